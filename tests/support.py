@@ -1,0 +1,107 @@
+"""Paths and helpers that all tests share."""
+
+import json
+import os
+import signal
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
+XPUSAN = BUILD / "bin/xpusan"
+PRELOAD = BUILD / "lib/libxpusan.so"
+CASES = ROOT / "tests/cases"
+TOOLS = Path(os.environ.get("XPUSAN_TOOLS", Path.home() / ".cache/xpusan-tools"))
+
+
+def conda_prefix(name):
+    """An environment of scripts/packages/*.conda. Skips the test, saying why, where it is not installed."""
+    if not (TOOLS / name / ".packages").exists():
+        pytest.skip(f"the conda-forge environment '{name}' is missing: scripts/setup needs micromamba on PATH")
+    return TOOLS / name
+
+
+def run(command, env=None, timeout=120, stdin="", cwd=None):
+    """Runs a command to its end. On a time-out, its whole process group is killed."""
+    with subprocess.Popen(
+        [str(word) for word in command],
+        env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+        cwd=cwd,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        errors="backslashreplace",
+        start_new_session=True,
+    ) as child:
+        try:
+            out, err = child.communicate(stdin, timeout)
+        except subprocess.TimeoutExpired:
+            os.killpg(child.pid, signal.SIGKILL)
+            pytest.fail(f"{command} still ran after {timeout} s:\n{child.communicate()[1]}")
+    return subprocess.CompletedProcess(command, child.returncode, out, err)
+
+
+def compile_program(source, folder, *flags, compiler=None):
+    """Builds a C or C++ test program, with debug information, into `folder`."""
+    source = Path(source)
+    compiler = compiler or ("g++" if source.suffix == ".cpp" else "gcc")
+    binary = Path(folder) / source.stem
+    includes = [f"-I{CASES}", f"-I{BUILD}/include"]
+    done = run([compiler, "-g", "-O1", "-pthread", *includes, source, *flags, "-o", binary], timeout=300)
+    assert done.returncode == 0, done.stderr
+    return binary
+
+
+def marked_line(source, mark):
+    """The number of the one line of `source` that holds the comment /* mark */."""
+    lines = [n for n, line in enumerate(Path(source).read_text().splitlines(), 1) if f"/* {mark} */" in line]
+    assert len(lines) == 1, f"{source} has {len(lines)} lines marked {mark}"
+    return lines[0]
+
+
+def names_line(finding, source, mark, role=None):
+    """Whether one of the finding's stacks passes through a marked line."""
+    place = (Path(source).name, marked_line(source, mark))
+    return any(
+        (Path(frame.get("file", "")).name, frame.get("line")) == place
+        for stack in finding["stacks"]
+        if role in (None, stack["role"])
+        for frame in stack["frames"]
+    )
+
+
+@dataclass
+class Sanitized:
+    status: int
+    stdout: str
+    stderr: str
+    report: dict
+
+    @property
+    def findings(self):
+        return self.report["findings"]
+
+    @property
+    def kinds(self):
+        return sorted((finding["kind"], finding["severity"]) for finding in self.findings)
+
+    def only(self, kind, severity="error"):
+        assert self.kinds == [(kind, severity)], self.stderr
+        return self.findings[0]
+
+    def assert_clean(self):
+        assert (self.status, self.kinds) == (0, []), self.stderr
+
+
+def sanitize(command, *options, **run_options):
+    """Runs a command under the launcher and reads its JSON report."""
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder) / "report.json"
+        done = run([XPUSAN, *options, "--json", report, "--", *command], **run_options)
+        assert report.exists(), done.stderr
+        return Sanitized(done.returncode, done.stdout, done.stderr, json.loads(report.read_text()))
