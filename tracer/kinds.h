@@ -1,6 +1,8 @@
 /* The kinds of finding. Shared by the preload and the xpusan command. */
 #ifndef TRACER_KINDS_H
 #define TRACER_KINDS_H
+#include <stdbool.h>
+#include <stddef.h>
 
 /* X(constant, name, on by default) */
 #define FINDING_KINDS(X)                                       \
@@ -38,5 +40,9 @@ enum finding_kind {
 enum severity { SEVERITY_WARNING, SEVERITY_ERROR };
 
 const char *kind_name(enum finding_kind kind);
+const char *severity_name(enum severity severity);
+
+/* Finds the kind whose name is the first `length` bytes of `name`. On failure, `error` names the nearest one. */
+bool kind_parse(const char *name, size_t length, enum finding_kind *kind, char *error, size_t error_size);
 
 #endif
