@@ -5,7 +5,7 @@
 
 /* SYCL's adapter uses in-order lists only with a driver that is newer than 1.6. */
 enum { API_VERSION = ZE_MAKE_VERSION(1, 13), DRIVER_VERSION = 1 << 24 | 13 << 16 };
-enum { TICKS_PER_SECOND = 1000000000 };
+enum { TICKS_PER_SECOND = 1000000000, INTEL_VENDOR_ID = 0x8086 };
 
 static struct object_type driver_type, device_type;
 static struct object driver_object = {.type = &driver_type}, device_object = {.type = &device_type};
@@ -153,16 +153,17 @@ ze_result_t zeDeviceGetRootDevice(ze_device_handle_t device, ze_device_handle_t 
     return ZE_RESULT_SUCCESS;
 }
 
-/* It calls itself a GPU because SYCL ignores every other kind of Level Zero device. */
+/* SYCL ignores every Level Zero device but a GPU with this vendor id. */
 ze_result_t zeDeviceGetProperties(ze_device_handle_t device, ze_device_properties_t *out)
 {
     TRY(check_query(device, out));
     bool wants_frequency = out->stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
-    SET_PROPERTIES(out, .type = ZE_DEVICE_TYPE_GPU, .name = "Level Zero test device", .uuid = {"ze_test_device"},
-                   .coreClockRate = 1000, .maxMemAllocSize = MAX_ALLOCATION_BYTES, .maxHardwareContexts = 1024,
-                   .numThreadsPerEU = 1, .physicalEUSimdWidth = 8, .numEUsPerSubslice = sysconf(_SC_NPROCESSORS_ONLN),
-                   .numSubslicesPerSlice = 1, .numSlices = 1, .timerResolution = wants_frequency ? TICKS_PER_SECOND : 1,
-                   .timestampValidBits = 64, .kernelTimestampValidBits = 64);
+    SET_PROPERTIES(out, .type = ZE_DEVICE_TYPE_GPU, .vendorId = INTEL_VENDOR_ID, .name = "Level Zero test device",
+                   .uuid = {"ze_test_device"}, .coreClockRate = 1000, .maxMemAllocSize = MAX_ALLOCATION_BYTES,
+                   .maxHardwareContexts = 1024, .numThreadsPerEU = 1, .physicalEUSimdWidth = 8,
+                   .numEUsPerSubslice = sysconf(_SC_NPROCESSORS_ONLN), .numSubslicesPerSlice = 1, .numSlices = 1,
+                   .timerResolution = wants_frequency ? TICKS_PER_SECOND : 1, .timestampValidBits = 64,
+                   .kernelTimestampValidBits = 64);
     return ZE_RESULT_SUCCESS;
 }
 
