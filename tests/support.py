@@ -105,3 +105,52 @@ def sanitize(command, *options, **run_options):
         done = run([XPUSAN, *options, "--json", report, "--", *command], **run_options)
         assert report.exists(), done.stderr
         return Sanitized(done.returncode, done.stdout, done.stderr, json.loads(report.read_text()))
+
+
+ZE_TEST_DRIVER = BUILD / "lib/libze_test_driver.so"
+ZE_LOADERS = ("system", "conda")
+SYCL_ADAPTERS = ("legacy", "v2")
+
+
+def level_zero_env(loader="system", spirv=False):
+    """Variables that run a program on the Level Zero test driver, under one of ZE_LOADERS. Modules need `spirv`."""
+    assert loader in ZE_LOADERS
+    env = {"ZE_ENABLE_ALT_DRIVERS": ZE_TEST_DRIVER}
+    if loader == "conda":
+        env["LD_LIBRARY_PATH"] = conda_prefix("level-zero") / "lib"
+    if spirv:
+        env["OCL_ICD_VENDORS"] = conda_prefix("spirv") / "etc/OpenCL/vendors"
+    return env
+
+
+def compile_spirv(source, folder):
+    """Builds OpenCL C into a SPIR-V file in `folder`."""
+    bitcode = Path(folder) / f"{Path(source).stem}.bc"
+    module = bitcode.with_suffix(".spv")
+    for command in (
+        ["clang-15", "-c", "-target", "spir64", "-cl-std=CL2.0", "-O2", "-emit-llvm", source, "-o", bitcode],
+        ["llvm-spirv-15", bitcode, "-o", module],
+    ):
+        done = run(command)
+        assert done.returncode == 0, done.stderr
+    return module
+
+
+def compile_sycl(source, folder, *flags):
+    prefix = conda_prefix("sycl")
+    return compile_program(source, folder, "-fsycl", f"-Wl,-rpath,{prefix}/lib", *flags, compiler=prefix / "bin/icpx")
+
+
+def sycl_env(adapter):
+    """Variables that run a SYCL program on the test driver through one of SYCL_ADAPTERS, or on Intel's "opencl"."""
+    prefix = conda_prefix("sycl")
+    env = {"OCL_ICD_VENDORS": prefix / "etc/OpenCL/vendors", "LD_LIBRARY_PATH": prefix / "lib"}
+    if adapter == "opencl":
+        return {**env, "ONEAPI_DEVICE_SELECTOR": "opencl:cpu"}
+    return {
+        **env,
+        "LD_LIBRARY_PATH": f"{prefix}/lib:{conda_prefix('level-zero')}/lib",
+        "ZE_ENABLE_ALT_DRIVERS": ZE_TEST_DRIVER,
+        "ONEAPI_DEVICE_SELECTOR": "level_zero:gpu",
+        "UR_LOADER_USE_LEVEL_ZERO_V2": SYCL_ADAPTERS.index(adapter),
+    }
