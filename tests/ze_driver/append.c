@@ -51,22 +51,15 @@ ze_result_t zeCommandListAppendMemAdvise(ze_command_list_handle_t list, ze_devic
     return zeCommandListAppendMemoryPrefetch(list, memory, size);
 }
 
-static bool run_reset(const void *parameters)
-{
-    LOCK_SCOPE();
-    (*(struct event *const *)parameters)->signalled = false;
-    return true;
-}
-
 ze_result_t zeCommandListAppendEventReset(ze_command_list_handle_t list, ze_event_handle_t handle)
 {
     LOCK_SCOPE();
     RESOLVE(event, handle);
     REQUIRE(!event->counter_based, INVALID_ARGUMENT);
-    NEW_COMMAND((struct ordering){0}, sizeof event, 1);
+    NEW_COMMAND((struct ordering){0}, 0, 1);
     command_hold(command, event);
-    *(struct event **)command->parameters = event;
-    return list_append(list, command, run_reset);
+    command->reset = event;
+    return list_append(list, command, NULL);
 }
 
 /* One end of a copy: its first byte, and the distances between rows and between slices. */

@@ -19,6 +19,7 @@ struct command {
     struct object object;
     command_action *action; /* may be NULL */
     struct event *signal;
+    struct event *reset; /* a command that resets an event does nothing else */
     uint32_t wait_count, held_count;
     void **held; /* the events that it waits for, then other objects */
     void *parameters;

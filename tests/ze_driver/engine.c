@@ -75,6 +75,8 @@ static void run_first_job(struct engine *engine)
         driver_lock();
         engine->context->lost |= !succeeded;
     }
+    if (command->reset)
+        command->reset->signalled = false;
     if (command->signal)
         event_signal(command->signal, (ze_kernel_timestamp_data_t){start, clock_now()});
     engine->first = job->next;
@@ -149,6 +151,12 @@ struct point engine_end(struct engine *engine)
 
 ze_result_t engine_submit(struct engine *engine, struct command *command)
 {
+    /* To replay a graph, SYCL's legacy adapter resets an event on a queue and then waits for it on an immediate list,
+     * with nothing to order the two. That works only if an idle queue is quicker than the host's next call. */
+    if (command->reset && !engine->first) {
+        command->reset->signalled = false;
+        return ZE_RESULT_SUCCESS;
+    }
     struct job *job = calloc(1, sizeof *job + command->wait_count * sizeof *job->waits);
     REQUIRE(job, OUT_OF_HOST_MEMORY);
     job->command = retain(command);
