@@ -46,7 +46,7 @@ ze_result_t check_handle(const void *handle, const struct object_type *type);
 /* Declares `struct TYPE *TYPE` for a live handle, or returns an error. */
 #define RESOLVE(type, handle)                \
     TRY(check_handle(handle, &type##_type)); \
-    struct type *type = (struct type *)(handle) /* NOLINT(bugprone-macro-parentheses): a declaration */
+    struct type *type = (struct type *)(handle)
 
 void driver_lock(void);
 void driver_unlock(void);

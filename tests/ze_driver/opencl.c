@@ -16,7 +16,7 @@ enum { MAX_PLATFORMS = 16, MAX_DEVICES = 16, IDLE_QUEUES = 64 };
 /* clang-format on */
 
 static struct {
-#define DECLARE(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses): a declaration */
+#define DECLARE(name) __typeof__(name) *name;
     FUNCTIONS(DECLARE)
 } cl;
 
