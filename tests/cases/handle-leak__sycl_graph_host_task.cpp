@@ -2,7 +2,7 @@
 // Records kernel, host task, kernel into a SYCL graph and replays it three
 // times. Two USM blocks are allocated; the buggy run frees only one of them.
 // The queue is out-of-order because this runtime never releases an in-order one.
-// build: micromamba run -p $SYCL_PREFIX icpx -fsycl -g -O1 $SRC -Wl,-rpath,$SYCL_PREFIX/lib
+// build: $SYCL_PREFIX/bin/icpx -fsycl -g -O1 $SRC -Wl,-rpath,$SYCL_PREFIX/lib
 // env: OCL_ICD_VENDORS=$SYCL_PREFIX/etc/OpenCL/vendors LD_LIBRARY_PATH=$SYCL_PREFIX/lib
 #include <cstdio>
 #include <numeric>
