@@ -1,3 +1,17 @@
 OPTION_SOURCES := tracer/kinds.c tracer/base/options.c tracer/base/spelling.c
+REPORT_SOURCES := $(wildcard report/*.c report/*/*.c) $(OPTION_SOURCES) tracer/base/preloadable.c
+REPORT_LIBS := -ldw -ljansson -liberty
 
-$(BUILD)/tests/unit/options: $(call objects,$(OPTION_SOURCES))
+PRODUCTS += $(BUILD)/bin/xpusan
+
+# Objects of its own, since the preload compiles the shared sources with other flags.
+$(BUILD)/obj/command/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/bin/xpusan: $(call objects,$(addprefix command/,$(REPORT_SOURCES)))
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(REPORT_LIBS) -o $@
+
+$(BUILD)/tests/unit/options: $(call objects,$(addprefix command/,$(OPTION_SOURCES)))
+$(BUILD)/obj/command/report/embedded.o: packaging/known.supp

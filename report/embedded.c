@@ -1,0 +1,7 @@
+#include "report/embedded.h"
+
+/* report/build.mk names the same files as prerequisites. */
+#define EMBED(name, path) \
+    __asm__(".pushsection .rodata\n.globl " #name "\n" #name ":\n.incbin \"" path "\"\n.byte 0\n.popsection")
+
+EMBED(known_suppressions, "packaging/known.supp");

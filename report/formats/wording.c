@@ -1,0 +1,150 @@
+#include "report/formats/wording.h"
+
+#include "report/base/files.h"
+#include "report/symbols/names.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_COMMANDS = 5, MOST_RANK_RANGES = 8, MOST_FOREIGN_FRAMES = 12 };
+
+const char *frame_location(const struct frame *frame)
+{
+    if (frame->file && frame->line)
+        return format("%s:%d", frame_path(frame), frame->line);
+    if (!frame->module)
+        return format("0x%" PRIx64, frame->offset);
+    return format("%s+0x%" PRIx64, base_name(frame->module), frame->offset);
+}
+
+const char *finding_summary(const struct finding *finding)
+{
+    const struct frame *place = finding_place(finding);
+    const char *summary = kind_name(finding->kind);
+    summary = place ? format("%s %s", summary, frame_location(place)) : summary;
+    return place && place->function ? format("%s in %s", summary, readable_name(place->function)) : summary;
+}
+
+const char *finding_amount(const struct finding *finding)
+{
+    bool leak = finding->kind == KIND_HANDLE_LEAK;
+    if (finding->count <= (leak ? finding->stated_count : 1))
+        return NULL;
+    const char *amount = counted(finding->count, leak ? "handle" : "time");
+    amount = finding->bytes ? format("%s of %s", amount, counted(finding->bytes, "byte")) : amount;
+    return finding->origins.count > 1 ? format("%s, in %s", amount, counted(finding->origins.count, "process"))
+                                      : amount;
+}
+
+static int by_rank(const void *a, const void *b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+static void print_ranks(FILE *out, const struct finding *finding, const char *command)
+{
+    LIST(int) ranks = {0};
+    foreach (origin, &finding->origins)
+        if (origin->command == command && origin->rank != NO_RANK)
+            *list_add(&ranks) = origin->rank;
+    list_sort(&ranks, by_rank);
+    size_t first = 0;
+    for (int ranges = 0; first < ranks.count && ranges < MOST_RANK_RANGES; ranges++) {
+        size_t last = first;
+        while (last + 1 < ranks.count && ranks.items[last + 1] <= ranks.items[last] + 1)
+            last++;
+        fprintf(out, "%s%d", first ? "," : ranks.count > 1 ? "ranks " : "rank ", ranks.items[first]);
+        if (ranks.items[last] != ranks.items[first])
+            fprintf(out, "-%d", ranks.items[last]);
+        first = last + 1;
+    }
+    if (ranks.count)
+        fputs(first < ranks.count ? ",… of " : " of ", out);
+    free(ranks.items);
+}
+
+const char *finding_origins(const struct finding *finding)
+{
+    struct bytes text;
+    FILE *out = collect(&text);
+    struct table commands = {0};
+    foreach (origin, &finding->origins) {
+        if (table_get(&commands, (uintptr_t)origin->command))
+            continue;
+        table_put(&commands, (uintptr_t)origin->command, out);
+        if (commands.count > MOST_COMMANDS)
+            continue;
+        fputs(commands.count > 1 ? "; " : "", out);
+        print_ranks(out, finding, origin->command);
+        fputs(origin->command, out);
+    }
+    if (commands.count > MOST_COMMANDS)
+        fprintf(out, "; and %zu more", commands.count - MOST_COMMANDS);
+    table_free(&commands);
+    return collect_interned(out, &text);
+}
+
+static bool is_sycl_module(const char *module)
+{
+    const char *name = module ? base_name(module) : "";
+    return starts_with(name, "libsycl") || starts_with(name, "libur_") || starts_with(name, "libpi_") ||
+           starts_with(name, "libumf");
+}
+
+const char *finding_blame(const struct finding *finding)
+{
+    const char *library = finding_owner(finding);
+    if (!library)
+        return NULL;
+    const char *owner = is_sycl_module(library) ? format("the SYCL runtime (%s)", library) : library;
+    if (!own_frame(finding->stacks.items->trace))
+        return format("this leak is in %s: none of your code is on the stack that created it", owner);
+    return format(
+        "%s created this for itself. If your code destroys all that it got from there, the leak is the library's",
+        owner);
+}
+
+const char *report_totals(const struct report *report)
+{
+    size_t errors = count_shown(report, SEVERITY_ERROR), warnings = count_shown(report, SEVERITY_WARNING) - errors;
+    size_t suppressed = count_findings(report, SUPPRESSED), known = count_findings(report, IN_BASELINE);
+    const char *totals = counted(errors, "error");
+    totals = warnings ? format("%s, %s", totals, counted(warnings, "warning")) : totals;
+    totals = suppressed ? format("%s, %zu suppressed", totals, suppressed) : totals;
+    return known ? format("%s, %zu in the baseline", totals, known) : totals;
+}
+
+static bool is_start_up(const struct frame *frame)
+{
+    const char *module = frame->module ? base_name(frame->module) : "";
+    return starts_with(module, "libc.so") || starts_with(module, "ld-linux") ||
+           (frame->function && strcmp(frame->function, "_start") == 0);
+}
+
+static const char *fold_label(const struct frame *frames, size_t count)
+{
+    bool sycl = false, headers = true, one_module = true;
+    for (const struct frame *frame = frames; frame < frames + count; frame++) {
+        sycl |= is_sycl_module(frame->module) || (frame->function && starts_with(frame->function, "sycl::"));
+        headers &= frame->file && !ends_with(frame->file, ".c") && !ends_with(frame->file, ".cpp");
+        one_module &= frame->module && frame->module == frames->module;
+    }
+    const char *where = one_module ? base_name(frames->module) : "system libraries";
+    return format("%s in %s", counted(count, "frame"), sycl ? "the SYCL runtime" : headers ? "system headers" : where);
+}
+
+struct fold fold_at(const struct backtrace *trace, size_t first)
+{
+    const struct frame *frames = trace->frames.items;
+    size_t end = first, start_up = 0;
+    for (; end < trace->frames.count && frames[end].system; end++)
+        start_up += is_start_up(&frames[end]);
+    size_t count = end - first;
+    if (first > 0 && count > 0 && end == trace->frames.count && start_up == count)
+        return (struct fold){count, NULL};
+    /* With none of the user's frames to look at, the system's are the story. */
+    if (count < 2 || first < (own_frame(trace) ? 1 : MOST_FOREIGN_FRAMES))
+        return (struct fold){0};
+    return (struct fold){count, fold_label(frames + first, count)};
+}

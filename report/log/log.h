@@ -1,0 +1,65 @@
+/* Digests the log of one process (tracer/record.h) into a report, a piece at a time as it grows.
+ * A log is not trusted: the process may have overwritten it, and may be writing it now. */
+#ifndef REPORT_LOG_LOG_H
+#define REPORT_LOG_LOG_H
+#include "report/model.h"
+
+struct log_site {
+    size_t offset; /* of its record */
+    uint32_t stack;
+    struct balance_row *row;
+    uint64_t created, live, bytes;        /* as last read */
+    uint64_t checked_live, checked_bytes; /* at the last leak check */
+};
+
+/* A record whose count goes on changing, and how much of that the report has. */
+struct log_counter {
+    size_t offset;
+    uint64_t seen, *total;
+};
+
+struct log_command {
+    size_t offset; /* of its record */
+    size_t event;  /* its index in the report */
+};
+
+struct log {
+    struct report *report;
+    const char *data; /* the caller's view of the log; it may move and grow between calls */
+    size_t size;
+    size_t digested;
+    uint64_t used; /* what the header claimed when it was last read: if that is more than `size`, widen the view */
+    struct origin origin;
+    const char *folder; /* where the process started, or NULL */
+    uint64_t start_time;
+    int process; /* see struct event */
+    bool exited, damaged, tracing;
+    size_t findings, finding_limit; /* digesting pauses before a finding that would pass the limit */
+    unsigned leak_checks;
+    struct table modules, stacks, sites_by_id, origin_of;
+    LIST(struct log_stack *) all_stacks;
+    LIST(struct log_site *) sites;
+    LIST(struct log_counter) counters;
+    LIST(struct log_command) commands;
+    LIST(size_t) waits; /* offsets of their records */
+};
+
+struct log log_start(struct report *report, int rank, bool tracing);
+
+/* Takes in the new records, and the live fields of the old ones. */
+void log_digest(struct log *log);
+
+/* For a log that will not be read again. A damaged one makes the report incomplete. */
+void log_finish(struct log *log);
+
+/* Notes what each thread is blocked in. */
+void log_note_waits(struct log *log);
+
+/* Notes which places hold more handles than at the last check. `trigger` is the stack that asked, or 0. */
+void log_note_growth(struct log *log, uint32_t trigger);
+
+/* For this folder's files. */
+struct stack log_stack(struct log *log, uint32_t id, const char *role, const char *heading);
+const char *log_process_name(const struct log *log);
+
+#endif

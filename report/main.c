@@ -1,0 +1,28 @@
+#include "report/base/escape.h"
+#include "report/commands/commands.h"
+#include "tracer/record.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    int (*run)(char **words);
+} commands[] = {
+    {"report", command_report},     {"--help", command_help},          {"-h", command_help},
+    {"--version", command_version}, {RENDER_FLAG, command_render_log},
+};
+
+int main(int count, char **words)
+{
+    for (size_t i = 0; count > 1 && i < LENGTH_OF(commands); i++) {
+        if (strcmp(words[1], commands[i].name) != 0)
+            continue;
+        int status = commands[i].run(words + 2);
+        if (fflush(stdout) == 0 && !ferror(stdout))
+            return status;
+        complain("cannot write to stdout: %m");
+        return EXIT_OWN_FAILURE;
+    }
+    return command_run(words + (count > 0));
+}

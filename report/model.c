@@ -1,0 +1,212 @@
+#include "report/model.h"
+
+#include "report/base/files.h"
+#include "report/fingerprint.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_SAMPLES = 512 };
+
+const char *frame_path(const struct frame *frame)
+{
+    if (frame->project_file)
+        return frame->project_file;
+    const char *include = frame->system ? strstr(frame->file, "/include/") : NULL;
+    return include ? include + strlen("/include/") : frame->file;
+}
+
+const struct frame *own_frame(const struct backtrace *trace)
+{
+    foreach (frame, &trace->frames)
+        if (!frame->system)
+            return frame;
+    return NULL;
+}
+
+const char *own_source_line(const struct backtrace *trace)
+{
+    const struct frame *own = own_frame(trace);
+    const char *text = own && own->line >= trace->excerpt_line ? trace->excerpt : NULL;
+    for (int line = trace->excerpt_line; text && line < own->line; line++) {
+        text = strchr(text, '\n');
+        text = text ? text + 1 : NULL;
+    }
+    if (!text)
+        return NULL;
+    text += strspn(text, " ");
+    return intern_part(text, strcspn(text, "\n"));
+}
+
+const struct stack *finding_stack(const struct finding *finding)
+{
+    foreach (stack, &finding->stacks)
+        if (own_frame(stack->trace))
+            return stack;
+    foreach (stack, &finding->stacks)
+        if (stack->trace->frames.count)
+            return stack;
+    return NULL;
+}
+
+const struct frame *finding_place(const struct finding *finding)
+{
+    const struct stack *stack = finding_stack(finding);
+    if (!stack)
+        return NULL;
+    return own_frame(stack->trace) ? own_frame(stack->trace) : stack->trace->frames.items;
+}
+
+const char *finding_owner(const struct finding *finding)
+{
+    if (finding->kind != KIND_HANDLE_LEAK || !finding->stacks.count || !finding->stacks.items->trace->frames.count)
+        return NULL;
+    const struct backtrace *trace = finding->stacks.items->trace;
+    const struct frame *caller = trace->frames.items;
+    if (!caller->system || !caller->module || !strstr(base_name(caller->module), ".so"))
+        return NULL;
+    /* A header's inline function is compiled into the user's own module. */
+    foreach (frame, &trace->frames)
+        if (!frame->system && frame->module == caller->module)
+            return NULL;
+    return base_name(caller->module);
+}
+
+const char *origin_name(const struct origin *origin)
+{
+    const char *rank = origin->rank == NO_RANK ? "" : format("rank %d, ", origin->rank);
+    return format("%sprocess %d (%s)", rank, origin->pid, origin->command);
+}
+
+size_t count_findings(const struct report *report, enum visibility visibility)
+{
+    size_t count = 0;
+    foreach (finding, &report->findings)
+        count += (*finding)->visibility == visibility;
+    return count;
+}
+
+size_t count_shown(const struct report *report, enum severity lowest)
+{
+    size_t count = 0;
+    foreach (finding, &report->findings)
+        count += (*finding)->visibility == SHOWN && (*finding)->severity >= lowest;
+    return count;
+}
+
+static void *copy_of(const void *draft, size_t size)
+{
+    return memcpy(allocate(size), draft, size);
+}
+
+struct finding *report_finding(struct report *report, struct finding *draft)
+{
+    draft->identity = draft->identity ? draft->identity : finding_identity(draft);
+    struct finding *finding = table_get(&report->findings_by_identity, draft->identity);
+    if (finding) {
+        free(draft->stacks.items);
+        return finding;
+    }
+    finding = copy_of(draft, sizeof *draft);
+    finding->count = finding->bytes = 0;
+    finding->fingerprint = draft->fingerprint ? draft->fingerprint : finding_fingerprint(draft);
+    table_put(&report->findings_by_identity, finding->identity, finding);
+    return *list_add(&report->findings) = finding;
+}
+
+struct note *report_note(struct report *report, enum note_topic topic, struct note *draft)
+{
+    uint64_t identity = hash_text(hash_number(0, topic), draft->message);
+    foreach (stack, &draft->stacks)
+        identity = hash_number(identity, backtrace_identity(stack->trace));
+    struct note *note = table_get(&report->notes_by_identity, identity);
+    if (note) {
+        free(draft->stacks.items);
+        return note;
+    }
+    note = copy_of(draft, sizeof *draft);
+    note->count = 0;
+    table_put(&report->notes_by_identity, identity, note);
+    return *list_add(&report->notes[topic]) = note;
+}
+
+void report_unchecked(struct report *report, const char *message)
+{
+    report_note(report, NOTE_UNCHECKED, &(struct note){.message = message})->count++;
+}
+
+struct balance_row *report_balance_row(struct report *report, const struct balance_row *draft)
+{
+    uint64_t name =
+        hash_text(hash_text(hash_text(hash_text(0, draft->api), draft->type), draft->creator), draft->destroyer);
+    struct balance_row *row = table_get(&report->balance_by_name, name);
+    if (row)
+        return row;
+    row = copy_of(draft, sizeof *draft);
+    row->created = row->live = 0;
+    table_put(&report->balance_by_name, name, row);
+    return *list_add(&report->balance) = row;
+}
+
+balance_list balance_by_type(const struct report *report)
+{
+    balance_list types = {0};
+    foreach (row, &report->balance) {
+        struct balance_row *sum = NULL;
+        foreach (known, &types)
+            if (known->api == (*row)->api && known->type == (*row)->type)
+                sum = known;
+        if (!sum) {
+            sum = list_add(&types);
+            *sum = (struct balance_row){.api = (*row)->api, .type = (*row)->type};
+        }
+        sum->created += (*row)->created;
+        sum->live += (*row)->live;
+    }
+    return types;
+}
+
+struct timeline *report_timeline(struct report *report, const char *type)
+{
+    foreach (timeline, &report->timelines)
+        if (timeline->type == type)
+            return timeline;
+    struct timeline *timeline = list_add(&report->timelines);
+    timeline->type = type;
+    return timeline;
+}
+
+uint64_t timeline_peak(const struct timeline *timeline)
+{
+    uint64_t peak = 0;
+    foreach (sample, &timeline->samples)
+        peak = sample->live > peak ? sample->live : peak;
+    return peak;
+}
+
+/* Of the samples in one slice of the run, the highest stays. */
+static void thin_out(struct timeline *timeline, double seconds)
+{
+    struct sample *samples = timeline->samples.items;
+    double slice = 2 * seconds / MOST_SAMPLES;
+    size_t kept = 1;
+    for (size_t i = 1; i < timeline->samples.count; i++) {
+        if ((long)(samples[i].seconds / slice) != (long)(samples[kept - 1].seconds / slice))
+            samples[kept++] = samples[i];
+        else if (samples[i].live > samples[kept - 1].live)
+            samples[kept - 1] = samples[i];
+    }
+    timeline->samples.count = kept;
+}
+
+void report_sample(struct report *report, double seconds)
+{
+    balance_list types = balance_by_type(report);
+    foreach (row, &types) {
+        struct timeline *timeline = report_timeline(report, row->type);
+        if (timeline->samples.count >= MOST_SAMPLES)
+            thin_out(timeline, seconds);
+        *list_add(&timeline->samples) = (struct sample){seconds, row->live};
+    }
+    free(types.items);
+}

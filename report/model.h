@@ -1,0 +1,148 @@
+/* A report: what the processes of one or more runs found, symbolized and merged.
+ * Logs and saved runs fill it, filters hide findings in it, and every format is written from it.
+ * Strings are interned, and are the user's bytes: escape them on the way out. */
+#ifndef REPORT_MODEL_H
+#define REPORT_MODEL_H
+#include "report/base/memory.h"
+#include "tracer/kinds.h"
+
+enum { REPORT_FORMAT = 1, NO_RANK = -1 };
+
+/* What is unknown is NULL or 0. */
+struct frame {
+    const char *function, *file, *module;
+    const char *project_file; /* `file` relative to its repository */
+    uint64_t offset;
+    int line;
+    bool system; /* not the user's code */
+};
+
+struct backtrace {
+    LIST(struct frame) frames; /* innermost first; an inlined call is a frame */
+    const char *excerpt;       /* source lines around the user's frame, or NULL */
+    int excerpt_line;          /* the number of the first of them */
+};
+
+/* See struct record_finding. None of these is NULL. */
+struct stack {
+    const char *role, *heading, *actor, *subject;
+    const struct backtrace *trace;
+};
+
+typedef LIST(struct stack) stack_list;
+
+/* A process, as far as reports name it. */
+struct origin {
+    const char *command;
+    int pid, rank;
+};
+
+enum visibility { UNJUDGED, SHOWN, SUPPRESSED, IN_BASELINE, TURNED_OFF };
+
+struct finding {
+    enum finding_kind kind;
+    enum severity severity;
+    const char *api, *message, *help;
+    stack_list stacks;
+    uint64_t count, bytes;
+    uint64_t identity;           /* equal for repeats from one place, in any process */
+    const char *fingerprint;     /* also survives edits, so several findings may share one */
+    LIST(struct origin) origins; /* one for each process that it came from */
+    enum visibility visibility;
+    const char *rule;      /* that suppressed it */
+    uint64_t stated_count; /* the count that its message was written for */
+    bool printed;          /* or left to someone else to print */
+};
+
+/* Something to say that is no finding. */
+struct note {
+    const char *message;
+    uint64_t count;
+    stack_list stacks;
+    bool printed;
+};
+
+enum note_topic { NOTE_UNCHECKED, NOTE_WAIT, NOTE_GROWTH, NOTE_TOPICS };
+
+/* The handles that one function created. */
+struct balance_row {
+    const char *api, *type, *creator, *destroyer;
+    uint64_t created, live;
+};
+
+struct sample {
+    double seconds;
+    uint64_t live;
+};
+
+/* How many handles of one type were live as the run went on. */
+struct timeline {
+    const char *type;
+    LIST(struct sample) samples;
+};
+
+enum event_type { EVENT_PROCESS, EVENT_CALL, EVENT_COMMAND, EVENT_EDGE, EVENT_FINDING, EVENT_TYPES };
+
+/* For --trace. An edge leads from command `begin` to command `end`. A command's `end` may be 0. */
+struct event {
+    enum event_type type;
+    int process; /* counts from 1 through the report, since ids repeat between machines */
+    int thread;
+    const char *name, *queue;
+    uint64_t id, begin, end;
+};
+
+struct report {
+    const char *command;
+    int pid;            /* of the program that was started, or 0 */
+    int program_status; /* as a shell gives it */
+    bool incomplete;    /* findings may be missing, so the run must not pass */
+    int processes;
+    LIST(struct finding *) findings;
+    LIST(struct note *) notes[NOTE_TOPICS];
+    LIST(struct balance_row *) balance;
+    LIST(struct timeline) timelines;
+    LIST(struct event) events;
+    struct table findings_by_identity, notes_by_identity, balance_by_name;
+};
+
+/* A frame's file as people know it: from its repository, or a system header from its include folder. */
+const char *frame_path(const struct frame *frame);
+
+/* The user's innermost frame, or NULL. */
+const struct frame *own_frame(const struct backtrace *trace);
+
+/* The text of that frame's source line, or NULL. */
+const char *own_source_line(const struct backtrace *trace);
+
+/* The stack and the frame that stand for a finding: the user's if there is one. NULL if it has no frames. */
+const struct stack *finding_stack(const struct finding *finding);
+const struct frame *finding_place(const struct finding *finding);
+
+/* The library that made a leak's creating call, or NULL if the user's code did. */
+const char *finding_owner(const struct finding *finding);
+
+/* "process 12 (./app -v)", or "rank 3, process 12 (./app -v)". */
+const char *origin_name(const struct origin *origin);
+
+size_t count_findings(const struct report *report, enum visibility visibility);
+size_t count_shown(const struct report *report, enum severity lowest);
+
+/* These give the report's own record, and add it with a count of 0 if it is new. They take over the stacks. */
+struct finding *report_finding(struct report *report, struct finding *draft);
+struct note *report_note(struct report *report, enum note_topic topic, struct note *draft);
+struct balance_row *report_balance_row(struct report *report, const struct balance_row *draft);
+
+void report_unchecked(struct report *report, const char *message);
+struct timeline *report_timeline(struct report *report, const char *type);
+
+uint64_t timeline_peak(const struct timeline *timeline);
+
+/* Adds the balance as it is now to the timelines. Old samples are thinned out, so memory stays bounded. */
+void report_sample(struct report *report, double seconds);
+
+/* The balance with one row for each type. The caller frees the items. */
+typedef LIST(struct balance_row) balance_list;
+balance_list balance_by_type(const struct report *report);
+
+#endif

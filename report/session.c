@@ -1,0 +1,184 @@
+#include "report/session.h"
+
+#include "report/base/escape.h"
+#include "report/base/files.h"
+#include "report/embedded.h"
+#include "report/formats/text.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool session_load_filters(struct session *session)
+{
+    const struct options *options = &session->options;
+    return (!*options->suppressions || suppressions_load(&session->suppressions, options->suppressions)) &&
+           (!options->suppress_known || suppressions_parse(&session->suppressions, known_suppressions, NULL)) &&
+           (!*options->baseline || baseline_load(&session->baseline, options->baseline));
+}
+
+static void apply_rules(struct session *session, struct finding *finding)
+{
+    const struct suppression *rule = suppressions_match(&session->suppressions, finding);
+    if (!(session->options.enabled_kinds >> finding->kind & 1)) {
+        finding->visibility = TURNED_OFF;
+    } else if (rule) {
+        finding->visibility = SUPPRESSED;
+        finding->rule = rule->text;
+    }
+}
+
+void session_judge(struct session *session)
+{
+    LIST(struct finding *) fresh = {0};
+    foreach (finding, &session->report.findings) {
+        if ((*finding)->visibility == UNJUDGED)
+            apply_rules(session, *finding);
+        if ((*finding)->visibility == UNJUDGED)
+            *list_add(&fresh) = *finding;
+    }
+    for (int likeness = 0; likeness < LIKENESSES; likeness++)
+        foreach (finding, &fresh)
+            if ((*finding)->visibility == UNJUDGED && baseline_take(&session->baseline, *finding, likeness))
+                (*finding)->visibility = IN_BASELINE;
+    foreach (finding, &fresh)
+        if ((*finding)->visibility == UNJUDGED)
+            (*finding)->visibility = SHOWN;
+    free(fresh.items);
+}
+
+static bool wants_color(const struct options *options)
+{
+    if (options->color != COLOR_AUTO)
+        return options->color == COLOR_ALWAYS;
+    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return !*options->log_path && !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0) &&
+           isatty(STDERR_FILENO);
+}
+
+static struct printer begin_text(const struct session *session, struct bytes *text)
+{
+    return (struct printer){collect(text), &session->report, wants_color(&session->options)};
+}
+
+static bool append_to_log(const struct session *session, const struct bytes *text)
+{
+    const char *path = format("%s.%d", session->options.log_path, session->report.pid ? session->report.pid : getpid());
+    int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, DEFFILEMODE);
+    bool written = file >= 0 && write_all(file, text->data, text->size);
+    if (!written && !session->broken)
+        complain("cannot write %s: %m", path);
+    if (file >= 0)
+        close(file);
+    return written;
+}
+
+/* One write, so that the program's own output does not cut into it. */
+static void end_text(struct session *session, const struct printer *printer, struct bytes *text)
+{
+    collect_end(printer->out);
+    bool logged = text->size && *session->options.log_path && append_to_log(session, text);
+    session->broken |= text->size && *session->options.log_path && !logged;
+    if (!logged)
+        write_all(STDERR_FILENO, text->data, text->size);
+    free(text->data);
+}
+
+/* The runner reads stderr too, but only commands that start a line. */
+static void annotate(const struct session *session, const struct finding *finding)
+{
+    const char *actions = getenv("GITHUB_ACTIONS");
+    if (!actions || strcmp(actions, "true") != 0)
+        return;
+    struct bytes text;
+    FILE *out = collect(&text);
+    fputs(*session->options.log_path ? "\n" : "", out);
+    print_annotation(out, finding);
+    collect_end(out);
+    write_all(STDERR_FILENO, text.data, text.size);
+    free(text.data);
+}
+
+static void print_findings(struct session *session, bool with_leaks)
+{
+    foreach (entry, &session->report.findings) {
+        struct finding *finding = *entry;
+        if (finding->visibility != SHOWN || finding->printed || (finding->kind == KIND_HANDLE_LEAK && !with_leaks))
+            continue;
+        finding->printed = true;
+        struct bytes text;
+        struct printer printer = begin_text(session, &text);
+        print_finding(&printer, finding);
+        if (session->options.gen_suppressions)
+            fprintf(printer.out, "# to suppress it:\n%s\n", suppression_for(finding));
+        fputc('\n', printer.out);
+        end_text(session, &printer, &text);
+        annotate(session, finding);
+    }
+}
+
+/* With --balance, the leaks wait to go under the table. */
+void session_print_findings(struct session *session)
+{
+    print_findings(session, !session->options.balance);
+}
+
+void session_print_notes(struct session *session, enum note_topic topic)
+{
+    foreach (note, &session->report.notes[topic]) {
+        if ((*note)->printed)
+            continue;
+        (*note)->printed = true;
+        struct bytes text;
+        struct printer printer = begin_text(session, &text);
+        print_note(&printer, topic, *note);
+        end_text(session, &printer, &text);
+    }
+}
+
+static void print_unused_filters(const struct session *session, const struct printer *printer)
+{
+    foreach (rule, &session->suppressions)
+        if (rule->file && !rule->used)
+            print_remark(printer, format("%s:%d: unused suppression %s", rule->file, rule->line, rule->text));
+    if (session->baseline.unused)
+        print_remark(printer, format("%s: %s did not occur", session->options.baseline,
+                                     counted(session->baseline.unused, "finding")));
+}
+
+void session_print_rest(struct session *session)
+{
+    struct bytes text;
+    session_print_findings(session);
+    if (session->options.balance) {
+        struct printer printer = begin_text(session, &text);
+        print_balance(printer.out, &session->report);
+        end_text(session, &printer, &text);
+        print_findings(session, true);
+    }
+    for (int topic = NOTE_TOPICS; topic-- > 0;)
+        session_print_notes(session, topic);
+    struct printer printer = begin_text(session, &text);
+    if (session->sees_whole_run)
+        print_unused_filters(session, &printer);
+    print_totals(&printer, session->report.pid != 0);
+    end_text(session, &printer, &text);
+}
+
+bool session_has_failing_findings(const struct session *session)
+{
+    return count_shown(&session->report, session->options.fail_on) > 0;
+}
+
+int session_status(const struct session *session)
+{
+    if (session->broken)
+        return EXIT_OWN_FAILURE;
+    if (session->report.program_status)
+        return session->report.program_status;
+    if (session_has_failing_findings(session) && session->options.exitcode)
+        return session->options.exitcode;
+    return session->report.incomplete ? EXIT_OWN_FAILURE : 0;
+}

@@ -1,0 +1,11 @@
+/* Tells the user's code from the system's, and finds a source file's place in its repository. */
+#ifndef REPORT_SYMBOLS_OWNERSHIP_H
+#define REPORT_SYMBOLS_OWNERSHIP_H
+#include "report/model.h"
+
+bool is_system_module(const char *path);
+
+/* Makes the frame's file canonical, and sets `project_file` and `system`. */
+void classify_frame(struct frame *frame, bool in_system_module);
+
+#endif
