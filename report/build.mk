@@ -1,6 +1,6 @@
 OPTION_SOURCES := tracer/kinds.c tracer/base/options.c tracer/base/spelling.c
 REPORT_SOURCES := $(wildcard report/*.c report/*/*.c) $(OPTION_SOURCES) tracer/base/preloadable.c
-REPORT_LIBS := -ldw -ljansson -liberty
+REPORT_LIBS := -ldw -ljansson -liberty -lm
 
 PRODUCTS += $(BUILD)/bin/xpusan
 
@@ -14,4 +14,4 @@ $(BUILD)/bin/xpusan: $(call objects,$(addprefix command/,$(REPORT_SOURCES)))
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(REPORT_LIBS) -o $@
 
 $(BUILD)/tests/unit/options: $(call objects,$(addprefix command/,$(OPTION_SOURCES)))
-$(BUILD)/obj/command/report/embedded.o: packaging/known.supp
+$(BUILD)/obj/command/report/embedded.o: packaging/known.supp docs/findings.md $(wildcard report/html/page.*s)

@@ -3,5 +3,7 @@
 #define REPORT_EMBEDDED_H
 
 extern const char known_suppressions[]; /* packaging/known.supp */
+extern const char findings_page[]; /* docs/findings.md */
+extern const char page_style[], page_script[]; /* in report/html/ */
 
 #endif

@@ -97,6 +97,7 @@ struct report {
     int pid;            /* of the program that was started, or 0 */
     int program_status; /* as a shell gives it */
     bool incomplete;    /* findings may be missing, so the run must not pass */
+    enum severity fail_on;
     int processes;
     LIST(struct finding *) findings;
     LIST(struct note *) notes[NOTE_TOPICS];

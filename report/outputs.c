@@ -2,7 +2,7 @@
 
 #include "report/base/escape.h"
 #include "report/base/files.h"
-#include "report/formats/json.h"
+#include "report/formats/formats.h"
 #include "report/formats/saved.h"
 
 #include <errno.h>
@@ -11,17 +11,16 @@
 #include <time.h>
 #include <unistd.h>
 
-static void write_json_file(FILE *out, const struct session *session)
-{
-    write_json(out, &session->report);
-}
-
 static const struct output {
     const char *flag;
     size_t path; /* its offset in the options */
-    void (*write)(FILE *out, const struct session *session);
+    void (*write)(FILE *out, const struct report *report);
 } outputs[] = {
-    {"--json", offsetof(struct options, json), write_json_file},
+    {"--json", offsetof(struct options, json), write_json},
+{"--sarif", offsetof(struct options, sarif), write_sarif},
+{"--junit", offsetof(struct options, junit), write_junit},
+{"--html", offsetof(struct options, html), write_html},
+{"--trace", offsetof(struct options, trace), write_trace},
 };
 
 #define foreach_output(output) \
@@ -135,7 +134,7 @@ void outputs_write(struct session *session, bool final)
         struct output_file file;
         bool opened = output_open(&file, path);
         if (opened)
-            output->write(file.stream, session);
+            output->write(file.stream, &session->report);
         if (!opened || !output_commit(&file))
             fail(session, path);
     }

@@ -32,6 +32,7 @@ static void apply_rules(struct session *session, struct finding *finding)
 
 void session_judge(struct session *session)
 {
+    session->report.fail_on = session->options.fail_on;
     LIST(struct finding *) fresh = {0};
     foreach (finding, &session->report.findings) {
         if ((*finding)->visibility == UNJUDGED)
@@ -60,7 +61,7 @@ static bool wants_color(const struct options *options)
 
 static struct printer begin_text(const struct session *session, struct bytes *text)
 {
-    return (struct printer){collect(text), &session->report, wants_color(&session->options)};
+    return (struct printer){collect(text), &session->report, wants_color(&session->options), session->report.pid == 0};
 }
 
 static bool append_to_log(const struct session *session, const struct bytes *text)
@@ -163,7 +164,7 @@ void session_print_rest(struct session *session)
     struct printer printer = begin_text(session, &text);
     if (session->sees_whole_run)
         print_unused_filters(session, &printer);
-    print_totals(&printer, session->report.pid != 0);
+    print_totals(&printer);
     end_text(session, &printer, &text);
 }
 

@@ -73,6 +73,13 @@ void table_put(struct table *table, uint64_t key, void *value)
     *slot = (struct table_slot){key, value};
 }
 
+size_t table_count_up(struct table *table, uint64_t key)
+{
+    uintptr_t count = (uintptr_t)table_get(table, key) + 1;
+    table_put(table, key, (void *)count);
+    return count;
+}
+
 void table_free(struct table *table)
 {
     free(table->slots);

@@ -38,6 +38,9 @@ void *table_get(const struct table *table, uint64_t key);
 void table_put(struct table *table, uint64_t key, void *value);
 void table_free(struct table *table);
 
+/* Uses a table as counters: returns how often it has been called with this key, from 1. */
+size_t table_count_up(struct table *table, uint64_t key);
+
 /* Fingerprints are made with these, so they must never change. Start from 0. NULL hashes as "". */
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length);
 uint64_t hash_text(uint64_t hash, const char *text);

@@ -6,6 +6,9 @@
 int command_run(char **words);
 int command_render_log(char **words);
 int command_report(char **words);
+int command_check_leaks(char **words);
+int command_explain(char **words);
+int command_doctor(char **words);
 int command_help(char **words);
 int command_version(char **words);
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { HELP_COLUMN = 28, PAGE_WIDTH = 100 };
+enum { HELP_COLUMN = 29, PAGE_WIDTH = 100 };
 
 static void print_wrapped(const char *text, int column)
 {
@@ -25,7 +25,7 @@ int command_help(char **words)
          "       xpusan report [OPTIONS] DIR...           merge and render runs saved with --save\n"
          "       xpusan check-leaks PID                   make a running xpusan show which places hold more handles\n"
          "       xpusan explain [KIND]                    a finding's rule, with a wrong and a right example\n"
-         "       xpusan doctor                            the loaders, drivers and debug information found\n"
+         "       xpusan doctor [PROGRAM]                  the loaders, drivers and debug information found\n"
          "       xpusan --help | --version\n\n"
          "options, also as " OPTIONS_VARIABLE "=name=value:name=value");
     for (const struct option_row *row = option_table; row->name; row++)

@@ -13,7 +13,7 @@ static void print_escaped(FILE *out, const char *text, const char *special)
 
 static void print_further_line(FILE *out, const char *label, const char *text)
 {
-    if (!text || !*text)
+    if (!text)
         return;
     fprintf(out, "%%0A%s: ", label);
     print_escaped(out, text, "%");
@@ -31,7 +31,8 @@ void print_annotation(FILE *out, const struct finding *finding)
     fprintf(out, "title=xpusan%%3A %s::", kind_name(finding->kind));
     print_escaped(out, finding->message, "%");
     print_further_line(out, "at", place && !place->project_file ? frame_location(place) : NULL);
-    print_further_line(out, "from", finding_origins(finding));
-    print_further_line(out, "help", finding->help);
+    const struct remark *remarks = finding_remarks(finding);
+    for (int i = 0; i < REMARKS; i++)
+        print_further_line(out, remarks[i].label, remarks[i].text);
     fputc('\n', out);
 }

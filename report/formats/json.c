@@ -2,6 +2,7 @@
 
 #include "report/base/escape.h"
 #include "report/base/files.h"
+#include "report/formats/formats.h"
 
 #include <stdlib.h>
 #include <string.h>

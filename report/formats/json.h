@@ -6,8 +6,6 @@
 #include <jansson.h>
 #include <stdio.h>
 
-void write_json(FILE *out, const struct report *report);
-
 /* `whole` adds the private fields from which saved.c can build the report again. */
 json_t *report_as_json(const struct report *report, bool whole);
 

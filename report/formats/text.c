@@ -30,10 +30,10 @@ static void paint_line(const struct printer *printer, const char *indent, enum s
 
 static void print_labelled(const struct printer *printer, const char *label, const char *text)
 {
-    if (!text || !*text)
+    if (!text)
         return;
     fputs("  ", printer->out);
-    paint(printer, GREEN, label);
+    paint(printer, GREEN, format("%s:", label));
     paint_line(printer, " ", PLAIN, text);
 }
 
@@ -85,13 +85,13 @@ void print_finding(const struct printer *printer, const struct finding *finding)
                format("==%d==%s: xpusan: %s", pid, error ? "ERROR" : "WARNING", kind_name(finding->kind)));
     paint_line(printer, "", BOLD, finding->message);
     print_stacks(printer, &finding->stacks);
-    /* While a process runs, other counts still change: they come with the totals. */
-    if (finding->kind == KIND_HANDLE_LEAK || !printer->report->pid)
-        print_labelled(printer, "in all:", finding_amount(finding));
-    if (!is_from_the_program_itself(printer->report, finding))
-        print_labelled(printer, "from:", finding_origins(finding));
-    print_labelled(printer, "note:", finding_blame(finding));
-    print_labelled(printer, "help:", finding->help);
+    struct remark *remarks = finding_remarks(finding);
+    if (finding->kind != KIND_HANDLE_LEAK && !printer->final)
+        remarks[REMARK_AMOUNT].text = NULL;
+    if (is_from_the_program_itself(printer->report, finding))
+        remarks[REMARK_ORIGINS].text = NULL;
+    for (int i = 0; i < REMARKS; i++)
+        print_labelled(printer, remarks[i].label, remarks[i].text);
     paint_line(printer, "", PLAIN, format("SUMMARY: xpusan: %s", finding_summary(finding)));
 }
 
@@ -136,11 +136,11 @@ static bool lacks_lines(const struct report *report)
     return false;
 }
 
-void print_totals(const struct printer *printer, bool with_repeats)
+void print_totals(const struct printer *printer)
 {
     if (count_findings(printer->report, TURNED_OFF) == printer->report->findings.count)
         return;
-    if (with_repeats)
+    if (!printer->final)
         print_repeats(printer);
     if (lacks_lines(printer->report))
         print_remark(printer, "build with -g to see files and lines");

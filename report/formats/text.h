@@ -9,13 +9,14 @@ struct printer {
     FILE *out;
     const struct report *report;
     bool color;
+    bool final; /* counts no longer change, so they go with each finding and not with the totals */
 };
 
 void print_finding(const struct printer *printer, const struct finding *finding);
 void print_note(const struct printer *printer, enum note_topic topic, const struct note *note);
 
 /* How often findings came back after they were printed, and the totals. Nothing for a run with no finding. */
-void print_totals(const struct printer *printer, bool with_repeats);
+void print_totals(const struct printer *printer);
 
 /* A line that starts with "xpusan: ". */
 void print_remark(const struct printer *printer, const char *text);

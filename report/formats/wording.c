@@ -92,7 +92,7 @@ static bool is_sycl_module(const char *module)
            starts_with(name, "libumf");
 }
 
-const char *finding_blame(const struct finding *finding)
+static const char *finding_blame(const struct finding *finding)
 {
     const char *library = finding_owner(finding);
     if (!library)
@@ -103,6 +103,31 @@ const char *finding_blame(const struct finding *finding)
     return format(
         "%s created this for itself. If your code destroys all that it got from there, the leak is the library's",
         owner);
+}
+
+const char *why_hidden(const struct finding *finding)
+{
+    if (finding->visibility == SUPPRESSED)
+        return format("suppressed by %s", finding->rule);
+    return finding->visibility == IN_BASELINE ? "in the baseline" : NULL;
+}
+
+struct remark *finding_remarks(const struct finding *finding)
+{
+    static struct remark remarks[REMARKS];
+    remarks[REMARK_AMOUNT] = (struct remark){"in all", finding_amount(finding)};
+    remarks[REMARK_ORIGINS] = (struct remark){"from", finding->origins.count ? finding_origins(finding) : NULL};
+    remarks[REMARK_HIDDEN] = (struct remark){"hidden", why_hidden(finding)};
+    remarks[REMARK_BLAME] = (struct remark){"note", finding_blame(finding)};
+    remarks[REMARK_HELP] = (struct remark){"help", *finding->help ? finding->help : NULL};
+    return remarks;
+}
+
+const char *run_fault(const struct report *report)
+{
+    if (report->program_status)
+        return format("the program ended with status %d", report->program_status);
+    return report->incomplete ? "the run could not be checked" : NULL;
 }
 
 const char *report_totals(const struct report *report)

@@ -15,8 +15,21 @@ const char *finding_amount(const struct finding *finding);
 /* "ranks 0-3: ./app", and at most a few more like it. */
 const char *finding_origins(const struct finding *finding);
 
-/* Says whose leak it is, or NULL if it is plainly the user's. */
-const char *finding_blame(const struct finding *finding);
+/* "in the baseline", or NULL for a finding that no filter hides. */
+const char *why_hidden(const struct finding *finding);
+
+/* The lines under a finding's stacks. A text is NULL where there is nothing to say. */
+enum { REMARK_AMOUNT, REMARK_ORIGINS, REMARK_HIDDEN, REMARK_BLAME, REMARK_HELP, REMARKS };
+
+struct remark {
+    const char *label, *text;
+};
+
+/* An array of REMARKS, which the next call overwrites. */
+struct remark *finding_remarks(const struct finding *finding);
+
+/* Why the run fails whatever it found, or NULL. */
+const char *run_fault(const struct report *report);
 
 /* "2 errors, 1 warning, 3 suppressed". */
 const char *report_totals(const struct report *report);
