@@ -1,0 +1,1 @@
+CPU_KERNEL_OBJECTS := $(call objects,$(wildcard kernels/cpu/*.c))

@@ -1,0 +1,52 @@
+/* The kernels for AVX2 and FMA, with a tile of 6x16. */
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define LANES 8
+#define TILE_VECTORS 2
+#define TARGET __attribute__((target("avx2,fma")))
+#include "kernels/cpu/vector.h"
+
+INLINE vec splat(float value)
+{
+    return _mm256_set1_ps(value);
+}
+
+INLINE vec multiply_add(vec a, vec b, vec c)
+{
+    return _mm256_fmadd_ps(a, b, c);
+}
+
+INLINE vec larger(vec a, vec b)
+{
+    return _mm256_max_ps(a, b);
+}
+
+INLINE vec smaller(vec a, vec b)
+{
+    return _mm256_min_ps(a, b);
+}
+
+INLINE vec load_first(const float *source, int count)
+{
+    return _mm256_maskload_ps(source, (__m256i)first_lanes(count));
+}
+
+INLINE void store_first(float *destination, vec value, int count)
+{
+    /* AMD takes dozens of cycles over a masked store. */
+    for (int lane = 0; lane < count; lane++)
+        destination[lane] = value[lane];
+}
+
+#include "kernels/cpu/multiply.h"
+#include "kernels/cpu/rows.h"
+
+static bool usable(void)
+{
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
+const struct cpu_kernels kernels_avx2 = {"avx2", usable, LANES,   PANEL_COLUMNS, multiply,
+                                         unary,  binary, softmax, layer_norm};
+#endif

@@ -1,0 +1,50 @@
+/* The kernels for AVX-512, with a tile of 6x64. */
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define LANES 16
+#define TILE_VECTORS 4
+#define TARGET __attribute__((target("avx512f")))
+#include "kernels/cpu/vector.h"
+
+INLINE vec splat(float value)
+{
+    return _mm512_set1_ps(value);
+}
+
+INLINE vec multiply_add(vec a, vec b, vec c)
+{
+    return _mm512_fmadd_ps(a, b, c);
+}
+
+INLINE vec larger(vec a, vec b)
+{
+    return _mm512_max_ps(a, b);
+}
+
+INLINE vec smaller(vec a, vec b)
+{
+    return _mm512_min_ps(a, b);
+}
+
+INLINE vec load_first(const float *source, int count)
+{
+    return _mm512_maskz_loadu_ps((1U << count) - 1, source);
+}
+
+INLINE void store_first(float *destination, vec value, int count)
+{
+    _mm512_mask_storeu_ps(destination, (1U << count) - 1, value);
+}
+
+#include "kernels/cpu/multiply.h"
+#include "kernels/cpu/rows.h"
+
+static bool usable(void)
+{
+    return __builtin_cpu_supports("avx512f");
+}
+
+const struct cpu_kernels kernels_avx512 = {"avx512", usable, LANES,   PANEL_COLUMNS, multiply,
+                                           unary,    binary, softmax, layer_norm};
+#endif

@@ -1,0 +1,48 @@
+/* The kernels for any processor, with a tile of 6x8. The compiler maps their vectors to whatever it has. */
+#define LANES 4
+#define TILE_VECTORS 2
+#define TARGET
+#include "kernels/cpu/vector.h"
+
+INLINE vec splat(float value)
+{
+    return (vec){value, value, value, value};
+}
+
+INLINE vec multiply_add(vec a, vec b, vec c)
+{
+    return a * b + c;
+}
+
+INLINE vec larger(vec a, vec b)
+{
+    return choose((vec_bits)(a > b), a, b);
+}
+
+INLINE vec smaller(vec a, vec b)
+{
+    return choose((vec_bits)(a < b), a, b);
+}
+
+INLINE vec load_first(const float *source, int count)
+{
+    vec value = {0};
+    memcpy(&value, source, count * sizeof *source);
+    return value;
+}
+
+INLINE void store_first(float *destination, vec value, int count)
+{
+    memcpy(destination, &value, count * sizeof *destination);
+}
+
+#include "kernels/cpu/multiply.h"
+#include "kernels/cpu/rows.h"
+
+static bool usable(void)
+{
+    return true;
+}
+
+const struct cpu_kernels kernels_portable = {"portable", usable, LANES,   PANEL_COLUMNS, multiply,
+                                             unary,      binary, softmax, layer_norm};

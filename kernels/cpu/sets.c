@@ -1,0 +1,9 @@
+#include "kernels/cpu/kernels.h"
+
+extern const struct cpu_kernels kernels_avx512, kernels_avx2, kernels_portable;
+
+const struct cpu_kernels *const cpu_kernel_sets[] = {
+#ifdef __x86_64__
+    &kernels_avx512, &kernels_avx2,
+#endif
+    &kernels_portable, NULL};

@@ -1,0 +1,69 @@
+#include "runtime/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static xgraph_status open_regular(struct file *file)
+{
+    /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
+    file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    REQUIRE(file->descriptor >= 0 && !fstat(file->descriptor, &file->opened), XGRAPH_IO_ERROR, "%s", strerror(errno));
+    REQUIRE(S_ISREG(file->opened.st_mode), XGRAPH_IO_ERROR, "not a regular file");
+    file->size = file->opened.st_size;
+    return XGRAPH_OK;
+}
+
+xgraph_status file_open(const char *path, struct file **file)
+{
+    size_t path_bytes = strlen(path) + 1;
+    struct file *opened = calloc(1, sizeof *opened + path_bytes);
+    REQUIRE_MEMORY(opened);
+    opened->references = 1;
+    memcpy(opened->path, path, path_bytes);
+    xgraph_status status = open_regular(opened);
+    if (status)
+        file_release(opened);
+    else
+        *file = opened;
+    return status;
+}
+
+xgraph_status file_read(const struct file *file, uint64_t offset, size_t bytes, void *destination)
+{
+    for (size_t done = 0; done < bytes;) {
+        ssize_t got = pread(file->descriptor, (char *)destination + done, bytes - done, (off_t)(offset + done));
+        if (got < 0 && errno == EINTR)
+            continue;
+        REQUIRE(got > 0, XGRAPH_IO_ERROR, "%s", got ? strerror(errno) : "the file is cut off");
+        done += got;
+    }
+    return XGRAPH_OK;
+}
+
+xgraph_status file_check_unchanged(const struct file *file)
+{
+    struct stat now;
+    bool same = !fstat(file->descriptor, &now) && now.st_size == file->opened.st_size &&
+                now.st_mtim.tv_sec == file->opened.st_mtim.tv_sec &&
+                now.st_mtim.tv_nsec == file->opened.st_mtim.tv_nsec;
+    REQUIRE(same, XGRAPH_IO_ERROR, "%s: the file has changed since it was loaded", file->path);
+    return XGRAPH_OK;
+}
+
+struct file *file_retain(struct file *file)
+{
+    file->references++;
+    return file;
+}
+
+void file_release(struct file *file)
+{
+    if (!file || --file->references)
+        return;
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+    free(file);
+}

@@ -1,0 +1,147 @@
+/* Attention without the matrix of scores: a worker packs one head's keys and values, and then takes a few rows at a
+ * time through both products and the softmax, all within its own cache. */
+#include "runtime/cpu/steps.h"
+
+#include <string.h>
+
+enum { OPERAND_QUERIES, OPERAND_KEYS, OPERAND_VALUES };
+enum { TILES_TOGETHER = 4, TASKS_PER_WORKER = 12 };
+
+struct attention {
+    const struct run *run;
+    int64_t rows, depth, keys, width;
+    int64_t padded_keys, padded_width;
+    int64_t tiles, row_blocks;
+    int64_t packed_head[MAX_WORKERS]; /* plus one */
+};
+
+struct head {
+    const float *queries, *mask;
+    float *out;
+    float *keys, *values, *scores; /* the worker's own */
+};
+
+static void measure(const struct run *run, struct attention *attention)
+{
+    const struct view *in = run->step->in;
+    int panel = run->kernels->panel_columns;
+    *attention = (struct attention){
+        .run = run, .rows = in[0].dims[2], .depth = in[0].dims[3], .keys = in[1].dims[3], .width = in[2].dims[3]};
+    attention->padded_keys = round_up(attention->keys, panel);
+    attention->padded_width = round_up(attention->width, panel);
+    attention->tiles = divide_up(attention->rows, TILE_ROWS);
+}
+
+static size_t worker_bytes(const struct attention *attention)
+{
+    int64_t floats = attention->padded_keys * (attention->depth + TILES_TOGETHER * TILE_ROWS) +
+                     attention->keys * attention->padded_width;
+    return round_up(floats * (int64_t)sizeof(float), MEMORY_ALIGNMENT);
+}
+
+size_t attention_workspace(const struct run *run)
+{
+    struct attention attention;
+    measure(run, &attention);
+    return run->workers * worker_bytes(&attention);
+}
+
+static const float *operand_of_head(const struct run *run, int operand, int64_t head)
+{
+    return run->in[operand] ? (const float *)run->in[operand] + view_position(&run->step->in[operand], 2, head) : NULL;
+}
+
+static void pack_head(const struct run *run, int operand, int64_t head, float *packed)
+{
+    const struct view *view = &run->step->in[operand];
+    const float *source = operand_of_head(run, operand, head);
+    int panel = run->kernels->panel_columns;
+    for (int64_t column = 0; column < view->dims[3]; column += panel)
+        pack_panel(source + column * view->strides[3], view->strides[2], view->strides[3], view->dims[2],
+                   (int)MIN(panel, view->dims[3] - column), panel, packed + column * view->dims[2]);
+}
+
+/* A product of the rows between `bounds`, one panel at a time. Both `a` and `tile.out` start at the first row. */
+static void multiply_rows(const struct cpu_kernels *kernels, struct tile tile, const float *a, int64_t a_stride,
+                          const int64_t *bounds, int tiles, int64_t columns)
+{
+    const float *pieces[TILE_ROWS], *packed = tile.b;
+    float *out = tile.out;
+    tile.a = pieces;
+    tile.taps = 1;
+    tile.upcoming = (uintptr_t)packed;
+    for (int64_t column = 0; column < columns; column += kernels->panel_columns) {
+        tile.b = packed + column * tile.depth;
+        tile.columns = (int)MIN(kernels->panel_columns, columns - column);
+        for (int t = 0; t < tiles; t++) {
+            int64_t row = bounds[t] - bounds[0];
+            tile.rows = (int)(bounds[t + 1] - bounds[t]);
+            for (int i = 0; i < tile.rows; i++)
+                pieces[i] = a + (row + i) * a_stride;
+            tile.out = out + row * tile.stride + column;
+            kernels->multiply(&tile);
+        }
+    }
+}
+
+static void attend(const struct attention *attention, const struct head *head, const int64_t *bounds, int tiles)
+{
+    const struct step *step = attention->run->step;
+    const struct cpu_kernels *kernels = attention->run->kernels;
+    int64_t keys = attention->keys, stride = attention->padded_keys;
+    int64_t query_stride = step->in[OPERAND_QUERIES].strides[2], out_stride = step->out[0].strides[2];
+    struct tile scoring = {
+        .b = head->keys, .depth = attention->depth, .scale = step->scale, .out = head->scores, .stride = stride};
+    multiply_rows(kernels, scoring, head->queries + bounds[0] * query_stride, query_stride, bounds, tiles,
+                  round_up(keys, kernels->lanes));
+    for (int64_t row = bounds[0]; row < bounds[tiles]; row++) {
+        float *scores = head->scores + (row - bounds[0]) * stride;
+        if (head->mask)
+            kernels->binary(BINARY_ADD, scores, 1, head->mask + row * step->in[OPERAND_MASK].strides[2], 1, scores,
+                            keys);
+        if (!kernels->softmax(scores, scores, keys) && step->nan_to_zero)
+            memset(scores, 0, keys * sizeof *scores);
+    }
+    struct tile mixing = {
+        .b = head->values, .depth = keys, .scale = 1, .out = head->out + bounds[0] * out_stride, .stride = out_stride};
+    multiply_rows(kernels, mixing, head->scores, stride, bounds, tiles, attention->width);
+}
+
+static void attention_task(void *job, int64_t task, int worker)
+{
+    struct attention *attention = job;
+    const struct run *run = attention->run;
+    int64_t index = task / attention->row_blocks, block = task % attention->row_blocks;
+    struct head head = {
+        .queries = operand_of_head(run, OPERAND_QUERIES, index),
+        .mask = operand_of_head(run, OPERAND_MASK, index),
+        .out = (float *)run->out[0] + view_position(run->step->out, 2, index),
+        .keys = (float *)(run->workspace + worker * worker_bytes(attention)),
+    };
+    head.values = head.keys + attention->padded_keys * attention->depth;
+    head.scores = head.values + attention->keys * attention->padded_width;
+    if (attention->packed_head[worker] != index + 1) {
+        attention->packed_head[worker] = index + 1;
+        pack_head(run, OPERAND_KEYS, index, head.keys);
+        pack_head(run, OPERAND_VALUES, index, head.values);
+    }
+    int64_t end = part_start(attention->tiles, attention->row_blocks, block + 1), bounds[TILES_TOGETHER + 1];
+    for (int64_t tile = part_start(attention->tiles, attention->row_blocks, block); tile < end;
+         tile += TILES_TOGETHER) {
+        int tiles = (int)MIN(TILES_TOGETHER, end - tile);
+        for (int i = 0; i <= tiles; i++)
+            bounds[i] = part_start(attention->rows, attention->tiles, tile + i);
+        attend(attention, &head, bounds, tiles);
+    }
+}
+
+xgraph_status run_attention(const struct run *run)
+{
+    struct attention attention;
+    measure(run, &attention);
+    int64_t heads = shape_count(2, run->step->out[0].dims);
+    attention.row_blocks =
+        MIN(divide_up(TASKS_PER_WORKER * run->workers, heads), divide_up(attention.tiles, TILES_TOGETHER));
+    run_tasks(run, heads * attention.row_blocks, attention_task, &attention);
+    return XGRAPH_OK;
+}

@@ -1,0 +1,224 @@
+#include "runtime/cpu/backend.h"
+
+#include "runtime/base/clock.h"
+#include "runtime/core/objects.h"
+#include "runtime/cpu/weights.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { HUGE_PAGE = 2 << 20 };
+
+static const struct {
+    step_runner *run;
+    workspace_sizer *workspace;
+} kinds[STEP_KINDS] = {
+    [STEP_ELEMENTWISE] = {run_elementwise, NULL},
+    [STEP_CONCAT] = {run_concat, NULL},
+    [STEP_GATHER] = {run_gather, NULL},
+    [STEP_GATHER_ELEMENTS] = {run_gather_elements, NULL},
+    [STEP_GATHER_ND] = {run_gather_nd, NULL},
+    [STEP_MATMUL] = {run_matmul, NULL},
+    [STEP_CONV] = {run_conv, conv_workspace},
+    [STEP_MAX_POOL] = {run_max_pool, NULL},
+    [STEP_MEAN] = {run_mean, NULL},
+    [STEP_SOFTMAX] = {run_normalization, NULL},
+    [STEP_LAYER_NORM] = {run_normalization, NULL},
+    [STEP_ATTENTION] = {run_attention, attention_workspace},
+};
+
+/* All constants are in one allocation, in the order in which the steps read them. */
+struct program {
+    const struct cpu_kernels *kernels;
+    char *memory;
+    void **constants; /* by buffer; NULL for one that is only read packed */
+    float **packed;   /* by step */
+};
+
+static xgraph_status choose_kernels(const struct cpu_kernels **kernels)
+{
+    const char *name = getenv("XGRAPH_CPU_KERNELS");
+    for (const struct cpu_kernels *const *set = cpu_kernel_sets; *set; set++) {
+        *kernels = *set;
+        if ((*set)->usable() && (!name || !*name || !strcmp(name, (*set)->name)))
+            return XGRAPH_OK;
+    }
+    return FAIL(XGRAPH_UNSUPPORTED,
+                "XGRAPH_CPU_KERNELS is '%s', which is not one of avx512, avx2 and portable that "
+                "this processor can run",
+                name);
+}
+
+static xgraph_status cpu_open(xgraph_context *context, int device)
+{
+    (void)context;
+    REQUIRE_ARGUMENT(device == 0, "the cpu back end has only device 0");
+    return XGRAPH_OK;
+}
+
+/* Huge pages make loading faster, and keep a block of weights from colliding with itself in the cache. */
+static void *cpu_allocate(xgraph_context *context, size_t bytes)
+{
+    (void)context;
+    void *memory;
+    if (posix_memalign(&memory, bytes >= HUGE_PAGE ? HUGE_PAGE : MEMORY_ALIGNMENT, bytes))
+        return NULL;
+    if (bytes >= HUGE_PAGE)
+        madvise(memory, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return memory;
+}
+
+static void cpu_free(xgraph_context *context, void *memory)
+{
+    (void)context;
+    free(memory);
+}
+
+static size_t workspace_bytes(const struct run *run, bool is_packed)
+{
+    const struct step *step = run->step;
+    return (has_weights(step) && !is_packed ? packed_bytes(step, run->kernels) : 0) +
+           (kinds[step->kind].workspace ? kinds[step->kind].workspace(run) : 0);
+}
+
+/* `in` and `out` are the addresses of the operands' buffers. */
+static xgraph_status run_step(struct run *run, void *const *in, void *const *out)
+{
+    const struct step *step = run->step;
+    for (int i = 0; i < STEP_INPUTS; i++)
+        run->in[i] = in[i] ? (char *)in[i] + step->in[i].offset * type_size(step->in[i].type) : NULL;
+    for (int i = 0; i < STEP_OUTPUTS; i++)
+        run->out[i] = out[i];
+    if (has_weights(step) && !run->packed) {
+        pack_operand(run, (float *)run->workspace);
+        run->packed = (float *)run->workspace;
+        run->workspace += packed_bytes(step, run->kernels);
+    }
+    return kinds[step->kind].run(run);
+}
+
+xgraph_status cpu_evaluate(const struct step *step, void *const *in, void *const *out)
+{
+    struct run run = {.step = step, .workers = 1};
+    TRY(choose_kernels(&run.kernels));
+    char *workspace = run.workspace = malloc(workspace_bytes(&run, false) + 1);
+    REQUIRE_MEMORY(workspace);
+    xgraph_status status = run_step(&run, in, out);
+    free(workspace);
+    return status;
+}
+
+static struct run start_run(const xgraph_executable *executable, int step)
+{
+    const struct program *program = executable->program;
+    const xgraph_threads *threads = &executable->context->threads;
+    return (struct run){.step = &executable->plan.steps[step],
+                        .kernels = program->kernels,
+                        .threads = threads,
+                        .workers = MIN(threads->concurrency, MAX_WORKERS),
+                        .packed = program->packed[step]};
+}
+
+static bool is_packed(const struct plan *plan, const struct step *step, int operand)
+{
+    return operand == 1 && has_weights(step) && plan->buffers[step->in[1].buffer].kind == BUFFER_CONSTANT;
+}
+
+/* Goes through the constants that the steps read, and adds up their sizes. With `memory`, it also puts them there. */
+static xgraph_status lay_out_constants(xgraph_executable *executable, char *memory, bool *seen, size_t *bytes)
+{
+    struct plan *plan = &executable->plan;
+    struct program *program = executable->program;
+    *bytes = 0;
+    memset(seen, 0, plan->buffer_count * sizeof *seen);
+    for (int s = 0; s < plan->step_count; s++) {
+        struct run run = start_run(executable, s);
+        for (int i = 0; i < STEP_INPUTS; i++) {
+            int number = run.step->in[i].buffer;
+            const struct buffer *buffer = &plan->buffers[number];
+            if (is_packed(plan, run.step, i)) {
+                if (memory)
+                    TRY(pack_constant(&run, buffer->constant, program->packed[s] = (float *)(memory + *bytes)));
+                *bytes += packed_bytes(run.step, run.kernels);
+            } else if (buffer->kind == BUFFER_CONSTANT && !seen[number]) {
+                seen[number] = true;
+                if (memory)
+                    TRY(constant_read(buffer->constant, program->constants[number] = memory + *bytes));
+                *bytes += round_up((int64_t)buffer->bytes, MEMORY_ALIGNMENT);
+            }
+        }
+        for (int i = 0; i < STEP_INPUTS && memory; i++)
+            if (plan->buffers[run.step->in[i].buffer].last_reader == s)
+                plan_drop_constant(plan, run.step->in[i].buffer);
+    }
+    return XGRAPH_OK;
+}
+
+static xgraph_status cpu_compile(xgraph_executable *executable)
+{
+    struct plan *plan = &executable->plan;
+    struct program *program = executable->program = arena_allocate(&plan->arena, 1, sizeof *program);
+    REQUIRE_MEMORY(program);
+    TRY(choose_kernels(&program->kernels));
+    program->constants = arena_allocate(&plan->arena, plan->buffer_count, sizeof *program->constants);
+    program->packed = arena_allocate(&plan->arena, plan->step_count, sizeof *program->packed);
+    bool *seen = arena_allocate(&plan->arena, plan->buffer_count, sizeof *seen);
+    REQUIRE_MEMORY(program->constants && program->packed && seen);
+
+    size_t bytes;
+    void *memory;
+    TRY(lay_out_constants(executable, NULL, seen, &bytes));
+    TRY(context_allocate(executable->context, bytes, &memory));
+    TRY(lay_out_constants(executable, program->memory = memory, seen, &bytes));
+    for (int i = 0; i < plan->step_count; i++) {
+        struct run run = start_run(executable, i);
+        executable->workspace_bytes = MAX(executable->workspace_bytes, workspace_bytes(&run, run.packed));
+    }
+    return XGRAPH_OK;
+}
+
+static void cpu_discard(xgraph_executable *executable)
+{
+    context_free(executable->context, ((struct program *)executable->program)->memory);
+}
+
+static xgraph_status execute(const struct xgraph_instance *instance, bool timed)
+{
+    xgraph_executable *executable = instance->executable;
+    const struct program *program = executable->program;
+    for (int s = 0; s < executable->plan.step_count; s++) {
+        uint64_t start = timed ? clock_nanoseconds() : 0;
+        struct run run = start_run(executable, s);
+        void *in[STEP_INPUTS], *out[STEP_OUTPUTS];
+        for (int i = 0; i < STEP_INPUTS; i++) {
+            int buffer = run.step->in[i].buffer;
+            in[i] = program->constants[buffer] ? program->constants[buffer] : instance->buffers[buffer];
+        }
+        for (int i = 0; i < STEP_OUTPUTS; i++)
+            out[i] = instance->buffers[run.step->out[i].buffer];
+        run.workspace = instance->workspace;
+        TRY_IN(run_step(&run, in, out), "node '%s' (%s)", run.step->node, step_label(run.step).text);
+        if (timed)
+            executable_record(executable, s, clock_nanoseconds() - start);
+    }
+    return XGRAPH_OK;
+}
+
+static xgraph_status cpu_submit(xgraph_queue *queue, const struct xgraph_command *command)
+{
+    if (command->kind == XGRAPH_COMMAND_EXECUTE)
+        return execute(command->instance, queue->flags & XGRAPH_QUEUE_PROFILE);
+    memmove(command->accesses[1].memory, command->accesses[0].memory, command->accesses[0].bytes);
+    return XGRAPH_OK;
+}
+
+const struct backend cpu_backend = {
+    .name = "cpu",
+    .open = cpu_open,
+    .allocate = cpu_allocate,
+    .free = cpu_free,
+    .compile = cpu_compile,
+    .discard = cpu_discard,
+    .submit = cpu_submit,
+};

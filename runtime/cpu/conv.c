@@ -1,0 +1,137 @@
+/* A convolution is a product whose rows point into a channels-last input, one piece for each tap of the window.
+ * Any other input is first copied to channels-last, with its rows padded. A whole row of the window is then one piece,
+ * which keeps the micro-kernel busy even on an image of three channels. */
+#include "runtime/cpu/product.h"
+#include "runtime/cpu/weights.h"
+
+#include <string.h>
+
+enum { AXIS_W = SPATIAL_AXES - 1 };
+
+struct conv {
+    struct product product;
+    struct view input;
+    const float *elements;
+    struct window window;
+};
+
+static float padding[MAX_BLOCK_DEPTH]; /* never written; not const, to keep it out of the file */
+
+static bool needs_staging(const struct step *step)
+{
+    return step->in[0].dims[1] > 1 && step->in[0].strides[1] != 1;
+}
+
+/* Padding that would outgrow the image is left to the pointers. */
+static bool merges_rows(const struct step *step)
+{
+    const struct window *window = &step->window;
+    return needs_staging(step) && step->groups == 1 && window->dilation[AXIS_W] == 1 &&
+           window->pad_before[AXIS_W] + window->pad_after[AXIS_W] <= step->in[0].dims[4];
+}
+
+static struct view staged_view(const struct step *step)
+{
+    const int64_t *dims = step->in[0].dims;
+    int64_t pads = merges_rows(step) ? step->window.pad_before[AXIS_W] + step->window.pad_after[AXIS_W] : 0;
+    struct view view =
+        view_dense(0, XGRAPH_FLOAT32, 5, (int64_t[]){dims[0], dims[2], dims[3], dims[4] + pads, dims[1]});
+    return view_move_axis(&view, 4, 1);
+}
+
+size_t conv_workspace(const struct run *run)
+{
+    struct view staged = staged_view(run->step);
+    return needs_staging(run->step) ? view_count(&staged) * sizeof(float) : 0;
+}
+
+static void stage(const struct run *run, struct conv *conv)
+{
+    const struct step *step = run->step;
+    struct view inside = conv->input = staged_view(step);
+    float *staged = (float *)run->workspace;
+    conv->elements = staged;
+    if (inside.dims[4] != step->in[0].dims[4]) {
+        memset(staged, 0, view_count(&inside) * sizeof(float));
+        staged += conv->window.pad_before[AXIS_W] * inside.strides[4];
+        inside.dims[4] = step->in[0].dims[4];
+    }
+    copy_view(run, step->in, run->in[0], &inside, staged);
+    if (merges_rows(step)) {
+        conv->product.depth *= conv->window.size[AXIS_W];
+        conv->window.size[AXIS_W] = 1;
+        conv->window.pad_before[AXIS_W] = 0;
+    }
+}
+
+/* Steps a position of `count` coordinates on by one, the last coordinate fastest. */
+static void advance(int64_t *position, const int64_t *limits, int count)
+{
+    while (count-- && ++position[count] == limits[count])
+        position[count] = 0;
+}
+
+static void unravel(int64_t index, const int64_t *limits, int count, int64_t *position)
+{
+    while (count--) {
+        position[count] = index ? index % limits[count] : 0;
+        index = index ? index / limits[count] : 0;
+    }
+}
+
+static void locate_rows(const struct product *product, const struct row_request *request, const float **pieces)
+{
+    const struct conv *conv = (const struct conv *)product;
+    const struct window *window = &conv->window;
+    const struct step *step = product->run->step;
+    const int64_t *dims = conv->input.dims + 2, *strides = conv->input.strides + 2, *out = step->out[0].dims;
+    const int64_t pixels[] = {out[0], out[2], out[3], out[4]};
+    const float *channels = conv->elements + request->matrix * step->in[1].dims[1] + request->start;
+    int64_t pixel[1 + SPATIAL_AXES], tap[SPATIAL_AXES], corners[TILE_ROWS][SPATIAL_AXES], origins[TILE_ROWS];
+    unravel(request->row, pixels, 1 + SPATIAL_AXES, pixel);
+    for (int row = 0; row < request->rows; row++, advance(pixel, pixels, 1 + SPATIAL_AXES)) {
+        origins[row] = pixel[0] * conv->input.strides[0];
+        for (int axis = 0; axis < SPATIAL_AXES; axis++)
+            corners[row][axis] = pixel[1 + axis] * window->stride[axis] - window->pad_before[axis];
+    }
+    unravel(request->tap, window->size, SPATIAL_AXES, tap);
+    for (int64_t i = 0; i < request->taps; i++, advance(tap, window->size, SPATIAL_AXES)) {
+        int64_t along[] = {tap[0] * window->dilation[0], tap[1] * window->dilation[1], tap[2] * window->dilation[2]};
+        for (int row = 0; row < request->rows; row++) {
+            int64_t d = corners[row][0] + along[0], h = corners[row][1] + along[1], w = corners[row][2] + along[2];
+            bool inside = d >= 0 && d < dims[0] && h >= 0 && h < dims[1] && w >= 0 && w < dims[2];
+            pieces[i * TILE_ROWS + row] =
+                inside ? channels + origins[row] + d * strides[0] + h * strides[1] + w * strides[2] : padding;
+        }
+    }
+}
+
+static struct matrix_operands locate_group(const struct product *product, int64_t group)
+{
+    const struct run *run = product->run;
+    struct view weights = weights_view(run->step);
+    int64_t column = group * product->columns;
+    return operands_at(run, group * packed_matrix_floats(&weights, run->kernels), column, column);
+}
+
+xgraph_status run_conv(const struct run *run)
+{
+    const struct step *step = run->step;
+    int64_t filters = step->out[0].dims[1];
+    struct conv conv = {.input = step->in[0], .elements = run->in[0], .window = step->window};
+    conv.product = (struct product){
+        .run = run,
+        .matrices = step->groups,
+        .rows = view_count(step->out) / filters,
+        .columns = filters / step->groups,
+        .depth = step->in[1].dims[1],
+        .stride = filters,
+        .locate_rows = locate_rows,
+        .locate_matrix = locate_group,
+    };
+    if (needs_staging(step))
+        stage(run, &conv);
+    conv.product.taps = shape_count(SPATIAL_AXES, conv.window.size);
+    run_product(&conv.product);
+    return XGRAPH_OK;
+}

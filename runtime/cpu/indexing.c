@@ -1,0 +1,71 @@
+/* Steps that join and gather. They check each index before they use it. */
+#include "runtime/cpu/steps.h"
+
+#include <string.h>
+
+xgraph_status run_concat(const struct run *run)
+{
+    const struct step *step = run->step;
+    struct view part = step->out[0];
+    char *destination = run->out[0];
+    for (int i = 0; i < 2; i++) {
+        part.dims[step->axis] = step->in[i].dims[step->axis];
+        copy_view(run, &step->in[i], run->in[i], &part, destination);
+        destination += part.dims[step->axis] * part.strides[step->axis] * type_size(part.type);
+    }
+    return XGRAPH_OK;
+}
+
+static xgraph_status read_index(const struct run *run, int64_t position, int64_t length, int64_t *index)
+{
+    *index = element_as_int(run->step->in[1].type, run->in[1], position);
+    return index_resolve(index, length);
+}
+
+static void copy_slice(const struct run *run, int64_t to, int64_t from, int64_t bytes)
+{
+    memcpy((char *)run->out[0] + to * bytes, (const char *)run->in[0] + from * bytes, bytes);
+}
+
+xgraph_status run_gather(const struct run *run)
+{
+    const struct view *out = run->step->out;
+    int64_t length = run->step->in[0].dims[1], count = out->dims[1], index;
+    for (int64_t outer = 0; outer < out->dims[0]; outer++) {
+        for (int64_t i = 0; i < count; i++) {
+            TRY(read_index(run, i, length, &index));
+            copy_slice(run, outer * count + i, outer * length + index, out->dims[2] * (int64_t)type_size(out->type));
+        }
+    }
+    return XGRAPH_OK;
+}
+
+xgraph_status run_gather_elements(const struct run *run)
+{
+    const struct view *data = run->step->in, *out = run->step->out;
+    int axis = run->step->axis;
+    struct view others = *out;
+    memcpy(others.strides, data->strides, sizeof others.strides);
+    others.strides[axis] = 0;
+    for (int64_t i = 0, count = view_count(out), index; i < count; i++) {
+        TRY(read_index(run, i, data->dims[axis], &index));
+        copy_slice(run, i, view_position(&others, others.rank, i) + index * data->strides[axis],
+                   (int64_t)type_size(out->type));
+    }
+    return XGRAPH_OK;
+}
+
+xgraph_status run_gather_nd(const struct run *run)
+{
+    const struct view *data = run->step->in, *out = run->step->out;
+    int depth = data->rank - 2;
+    for (int64_t i = 0; i < out->dims[0] * out->dims[1]; i++) {
+        int64_t slice = i / out->dims[1], index;
+        for (int axis = 0; axis < depth; axis++) {
+            TRY(read_index(run, i * depth + axis, data->dims[1 + axis], &index));
+            slice = slice * data->dims[1 + axis] + index;
+        }
+        copy_slice(run, i, slice, out->dims[2] * (int64_t)type_size(out->type));
+    }
+    return XGRAPH_OK;
+}

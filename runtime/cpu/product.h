@@ -1,0 +1,35 @@
+/* The blocked loops around the matrix micro-kernel, shared by products and convolutions. For runtime/cpu/ only. */
+#ifndef RUNTIME_CPU_PRODUCT_H
+#define RUNTIME_CPU_PRODUCT_H
+#include "runtime/cpu/steps.h"
+
+enum { MAX_BLOCK_DEPTH = 1024, MAX_BLOCK_TAPS = 32 };
+
+/* Part of the rows of A: for each of some taps, the elements from `start` on. */
+struct row_request {
+    int64_t matrix, row, tap, taps, start;
+    int rows;
+};
+
+/* Where one matrix of a batch has its other operands. */
+struct matrix_operands {
+    const float *packed, *bias, *residual;
+    float *out;
+};
+
+/* out = activation(scale * A x B + bias + residual) for each matrix, with the scale and activation of `run`'s step. */
+struct product {
+    const struct run *run;
+    int64_t matrices, rows, columns, taps, depth;
+    int64_t stride; /* between the rows of the output */
+    /* Fills in `pieces`, as for struct tile. */
+    void (*locate_rows)(const struct product *product, const struct row_request *request, const float **pieces);
+    struct matrix_operands (*locate_matrix)(const struct product *product, int64_t matrix);
+};
+
+void run_product(const struct product *product);
+
+/* The step's own operands, at these offsets in elements. */
+struct matrix_operands operands_at(const struct run *run, int64_t packed, int64_t bias, int64_t out);
+
+#endif

@@ -1,0 +1,254 @@
+#include "runtime/plan/builder.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_STEPS = 1 << 16, FREELY_FOLDED_BYTES = 1 << 12, FOLDING_BUDGET_BYTES = 1 << 26, MAX_FOLDED_FLOPS = 1 << 28 };
+
+struct shape shape_of(const struct view *view)
+{
+    struct shape shape = {.rank = view->rank};
+    memcpy(shape.dims, view->dims, sizeof shape.dims);
+    return shape;
+}
+
+xgraph_status shape_widen(struct shape *shape, struct shape other)
+{
+    struct shape wide = {.rank = MAX(shape->rank, other.rank)};
+    for (int back = 1; back <= wide.rank; back++) {
+        int64_t a = back <= shape->rank ? shape->dims[shape->rank - back] : 1;
+        int64_t b = back <= other.rank ? other.dims[other.rank - back] : 1;
+        REQUIRE_MODEL(a == b || a == 1 || b == 1, "shapes %s and %s do not broadcast", VIEW_TEXT(shape),
+                      VIEW_TEXT(&other));
+        wide.dims[wide.rank - back] = a == 1 ? b : a;
+    }
+    *shape = wide;
+    return shape_check(wide.rank, wide.dims);
+}
+
+xgraph_status broadcast_to(const struct view *view, struct shape shape, struct view *result)
+{
+    TRY(shape_check(shape.rank, shape.dims));
+    REQUIRE_MODEL(view_broadcast(view, shape.rank, shape.dims, result), "shape %s does not broadcast to %s",
+                  VIEW_TEXT(view), VIEW_TEXT(&shape));
+    return XGRAPH_OK;
+}
+
+xgraph_status build_buffer(struct builder *builder, enum buffer_kind kind, const xgraph_desc *desc, struct view *result)
+{
+    struct plan *plan = builder->plan;
+    TRY(desc_check(desc));
+    do { /* twice the first time, to pass over number 0 */
+        TRY(MAKE_ROOM(plan->buffers, plan->buffer_count));
+        plan->buffers[plan->buffer_count++] = (struct buffer){.producer = -1};
+    } while (plan->buffer_count < 2);
+    int buffer = plan->buffer_count - 1;
+    plan->buffers[buffer].kind = kind;
+    plan->buffers[buffer].bytes = desc_bytes(desc);
+
+    xgraph_desc padded = *desc;
+    if (padded.rank)
+        padded.dims[padded.rank - 1] += padded.padding;
+    *result = view_dense(buffer, desc->type, desc->rank, padded.dims);
+    memcpy(result->dims, desc->dims, desc->rank * sizeof *desc->dims);
+    return XGRAPH_OK;
+}
+
+xgraph_status build_scratch(struct builder *builder, xgraph_type type, struct shape shape, struct view *result)
+{
+    xgraph_desc desc = {.type = type, .rank = shape.rank};
+    memcpy(desc.dims, shape.dims, sizeof desc.dims);
+    return build_buffer(builder, BUFFER_SCRATCH, &desc, result);
+}
+
+xgraph_status build_shared_constant(struct builder *builder, const xgraph_desc *desc, struct constant *constant,
+                                    struct view *result)
+{
+    TRY(build_buffer(builder, BUFFER_CONSTANT, desc, result));
+    builder->plan->buffers[result->buffer].constant = constant_retain(constant);
+    return XGRAPH_OK;
+}
+
+xgraph_status build_constant(struct builder *builder, const xgraph_desc *desc, const void *data, struct view *result)
+{
+    TRY(build_buffer(builder, BUFFER_CONSTANT, desc, result));
+    struct buffer *buffer = &builder->plan->buffers[result->buffer];
+    return constant_create(data, buffer->bytes, &buffer->constant);
+}
+
+xgraph_status build_scalar(struct builder *builder, float value, struct view *result)
+{
+    return build_constant(builder, &(xgraph_desc){.type = XGRAPH_FLOAT32}, &value, result);
+}
+
+xgraph_status build_zeros(struct builder *builder, struct shape shape, struct view *result)
+{
+    TRY(build_scalar(builder, 0, result));
+    return broadcast_to(result, shape, result);
+}
+
+bool is_constant(const struct plan *plan, const struct view *view)
+{
+    return plan->buffers[view->buffer].kind == BUFFER_CONSTANT;
+}
+
+static xgraph_status fold(struct builder *builder, const struct step *step)
+{
+    void *in[STEP_INPUTS] = {0}, *out[STEP_OUTPUTS] = {0};
+    for (int i = 0; i < STEP_OUTPUTS && step->out[i].buffer; i++) {
+        struct buffer *buffer = &builder->plan->buffers[step->out[i].buffer];
+        TRY(constant_create(NULL, buffer->bytes, &buffer->constant));
+        buffer->kind = BUFFER_CONSTANT;
+        out[i] = buffer->constant->data;
+    }
+    if (!view_count(&step->out[0]))
+        return XGRAPH_OK;
+    for (int i = 0; i < STEP_INPUTS; i++)
+        if (step->in[i].buffer)
+            TRY(plan_load_constant(builder->plan, step->in[i].buffer, &in[i]));
+    return builder->evaluate(step, in, out);
+}
+
+static xgraph_status append(struct builder *builder, const struct step *step)
+{
+    struct plan *plan = builder->plan;
+    REQUIRE(plan->step_count < MAX_STEPS, XGRAPH_UNSUPPORTED, "the graph needs over %d steps", MAX_STEPS);
+    TRY(MAKE_ROOM(plan->steps, plan->step_count));
+    plan->steps[plan->step_count] = *step;
+    plan->steps[plan->step_count++].node = builder->node;
+    return XGRAPH_OK;
+}
+
+/* A small file must not make compiling take gigabytes or minutes: what grows too much is left for run time. */
+static bool is_foldable(struct builder *builder, const struct step *step)
+{
+    const struct buffer *buffers = builder->plan->buffers;
+    size_t read = 0, written = buffers[step->out[0].buffer].bytes;
+    for (int i = 0; i < STEP_INPUTS; i++) {
+        if (step->in[i].buffer && !is_constant(builder->plan, &step->in[i]))
+            return false;
+        if (step->in[i].buffer && view_count(&step->in[i]) > FOLDING_BUDGET_BYTES)
+            return false;
+        read += buffers[step->in[i].buffer].bytes;
+    }
+    size_t growth = written > read + FREELY_FOLDED_BYTES ? written - read : 0;
+    if (step_flops(step) > MAX_FOLDED_FLOPS || builder->folded_bytes + growth > FOLDING_BUDGET_BYTES)
+        return false;
+    builder->folded_bytes += growth;
+    return true;
+}
+
+xgraph_status build_step(struct builder *builder, const struct step *step)
+{
+    return !view_count(&step->out[0]) || is_foldable(builder, step) ? fold(builder, step) : append(builder, step);
+}
+
+xgraph_status build_result(struct builder *builder, struct step *step, xgraph_type type, struct shape shape,
+                           struct view *result)
+{
+    TRY(build_scratch(builder, type, shape, &step->out[0]));
+    *result = step->out[0];
+    return build_step(builder, step);
+}
+
+static struct step copy_step(const struct view *source, const struct view *destination)
+{
+    return (struct step){.kind = STEP_ELEMENTWISE, .function = FUNCTION_COPY, .in = {*source}, .out = {*destination}};
+}
+
+xgraph_status build_copy_to(struct builder *builder, const struct view *source, const struct view *destination)
+{
+    struct step step = copy_step(source, destination);
+    return view_count(source) ? append(builder, &step) : XGRAPH_OK;
+}
+
+static bool is_broadcast(const struct view *view)
+{
+    for (int i = 0; i < view->rank; i++)
+        if (view->dims[i] > 1 && view->strides[i] == 0)
+            return true;
+    return false;
+}
+
+/* The axes of `view` from the longest stride to the shortest. Axes of one element stay where they are. */
+static void order_in_memory(const struct view *view, int *order)
+{
+    for (int i = 0; i < view->rank; i++)
+        for (int j = i + 1; j < view->rank; j++) {
+            int a = order[i], b = order[j];
+            if (view->dims[a] > 1 && view->dims[b] > 1 && llabs(view->strides[a]) < llabs(view->strides[b])) {
+                order[i] = b;
+                order[j] = a;
+            }
+        }
+}
+
+xgraph_status build_elementwise(struct builder *builder, enum function function, xgraph_type type, int count,
+                                const struct view *inputs, struct view *result)
+{
+    struct step step = {.kind = STEP_ELEMENTWISE, .function = function};
+    struct shape shape = {0};
+    for (int i = 0; i < count; i++)
+        TRY(shape_widen(&shape, shape_of(&inputs[i])));
+    const struct view *model = NULL;
+    for (int i = 0; i < count; i++) {
+        view_broadcast(&inputs[i], shape.rank, shape.dims, &step.in[i]);
+        if (!model && !is_broadcast(&step.in[i]))
+            model = &step.in[i];
+    }
+    int order[XGRAPH_MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7};
+    if (model)
+        order_in_memory(model, order);
+    for (int i = 0; i < count; i++)
+        step.in[i] = view_permute(&step.in[i], order);
+    TRY(build_scratch(builder, type, shape_of(&step.in[0]), &step.out[0]));
+    *result = view_unpermute(&step.out[0], order);
+    return build_step(builder, &step);
+}
+
+xgraph_status build_binary(struct builder *builder, enum function function, const struct view *a, const struct view *b,
+                           struct view *result)
+{
+    return build_elementwise(builder, function, a->type, 2, (struct view[]){*a, *b}, result);
+}
+
+xgraph_status build_dense(struct builder *builder, const struct view *view, struct view *result)
+{
+    struct view source = *view;
+    if (view_is_dense(&source)) {
+        view_reshape(&source, source.rank, source.dims, result);
+        return XGRAPH_OK;
+    }
+    TRY(build_scratch(builder, source.type, shape_of(&source), result));
+    struct step step = copy_step(&source, result);
+    return build_step(builder, &step);
+}
+
+xgraph_status build_reshape(struct builder *builder, const struct view *view, struct shape shape, struct view *result)
+{
+    TRY(shape_check(shape.rank, shape.dims));
+    REQUIRE_MODEL(view_count(view) == shape_count(shape.rank, shape.dims), "shape %s cannot become %s", VIEW_TEXT(view),
+                  VIEW_TEXT(&shape));
+    if (view_reshape(view, shape.rank, shape.dims, result))
+        return XGRAPH_OK;
+    TRY(build_dense(builder, view, result));
+    view_reshape(result, shape.rank, shape.dims, result);
+    return XGRAPH_OK;
+}
+
+xgraph_status build_dense_as(struct builder *builder, const struct view *view, struct shape shape, struct view *result)
+{
+    TRY(build_dense(builder, view, result));
+    return build_reshape(builder, result, shape, result);
+}
+
+xgraph_status builder_elements(struct builder *builder, const struct view *view, const void **elements)
+{
+    REQUIRE(is_constant(builder->plan, view), XGRAPH_UNSUPPORTED, "a shape depends on values computed at run time");
+    struct view dense;
+    void *data;
+    TRY(build_dense(builder, view, &dense));
+    TRY(plan_load_constant(builder->plan, dense.buffer, &data));
+    *elements = (char *)data + dense.offset * type_size(dense.type);
+    return XGRAPH_OK;
+}

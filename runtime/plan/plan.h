@@ -1,0 +1,145 @@
+/* A plan is a partition bound to shapes: folded, fused steps in an order that can run, and the buffers that they
+ * read and write. It knows no back end. One thread builds it; after that any thread may read it.
+ *
+ * Each buffer is written by one step, which fills it. A step's inputs and outputs never overlap, and it has at least
+ * one output element. Scratch buffers whose lives do not overlap share memory, so whoever reorders steps must go by
+ * their places and not only by buffer numbers. */
+#ifndef RUNTIME_PLAN_PLAN_H
+#define RUNTIME_PLAN_PLAN_H
+#include "runtime/base/constant.h"
+#include "runtime/plan/view.h"
+
+enum buffer_kind { BUFFER_UNUSED, BUFFER_SCRATCH, BUFFER_CONSTANT, BUFFER_INPUT, BUFFER_OUTPUT };
+
+struct buffer {
+    enum buffer_kind kind;
+    size_t bytes;
+    size_t place;              /* scratch: its byte offset in an instance's scratch; input or output: which one */
+    struct constant *constant; /* until the back end has taken its copy */
+    int producer;              /* the step that writes it, or -1 */
+    int readers, last_reader;  /* how many operands read it, and the last step that does */
+};
+
+/* Operands are dense and float32 unless said otherwise; "strided" means any view. [..] is optional. */
+enum step_kind {
+    STEP_REMOVED, /* only during passes */
+    /* out = function(in0, ..). Inputs are strided, of out's shape. Types as in enum function. */
+    STEP_ELEMENTWISE,
+    /* out[rows, a + b] = strided in0 and in1, whose elements in order make [rows, a] and [rows, b]. Any type.
+     * The three have one rank, and differ along `axis`. */
+    STEP_CONCAT,
+    /* out[outer, n, inner] = in0[outer, in1[n], inner]. In all three gathers in0 has any type, in1 is int32 or
+     * int64, a negative index counts from the end, and one out of range is an error. */
+    STEP_GATHER,
+    /* out, shaped as in1 = strided in0, with the index along `axis` taken from in1. */
+    STEP_GATHER_ELEMENTS,
+    /* out[batch, n, inner] = in0[batch, d1, .., dk, inner] at in1[batch, n, k]. */
+    STEP_GATHER_ND,
+    /* out[b0, b1, M, N] = activation(scale * in0[b0, b1, M, K] x in1[b0, b1, K, N] + [in2[N]] + [in3, as out]).
+     * in0 is strided with dense rows; in1 is strided. K > 0. */
+    STEP_MATMUL,
+    /* out[N, M, D, H, W] = activation(in0[N, C, D, H, W] convolved with in1[M, C / groups, kD, kH, kW] + [in2[M]]
+     * + [in3]). in0 is strided. out is channels-last, and in3 is in out's memory order. */
+    STEP_CONV,
+    /* out0[N, C, D, H, W], channels-last = the maximum of strided in0 in each window.
+     * [out1], int64 and dense = its index in a dense in0. */
+    STEP_MAX_POOL,
+    /* out[outer, inner] = the mean of strided in0[outer, inner, n]. */
+    STEP_MEAN,
+    /* out[rows, n] = the softmax of each row of in0. */
+    STEP_SOFTMAX,
+    /* out[rows, n] = (in0 - its row's mean) / sqrt(its row's variance + epsilon) * in1[n] + [in2[n]]. */
+    STEP_LAYER_NORM,
+    /* out[b0, b1, M, E] = softmax(scale * in0[b0, b1, M, D] x in1[b0, b1, D, N] + [in3[b0, b1, M, N]])
+     * x in2[b0, b1, N, E]. All are strided; in0, in3 and out have dense rows. With `nan_to_zero`, a softmax row that
+     * is NaN (as when all of it is masked) counts as zeros. */
+    STEP_ATTENTION,
+    STEP_KINDS
+};
+
+enum function {
+    FUNCTION_NONE, /* as an activation */
+    FUNCTION_COPY, /* any type */
+    FUNCTION_CAST, /* any type to any other */
+    /* float32 */
+    FUNCTION_RELU,
+    FUNCTION_GELU,
+    FUNCTION_GELU_TANH,
+    FUNCTION_ERF,
+    FUNCTION_TANH,
+    FUNCTION_SQRT,
+    FUNCTION_IS_NAN, /* gives bool */
+    /* Two inputs of one type. Integers wrap; dividing one by zero is an error. */
+    FUNCTION_ADD,
+    FUNCTION_SUB,
+    FUNCTION_MUL,
+    FUNCTION_DIV,
+    FUNCTION_MAX,
+    FUNCTION_POW,  /* an integer base may have an exponent of another type */
+    FUNCTION_MOD,  /* takes the divisor's sign; integers only */
+    FUNCTION_FMOD, /* takes the dividend's sign */
+    /* Two inputs of one type; they give bool. */
+    FUNCTION_AND,
+    FUNCTION_EQUAL,
+    FUNCTION_GREATER_OR_EQUAL,
+    FUNCTION_WHERE, /* bool in0 ? in1 : in2, of any type */
+    FUNCTIONS
+};
+
+enum { STEP_INPUTS = 4, STEP_OUTPUTS = 2, SPATIAL_AXES = 3 };
+enum { OPERAND_BIAS = 2, OPERAND_RESIDUAL = 3, OPERAND_MASK = 3 };
+
+struct window {
+    int64_t size[SPATIAL_AXES], stride[SPATIAL_AXES], dilation[SPATIAL_AXES];
+    int64_t pad_before[SPATIAL_AXES], pad_after[SPATIAL_AXES];
+};
+
+struct step {
+    enum step_kind kind;
+    const char *node; /* the name of the node that it came from */
+    struct view in[STEP_INPUTS], out[STEP_OUTPUTS];
+    enum function function; /* of an elementwise step, or the activation: none, Relu or Gelu */
+    int axis;
+    float scale, epsilon;
+    bool nan_to_zero;
+    bool column_major; /* how a pool's indices count the spatial axes */
+    int64_t groups;
+    struct window window;
+};
+
+struct port {
+    const char *name;
+    xgraph_desc desc;
+    bool is_constant; /* an input whose elements were given at compile time */
+};
+
+struct plan {
+    struct arena arena;
+    struct step *steps;
+    struct buffer *buffers; /* number 0 is never used */
+    int step_count, buffer_count;
+    struct port *inputs, *outputs;
+    size_t input_count, output_count;
+    size_t scratch_bytes;
+};
+
+/* Runs a step on host memory, for constant folding. The pointers are to each operand's buffer. */
+typedef xgraph_status step_evaluator(const struct step *step, void *const *in, void *const *out);
+
+/* Arguments are as for xgraph_compile. `plan` starts as all zeros, and needs plan_free even after a failure. */
+xgraph_status plan_build(struct plan *plan, const xgraph_partition *partition, const xgraph_desc *inputs,
+                         const void *const *values, step_evaluator *evaluate);
+void plan_free(struct plan *plan);
+/* Brings a constant buffer into host memory, if it is still in its file. */
+xgraph_status plan_load_constant(struct plan *plan, int buffer, void **data);
+/* Back ends call this as soon as they have their copy, so that weights are not resident twice. */
+void plan_drop_constant(struct plan *plan, int buffer);
+
+struct step_label {
+    char text[48];
+};
+
+struct step_label step_label(const struct step *step);
+double step_flops(const struct step *step);
+
+#endif

@@ -1,0 +1,117 @@
+"""What the tests of xgraph share: running the command, and writing small ONNX models."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+from support import BUILD, ROOT, run
+
+XGRAPH = BUILD / "bin/xgraph"
+PROGRAMS = ROOT / "tests/programs/xgraph"
+NODE_DATA = Path("/usr/share/libonnx-testdata/data/node")
+NODE_TESTS = (PROGRAMS / "node_tests.txt").read_text().split()
+
+
+def usable_kernel_sets():
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    needs = {"avx512": {"avx512f"}, "avx2": {"avx2", "fma"}, "portable": set()}
+    return [name for name, needed in needs.items() if needed <= flags]
+
+
+def run_files(model, inputs, *options, command=(XGRAPH,), env=None):
+    """Runs a model on input files, by name. Gives the outputs, and what was printed."""
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = [word for name, path in inputs.items() for word in ("--input", f"{name}={path}")]
+        done = run([*command, "run", model, *arguments, "--output-dir", folder, *options], env=env, timeout=900)
+        assert (done.returncode, done.stderr) == (0, ""), done.stderr
+        count = len(list(Path(folder).iterdir()))
+        return [np.load(f"{folder}/output_{i}.npy") for i in range(count)], done.stdout
+
+
+def check_node_test(name, *options, **how):
+    """Holds xgraph to one of ONNX's own operator tests, at ONNX's tolerance."""
+    model, data = NODE_DATA / name / "model.onnx", NODE_DATA / name / "test_data_set_0"
+    graph = onnx.load(model).graph
+    inputs = {value.name: data / f"input_{i}.pb" for i, value in enumerate(graph.input)}
+    outputs, _ = run_files(model, inputs, *options, **how)
+    assert len(outputs) == len(graph.output)
+    for i, output in enumerate(outputs):
+        expected = numpy_helper.to_array(onnx.load_tensor(data / f"output_{i}.pb"))
+        np.testing.assert_allclose(output, expected, rtol=1e-3, atol=1e-7, strict=True, err_msg=name)
+
+
+def assert_close(actual, expected, tolerance=1e-4):
+    """Floats are within `tolerance` of the largest finite expected value. Others are equal."""
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if expected.dtype != np.float32:
+        return np.testing.assert_array_equal(actual, expected)
+    largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * largest)
+
+
+class Model:
+    """Builds a model, as in `m.Add(m.input(2, 3), m.weight(3))`. Arrays, lists and numbers become initializers."""
+
+    def __init__(self, opset=17, seed=0):
+        self.opset, self.random = opset, np.random.default_rng(seed)
+        self.nodes, self.initializers, self.declared, self.inputs = [], [], [], {}
+
+    def weight(self, *shape):
+        return self.random.standard_normal(shape).astype(np.float32)
+
+    def given(self, value, shape=None):
+        name = f"x{len(self.inputs)}"
+        self.inputs[name] = value = np.asarray(value)
+        element = helper.np_dtype_to_tensor_dtype(value.dtype)
+        self.declared.append(helper.make_tensor_value_info(name, element, shape or value.shape))
+        return name
+
+    def input(self, *shape):
+        return self.given(self.weight(*shape))
+
+    def name_of(self, value):
+        if isinstance(value, str):
+            return value
+        array = np.asarray(value, np.float32 if isinstance(value, float) else None)
+        self.initializers.append(numpy_helper.from_array(array, f"c{len(self.initializers)}"))
+        return self.initializers[-1].name
+
+    def __getattr__(self, op):
+        def add(*inputs, outputs=1, **attributes):
+            name = f"n{len(self.nodes)}"
+            results = [f"{name}_{i}" for i in range(outputs)]
+            self.nodes.append(helper.make_node(op, [self.name_of(x) for x in inputs], results, name, **attributes))
+            return results[0] if outputs == 1 else results
+
+        return add
+
+    def proto(self, outputs):
+        names = [outputs] if isinstance(outputs, str) else outputs
+        results = [onnx.ValueInfoProto(name=name) for name in names]
+        graph = helper.make_graph(self.nodes, "test", self.declared, results, self.initializers)
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=9)
+
+    def save(self, outputs, folder, **how):
+        """Gives the model's file, and its inputs' files by name."""
+        onnx.save(self.proto(outputs), folder / "model.onnx", **how)
+        for name, value in self.inputs.items():
+            np.save(folder / f"{name}.npy", value)
+        return folder / "model.onnx", {name: folder / f"{name}.npy" for name in self.inputs}
+
+
+def onnx_runtime_outputs(model, inputs):
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(str(model), options).run(None, inputs)
+
+
+def profiled_operations(printed):
+    """The operation of each step, from the output of --profile."""
+    lines = printed.split("\nstep ")[1].split("\n\n")[0].splitlines()[1:]
+    return [line.split()[0] for line in lines]
