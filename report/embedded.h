@@ -2,8 +2,8 @@
 #ifndef REPORT_EMBEDDED_H
 #define REPORT_EMBEDDED_H
 
-extern const char known_suppressions[]; /* packaging/known.supp */
-extern const char findings_page[]; /* docs/findings.md */
+extern const char known_suppressions[];        /* packaging/known.supp */
+extern const char findings_page[];             /* docs/findings.md */
 extern const char page_style[], page_script[]; /* in report/html/ */
 
 #endif

@@ -9,7 +9,9 @@ static const struct {
     const char *name;
     int (*run)(char **words);
 } commands[] = {
-    {"report", command_report},     {"check-leaks", command_check_leaks}, {"explain", command_explain}, {"doctor", command_doctor}, {"--help", command_help},          {"-h", command_help},
+    {"report", command_report},     {"check-leaks", command_check_leaks},
+    {"explain", command_explain},   {"doctor", command_doctor},
+    {"--help", command_help},       {"-h", command_help},
     {"--version", command_version}, {RENDER_FLAG, command_render_log},
 };
 

@@ -17,10 +17,10 @@ static const struct output {
     void (*write)(FILE *out, const struct report *report);
 } outputs[] = {
     {"--json", offsetof(struct options, json), write_json},
-{"--sarif", offsetof(struct options, sarif), write_sarif},
-{"--junit", offsetof(struct options, junit), write_junit},
-{"--html", offsetof(struct options, html), write_html},
-{"--trace", offsetof(struct options, trace), write_trace},
+    {"--sarif", offsetof(struct options, sarif), write_sarif},
+    {"--junit", offsetof(struct options, junit), write_junit},
+    {"--html", offsetof(struct options, html), write_html},
+    {"--trace", offsetof(struct options, trace), write_trace},
 };
 
 #define foreach_output(output) \

@@ -1,8 +1,13 @@
 """Writes logs in the format of tracer/record.h, for reports that no small program would cause."""
 
 import json
+import os
 import re
+import select
+import signal
 import struct
+import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 from support import ROOT, XPUSAN, Sanitized, run
@@ -107,3 +112,61 @@ def stack_printed_by(program):
     """The frames that a build of tests/programs/report/places.cpp prints."""
     lines = run([program]).stdout.splitlines()
     return [(line.rpartition(" ")[0], int(line.rpartition(" ")[2])) for line in lines]
+
+
+def varied_log(frames=1, name="fill"):
+    """A log with one record of each type and each kind of drawing. `name` stands wherever the user's text can."""
+    log = Log("./app", name)
+
+    def part(role, actor, subject):
+        return {"frames": frames, "role": role, "heading": f"{name} at", "actor": actor, "subject": subject}
+
+    log.finding("queue-race", part("used", "Q2", name), part("previous", "Q1", "write"), message=f"race in {name}")
+    cycle = [part("held", "T1", "M1"), part("wanted", "T1", name), part("held", "T2", name), part("wanted", "T2", "M1")]
+    log.finding("lock-order", *cycle, severity="warning", help=name)
+    log.finding("handle-leak", frames, message="2 cl_mem were never released", count=2, size=64)
+    log.checkpoint({log.site(frames, created=5, released=3, type=name): 2})
+    log.unchecked(f"kernel {name} has no source")
+    log.wait(1, "in clFinish", frames, holds="mutex M1")
+    log.call("clEnqueueWriteBuffer", 1500, 2500)
+    log.command(1, "Q1", "write", 2000, 9000)
+    log.command(2, "Q1", name, 3000, 9000)
+    log.command(3, "Q2", name, 4000, 0)
+    log.edge(1, 3)
+    return log
+
+
+class Running:
+    """A command that a test talks to. `text` is its stderr so far."""
+
+    def __init__(self, process):
+        self.process, self.text = process, ""
+
+    def read_until(self, wanted):
+        while wanted not in self.text:
+            assert select.select([self.process.stderr], [], [], 120)[0], f"no '{wanted}' in:\n{self.text}"
+            more = os.read(self.process.stderr.fileno(), 65536)
+            assert more, f"it ended without '{wanted}':\n{self.text}"
+            self.text += more.decode(errors="backslashreplace")
+
+    def send(self, line):
+        os.write(self.process.stdin.fileno(), line.encode())
+
+    def finish(self, line=""):
+        self.send(line)
+        status = self.process.wait(120)
+        self.text += self.process.stderr.read().decode(errors="backslashreplace")
+        return status
+
+
+@contextmanager
+def started(command, cwd=None):
+    # A job in the background of a shell ignores SIGINT, and its children would too.
+    words = ["env", "--default-signal", *map(str, command)]
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(words, cwd=cwd, start_new_session=True, **pipes) as process:
+        try:
+            yield Running(process)
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)

@@ -154,3 +154,8 @@ def sycl_env(adapter):
         "ONEAPI_DEVICE_SELECTOR": "level_zero:gpu",
         "UR_LOADER_USE_LEVEL_ZERO_V2": SYCL_ADAPTERS.index(adapter),
     }
+
+
+def tool(name):
+    """A program that scripts/setup installs into the tests' own Python environment."""
+    return TOOLS / "venv/bin" / name

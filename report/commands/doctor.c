@@ -39,7 +39,8 @@ static void *open_library(const char *what, const char *name)
     if (!library || dlinfo(library, RTLD_DI_LINKMAP, &map) != 0)
         say(NOTE, format("%s: %s", what, dlerror()));
     else
-        say(FINE, format("%s: %s, %s debug information", what, map->l_name, has_debug_information(map->l_name) ? "with" : "without"));
+        say(FINE, format("%s: %s, %s debug information", what, map->l_name,
+                         has_debug_information(map->l_name) ? "with" : "without"));
     return library;
 }
 
@@ -63,7 +64,8 @@ static void list_opencl_drivers(void)
         struct bytes name;
         if (!read_file(files.gl_pathv[i], PATH_MAX, &name))
             continue;
-        open_library(format("OpenCL driver of %s", files.gl_pathv[i]), intern_part(name.data, strcspn(name.data, "\r\n")));
+        open_library(format("OpenCL driver of %s", files.gl_pathv[i]),
+                     intern_part(name.data, strcspn(name.data, "\r\n")));
         free(name.data);
     }
     globfree(&files);
@@ -73,7 +75,8 @@ static void probe_opencl(void)
 {
     void *loader = open_library("OpenCL loader", "libOpenCL.so.1"), *platforms[MOST_LISTED], *devices[MOST_LISTED];
     int32_t (*get_platforms)(uint32_t, void **, uint32_t *) = loader ? dlsym(loader, "clGetPlatformIDs") : NULL;
-    int32_t (*get_devices)(void *, uint64_t, uint32_t, void **, uint32_t *) = loader ? dlsym(loader, "clGetDeviceIDs") : NULL;
+    int32_t (*get_devices)(void *, uint64_t, uint32_t, void **, uint32_t *) =
+        loader ? dlsym(loader, "clGetDeviceIDs") : NULL;
     if (!get_platforms || !get_devices)
         return;
     list_opencl_drivers();
@@ -132,9 +135,10 @@ static bool check_installation(void)
     static struct options options;
     if (!read_options_variable(&options))
         well = say(PROBLEM, OPTIONS_VARIABLE " is wrong, and would stop every run");
-    if (getenv("LD_PRELOAD") && *getenv("LD_PRELOAD"))
-        say(NOTE, format("LD_PRELOAD is set, and xpusan will go in front of it: %s", getenv("LD_PRELOAD")));
-    if (getenv("DEBUGINFOD_URLS") && *getenv("DEBUGINFOD_URLS") && !options.debuginfod)
+    const char *others = getenv("LD_PRELOAD"), *servers = getenv("DEBUGINFOD_URLS");
+    if (others && *others)
+        say(NOTE, format("LD_PRELOAD is set, and xpusan will go in front of it: %s", others));
+    if (servers && *servers && !options.debuginfod)
         say(NOTE, "DEBUGINFOD_URLS is set, but is used only with --debuginfod");
     return well;
 }
@@ -148,7 +152,8 @@ static bool check_program(const char *name)
         return say(PROBLEM, format("%s %s, so xpusan cannot be preloaded into it", path, why_not_preloadable(path)));
     if (has_debug_information(path))
         return say(FINE, format("%s can be checked, and has debug information", path));
-    return say(NOTE, format("%s can be checked, but has no debug information: build with -g for files and lines", path));
+    return say(NOTE,
+               format("%s can be checked, but has no debug information: build with -g for files and lines", path));
 }
 
 int command_doctor(char **words)

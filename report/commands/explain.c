@@ -23,7 +23,7 @@ int command_explain(char **words)
 {
     if (!*words || **words == '-') {
         for (int kind = 0; kind < KIND_COUNT; kind++)
-            printf("%-21s %s\n", kind_name(kind), kind_summary(kind));
+            printf("%-22s %s\n", kind_name(kind), kind_summary(kind));
         return 0;
     }
     for (; *words; words++) {

@@ -32,7 +32,8 @@ const char *find_program(const char *name)
 {
     if (strchr(name, '/'))
         return name;
-    for (const char *folders = getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin";; folders++) {
+    const char *search_path = getenv("PATH");
+    for (const char *folders = search_path ? search_path : "/bin:/usr/bin";; folders++) {
         int length = (int)strcspn(folders, ":");
         const char *path = format("%.*s/%s", length ? length : 1, length ? folders : ".", name);
         if (access(path, X_OK) == 0 && is_regular_file(path))

@@ -18,7 +18,8 @@ static void write_case(FILE *out, const struct report *report, const struct find
     /* GitLab keeps only one of the cases that share a name. */
     const char *name = as_markup(as_line(finding_summary(finding))), *kind = kind_name(finding->kind);
     size_t occurrence = table_count_up(names, hash_text(0, name));
-    fprintf(out, "    <testcase classname=\"xpusan.%s\" name=\"%s%s\"", kind, name, occurrence > 1 ? format(" (%zu)", occurrence) : "");
+    fprintf(out, "    <testcase classname=\"xpusan.%s\" name=\"%s%s\"", kind, name,
+            occurrence > 1 ? format(" (%zu)", occurrence) : "");
     const struct frame *place = finding_place(finding);
     if (place && place->project_file)
         fprintf(out, " file=\"%s\"", as_markup(place->project_file));
@@ -39,7 +40,8 @@ static void write_case(FILE *out, const struct report *report, const struct find
 
 static void write_run_case(FILE *out, const struct report *report)
 {
-    fprintf(out, "    <testcase classname=\"xpusan.run\" name=\"%s\">\n", as_markup(report->command ? report->command : "run"));
+    fprintf(out, "    <testcase classname=\"xpusan.run\" name=\"%s\">\n",
+            as_markup(report->command ? report->command : "run"));
     if (run_fault(report))
         fprintf(out, "      <error message=\"%s\"/>\n", run_fault(report));
     struct bytes text;
@@ -58,7 +60,8 @@ void write_junit(FILE *out, const struct report *report)
     size_t skipped = count_findings(report, SUPPRESSED) + count_findings(report, IN_BASELINE);
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n", out);
     fprintf(out, "  <testsuite name=\"xpusan\" tests=\"%zu\" failures=\"%zu\" errors=\"%d\" skipped=\"%zu\">\n",
-            1 + count_findings(report, SHOWN) + skipped, count_shown(report, report->fail_on), run_fault(report) != NULL, skipped);
+            1 + count_findings(report, SHOWN) + skipped, count_shown(report, report->fail_on),
+            run_fault(report) != NULL, skipped);
     write_run_case(out, report);
     struct table names = {0};
     foreach (finding, &report->findings)

@@ -77,7 +77,8 @@ static void add_result(json_t *results, const struct finding *finding, struct ta
     put_number(result, "ruleIndex", finding->kind);
     put_text(result, "level", severity_name(finding->severity));
     put_message(result, result_text(finding));
-    fill_location(add_object(put_array(result, "locations")), finding_place(finding) ? finding_place(finding) : &nowhere);
+    fill_location(add_object(put_array(result, "locations")),
+                  finding_place(finding) ? finding_place(finding) : &nowhere);
     /* Results with one hash would become one alert. */
     size_t occurrence = table_count_up(fingerprints, hash_text(0, finding->fingerprint));
     put_text(put_object(result, "partialFingerprints"), "primaryLocationLineHash",
@@ -138,7 +139,8 @@ void write_sarif(FILE *out, const struct report *report)
     struct table fingerprints = {0};
     for (int severity = SEVERITY_ERROR; severity >= SEVERITY_WARNING; severity--)
         foreach (finding, &report->findings)
-            if ((*finding)->visibility == SHOWN && (int)(*finding)->severity == severity && json_array_size(results) < MOST_RESULTS)
+            if ((*finding)->visibility == SHOWN && (int)(*finding)->severity == severity &&
+                json_array_size(results) < MOST_RESULTS)
                 add_result(results, *finding, &fingerprints);
     table_free(&fingerprints);
     put_number(properties, "suppressed", count_findings(report, SUPPRESSED));

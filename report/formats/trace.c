@@ -49,8 +49,8 @@ static void print_microseconds(FILE *out, const char *key, uint64_t nanoseconds)
 /* Leaves the object open. */
 static void begin_event(struct tracer *tracer, char phase, const char *name, int process, int64_t track, uint64_t time)
 {
-    fprintf(tracer->out, "%s\n{\"ph\":\"%c\",\"name\":%s,\"pid\":%d,\"tid\":%" PRId64, tracer->written++ ? "," : "", phase,
-            quoted(tracer, name), process, track);
+    fprintf(tracer->out, "%s\n{\"ph\":\"%c\",\"name\":%s,\"pid\":%d,\"tid\":%" PRId64, tracer->written++ ? "," : "",
+            phase, quoted(tracer, name), process, track);
     print_microseconds(tracer->out, "ts", time > tracer->start ? time - tracer->start : 0);
 }
 
@@ -87,7 +87,8 @@ static struct queue_track *queue_track(struct tracer *tracer, const struct event
     return track;
 }
 
-static void write_slice(struct tracer *tracer, const struct event *event, int64_t track, const char *category, uint64_t end)
+static void write_slice(struct tracer *tracer, const struct event *event, int64_t track, const char *category,
+                        uint64_t end)
 {
     begin_event(tracer, 'X', event->name, event->process, track, event->begin);
     print_microseconds(tracer->out, "dur", end > event->begin ? end - event->begin : 0);
@@ -104,7 +105,8 @@ static void write_command(struct tracer *tracer, const struct event *command)
     uint64_t id = tracer->written;
     for (const char *phase = "be"; *phase; phase++) {
         begin_event(tracer, *phase, name, command->process, track->number, *phase == 'b' ? command->begin : end);
-        fprintf(tracer->out, ",\"cat\":\"pending\",\"id\":%" PRIu64 ",\"args\":{\"seen_complete\":%s}}", id, command->end ? "true" : "false");
+        fprintf(tracer->out, ",\"cat\":\"pending\",\"id\":%" PRIu64 ",\"args\":{\"seen_complete\":%s}}", id,
+                command->end ? "true" : "false");
     }
     table_put(&tracer->commands, key_in(command->process, command->id), (void *)command);
 }

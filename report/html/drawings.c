@@ -15,7 +15,8 @@ struct point {
 
 static void open_drawing(FILE *out, const char *name, const char *description, double height)
 {
-    fprintf(out, "<svg class=\"drawing %s\" role=\"img\" aria-label=\"%s\" viewBox=\"0 0 %d %.0f\">\n", name, description, WIDTH, height);
+    fprintf(out, "<svg class=\"drawing %s\" role=\"img\" aria-label=\"%s\" viewBox=\"0 0 %d %.0f\">\n", name,
+            description, WIDTH, height);
 }
 
 static void draw_text(FILE *out, const char *style, struct point at, const char *text)
@@ -29,8 +30,8 @@ static void draw_text(FILE *out, const char *style, struct point at, const char 
 
 static void draw_box(FILE *out, struct point centre, double width, double height)
 {
-    fprintf(out, "<rect class=\"box\" x=\"%.0f\" y=\"%.0f\" width=\"%.0f\" height=\"%.0f\" rx=\"8\"/>\n", centre.x - width / 2,
-            centre.y - height / 2, width, height);
+    fprintf(out, "<rect class=\"box\" x=\"%.0f\" y=\"%.0f\" width=\"%.0f\" height=\"%.0f\" rx=\"8\"/>\n",
+            centre.x - width / 2, centre.y - height / 2, width, height);
 }
 
 static const char *short_place(const struct stack *stack)
@@ -41,8 +42,10 @@ static const char *short_place(const struct stack *stack)
 
 void draw_definitions(FILE *out)
 {
-    fputs("<svg class=\"definitions\" aria-hidden=\"true\"><marker id=\"head\" viewBox=\"0 0 10 10\" refX=\"8\" refY=\"5\" "
-          "markerWidth=\"6\" markerHeight=\"6\" orient=\"auto-start-reverse\"><path d=\"M0 0L10 5L0 10z\"/></marker></svg>\n",
+    fputs("<svg class=\"definitions\" aria-hidden=\"true\"><marker id=\"head\" viewBox=\"0 0 10 10\" refX=\"8\" "
+          "refY=\"5\" "
+          "markerWidth=\"6\" markerHeight=\"6\" orient=\"auto-start-reverse\"><path d=\"M0 0L10 5L0 "
+          "10z\"/></marker></svg>\n",
           out);
 }
 
@@ -138,10 +141,13 @@ static void draw_race(FILE *out, const struct stack *later, const struct stack *
         fprintf(out, "<path class=\"lane\" d=\"M80 %.0fH%d\"/>\n", centre.y, WIDTH - 10);
         draw_text(out, "name end", (struct point){68, centre.y}, sides[i]->actor);
         draw_box(out, centre, 280, 48);
-        draw_text(out, "name", (struct point){centre.x, centre.y - 9}, *sides[i]->subject ? sides[i]->subject : sides[i]->role);
+        draw_text(out, "name", (struct point){centre.x, centre.y - 9},
+                  *sides[i]->subject ? sides[i]->subject : sides[i]->role);
         draw_text(out, "faint", (struct point){centre.x, centre.y + 10}, short_place(sides[i]));
     }
-    fputs("<path class=\"arrow missing\" marker-start=\"url(#head)\" marker-end=\"url(#head)\" d=\"M360 60L460 84\"/>\n", out);
+    fputs(
+        "<path class=\"arrow missing\" marker-start=\"url(#head)\" marker-end=\"url(#head)\" d=\"M360 60L460 84\"/>\n",
+        out);
     draw_text(out, "fault start", (struct point){450, 64}, "nothing orders them");
     fputs("</svg>\n", out);
 }

@@ -23,8 +23,8 @@ static void write_excerpt(FILE *out, const struct backtrace *trace)
     int number = trace->excerpt_line;
     for (const char *line = trace->excerpt; *line; line += *line == '\n', number++) {
         size_t length = strcspn(line, "\n");
-        fprintf(out, "<span%s data-line=\"%d\">%s</span>", number == own_frame(trace)->line ? " class=\"here\"" : "", number,
-                as_markup(intern_part(line, length)));
+        fprintf(out, "<span%s data-line=\"%d\">%s</span>", number == own_frame(trace)->line ? " class=\"here\"" : "",
+                number, as_markup(intern_part(line, length)));
         line += length;
     }
     fputs("</pre>\n", out);
@@ -34,7 +34,10 @@ static void write_frame(FILE *out, const struct backtrace *trace, size_t index)
 {
     const struct frame *frame = &trace->frames.items[index];
     bool own = frame == own_frame(trace);
-    fprintf(out, "<div class=\"frame%s\"><i>#%zu</i> <b>%s</b> <span>%s</span></div>\n", own ? " own" : frame->system ? " system" : "",
+    fprintf(out, "<div class=\"frame%s\"><i>#%zu</i> <b>%s</b> <span>%s</span></div>\n",
+            own             ? " own"
+            : frame->system ? " system"
+                            : "",
             index, frame->function ? as_markup(readable_name(frame->function)) : "", as_markup(frame_location(frame)));
     if (own && trace->excerpt)
         write_excerpt(out, trace);
@@ -113,7 +116,8 @@ static void write_findings(FILE *out, const struct report *report)
 static void write_filter(FILE *out, const char *name, const char *value, size_t count)
 {
     if (count)
-        fprintf(out, "<label><input type=\"checkbox\" name=\"%s\" value=\"%s\" checked>%s <i>%zu</i></label>\n", name, value, value, count);
+        fprintf(out, "<label><input type=\"checkbox\" name=\"%s\" value=\"%s\" checked>%s <i>%zu</i></label>\n", name,
+                value, value, count);
 }
 
 static void write_summary(FILE *out, const struct report *report)
@@ -121,7 +125,8 @@ static void write_summary(FILE *out, const struct report *report)
     size_t errors = count_shown(report, SEVERITY_ERROR), warnings = count_shown(report, SEVERITY_WARNING) - errors;
     size_t hidden = count_findings(report, SUPPRESSED) + count_findings(report, IN_BASELINE), kinds[KIND_COUNT] = {0};
     bool failed = count_shown(report, report->fail_on) || run_fault(report);
-    fprintf(out, "<header><h1>xpusan <span class=\"badge %s\">%s</span></h1>\n", failed ? "error" : "passed", failed ? "failed" : "passed");
+    fprintf(out, "<header><h1>xpusan <span class=\"badge %s\">%s</span></h1>\n", failed ? "error" : "passed",
+            failed ? "failed" : "passed");
     write_element(out, "code", "", report->command ? report->command : "");
     const char *totals = report_totals(report);
     if (report->notes[NOTE_UNCHECKED].count)
@@ -130,7 +135,8 @@ static void write_summary(FILE *out, const struct report *report)
     fputs("</header>\n", out);
     if (errors + warnings + hidden == 0)
         return;
-    fputs("<nav id=\"filters\"><input type=\"search\" placeholder=\"Function, file or text\" aria-label=\"Search\">\n", out);
+    fputs("<nav id=\"filters\"><input type=\"search\" placeholder=\"Function, file or text\" aria-label=\"Search\">\n",
+          out);
     write_filter(out, "level", "error", errors);
     write_filter(out, "level", "warning", warnings);
     write_filter(out, "level", "hidden", hidden);
@@ -162,7 +168,8 @@ static void write_handles(FILE *out, const struct report *report)
     fputs("<table><tr><th>API<th>type<th>created<th>live at the end\n", out);
     balance_list types = balance_by_type(report);
     foreach (row, &types)
-        fprintf(out, "<tr><td>%s<td>%s<td>%" PRIu64 "<td>%" PRIu64 "\n", as_markup(row->api), as_markup(row->type), row->created, row->live);
+        fprintf(out, "<tr><td>%s<td>%s<td>%" PRIu64 "<td>%" PRIu64 "\n", as_markup(row->api), as_markup(row->type),
+                row->created, row->live);
     free(types.items);
     fputs("</table></section>\n", out);
 }
@@ -184,5 +191,6 @@ void write_html(FILE *out, const struct report *report)
     write_notes(out, report, NOTE_UNCHECKED, "Unchecked");
     write_notes(out, report, NOTE_GROWTH, "Leak checks");
     write_handles(out, report);
-    fprintf(out, "</main><footer>xpusan " PROJECT_VERSION "</footer>\n<script>\n%s</script></body></html>\n", page_script);
+    fprintf(out, "</main><footer>xpusan " PROJECT_VERSION "</footer>\n<script>\n%s</script></body></html>\n",
+            page_script);
 }

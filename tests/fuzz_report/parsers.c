@@ -1,0 +1,151 @@
+/* libFuzzer targets for what the xpusan command reads. FUZZ_TARGET names one.
+ * Whatever is accepted is also written in every format. */
+#include "report/base/files.h"
+#include "report/filters/baseline.h"
+#include "report/filters/suppressions.h"
+#include "report/formats/formats.h"
+#include "report/formats/saved.h"
+#include "report/formats/text.h"
+#include "report/log/log.h"
+#include "tracer/base/options.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static void require(bool condition)
+{
+    if (!condition)
+        abort();
+}
+
+static const char *as_file(const char *data, size_t size)
+{
+    static int file = -1;
+    file = file < 0 ? memfd_create("input", 0) : file;
+    require(ftruncate(file, 0) == 0 && pwrite(file, data, size, 0) == (ssize_t)size);
+    return format("/proc/self/fd/%d", file);
+}
+
+static const struct finding *sample_finding(void)
+{
+    static struct frame frame = {"audio::load", "/src/app/load.c", "/src/app/app", "load.c", 1, 7, false};
+    static struct backtrace trace = {{&frame, 1}, "leak();\n", 7};
+    static struct stack stack = {"created", "created at", "", "", &trace};
+    static const struct finding finding = {.stacks = {&stack, 1}, .fingerprint = "0123456789abcdef"};
+    return &finding;
+}
+
+static void render(struct report *report)
+{
+    struct bytes text;
+    struct printer printer = {collect(&text), report, false, true};
+    foreach (finding, &report->findings) {
+        (*finding)->visibility = (*finding)->visibility == UNJUDGED ? SHOWN : (*finding)->visibility;
+        print_finding(&printer, *finding);
+        print_annotation(printer.out, *finding);
+        suppression_list rules = {0};
+        require(suppressions_parse(&rules, suppression_for(*finding), "generated"));
+        free(rules.items);
+    }
+    print_totals(&printer);
+    print_balance(printer.out, report);
+    fflush(printer.out);
+    require(!memchr(text.data, '\033', text.size));
+    void (*const writers[])(FILE *, const struct report *) = {write_json, write_sarif, write_junit, write_html,
+                                                              write_trace};
+    for (size_t i = 0; i < LENGTH_OF(writers); i++)
+        writers[i](printer.out, report);
+    collect_end(printer.out);
+    free(text.data);
+}
+
+static void fuzz_options(const char *data, size_t size)
+{
+    static struct options first, second;
+    static char written[2][1 << 18];
+    char error[400], *text = strndup(data, size);
+    options_set_defaults(&first);
+    options_set_defaults(&second);
+    if (options_parse(&first, text, error, sizeof error)) {
+        options_format(&first, written[0], sizeof written[0]);
+        require(options_parse(&second, written[0], error, sizeof error));
+        options_format(&second, written[1], sizeof written[1]);
+        require(strcmp(written[0], written[1]) == 0);
+    }
+    free(text);
+}
+
+static void fuzz_suppressions(const char *data, size_t size)
+{
+    suppression_list rules = {0};
+    if (suppressions_load(&rules, as_file(data, size)))
+        suppressions_match(&rules, sample_finding());
+    free(rules.items);
+}
+
+static void fuzz_baseline(const char *data, size_t size)
+{
+    struct baseline baseline = {0};
+    if (baseline_load(&baseline, as_file(data, size)))
+        for (int likeness = 0; likeness < LIKENESSES; likeness++)
+            baseline_take(&baseline, sample_finding(), likeness);
+    table_free(&baseline.by_fingerprint);
+}
+
+static void fuzz_saved(const char *data, size_t size)
+{
+    struct report report = {0};
+    struct saved_run run;
+    if (!saved_merge(&report, as_file(data, size), &run))
+        return;
+    saved_merge(&report, as_file(data, size), &run);
+    render(&report);
+}
+
+/* The log is read in two steps, as if it grew. What comes of it must survive being saved. */
+static void fuzz_log(const char *data, size_t size)
+{
+    struct report report = {0};
+    struct log log = log_start(&report, NO_RANK, true);
+    log.data = data;
+    for (int step = 1; step <= 2; step++) {
+        log.size = size * step / 2;
+        log_digest(&log);
+        report_sample(&report, step);
+    }
+    log_note_waits(&log);
+    log_note_growth(&log, 0);
+    log_finish(&log);
+    render(&report);
+
+    struct bytes saved;
+    FILE *out = collect(&saved);
+    write_saved(out, &report, &(struct saved_run){0});
+    collect_end(out);
+    struct report again = {0};
+    require(saved_merge(&again, as_file(saved.data, saved.size), &(struct saved_run){0}));
+    require(again.findings.count == report.findings.count);
+    free(saved.data);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const struct {
+        const char *name;
+        void (*fuzz)(const char *, size_t);
+    } targets[] = {{"options", fuzz_options},
+                   {"suppressions", fuzz_suppressions},
+                   {"baseline", fuzz_baseline},
+                   {"saved", fuzz_saved},
+                   {"log", fuzz_log}};
+    const char *wanted = getenv("FUZZ_TARGET");
+    for (size_t i = 0; wanted && i < LENGTH_OF(targets); i++) {
+        if (strcmp(wanted, targets[i].name) == 0) {
+            targets[i].fuzz((const char *)data, size);
+            return 0;
+        }
+    }
+    abort();
+}
