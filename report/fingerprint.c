@@ -68,11 +68,12 @@ static uint64_t hash_callers(const struct backtrace *trace)
     return hash;
 }
 
-/* Words such as cl_event and clCreateBuffer say what a finding is about, however its message is worded. */
+/* Words such as cl_event and clCreateBuffer say what a finding is about, however its message is worded.
+ * Later sentences tell of consequences, which may differ from run to run. */
 static uint64_t hash_identifiers(const char *message)
 {
     uint64_t sum = 0;
-    while (*message) {
+    while (*message && !starts_with(message, ". ")) {
         size_t length = 0;
         bool identifier = false;
         for (const unsigned char *at = (const unsigned char *)message; isalnum(*at) || *at == '_'; at++, length++)

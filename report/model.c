@@ -151,18 +151,21 @@ struct balance_row *report_balance_row(struct report *report, const struct balan
 balance_list balance_by_type(const struct report *report)
 {
     balance_list types = {0};
+    /* With room for every row, the sums never move. */
+    types.items = allocate(report->balance.count * sizeof *types.items);
+    struct table sums = {0};
     foreach (row, &report->balance) {
-        struct balance_row *sum = NULL;
-        foreach (known, &types)
-            if (known->api == (*row)->api && known->type == (*row)->type)
-                sum = known;
+        uint64_t name = hash_text(hash_text(0, (*row)->api), (*row)->type);
+        struct balance_row *sum = table_get(&sums, name);
         if (!sum) {
-            sum = list_add(&types);
+            sum = &types.items[types.count++];
             *sum = (struct balance_row){.api = (*row)->api, .type = (*row)->type};
+            table_put(&sums, name, sum);
         }
         sum->created += (*row)->created;
         sum->live += (*row)->live;
     }
+    table_free(&sums);
     return types;
 }
 

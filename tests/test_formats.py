@@ -1,6 +1,5 @@
 """Each report format, read by a parser that is not ours, with names that try to break out of it."""
 
-import html
 import json
 import re
 import shutil
@@ -12,6 +11,7 @@ import html5lib
 import jsonschema
 import junitparser
 import pytest
+from browser import evaluate_in
 from logs import Log, launch, program_leaving, stack_printed_by, varied_log
 from support import ROOT, XPUSAN, compile_program, marked_line, run
 
@@ -95,22 +95,16 @@ def test_html_is_well_formed_and_self_contained(reports):
 
 @pytest.mark.full
 def test_the_filters_work_in_chromium(reports, tmp_path):
-    actions = """<script>
-    const seen = [];
-    function act(selector, change) {
-      const input = document.querySelector(selector);
-      Object.assign(input, change).dispatchEvent(new Event("input", {bubbles: true}));
-      seen.push([...document.querySelectorAll(".finding")].filter(f => f.offsetHeight).map(f => f.dataset.kind));
-    }
-    act("[value=handle-leak]", {checked: false});
-    act("[value=hidden]", {checked: false});
-    act("[type=search]", {value: "RACE audio::load"});
-    document.title = JSON.stringify(seen);
-    </script>"""
-    (tmp_path / "page.html").write_text((reports[0] / "html").read_text() + actions)
-    browser = ["chromium", "--headless", "--no-sandbox", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    done = run([*browser, f"--user-data-dir={tmp_path}/profile", "--dump-dom", (tmp_path / "page.html").as_uri()])
-    assert json.loads(html.unescape(re.search("<title>(.*?)</title>", done.stdout)[1])) == [
+    actions = """[
+      ["[value=handle-leak]", {checked: false}],
+      ["[value=hidden]", {checked: false}],
+      ["[type=search]", {value: "RACE audio::load"}],
+    ].map(([selector, change]) => {
+      Object.assign(document.querySelector(selector), change).dispatchEvent(new Event("input", {bubbles: true}));
+      return [...document.querySelectorAll(".finding")].filter(f => f.offsetHeight).map(f => f.dataset.kind);
+    })"""
+    shutil.copy(reports[0] / "html", tmp_path / "page.html")
+    assert evaluate_in((tmp_path / "page.html").as_uri(), actions, tmp_path / "profile") == [
         ["queue-race", "bad-unlock", "lock-order", "double-release"],
         ["queue-race", "bad-unlock", "lock-order"],
         ["queue-race"],
@@ -126,6 +120,19 @@ def test_the_trace_has_calls_queues_arrows_and_markers_and_its_slices_never_over
     begun, ended = ([event["id"] for event in events if event["ph"] == phase] for phase in "be")
     assert begun == ended and len(set(begun)) == 3
     assert [e["name"] for e in events if e["ph"] == "i"] == [finding["kind"] for finding in reports[1].findings]
+
+
+@pytest.mark.full
+def test_chromiums_developer_tools_import_the_trace(reports, tmp_path):
+    script = f"""import("./models/trace/trace.js").then(async (engine) => {{
+      const model = engine.TraceModel.Model.createWithAllHandlers();
+      await model.parse({(reports[0] / "trace").read_text()}.traceEvents);
+      const {{data}} = model.parsedTrace();
+      const tracks = engine.Handlers.Threads.threadsInTrace(data).map(track => [track.name, track.entries.length]);
+      return [tracks.sort(), data.Flows.flows.map(flow => flow.length)];
+    }})"""
+    tracks = [["T0", 1], ["queue Q1", 2], ["queue Q2", 1]]
+    assert evaluate_in("devtools://devtools/bundled/devtools_app.html", script, tmp_path) == [tracks, [2]]
 
 
 def test_the_balance_has_the_layout_that_suites_parse_and_says_leak_only_for_one(tmp_path):

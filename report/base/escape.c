@@ -131,12 +131,7 @@ bool complain(const char *pattern, ...)
 {
     va_list arguments;
     va_start(arguments, pattern);
-    char *message;
-    int length = vasprintf(&message, pattern, arguments);
+    fprintf(stderr, "xpusan: %s\n", as_line(format_list(pattern, arguments)));
     va_end(arguments);
-    if (length < 0)
-        out_of_memory();
-    fprintf(stderr, "xpusan: %s\n", as_line(message));
-    free(message);
     return false;
 }

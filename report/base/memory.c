@@ -124,18 +124,23 @@ const char *intern(const char *text)
     return intern_part(text, strlen(text));
 }
 
-const char *format(const char *pattern, ...)
+const char *format_list(const char *pattern, va_list arguments)
 {
-    va_list arguments;
-    va_start(arguments, pattern);
     char *text;
-    int length = vasprintf(&text, pattern, arguments);
-    va_end(arguments);
-    if (length < 0)
+    if (vasprintf(&text, pattern, arguments) < 0)
         out_of_memory();
     const char *lasting = intern(text);
     free(text);
     return lasting;
+}
+
+const char *format(const char *pattern, ...)
+{
+    va_list arguments;
+    va_start(arguments, pattern);
+    const char *text = format_list(pattern, arguments);
+    va_end(arguments);
+    return text;
 }
 
 bool starts_with(const char *text, const char *prefix)

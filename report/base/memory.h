@@ -2,6 +2,7 @@
  * Running out of memory ends the command. What belongs to a report lives until the command ends. */
 #ifndef REPORT_BASE_MEMORY_H
 #define REPORT_BASE_MEMORY_H
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -50,6 +51,7 @@ uint64_t hash_number(uint64_t hash, uint64_t number);
 const char *intern(const char *text) __attribute__((returns_nonnull));
 const char *intern_part(const char *text, size_t length) __attribute__((returns_nonnull));
 const char *format(const char *pattern, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+const char *format_list(const char *pattern, va_list arguments) __attribute__((returns_nonnull));
 
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SAVED_FORMAT = 1, MOST_TIMELINES = 1000 };
+enum { SAVED_FORMAT = 1, MOST_TIMELINES = 1000, MOST_FRAMES = 4096 };
 
 static void put_timelines(json_t *root, const struct report *report)
 {
@@ -82,6 +82,8 @@ static const struct backtrace *read_trace(const json_t *stack)
     size_t i;
     json_t *object;
     json_array_foreach (json_object_get(stack, "frames"), i, object) {
+        if (i == MOST_FRAMES)
+            break;
         const char *file = get_text(object, "file"), *module = text_or_empty(object, "module");
         *list_add(&trace->frames) = (struct frame){.function = get_text(object, "function"),
                                                    .file = file,

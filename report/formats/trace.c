@@ -136,9 +136,9 @@ static void write_arrow(struct tracer *tracer, const struct event *edge)
                                   table_get(&tracer->commands, key_in(edge->process, edge->end))};
     uint64_t id = tracer->written;
     for (size_t i = 0; ends[0] && ends[1] && i < LENGTH_OF(ends); i++) {
-        /* Just inside the slice: at its very start, the one before it ends. */
-        begin_event(tracer, "sf"[i], "event", edge->process, queue_track(tracer, ends[i])->number, ends[i]->begin + 1);
-        fprintf(tracer->out, ",\"cat\":\"event\",\"id\":%" PRIu64 "%s}", id, i ? ",\"bp\":\"e\"" : "");
+        /* Some viewers attach an arrow only to a slice of the same start and category. */
+        begin_event(tracer, "sf"[i], "event", edge->process, queue_track(tracer, ends[i])->number, ends[i]->begin);
+        fprintf(tracer->out, ",\"cat\":\"command\",\"id\":%" PRIu64 "%s}", id, i ? ",\"bp\":\"e\"" : "");
     }
 }
 
