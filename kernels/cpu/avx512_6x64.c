@@ -17,6 +17,12 @@ INLINE vec multiply_add(vec a, vec b, vec c)
     return _mm512_fmadd_ps(a, b, c);
 }
 
+INLINE vec accumulated(vec a, vec b, vec sum)
+{
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+
 INLINE vec larger(vec a, vec b)
 {
     return _mm512_max_ps(a, b);

@@ -19,7 +19,7 @@ INLINE void add_outer_product(tile_sums sums, const float *const *a, int64_t k, 
     UNROLL (row, rows) {
         vec left = splat(a[row][k]);
         UNROLL (v, vectors)
-            sums[row][v] = multiply_add(left, right[v], sums[row][v]);
+            sums[row][v] = accumulated(left, right[v], sums[row][v]);
     }
 }
 

@@ -14,6 +14,11 @@ INLINE vec multiply_add(vec a, vec b, vec c)
     return a * b + c;
 }
 
+INLINE vec accumulated(vec a, vec b, vec sum)
+{
+    return multiply_add(a, b, sum);
+}
+
 INLINE vec larger(vec a, vec b)
 {
     return choose((vec_bits)(a > b), a, b);

@@ -17,6 +17,8 @@ typedef float unaligned_vec __attribute__((vector_size(LANES * 4), aligned(4), m
 INLINE vec splat(float value);
 /* a * b + c */
 INLINE vec multiply_add(vec a, vec b, vec c);
+/* The same, but in place and in order, so that no compiler spills a sum from a tile that fills the registers. */
+INLINE vec accumulated(vec a, vec b, vec sum);
 /* Both give `b` if either is NaN. */
 INLINE vec larger(vec a, vec b);
 INLINE vec smaller(vec a, vec b);

@@ -16,6 +16,13 @@ static xgraph_status open_regular(struct file *file)
     return XGRAPH_OK;
 }
 
+static void close_file(struct file *file)
+{
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+    free(file);
+}
+
 xgraph_status file_open(const char *path, struct file **file)
 {
     size_t path_bytes = strlen(path) + 1;
@@ -25,7 +32,7 @@ xgraph_status file_open(const char *path, struct file **file)
     memcpy(opened->path, path, path_bytes);
     xgraph_status status = open_regular(opened);
     if (status)
-        file_release(opened);
+        close_file(opened);
     else
         *file = opened;
     return status;
@@ -61,9 +68,6 @@ struct file *file_retain(struct file *file)
 
 void file_release(struct file *file)
 {
-    if (!file || --file->references)
-        return;
-    if (file->descriptor >= 0)
-        close(file->descriptor);
-    free(file);
+    if (file && atomic_fetch_sub(&file->references, 1) == 1)
+        close_file(file);
 }

@@ -74,12 +74,13 @@ static xgraph_status seed_input(const xgraph_partition *partition, struct host_t
         if (desc.dims[axis] == XGRAPH_DYNAMIC)
             desc.dims[axis] = choose_dimension(partition, tensors, axis);
     TRY(desc_check(&desc));
-    TRY(constant_create(NULL, desc_bytes(&desc), &tensors[index].elements));
-    tensors[index].desc = desc;
+    struct constant *elements;
+    TRY(constant_create(NULL, desc_bytes(&desc), &elements));
+    tensors[index] = (struct host_tensor){desc, elements};
     uint64_t seed = index + 1;
     for (int64_t i = 0, count = shape_count(desc.rank, desc.dims); i < count; i++) {
         float value = seeded_float(&seed);
-        element_set_double(desc.type, tensors[index].elements->data, i,
+        element_set_double(desc.type, elements->data, i,
                            desc.type == XGRAPH_FLOAT32 ? value : (double)(i == 0 || value > 0));
     }
     return XGRAPH_OK;

@@ -30,7 +30,7 @@ static xgraph_status bind(const struct call *call, struct xgraph_instance *insta
 {
     const struct plan *plan = &instance->executable->plan;
     struct xgraph_access *inputs = instance->accesses, *outputs = inputs + plan->input_count;
-    for (size_t i = 0; i < plan->input_count; i++)
+    for (size_t i = 0; call->inputs && i < plan->input_count; i++)
         TRY_IN(bind_port(call->queue, &plan->inputs[i], call->inputs[i], false, &inputs[i]), "input '%s'",
                plan->inputs[i].name);
     for (size_t i = 0; i < plan->output_count; i++) {
@@ -79,7 +79,7 @@ static xgraph_status submit_and_keep(const struct call *call, xgraph_executable 
 xgraph_status xgraph_execute(xgraph_queue *queue, xgraph_executable *executable, xgraph_tensor *const *inputs,
                              size_t input_count, xgraph_tensor *const *outputs, size_t output_count)
 {
-    REQUIRE_NOT_NULL(queue && executable && (inputs || !input_count) && outputs);
+    REQUIRE_NOT_NULL(queue && executable && (inputs || !executable->plan.input_count) && outputs);
     const struct plan *plan = &executable->plan;
     REQUIRE_ARGUMENT(executable->context == queue->context,
                      "the executable and the queue belong to different contexts");

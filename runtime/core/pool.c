@@ -66,7 +66,7 @@ static void lock(xgraph_pool *pool)
 static void announce(xgraph_pool *pool)
 {
     pool->news++;
-    if (!pool->sleepers)
+    if (pool->sleepers == 0)
         return;
     lock(pool);
     pthread_cond_broadcast(&pool->woken);
@@ -108,14 +108,14 @@ static bool steal_indices(xgraph_pool *pool, const struct loop *wanted)
         return false;
     for (size_t i = first; i < first + share; i++)
         loop->body(loop->argument, i);
-    if (!(loop->unfinished -= share) && !wanted)
+    if (atomic_fetch_sub(&loop->unfinished, share) == share && !wanted)
         announce(pool);
     return true;
 }
 
 static bool steal_job(xgraph_pool *pool)
 {
-    if (!pool->unfinished_jobs)
+    if (pool->unfinished_jobs == 0)
         return false;
     lock(pool);
     struct job *job = pool->jobs;
@@ -128,7 +128,7 @@ static bool steal_job(xgraph_pool *pool)
         return false;
     job->run(job->argument);
     free(job);
-    if (!--pool->unfinished_jobs)
+    if (atomic_fetch_sub(&pool->unfinished_jobs, 1) == 1)
         announce(pool);
     return true;
 }

@@ -125,7 +125,7 @@ static void attention_task(void *job, int64_t task, int worker)
         pack_head(run, OPERAND_KEYS, index, head.keys);
         pack_head(run, OPERAND_VALUES, index, head.values);
     }
-    int64_t end = part_start(attention->tiles, attention->row_blocks, block + 1), bounds[TILES_TOGETHER + 1];
+    int64_t end = part_start(attention->tiles, attention->row_blocks, block + 1), bounds[TILES_TOGETHER + 1] = {0};
     for (int64_t tile = part_start(attention->tiles, attention->row_blocks, block); tile < end;
          tile += TILES_TOGETHER) {
         int tiles = (int)MIN(TILES_TOGETHER, end - tile);

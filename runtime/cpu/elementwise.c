@@ -181,13 +181,15 @@ static void map_range(const struct run *run, void *job, int64_t first, int64_t e
     struct map *map = job;
     int last = map->views[0].rank - 1;
     int64_t width = map->views[0].dims[last];
-    struct row rows[MAX_OPERANDS] = {0};
+    struct row rows[MAX_OPERANDS];
     for (int64_t count; first < end; first += count) {
         count = MIN(width - first % width, end - first);
-        for (int i = 0; i < map->count; i++) {
+        int64_t row = first / width, column = first % width;
+        for (int i = 0; i < MAX_OPERANDS; i++) {
             const struct view *view = &map->views[i];
-            int64_t position = view_position(view, view->rank, first) * (int64_t)type_size(view->type);
-            rows[i] = (struct row){map->starts[i] + position, view->strides[last], view->type};
+            int64_t position = i < map->count ? view_position(view, last, row) + column * view->strides[last] : 0;
+            rows[i] = (struct row){map->starts[MIN(i, map->count - 1)] + position * (int64_t)type_size(view->type),
+                                   view->strides[last], view->type};
         }
         if (map->function == FUNCTION_COPY)
             copy_row(rows[0], rows[1], count);

@@ -85,7 +85,7 @@ static xgraph_status check_tensors(const struct operator_row *op, const xgraph_n
         REQUIRE_MODEL(i < node->input_count && *node->inputs[i], "input %zu is missing", i);
     REQUIRE_MODEL(!node->input_count || input_letter(op, node->input_count - 1), "it has too many inputs");
     REQUIRE_MODEL(node->output_count && *node->outputs[0], "it has no output");
-    REQUIRE_MODEL(node->output_count <= (size_t)op->outputs, "it has too many outputs");
+    REQUIRE_MODEL(node->output_count <= op->outputs, "it has too many outputs");
     return XGRAPH_OK;
 }
 

@@ -14,7 +14,7 @@ struct operator_row {
      * a any type, n any number, r a number that is needed for shapes, e any number on its own, - only its shape is read.
      * All inputs with an a, an n or an r have one type. Those after ? are optional, and * repeats the last. */
     const char *inputs;
-    int outputs;
+    size_t outputs;
     /* "name:kind " each: i an int, I ints, f a float, F floats, s a string, t a tensor. A node with any other is refused,
      * which also keeps out the older versions of an operator that meant something else. */
     const char *attributes;

@@ -144,7 +144,7 @@ bool view_compose(const struct view *outer, const struct view *inner, struct vie
         int run = 0;
         while (run < runs.rank && copy.strides[run] > outer->strides[i])
             run++;
-        if (run == runs.rank || outer->strides[i] % copy.strides[run])
+        if (run == runs.rank || !copy.strides[run] || outer->strides[i] % copy.strides[run])
             return false;
         int64_t step = outer->strides[i] / copy.strides[run];
         reach[run] += step * (outer->dims[i] - 1);
