@@ -33,3 +33,12 @@ $(BUILD)/bin/xgraph: $(XGRAPH_COMMAND_OBJECTS) $(BUILD)/lib/libxgraph.so
 
 $(BUILD)/include/xgraph.h: runtime/xgraph.h
 	install -D -m 644 $< $@
+
+$(BUILD)/tests/unit/xgraph_kernels: $(CPU_KERNEL_OBJECTS)
+$(BUILD)/tests/unit/xgraph_api: $(call objects,runtime/command/vit.c) $(BUILD)/lib/libxgraph.so
+$(BUILD)/tests/unit/xgraph_%: TEST_LIBS = -Wl,-rpath,'$$ORIGIN/../../lib' -lm -pthread
+
+# libFuzzer targets. They need clang: tests/test_xgraph_sanitizers.py builds and runs them.
+$(BUILD)/tests/fuzz_%: $(BUILD)/obj/tests/programs/xgraph/fuzz_%.o $(call objects,runtime/command/npy.c) $(XGRAPH_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer $^ $(XGRAPH_LIBS) -o $@

@@ -1,17 +1,41 @@
 """What the tests of xgraph share: running the command, and writing small ONNX models."""
 
+import fcntl
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-from support import BUILD, ROOT, run
+from support import BUILD, ROOT, TOOLS, conda_prefix, run
 
 XGRAPH = BUILD / "bin/xgraph"
 PROGRAMS = ROOT / "tests/programs/xgraph"
 NODE_DATA = Path("/usr/share/libonnx-testdata/data/node")
 NODE_TESTS = (PROGRAMS / "node_tests.txt").read_text().split()
+EXPORTS = "tvvit:20 hfvit:17 hfvit:14 minilm:17 resnet18:20 resnet50:17".split()
+
+
+@contextmanager
+def exclusively(folder):
+    """Keeps other test processes out while a folder is being filled."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(folder / ".lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def exported_model(export):
+    """One of EXPORTS, made on first use. Gives its file, its inputs' files by name, and PyTorch's result."""
+    folder = TOOLS / "models" / export.replace(":", "_")
+    with exclusively(folder):
+        if not (folder / "x.npy").exists():
+            python = conda_prefix("torch") / "bin/python"
+            done = run([python, PROGRAMS / "export_models.py", folder.parent, export], timeout=1800)
+            assert done.returncode == 0, done.stderr
+    inputs = {path.stem: path for path in folder.glob("*.npy")}
+    return folder / "model.onnx", inputs, np.load(inputs.pop("expected"))
 
 
 def usable_kernel_sets():

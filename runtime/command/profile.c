@@ -14,16 +14,16 @@ void print_name(const char *name)
 
 static void print_heading(const char *first, const char *last)
 {
-    printf("%-28s %9s %6s %9s  %-10s %s\n", first, "ms", "%", "GFLOP/s", "back end", last);
+    printf("%-28s %9s %6s %10s %8s  %-10s %s\n", first, "ms", "%", "MFLOP", "GFLOP/s", "back end", last);
 }
 
 static void print_figures(const xgraph_step *step, double total)
 {
     printf("%-28s %9.3f %6.1f ", step->operation, step->seconds * 1e3, total > 0 ? 100 * step->seconds / total : 0);
     if (step->flops > 0 && step->seconds > 0)
-        printf("%9.1f", step->flops / step->seconds * 1e-9);
+        printf("%10.5g %8.1f", step->flops * 1e-6, step->flops / step->seconds * 1e-9);
     else
-        printf("%9s", "");
+        printf("%19s", "");
     printf("  %-10s ", step->backend);
 }
 

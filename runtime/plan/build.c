@@ -145,6 +145,6 @@ xgraph_status plan_build(struct plan *plan, const xgraph_partition *partition, c
     xgraph_status status = lower_partition(&build, inputs, values);
     arena_free(&build.scratch);
     TRY(status);
-    plan_fuse(plan);
+    TRY(plan_fuse(plan));
     return plan_place_scratch(plan);
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_STEPS = 1 << 16, FREELY_FOLDED_BYTES = 1 << 12, FOLDING_BUDGET_BYTES = 1 << 26, MAX_FOLDED_FLOPS = 1 << 28 };
+enum { MAX_STEPS = 1 << 16, FREELY_FOLDED_BYTES = 1 << 12, FOLDING_BUDGET_BYTES = 1 << 26, MAX_FOLDED_WORK = 1 << 27 };
 
 struct shape shape_of(const struct view *view)
 {
@@ -127,12 +127,10 @@ static bool is_foldable(struct builder *builder, const struct step *step)
     for (int i = 0; i < STEP_INPUTS; i++) {
         if (step->in[i].buffer && !is_constant(builder->plan, &step->in[i]))
             return false;
-        if (step->in[i].buffer && view_count(&step->in[i]) > FOLDING_BUDGET_BYTES)
-            return false;
         read += buffers[step->in[i].buffer].bytes;
     }
     size_t growth = written > read + FREELY_FOLDED_BYTES ? written - read : 0;
-    if (step_flops(step) > MAX_FOLDED_FLOPS || builder->folded_bytes + growth > FOLDING_BUDGET_BYTES)
+    if (step_work(step) > MAX_FOLDED_WORK || builder->folded_bytes + growth > FOLDING_BUDGET_BYTES)
         return false;
     builder->folded_bytes += growth;
     return true;

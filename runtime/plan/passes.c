@@ -133,7 +133,7 @@ static void apply(struct plan *plan, rewrite *rule)
     remove_unused_steps(plan);
 }
 
-void plan_fuse(struct plan *plan)
+xgraph_status plan_fuse(struct plan *plan)
 {
     /* The larger patterns go first, before a smaller rule takes one of their steps. A product has two inputs to
      * scale, and a bias and a residual to add. */
@@ -143,6 +143,9 @@ void plan_fuse(struct plan *plan)
     remove_unused_steps(plan);
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         apply(plan, rules[i]);
+    TRY(share_repeated_steps(plan));
+    remove_unused_steps(plan);
+    TRY(drop_unread_rows(plan));
     for (int i = 1; i < plan->buffer_count; i++) {
         struct buffer *buffer = &plan->buffers[i];
         if (!buffer->readers && buffer->producer < 0) {
@@ -150,4 +153,5 @@ void plan_fuse(struct plan *plan)
             plan_drop_constant(plan, i);
         }
     }
+    return XGRAPH_OK;
 }

@@ -4,9 +4,14 @@
 #include "runtime/plan/plan.h"
 
 /* Runs all rewrites, removes what is left unused, and fills in each buffer's producer and readers. */
-void plan_fuse(struct plan *plan);
+xgraph_status plan_fuse(struct plan *plan);
 /* Gives each scratch buffer its place, by liveness. */
 xgraph_status plan_place_scratch(struct plan *plan);
+
+/* Exporters repeat a mask's arithmetic in every layer. Readers of such a repeat get the first result instead. */
+xgraph_status share_repeated_steps(struct plan *plan);
+/* A classifier reads one token of its last layer, so most of that layer need not be computed for the others. */
+xgraph_status drop_unread_rows(struct plan *plan);
 
 /* A rewrite looks at the last step of its pattern. If the pattern is there, it gives one step that computes the same
  * buffer. It need not remove the others: they go once nothing reads them. */

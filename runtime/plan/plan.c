@@ -78,3 +78,13 @@ double step_flops(const struct step *step)
         return 0;
     }
 }
+
+double step_work(const struct step *step)
+{
+    double visits = (double)view_count(&step->out[0]);
+    for (int i = 0; i < SPATIAL_AXES && step->kind == STEP_MAX_POOL; i++)
+        visits *= (double)MIN(step->window.size[i], step->in[0].dims[2 + i]);
+    for (int i = 0; i < STEP_INPUTS; i++)
+        visits += step->in[i].buffer ? (double)view_count(&step->in[i]) : 0;
+    return visits + step_flops(step);
+}

@@ -141,5 +141,7 @@ struct step_label {
 
 struct step_label step_label(const struct step *step);
 double step_flops(const struct step *step);
+/* A rough bound on its time: its arithmetic, and the elements that it visits. */
+double step_work(const struct step *step);
 
 #endif

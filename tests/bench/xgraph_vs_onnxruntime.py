@@ -45,7 +45,7 @@ class Xgraph:
     library.xgraph_executable_output.restype = ctypes.POINTER(Desc)
 
     def __init__(self, model, inputs, threads):
-        self.made = []
+        self.made, self.inputs = [], inputs
         self.context = self.make("context", "context_create", byref(Options(ctypes.sizeof(Options), threads=threads)))
         graph = self.make("graph", "graph_load", bytes(model))
         names, count = (c_char_p * len(inputs))(*(name.encode() for name in inputs)), c_size_t(len(inputs))

@@ -1,0 +1,111 @@
+"""xgraph against ONNX Runtime on small models, and against PyTorch on whole ones."""
+
+import re
+
+import numpy as np
+import pytest
+from support import BUILD, run
+from xgraph_cases import CASES, build_case, random_graph
+from xgraph_support import (
+    EXPORTS,
+    XGRAPH,
+    assert_close,
+    exported_model,
+    onnx_runtime_outputs,
+    profiled_operations,
+    run_files,
+    usable_kernel_sets,
+)
+
+
+def assert_all_close(outputs, expected):
+    for output, wanted in zip(outputs, expected, strict=True):
+        assert_close(output, wanted)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_kernel_set_matches_onnx_runtime_with_the_same_bits_on_any_number_of_threads(name, tmp_path):
+    model, outputs, steps = build_case(name)
+    path, files = model.save(outputs, tmp_path)
+    expected = onnx_runtime_outputs(path, model.inputs)
+    for kernels in usable_kernel_sets():
+        env = {"XGRAPH_CPU_KERNELS": kernels, "MALLOC_PERTURB_": 128}
+        alone, printed = run_files(path, files, "--threads=1", "--profile", env=env)
+        assert_all_close(alone, expected)
+        assert steps in (None, profiled_operations(printed))
+        for output, shared in zip(alone, run_files(path, files, "--threads=3", "--repeat=2", env=env)[0], strict=True):
+            np.testing.assert_array_equal(shared, output)
+
+
+@pytest.mark.parametrize("seeds", [range(150), pytest.param(range(150, 5000), marks=pytest.mark.full)])
+def test_random_graphs_match_onnx_runtime(seeds, tmp_path):
+    for seed in seeds:
+        model, outputs = random_graph(seed)
+        path, files = model.save(outputs, tmp_path)
+        for output, wanted in zip(run_files(path, files)[0], onnx_runtime_outputs(path, model.inputs), strict=True):
+            tolerance = 1e-4 * max(1, np.abs(wanted).max())
+            np.testing.assert_allclose(output, wanted, rtol=0, atol=tolerance, strict=True, err_msg=f"seed {seed}")
+
+
+def test_only_the_rows_that_a_classifier_reads_are_computed_in_the_last_layer(tmp_path):
+    model, outputs, _ = build_case("classifier_on_one_token_first")
+    _, printed = run_files(*model.save(outputs, tmp_path), "--profile")
+    mflops = [float(line.split()[3]) for line in printed.splitlines() if line.startswith("MatMul+Bias+Gelu")]
+    assert mflops[0] == pytest.approx(9 * mflops[1], rel=0.01)
+
+
+def test_external_weights_give_the_same_result(tmp_path):
+    model, outputs, _ = build_case("residual_network")
+    expected, _ = run_files(*model.save(outputs, tmp_path))
+    path, files = model.save(outputs, tmp_path, save_as_external_data=True, location="weights", size_threshold=0)
+    assert path.stat().st_size < (tmp_path / "weights").stat().st_size
+    np.testing.assert_array_equal(run_files(path, files)[0], expected)
+
+
+def test_a_steady_run_calls_malloc_no_more(tmp_path):
+    model, outputs, _ = build_case("classifier_on_one_token_first")
+    path, _ = model.save(outputs, tmp_path)
+
+    def allocations(repeat):
+        done = run(["valgrind", "--undef-value-errors=no", XGRAPH, "run", path, "--threads=2", f"--repeat={repeat}"])
+        return re.search(r"total heap usage: ([\d,]+) allocs", done.stderr)[1]
+
+    assert allocations(1) == allocations(5)
+
+
+def test_the_library_exports_only_its_own_names_and_calls_the_traced_ones_through_the_plt():
+    library = BUILD / "lib/libxgraph.so"
+    exported = run(["nm", "-D", "--defined-only", "-j", library]).stdout.split()
+    assert exported and all(name.startswith("xgraph_") for name in exported)
+    relocated = run(["readelf", "-rW", library]).stdout.split()
+    traced = [name for name in exported if name.startswith("xgraph_traced_")]
+    assert traced and {*traced, "xgraph_queue_wait"} <= set(relocated)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("export", EXPORTS)
+def test_export_matches_pytorch_within_a_quarter_more_memory_than_its_weights(export, tmp_path):
+    path, files, expected = exported_model(export)
+    peak = tmp_path / "peak"
+    outputs, _ = run_files(path, files, "--threads=2", command=["/usr/bin/time", "-f%M", "-o", peak, XGRAPH])
+    assert_close(outputs[0], expected)
+    weights = sum(file.stat().st_size for file in path.parent.glob("model.onnx*"))
+    assert int(peak.read_text()) * 1024 <= 1.25 * weights
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("shape", [(1, 128), (3, 17)])
+def test_real_minilm_matches_onnx_runtime(shape, tmp_path):
+    from huggingface_hub import hf_hub_download
+
+    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    inputs = {
+        "input_ids": np.random.default_rng(0).integers(1000, 30000, shape),
+        "attention_mask": (np.arange(shape[1]) < shape[1] - 5 * np.arange(1, shape[0] + 1)[:, None]).astype(np.int64),
+        "token_type_ids": np.zeros(shape, np.int64),
+    }
+    for name, value in inputs.items():
+        np.save(tmp_path / f"{name}.npy", value)
+    outputs, printed = run_files(path, {name: tmp_path / f"{name}.npy" for name in inputs}, "--profile")
+    assert_all_close(outputs, onnx_runtime_outputs(path, inputs))
+    assert profiled_operations(printed).count("Attention") == 6

@@ -1,0 +1,73 @@
+"""xgraph built with AddressSanitizer and UBSan, with ThreadSanitizer, and under libFuzzer."""
+
+import numpy as np
+import pytest
+from support import BUILD, ROOT, run
+from xgraph_cases import CASES, build_case, random_graph
+from xgraph_support import EXPORTS, NODE_DATA, NODE_TESTS, assert_close, exclusively, exported_model, run_files
+
+FLAGS = {
+    "address": "-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all",
+    "thread": "-fsanitize=thread",
+}
+# The sanitizers of clang 14 cannot start under the address randomization of newer kernels.
+FIXED_ADDRESSES = ["setarch", "-R"]
+
+
+def sanitized(sanitizer, target, optimization="-O0"):
+    """The command that runs a target of the Makefile in a sanitized build."""
+    folder = (BUILD / f"{sanitizer}{optimization}").relative_to(ROOT)
+    flags = f"CFLAGS={optimization} -gline-tables-only {FLAGS[sanitizer]}"
+    with exclusively(ROOT / folder):
+        done = run(["make", "-s", "-j2", "CC=clang", f"BUILD={folder}", flags, folder / target], cwd=ROOT, timeout=900)
+    assert done.returncode == 0, done.stderr
+    return [*FIXED_ADDRESSES, ROOT / folder / target]
+
+
+@pytest.mark.parametrize("sanitizer, suite", [("address", "api"), ("address", "kernels"), ("thread", "api")])
+def test_unit_tests_are_clean(sanitizer, suite):
+    done = run(sanitized(sanitizer, f"tests/unit/xgraph_{suite}"))
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("sanitizer", FLAGS)
+def test_small_models_are_clean_and_give_the_same_results(sanitizer, tmp_path):
+    command = sanitized(sanitizer, "bin/xgraph")
+    for name in CASES:
+        model, outputs, _ = build_case(name)
+        path, files = model.save(outputs, tmp_path)
+        checked, _ = run_files(path, files, "--threads=3", command=command)
+        for output, expected in zip(checked, run_files(path, files)[0], strict=True):
+            assert_close(output, expected)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("export", EXPORTS)
+@pytest.mark.parametrize("sanitizer", FLAGS)
+def test_whole_models_are_clean(sanitizer, export):
+    path, files, expected = exported_model(export)
+    outputs, _ = run_files(path, files, "--threads=2", command=sanitized(sanitizer, "bin/xgraph", "-O2"))
+    assert_close(outputs[0], expected)
+
+
+def write_onnx_seeds(folder):
+    seeds = [(NODE_DATA / name / "model.onnx").read_bytes() for name in NODE_TESTS]
+    models = [*(build_case(name)[:2] for name in CASES), *map(random_graph, range(30))]
+    seeds += [model.proto(outputs).SerializeToString() for model, outputs in models]
+    for i, seed in enumerate(seed for seed in seeds if len(seed) < 8192):
+        (folder / str(i)).write_bytes(seed)
+
+
+def write_npy_seeds(folder):
+    for i, dtype in enumerate("<f4 >f8 <f2 <i8 >i4 |u1 <u8 |b1".split()):
+        np.save(folder / str(i), np.arange(6).reshape(2, 3).astype(dtype, order="CF"[i % 2]))
+
+
+@pytest.mark.parametrize("length", ["short", pytest.param("long", marks=pytest.mark.full)])
+@pytest.mark.parametrize("target, write_seeds", [("onnx", write_onnx_seeds), ("npy", write_npy_seeds)])
+def test_fuzzing_finds_no_crash_leak_or_hang(target, write_seeds, length, tmp_path):
+    write_seeds(tmp_path)
+    optimization, runs = ("-O0", 3000) if length == "short" else ("-O2", 500000)
+    options = ["-seed=1", f"-runs={runs}", "-timeout=60", "-malloc_limit_mb=1024", f"-artifact_prefix={tmp_path}/"]
+    done = run([*sanitized("address", f"tests/fuzz_{target}", optimization), *options, tmp_path], timeout=1800)
+    assert done.returncode == 0 and f"Done {runs} runs" in done.stderr, done.stderr[-4000:]
