@@ -45,14 +45,12 @@ INLINE void store_first(float *destination, vec value, int count)
         destination[lane] = value[lane];
 }
 
-#include "kernels/cpu/multiply.h"
-#include "kernels/cpu/rows.h"
-
 static bool usable(void)
 {
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
 }
 
-const struct cpu_kernels kernels_avx2 = {"avx2", usable, LANES,   PANEL_COLUMNS, multiply,
-                                         unary,  binary, softmax, layer_norm};
+#include "kernels/cpu/set.h"
+
+const struct cpu_kernels kernels_avx2 = KERNEL_SET("avx2");
 #endif

@@ -43,14 +43,12 @@ INLINE void store_first(float *destination, vec value, int count)
     _mm512_mask_storeu_ps(destination, (1U << count) - 1, value);
 }
 
-#include "kernels/cpu/multiply.h"
-#include "kernels/cpu/rows.h"
-
 static bool usable(void)
 {
     return __builtin_cpu_supports("avx512f");
 }
 
-const struct cpu_kernels kernels_avx512 = {"avx512", usable, LANES,   PANEL_COLUMNS, multiply,
-                                           unary,    binary, softmax, layer_norm};
+#include "kernels/cpu/set.h"
+
+const struct cpu_kernels kernels_avx512 = KERNEL_SET("avx512");
 #endif

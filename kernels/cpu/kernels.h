@@ -26,15 +26,30 @@ struct tile {
     uintptr_t upcoming, upcoming_step;
 };
 
+enum { PATCH_SIDE = 6, PATCH_STEP = 4 };
+
+/* The end of a Winograd convolution: from one row of each of 36 planes to at most 4x4 channels-last pixels. */
+struct patch {
+    const float *planes;
+    int64_t plane_stride, channels, row_stride;
+    int rows, columns;
+    bool relu;
+    const float *bias, *residual; /* either may be NULL */
+    float *out;
+};
+
 enum unary { UNARY_RELU, UNARY_GELU, UNARY_GELU_TANH, UNARY_ERF, UNARY_TANH, UNARIES };
 enum binary { BINARY_ADD, BINARY_SUB, BINARY_MUL, BINARY_DIV, BINARY_MAX, BINARIES };
 
-/* Everywhere, `out` may be an input. */
+/* In the kernels that work along a row, `out` may be an input. */
 struct cpu_kernels {
     const char *name;
     bool (*usable)(void);
     int lanes, panel_columns;
     void (*multiply)(const struct tile *tile);
+    /* The start of a Winograd convolution: from 6x6 pixels to one row of each of 36 planes. */
+    void (*spread_patch)(const float *const *pixels, float *planes, int64_t plane_stride, int64_t channels);
+    void (*collect_patch)(const struct patch *patch);
     void (*unary)(enum unary function, const float *x, float *out, int64_t count);
     /* A step is 1, or 0 to repeat one element. */
     void (*binary)(enum binary function, const float *a, int64_t a_step, const float *b, int64_t b_step, float *out,

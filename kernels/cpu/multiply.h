@@ -1,14 +1,11 @@
-/* The matrix micro-kernel: a tile of up to TILE_ROWS rows by TILE_VECTORS vectors, whose sums stay in registers.
- * Each instruction set's file includes this once. */
+/* The matrix micro-kernel: a tile of up to TILE_ROWS rows by TILE_VECTORS vectors, whose sums stay in registers. */
 #ifndef KERNELS_CPU_MULTIPLY_H
 #define KERNELS_CPU_MULTIPLY_H
 #include "kernels/cpu/functions.h"
 
 enum { PANEL_COLUMNS = TILE_VECTORS * LANES };
 
-/* `rows` and `vectors` are constants wherever these are inlined, so the loops over them vanish. */
-#define UNROLL(index, count) UNROLLED for (int index = 0; (index) < (count); (index)++)
-
+/* `rows` and `vectors` are constants wherever the functions below are inlined, so the loops over them vanish. */
 typedef vec tile_sums[TILE_ROWS][TILE_VECTORS];
 
 INLINE void add_outer_product(tile_sums sums, const float *const *a, int64_t k, const float *b, int rows, int vectors)
@@ -83,12 +80,24 @@ INLINE void finish_in_registers(const struct tile *tile, tile_sums sums, int row
             store(out + row * stride + v * LANES, larger(floor, sums[row][v]));
 }
 
+/* The ends of a tile are far apart in memory, where no hardware prefetcher follows. */
+INLINE void fetch_rows(const float *first, int64_t stride, int rows, int vectors)
+{
+    enum { LINE_FLOATS = 16 };
+    UNROLL (row, rows)
+        UNROLL (line, (vectors * LANES + LINE_FLOATS - 1) / LINE_FLOATS)
+            __builtin_prefetch(first + row * stride + line * LINE_FLOATS);
+}
+
 INLINE void multiply_shaped(const struct tile *tile, int rows, int vectors)
 {
     tile_sums sums;
     UNROLL (row, rows)
         UNROLL (v, vectors)
             sums[row][v] = splat(0);
+    fetch_rows(tile->out, tile->stride, rows, vectors);
+    if (tile->residual)
+        fetch_rows(tile->residual, tile->stride, rows, vectors);
     accumulate(tile, sums, rows, vectors);
     if (tile->columns == vectors * LANES && tile->activation != ACTIVATION_GELU) {
         finish_in_registers(tile, sums, rows, vectors);

@@ -41,13 +41,11 @@ INLINE void store_first(float *destination, vec value, int count)
     memcpy(destination, &value, count * sizeof *destination);
 }
 
-#include "kernels/cpu/multiply.h"
-#include "kernels/cpu/rows.h"
-
 static bool usable(void)
 {
     return true;
 }
 
-const struct cpu_kernels kernels_portable = {"portable", usable, LANES,   PANEL_COLUMNS, multiply,
-                                             unary,      binary, softmax, layer_norm};
+#include "kernels/cpu/set.h"
+
+const struct cpu_kernels kernels_portable = KERNEL_SET("portable");

@@ -1,4 +1,4 @@
-/* The kernels that work along one row. Each instruction set's file includes this once. */
+/* The kernels that work along one row. */
 #ifndef KERNELS_CPU_ROWS_H
 #define KERNELS_CPU_ROWS_H
 #include "kernels/cpu/functions.h"

@@ -1,5 +1,5 @@
 /* What the kernels of every instruction set are written in. A set's file defines LANES, TILE_VECTORS and TARGET,
- * includes this, defines the primitives that are declared here, and then includes the kernels. */
+ * includes this, defines the primitives that are declared here, and then includes set.h. */
 #ifndef KERNELS_CPU_VECTOR_H
 #define KERNELS_CPU_VECTOR_H
 #include "kernels/cpu/kernels.h"
@@ -8,7 +8,8 @@
 #include <string.h>
 
 #define INLINE static inline __attribute__((always_inline)) TARGET
-#define UNROLLED _Pragma("GCC unroll 8")
+#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLL(index, count) UNROLLED for (int index = 0; (index) < (count); (index)++)
 
 typedef float vec __attribute__((vector_size(LANES * 4)));
 typedef uint32_t vec_bits __attribute__((vector_size(LANES * 4)));
@@ -73,24 +74,30 @@ INLINE vec with_sign_of(vec positive, vec x)
     return (vec)((vec_bits)positive | ((vec_bits)x & 0x80000000U));
 }
 
+/* For folding a vector in log(LANES) dependent operations instead of LANES. */
+INLINE vec with_partner(vec x, int distance)
+{
+    vec swapped = x;
+    UNROLLED
+    for (int lane = 0; lane < LANES; lane++)
+        swapped[lane] = x[lane ^ distance];
+    return swapped;
+}
+
 INLINE float sum_of_lanes(vec x)
 {
-    float even = 0, odd = 0;
     UNROLLED
-    for (int lane = 0; lane < LANES; lane += 2) {
-        even += x[lane];
-        odd += x[lane + 1];
-    }
-    return even + odd;
+    for (int level = 0; level < __builtin_ctz(LANES); level++)
+        x += with_partner(x, 1 << level);
+    return x[0];
 }
 
 INLINE float largest_lane(vec x)
 {
-    float largest = x[0];
     UNROLLED
-    for (int lane = 1; lane < LANES; lane++)
-        largest = x[lane] > largest ? x[lane] : largest;
-    return largest;
+    for (int level = 0; level < __builtin_ctz(LANES); level++)
+        x = larger(x, with_partner(x, 1 << level));
+    return x[0];
 }
 
 #endif

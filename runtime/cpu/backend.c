@@ -3,12 +3,13 @@
 #include "runtime/base/clock.h"
 #include "runtime/core/objects.h"
 #include "runtime/cpu/weights.h"
+#include "runtime/cpu/winograd.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-enum { HUGE_PAGE = 2 << 20 };
+enum { HUGE_PAGE = 2 << 20, WINOGRAD_SHARE = 14, LEAST_WINOGRAD_BYTES = 2 << 20 };
 
 static const struct {
     step_runner *run;
@@ -34,6 +35,7 @@ struct program {
     char *memory;
     void **constants; /* by buffer; NULL for one that is only read packed */
     float **packed;   /* by step */
+    bool *winograd;   /* by step */
 };
 
 static xgraph_status choose_kernels(const struct cpu_kernels **kernels)
@@ -78,6 +80,8 @@ static void cpu_free(xgraph_context *context, void *memory)
 static size_t workspace_bytes(const struct run *run, bool is_packed)
 {
     const struct step *step = run->step;
+    if (run->winograd)
+        return winograd_workspace(run);
     return (has_weights(step) && !is_packed ? packed_bytes(step, run->kernels) : 0) +
            (kinds[step->kind].workspace ? kinds[step->kind].workspace(run) : 0);
 }
@@ -95,7 +99,7 @@ static xgraph_status run_step(struct run *run, void *const *in, void *const *out
         run->packed = (float *)run->workspace;
         run->workspace += packed_bytes(step, run->kernels);
     }
-    return kinds[step->kind].run(run);
+    return run->winograd ? run_winograd(run) : kinds[step->kind].run(run);
 }
 
 xgraph_status cpu_evaluate(const struct step *step, void *const *in, void *const *out)
@@ -117,12 +121,33 @@ static struct run start_run(const xgraph_executable *executable, int step)
                         .kernels = program->kernels,
                         .threads = threads,
                         .workers = MIN(threads->concurrency, MAX_WORKERS),
-                        .packed = program->packed[step]};
+                        .packed = program->packed[step],
+                        .winograd = program->winograd[step]};
 }
 
 static bool is_packed(const struct plan *plan, const struct step *step, int operand)
 {
     return operand == 1 && has_weights(step) && plan->buffers[step->in[1].buffer].kind == BUFFER_CONSTANT;
+}
+
+/* Winograd's larger weights may add only a share to the model's. The first layers gain the most for each byte. */
+static void choose_winograd(const xgraph_executable *executable)
+{
+    const struct plan *plan = &executable->plan;
+    size_t budget = 0;
+    for (int i = 1; i < plan->buffer_count; i++)
+        budget += plan->buffers[i].kind == BUFFER_CONSTANT ? plan->buffers[i].bytes / WINOGRAD_SHARE : 0;
+    budget = MAX(budget, LEAST_WINOGRAD_BYTES);
+    for (int s = 0; s < plan->step_count; s++) {
+        struct run run = start_run(executable, s);
+        if (!is_packed(plan, run.step, 1) || !winograd_suits(run.step))
+            continue;
+        size_t extra = winograd_packed_bytes(&run) - packed_bytes(run.step, run.kernels);
+        if (extra <= budget) {
+            budget -= extra;
+            ((struct program *)executable->program)->winograd[s] = true;
+        }
+    }
 }
 
 /* Goes through the constants that the steps read, and adds up their sizes. With `memory`, it also puts them there. */
@@ -139,8 +164,9 @@ static xgraph_status lay_out_constants(xgraph_executable *executable, char *memo
             const struct buffer *buffer = &plan->buffers[number];
             if (is_packed(plan, run.step, i)) {
                 if (memory)
-                    TRY(pack_constant(&run, buffer->constant, program->packed[s] = (float *)(memory + *bytes)));
-                *bytes += packed_bytes(run.step, run.kernels);
+                    TRY((run.winograd ? winograd_pack : pack_constant)(
+                        &run, buffer->constant, program->packed[s] = (float *)(memory + *bytes)));
+                *bytes += run.winograd ? winograd_packed_bytes(&run) : packed_bytes(run.step, run.kernels);
             } else if (buffer->kind == BUFFER_CONSTANT && !seen[number]) {
                 seen[number] = true;
                 if (memory)
@@ -163,8 +189,10 @@ static xgraph_status cpu_compile(xgraph_executable *executable)
     TRY(choose_kernels(&program->kernels));
     program->constants = arena_allocate(&plan->arena, plan->buffer_count, sizeof *program->constants);
     program->packed = arena_allocate(&plan->arena, plan->step_count, sizeof *program->packed);
+    program->winograd = arena_allocate(&plan->arena, plan->step_count, sizeof *program->winograd);
     bool *seen = arena_allocate(&plan->arena, plan->buffer_count, sizeof *seen);
-    REQUIRE_MEMORY(program->constants && program->packed && seen);
+    REQUIRE_MEMORY(program->constants && program->packed && program->winograd && seen);
+    choose_winograd(executable);
 
     size_t bytes;
     void *memory;

@@ -15,8 +15,6 @@ struct conv {
     struct window window;
 };
 
-static float padding[MAX_BLOCK_DEPTH]; /* never written; not const, to keep it out of the file */
-
 static bool needs_staging(const struct step *step)
 {
     return step->in[0].dims[1] > 1 && step->in[0].strides[1] != 1;
@@ -101,7 +99,7 @@ static void locate_rows(const struct product *product, const struct row_request 
             int64_t d = corners[row][0] + along[0], h = corners[row][1] + along[1], w = corners[row][2] + along[2];
             bool inside = d >= 0 && d < dims[0] && h >= 0 && h < dims[1] && w >= 0 && w < dims[2];
             pieces[i * TILE_ROWS + row] =
-                inside ? channels + origins[row] + d * strides[0] + h * strides[1] + w * strides[2] : padding;
+                inside ? channels + origins[row] + d * strides[0] + h * strides[1] + w * strides[2] : padding_row;
         }
     }
 }
@@ -126,6 +124,7 @@ xgraph_status run_conv(const struct run *run)
         .columns = filters / step->groups,
         .depth = step->in[1].dims[1],
         .stride = filters,
+        .activation = step->function,
         .locate_rows = locate_rows,
         .locate_matrix = locate_group,
     };

@@ -32,6 +32,7 @@ xgraph_status run_matmul(const struct run *run)
         .taps = 1,
         .depth = run->step->in[0].dims[3],
         .stride = dims[3],
+        .activation = run->step->function,
         .locate_rows = locate_rows,
         .locate_matrix = locate_matrix,
     });

@@ -2,7 +2,7 @@
  * fetched from memory. A is never packed. Each sum is taken in one order, whatever the number of threads. */
 #include "runtime/cpu/product.h"
 
-enum { BLOCK_FLOATS = 48 * 1024, BLOCK_DEPTH = MAX_BLOCK_DEPTH };
+enum { BLOCK_FLOATS = 48 * 1024 };
 enum { TASKS_PER_WORKER = 12, LEAST_TASK_TILES = 4, CACHE_LINE = 64 };
 
 struct blocking {
@@ -21,11 +21,13 @@ struct block {
     int64_t to_upcoming; /* from each panel of the block to the panel that will take its place */
 };
 
-static enum activation activation_of(const struct step *step)
+const float padding_row[MAX_BLOCK_DEPTH] = {0};
+
+static enum activation activation_of(enum function function)
 {
-    return step->function == FUNCTION_RELU   ? ACTIVATION_RELU
-           : step->function == FUNCTION_GELU ? ACTIVATION_GELU
-                                             : ACTIVATION_NONE;
+    if (function == FUNCTION_NONE)
+        return ACTIVATION_NONE;
+    return function == FUNCTION_RELU ? ACTIVATION_RELU : ACTIVATION_GELU;
 }
 
 static void multiply_block(const struct blocking *blocking, struct block *block)
@@ -45,7 +47,7 @@ static void multiply_block(const struct blocking *blocking, struct block *block)
         .taps = request->taps,
         .depth = block->depth,
         .scale = product->run->step->scale,
-        .activation = block->is_last ? activation_of(product->run->step) : ACTIVATION_NONE,
+        .activation = block->is_last ? activation_of(product->activation) : ACTIVATION_NONE,
         .stride = product->stride,
         .upcoming_step = MIN(share, CACHE_LINE),
     };
@@ -111,8 +113,8 @@ void run_product(const struct product *product)
         .product = product,
         .tiles = divide_up(product->rows, TILE_ROWS),
         .panels = divide_up(product->columns, width),
-        .depth_blocks = divide_up(product->depth, BLOCK_DEPTH),
-        .tap_blocks = divide_up(product->taps, MIN(MAX(BLOCK_DEPTH / product->depth, 1), MAX_BLOCK_TAPS)),
+        .depth_blocks = divide_up(product->depth, MAX_BLOCK_DEPTH),
+        .tap_blocks = divide_up(product->taps, MIN(MAX(MAX_BLOCK_DEPTH / product->depth, 1), MAX_BLOCK_TAPS)),
     };
     int64_t depth = divide_up(product->taps, blocking.tap_blocks) * divide_up(product->depth, blocking.depth_blocks);
     blocking.column_blocks = divide_up(blocking.panels, MAX(BLOCK_FLOATS / (depth * width), 1));

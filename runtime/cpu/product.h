@@ -5,6 +5,9 @@
 
 enum { MAX_BLOCK_DEPTH = 1024, MAX_BLOCK_TAPS = 32 };
 
+/* Zeros, for a piece of a row that lies outside an image. */
+extern const float padding_row[MAX_BLOCK_DEPTH];
+
 /* Part of the rows of A: for each of some taps, the elements from `start` on. */
 struct row_request {
     int64_t matrix, row, tap, taps, start;
@@ -17,11 +20,12 @@ struct matrix_operands {
     float *out;
 };
 
-/* out = activation(scale * A x B + bias + residual) for each matrix, with the scale and activation of `run`'s step. */
+/* out = activation(scale * A x B + bias + residual) for each matrix, with the scale of `run`'s step. */
 struct product {
     const struct run *run;
     int64_t matrices, rows, columns, taps, depth;
     int64_t stride; /* between the rows of the output */
+    enum function activation;
     /* Fills in `pieces`, as for struct tile. */
     void (*locate_rows)(const struct product *product, const struct row_request *request, const float **pieces);
     struct matrix_operands (*locate_matrix)(const struct product *product, int64_t matrix);
