@@ -1,0 +1,13 @@
+PRELOAD_SOURCES := $(wildcard tracer/*.c tracer/*/*.c interpose/*.[cS] interpose/*/*.c)
+PRELOAD_OBJECTS := $(call objects,$(PRELOAD_SOURCES))
+
+PRODUCTS += $(BUILD)/lib/libxpusan.so
+
+$(PRELOAD_OBJECTS): MODULE_CFLAGS := -fvisibility=hidden -fno-semantic-interposition -fno-plt \
+	-fasynchronous-unwind-tables
+
+# Bound at once and to itself: lazy binding in a hook could wait for the dynamic loader's lock.
+$(BUILD)/lib/libxpusan.so: $(PRELOAD_OBJECTS) interpose/exports.map
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,-z,nodelete,-Bsymbolic,--version-script=interpose/exports.map \
+		$(PRELOAD_OBJECTS) -o $@

@@ -1,0 +1,165 @@
+#include "interpose/entry.h"
+
+#include "interpose/symbols.h"
+#include "interpose/thunks.h"
+#include "tracer/base/module.h"
+#include "tracer/base/system.h"
+#include "tracer/checks/checks.h"
+#include "tracer/finding.h"
+
+#include <errno.h>
+#include <link.h>
+#include <string.h>
+
+#define HIDDEN __attribute__((visibility("hidden")))
+extern struct entry __start_entries[] HIDDEN, __stop_entries[] HIDDEN;
+extern char thunks[] HIDDEN, pass_unknown_through[] HIDDEN;
+
+enum { EXIT_NO_SYMBOL = 127 };
+_Static_assert(sizeof(struct binding) == BINDING_BYTES, "thunks.S indexes the bindings");
+
+struct unknown_entry {
+    struct entry entry;
+    bool may_create_or_wait;
+    unsigned noted_in; /* process.generation */
+};
+
+THREAD_LOCAL const struct binding *entered_through;
+struct binding bindings[THUNK_COUNT];
+static unsigned binding_count;
+static FORK_RESET struct lock binding_lock;
+
+/* Not strcmp: other sanitizers hook that, and call dlsym before their hooks work. */
+static bool same_name(const char *a, const char *b)
+{
+    while (*a && *a == *b)
+        a++, b++;
+    return *a == *b;
+}
+
+struct entry *entry_find(const struct api *api, const char *name)
+{
+    for (struct entry *entry = __start_entries; entry < __stop_entries; entry++)
+        if ((!api || entry->api == api) && same_name(entry->name, name))
+            return entry;
+    return NULL;
+}
+
+static void *look_in(const char *library, const char *name)
+{
+    void *handle = library && library[0] ? dlopen(library, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!handle)
+        return NULL;
+    void *symbol = real_dlsym(handle, name);
+    real_dlclose(handle);
+    return module_is_ours((uintptr_t)symbol) ? NULL : symbol;
+}
+
+static const char *library_at(const void *address)
+{
+    struct dl_find_object found;
+    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map->l_name : NULL;
+}
+
+/* A library that was opened RTLD_LOCAL brings the loader in a scope that RTLD_NEXT does not search. */
+static void *search(const struct api *api, const char *name, const void *caller)
+{
+    int saved_errno = errno;
+    void *real = real_dlsym(RTLD_NEXT, name);
+    if (!real)
+        real = look_in(library_at(caller), name);
+    if (!real)
+        real = look_in(api->soname, name);
+    for (const struct entry *other = __start_entries; !real && other < __stop_entries; other++)
+        if (other->api == api && LOAD(other->real))
+            real = look_in(library_at(other->real), name);
+    /* We keep its address for good, so it must never be unloaded. */
+    const char *library = library_at(real);
+    if (library && library[0])
+        dlopen(library, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    dlerror();
+    errno = saved_errno;
+    return real;
+}
+
+void *entry_resolve(struct entry *entry, const void *caller)
+{
+    if (!LOAD(entry->real))
+        STORE(entry->real, search(entry->api, entry->name, caller));
+    return LOAD(entry->real);
+}
+
+void *entry_resolve_or_exit(struct entry *entry, const void *caller)
+{
+    void *real = entry_resolve(entry, caller);
+    if (!real) {
+        system_complain("the program calls %s, but no library that it has loaded defines it", entry->name);
+        process_end_now(EXIT_NO_SYMBOL);
+    }
+    return real;
+}
+
+void *api_function(const struct api *api, const char *name)
+{
+    /* With no export of ours ever called, the program got its functions through dlsym. */
+    const void *loader = NULL;
+    for (unsigned i = 0; !loader && i < LOAD(binding_count); i++)
+        if (bindings[i].entry->api == api && module_name_matches(module_file_name(bindings[i].real), api->loaders))
+            loader = bindings[i].real;
+    return search(api, name, loader);
+}
+
+static void *thunk_for(const struct entry *entry, void *real)
+{
+    lock_take(&binding_lock);
+    unsigned index = 0;
+    while (index < binding_count &&
+           (bindings[index].real != real || !same_name(bindings[index].entry->name, entry->name)))
+        index++;
+    if (index == binding_count && index < THUNK_COUNT) {
+        bindings[index] = (struct binding){entry->wrapper, real, entry};
+        STORE(binding_count, index + 1);
+    }
+    lock_drop(&binding_lock);
+    if (index < THUNK_COUNT)
+        return thunks + index * THUNK_BYTES;
+    note_unchecked(NOWHERE, NOWHERE, "the program asked for over %d function addresses: calls of %s go unseen",
+                   THUNK_COUNT, entry->name);
+    return real;
+}
+
+void *entry_bind(struct entry *entry, void *real)
+{
+    if (!real || !entry->wrapper || module_is_ours((uintptr_t)real))
+        return real;
+    return real == LOAD(entry->real) ? entry->wrapper : thunk_for(entry, real);
+}
+
+void *entry_bind_name(struct api *api, const char *name, void *real, bool may_create_or_wait)
+{
+    if (!real || module_is_ours((uintptr_t)real))
+        return real;
+    struct entry *entry = entry_find(api, name);
+    if (entry)
+        return entry_bind(entry, real);
+    for (unsigned i = 0; i < LOAD(binding_count); i++)
+        if (bindings[i].real == real && same_name(bindings[i].entry->name, name))
+            return thunks + i * THUNK_BYTES;
+    struct unknown_entry *unknown = arena_alloc(sizeof *unknown);
+    unknown->entry = (struct entry){.api = api, .name = arena_copy_string(name), .wrapper = pass_unknown_through};
+    unknown->may_create_or_wait = may_create_or_wait;
+    return thunk_for(&unknown->entry, real);
+}
+
+/* Called by pass_unknown_through, which then jumps to the result. */
+void *note_unknown_call(const void *caller)
+{
+    const struct binding *binding = entered_through;
+    struct unknown_entry *unknown = CONTAINER_OF(binding->entry, struct unknown_entry, entry);
+    entered_through = NULL;
+    if (LOAD(process.checking) && !thread_self()->in_driver && LOAD(unknown->noted_in) != process.generation) {
+        STORE(unknown->noted_in, process.generation);
+        note_unknown_entry_point(unknown->entry.api, unknown->entry.name, caller, unknown->may_create_or_wait);
+    }
+    return binding->real;
+}

@@ -1,0 +1,253 @@
+/* Drivers tell argument qualifiers only after a build with -cl-kernel-arg-info, and adding that to the program's own
+ * build would show in its options, binaries and queries. So the source is built once more, in a program of ours. */
+#include "interpose/opencl/code.h"
+
+#include <string.h>
+
+#define EXTRA_OPTIONS " -cl-kernel-arg-info -w"
+
+/* NUL-terminated, with room for EXTRA_OPTIONS. Empty where the driver gave nothing. */
+struct blob {
+    char *bytes;
+    size_t length, capacity;
+};
+
+/* What one program was compiled from. */
+struct unit {
+    struct unit *next;
+    struct blob source, il, options;
+};
+
+struct cl_code {
+    struct code code;
+    cl_device_id device;
+    struct unit *units;
+};
+
+static struct blob blob_new(size_t length)
+{
+    char *bytes = arena_try_alloc(length + sizeof EXTRA_OPTIONS);
+    return bytes ? (struct blob){bytes, length, length + sizeof EXTRA_OPTIONS} : (struct blob){0};
+}
+
+static struct blob blob_copy(struct blob original)
+{
+    struct blob copy = blob_new(original.length);
+    if (copy.length)
+        memcpy(copy.bytes, original.bytes, copy.length);
+    return copy;
+}
+
+#define ASK_BLOB(function, ...)                                                                   \
+    (__extension__({                                                                              \
+        size_t length = 0;                                                                        \
+        DRIVER(function)(__VA_ARGS__, 0, NULL, &length);                                          \
+        struct blob blob = blob_new(length);                                                      \
+        if (blob.length && DRIVER(function)(__VA_ARGS__, length, blob.bytes, NULL) != CL_SUCCESS) \
+            blob.length = 0;                                                                      \
+        blob;                                                                                     \
+    }))
+
+static void blob_free(struct blob blob)
+{
+    arena_free(blob.bytes, blob.capacity);
+}
+
+static enum parameter_use parameter_use(cl_kernel kernel, cl_uint index, cl_kernel_arg_address_qualifier space)
+{
+    cl_kernel_arg_access_qualifier access = CL_KERNEL_ARG_ACCESS_NONE;
+    cl_kernel_arg_type_qualifier qualifiers = 0;
+    char type[sizeof "sampler_t"] = "";
+    if (space == CL_KERNEL_ARG_ADDRESS_CONSTANT)
+        return PARAMETER_READ;
+    DRIVER(clGetKernelArgInfo)(kernel, index, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof access, &access, NULL);
+    if (access != CL_KERNEL_ARG_ACCESS_NONE)
+        return access == CL_KERNEL_ARG_ACCESS_READ_ONLY    ? PARAMETER_READ
+               : access == CL_KERNEL_ARG_ACCESS_WRITE_ONLY ? PARAMETER_WRITE
+                                                           : PARAMETER_MAY_WRITE;
+    if (space != CL_KERNEL_ARG_ADDRESS_GLOBAL) {
+        DRIVER(clGetKernelArgInfo)(kernel, index, CL_KERNEL_ARG_TYPE_NAME, sizeof type, type, NULL);
+        return strncmp(type, "sampler_t", sizeof type) ? PARAMETER_VALUE : PARAMETER_HANDLE;
+    }
+    DRIVER(clGetKernelArgInfo)(kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof qualifiers, &qualifiers, NULL);
+    return qualifiers & CL_KERNEL_ARG_TYPE_CONST ? PARAMETER_READ : PARAMETER_MAY_WRITE;
+}
+
+static void read_parameters(cl_kernel kernel, struct signature *signature)
+{
+    for (cl_uint i = 0; i < signature->count; i++) {
+        struct parameter parameter = {0};
+        cl_kernel_arg_address_qualifier space;
+        if (DRIVER(clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space, NULL))
+            return;
+        parameter.use = parameter_use(kernel, i, space);
+        DRIVER(clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_NAME, sizeof parameter.name - 1, parameter.name, NULL);
+        signature->parameters[i] = parameter;
+    }
+    STORE(signature->known, true);
+}
+
+static struct signature *read_signature(struct code *code, cl_kernel kernel)
+{
+    cl_uint count;
+    struct signature *signature = NULL;
+    struct blob name = ASK_BLOB(clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
+    if (name.length && DRIVER(clGetKernelInfo)(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL) == CL_SUCCESS)
+        signature = code_signature(code, name.bytes, count);
+    blob_free(name);
+    if (signature && !LOAD(signature->known))
+        read_parameters(kernel, signature);
+    return signature;
+}
+
+static void read_all_signatures(struct code *code, cl_program program)
+{
+    cl_uint count = 0;
+    DRIVER(clCreateKernelsInProgram)(program, 0, NULL, &count);
+    cl_kernel *kernels = arena_alloc(count * sizeof *kernels);
+    if (count && DRIVER(clCreateKernelsInProgram)(program, count, kernels, NULL) == CL_SUCCESS) {
+        for (cl_uint i = 0; i < count; i++) {
+            read_signature(code, kernels[i]);
+            DRIVER(clReleaseKernel)(kernels[i]);
+        }
+    }
+    arena_free(kernels, count * sizeof *kernels);
+}
+
+/* A unit that is linked with others may need their functions, so it is compiled, and all are linked. */
+static cl_program build_unit(const struct cl_code *code, struct unit *unit, cl_context context, bool compile_only)
+{
+    if (!unit->options.bytes || !unit->source.length || !unit->source.bytes[0])
+        return NULL;
+    const char *source = unit->source.bytes;
+    char *options = unit->options.bytes;
+    memcpy(options + strlen(options), EXTRA_OPTIONS, sizeof EXTRA_OPTIONS);
+    cl_program program = DRIVER(clCreateProgramWithSource)(context, 1, &source, NULL, NULL);
+    if (!program ||
+        (compile_only ? DRIVER(clCompileProgram)(program, 1, &code->device, options, 0, NULL, NULL, NULL, NULL)
+                      : DRIVER(clBuildProgram)(program, 1, &code->device, options, NULL, NULL)) == CL_SUCCESS)
+        return program;
+    DRIVER(clReleaseProgram)(program);
+    return NULL;
+}
+
+static cl_program build_linked(const struct cl_code *code, cl_context context)
+{
+    cl_program *parts = NULL, linked = NULL;
+    uint32_t count = 0, capacity = 0;
+    for (struct unit *unit = code->units; unit; unit = unit->next) {
+        parts = arena_grow(parts, sizeof *parts, count, &capacity);
+        parts[count] = build_unit(code, unit, context, true);
+        count += parts[count] != NULL;
+    }
+    if (count)
+        linked = DRIVER(clLinkProgram)(context, 1, &code->device, NULL, count, parts, NULL, NULL, NULL);
+    while (count)
+        DRIVER(clReleaseProgram)(parts[--count]);
+    arena_free(parts, capacity * sizeof *parts);
+    return linked;
+}
+
+static void describe(struct code *base, const void *context)
+{
+    struct cl_code *code = CONTAINER_OF(base, struct cl_code, code);
+    if (!code->units)
+        return;
+    struct asking asking = asking_begin();
+    cl_program program = code->units->next ? build_linked(code, (cl_context)context)
+                                           : build_unit(code, code->units, (cl_context)context, false);
+    if (program) {
+        read_all_signatures(base, program);
+        DRIVER(clReleaseProgram)(program);
+    }
+    asking_end(asking);
+}
+
+static void destroy(struct code *base)
+{
+    struct cl_code *code = CONTAINER_OF(base, struct cl_code, code);
+    for (struct unit *unit; (unit = code->units);) {
+        code->units = unit->next;
+        blob_free(unit->source);
+        blob_free(unit->il);
+        blob_free(unit->options);
+        arena_free(unit, sizeof *unit);
+    }
+    arena_free(code, sizeof *code);
+}
+
+static void add_unit(struct cl_code *code, struct unit unit)
+{
+    unit.next = code->units;
+    code->units = memcpy(arena_alloc(sizeof unit), &unit, sizeof unit);
+}
+
+static cl_device_id built_device(cl_program program)
+{
+    struct blob list = ASK_BLOB(clGetProgramInfo, program, CL_PROGRAM_DEVICES);
+    cl_device_id device = NULL;
+    cl_build_status status = CL_BUILD_NONE;
+    for (size_t at = 0; status != CL_BUILD_SUCCESS && at + sizeof device <= list.length; at += sizeof device) {
+        memcpy(&device, list.bytes + at, sizeof device);
+        DRIVER(clGetProgramBuildInfo)(program, device, CL_PROGRAM_BUILD_STATUS, sizeof status, &status, NULL);
+    }
+    blob_free(list);
+    return device;
+}
+
+static struct cl_code *new_code(cl_program program)
+{
+    struct cl_code *code = arena_alloc(sizeof *code);
+    code->code = (struct code){.describe = describe, .destroy = destroy, .references = 1};
+    code->device = built_device(program);
+    return code;
+}
+
+/* Threads may create kernels of one program at once. */
+static struct cl_code *code_of(struct object *object)
+{
+    struct code *known = LOAD(object->as_program);
+    if (!known) {
+        cl_program program = (cl_program)object->handle;
+        struct cl_code *code = new_code(program);
+        add_unit(code, (struct unit){
+                           .source = ASK_BLOB(clGetProgramInfo, program, CL_PROGRAM_SOURCE),
+                           .il = ASK_BLOB(clGetProgramInfo, program, CL_PROGRAM_IL),
+                           .options = ASK_BLOB(clGetProgramBuildInfo, program, code->device, CL_PROGRAM_BUILD_OPTIONS),
+                       });
+        if (__atomic_compare_exchange_n(&object->as_program, &known, &code->code, false, __ATOMIC_ACQ_REL,
+                                        __ATOMIC_ACQUIRE))
+            return code;
+        destroy(&code->code);
+    }
+    return CONTAINER_OF(known, struct cl_code, code);
+}
+
+struct signature *cl_signature_of(cl_kernel kernel, struct object *program)
+{
+    if (!program)
+        return NULL;
+    struct asking asking = asking_begin();
+    struct signature *signature = read_signature(&code_of(program)->code, kernel);
+    asking_end(asking);
+    return signature;
+}
+
+void cl_code_link(struct call *call, struct object *program, const cl_program *inputs, cl_uint count)
+{
+    struct asking asking = asking_begin();
+    struct cl_code *code = new_code((cl_program)program->handle);
+    for (cl_uint i = 0; i < count; i++) {
+        struct object *input = live_object(call, &cl_programs, inputs[i]);
+        for (const struct unit *unit = input ? code_of(input)->units : NULL; unit; unit = unit->next)
+            add_unit(code, (struct unit){NULL, blob_copy(unit->source), blob_copy(unit->il), blob_copy(unit->options)});
+    }
+    asking_end(asking);
+    code_drop(__atomic_exchange_n(&program->as_program, &code->code, __ATOMIC_ACQ_REL));
+}
+
+void cl_code_forget(struct object *program)
+{
+    if (program)
+        code_drop(__atomic_exchange_n(&program->as_program, NULL, __ATOMIC_ACQ_REL));
+}

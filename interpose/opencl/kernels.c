@@ -1,0 +1,81 @@
+/* Kernels, their arguments and their launches. */
+#include "interpose/opencl/code.h"
+#include "interpose/opencl/pointers.h"
+#include "tracer/model/kernel.h"
+
+static const struct object_type *const argument_types[] = {&cl_mems, &cl_samplers, NULL};
+
+static void create_kernels(struct call *call, struct object *program, const cl_kernel *kernels, cl_uint count)
+{
+    for (cl_uint i = 0; i < count; i++)
+        kernel_attach(on_create(call, &cl_kernels, kernels[i], program, 0), cl_signature_of(kernels[i], program));
+}
+
+static void clone_kernel(struct call *call, cl_kernel clone, struct object *original)
+{
+    kernel_attach_copy(on_create(call, &cl_kernels, clone, original ? original->parent : NULL, 0), original);
+}
+
+static void set_execution_info(struct call *call, struct object *kernel, cl_uint name, const void *value, size_t bytes)
+{
+    enum { SVM_POINTERS_ARM = 0x40B8, USM_POINTERS_INTEL = 0x4203 };
+    if (value && (name == CL_KERNEL_EXEC_INFO_SVM_PTRS || name == SVM_POINTERS_ARM || name == USM_POINTERS_INTEL))
+        on_indirect_pointers(call, kernel, value, bytes / sizeof(void *));
+}
+
+#define SETS_ARGUMENT(value)                                                               \
+    SUBJECT(cl_kernels, kernel), BEFORE_CALL(scratch.argument = (value)),                  \
+        ON_SUCCESS(on_argument_set(&call, scratch.subject, arg_index, &scratch.argument)), \
+        ON_FAILURE(on_argument_rejected(&call, &scratch.argument))
+
+/* clang-format off */
+CL_MAKE(EXPORT, cl_kernel, clCreateKernel, ((cl_program) program, (const char *) kernel_name, (cl_int *) errcode_ret),
+        SUBJECT(cl_programs, program), ON_SUCCESS(create_kernels(&call, scratch.subject, &result, 1)))
+CL_CALL(EXPORT, clCreateKernelsInProgram,
+        ((cl_program) program, (cl_uint) num_kernels, (cl_kernel *) kernels, (cl_uint *) num_kernels_ret),
+        SUBJECT(cl_programs, program), COUNTED(kernels, num_kernels_ret),
+        ON_SUCCESS(create_kernels(&call, scratch.subject, kernels, kernels ? smaller(num_kernels, *num_kernels_ret) : 0)))
+CL_MAKE(EXPORT, cl_kernel, clCloneKernel, ((cl_kernel) source_kernel, (cl_int *) errcode_ret),
+        SUBJECT(cl_kernels, source_kernel), ON_SUCCESS(clone_kernel(&call, result, scratch.subject)))
+CL_CALL(EXPORT, clRetainKernel, ((cl_kernel) kernel), RETAINS(cl_kernels, kernel))
+CL_CALL(EXPORT, clReleaseKernel, ((cl_kernel) kernel), RELEASES(cl_kernels, kernel))
+
+CL_CALL(EXPORT, clSetKernelArg, ((cl_kernel) kernel, (cl_uint) arg_index, (size_t) arg_size, (const void *) arg_value),
+        SETS_ARGUMENT(on_argument_bytes(&call, scratch.subject, arg_index, arg_value, arg_size, argument_types)))
+#define SETS_POINTER(linkage, name) \
+    CL_CALL(linkage, name, ((cl_kernel) kernel, (cl_uint) arg_index, (const void *) arg_value), \
+            SETS_ARGUMENT(on_argument_pointer(&call, arg_value, cl_svm_rule(&call), "arg_value")))
+SETS_POINTER(EXPORT, clSetKernelArgSVMPointer)
+SETS_POINTER(BY_ADDRESS, clSetKernelArgSVMPointerARM)
+SETS_POINTER(BY_ADDRESS, clSetKernelArgMemPointerINTEL)
+#define SETS_INFO(linkage, name) \
+    CL_CALL(linkage, name, \
+            ((cl_kernel) kernel, (cl_uint) param_name, (size_t) param_value_size, (const void *) param_value), \
+            SUBJECT(cl_kernels, kernel), \
+            ON_SUCCESS(set_execution_info(&call, scratch.subject, param_name, param_value, param_value_size)))
+SETS_INFO(EXPORT, clSetKernelExecInfo)
+SETS_INFO(BY_ADDRESS, clSetKernelExecInfoARM)
+
+CL_CALL(EXPORT, clGetKernelInfo, ((cl_kernel) kernel, (cl_kernel_info) param_name, INFO_PARAMETERS),
+        USES(cl_kernels, kernel))
+CL_CALL(EXPORT, clGetKernelArgInfo,
+        ((cl_kernel) kernel, (cl_uint) arg_indx, (cl_kernel_arg_info) param_name, INFO_PARAMETERS),
+        USES(cl_kernels, kernel))
+CL_CALL(EXPORT, clGetKernelWorkGroupInfo,
+        ((cl_kernel) kernel, (cl_device_id) device, (cl_kernel_work_group_info) param_name, INFO_PARAMETERS),
+        USES(cl_kernels, kernel), USES(cl_devices, device))
+#define SUB_GROUP_PARAMETERS \
+    ((cl_kernel) kernel, (cl_device_id) device, (cl_kernel_sub_group_info) param_name, (size_t) input_value_size, \
+     (const void *) input_value, INFO_PARAMETERS)
+CL_CALL(EXPORT, clGetKernelSubGroupInfo, SUB_GROUP_PARAMETERS, USES(cl_kernels, kernel), USES(cl_devices, device))
+CL_CALL(EXPORT, clGetKernelSubGroupInfoKHR, SUB_GROUP_PARAMETERS, USES(cl_kernels, kernel), USES(cl_devices, device))
+CL_CALL(BY_ADDRESS, clGetKernelSuggestedLocalWorkSizeKHR,
+        (ON_QUEUE, (cl_kernel) kernel, (cl_uint) work_dim, (const size_t *) global_work_offset,
+         (const size_t *) global_work_size, (size_t *) suggested_local_work_size),
+        USES(cl_queues, command_queue), USES(cl_kernels, kernel))
+
+CL_CALL(EXPORT, clEnqueueNDRangeKernel, (ON_QUEUE, LAUNCH_PARAMETERS, EVENT_PARAMETERS),
+        QUEUE(command_queue), LAUNCHES(kernel), EVENTS)
+CL_CALL(EXPORT, clEnqueueTask, (ON_QUEUE, (cl_kernel) kernel, EVENT_PARAMETERS),
+        QUEUE(command_queue), LAUNCHES(kernel), EVENTS)
+/* clang-format on */

@@ -1,0 +1,150 @@
+/* Shared virtual memory, under its core and its ARM names, and Intel's unified shared memory. */
+#include "interpose/opencl/pointers.h"
+
+typedef void(CL_CALLBACK *free_notify)(cl_command_queue, cl_uint, void **, void *);
+
+static const struct callback_kind free_kind = {"a function that frees SVM", TRIGGER_WORK, .must_not_block = false};
+
+static void CL_CALLBACK free_trampoline(cl_command_queue queue, cl_uint count, void **pointers, void *data)
+{
+    struct callback *callback = data;
+    RUN_CALLBACK(callback, free_notify, queue, count, pointers, callback->user_data);
+}
+
+static void free_by_command(struct call *call, void *const *pointers, cl_uint count)
+{
+    for (cl_uint i = 0; i < count && array_is_readable(pointers + i, 1, sizeof *pointers); i++)
+        on_free_by_command(call, &cl_svm, pointers[i]);
+}
+
+static bool needs_mapping(const struct object *block)
+{
+    return block && block->as_memory.allocation->kind == ALLOCATION_MAPPED;
+}
+
+/* Returns the allocation if mapping means something for it. */
+static struct object *map(struct call *call, const void *pointer, size_t bytes, cl_map_flags flags)
+{
+    struct object *block = on_use_pointer(call, pointer, cl_svm_rule(call), "svm_ptr");
+    if (block)
+        on_access(call, block, region_linear(allocation_offset(block, pointer), bytes),
+                  needs_mapping(block) ? cl_map_mode(flags) : ACCESS_KEEPS, "svm_ptr");
+    return needs_mapping(block) ? block : NULL;
+}
+
+static void unmap(struct call *call, const void *pointer)
+{
+    struct object *block = on_use_pointer(call, pointer, cl_svm_rule(call), "svm_ptr");
+    if (needs_mapping(block))
+        on_unmap(call, block, pointer);
+}
+
+/* A size of 0 means the whole allocation. */
+static void migrate(struct call *call, const void *const *pointers, const size_t *sizes, cl_uint count)
+{
+    if (!array_is_readable(pointers, count, sizeof *pointers) ||
+        (sizes && !array_is_readable(sizes, count, sizeof *sizes)))
+        return;
+    for (cl_uint i = 0; i < count; i++)
+        on_pointer_access(call, pointers[i], region_linear(0, sizes && sizes[i] ? sizes[i] : 1), ACCESS_KEEPS,
+                          cl_svm_rule(call), "svm_pointers");
+}
+
+static void *allocate_svm(struct call *call, __typeof__(clSVMAlloc) *real, cl_context handle, cl_svm_mem_flags flags,
+                          size_t bytes, cl_uint alignment)
+{
+    struct object *context = on_use(call, &cl_contexts, handle, "context");
+    void *pointer = NULL;
+    if (call_forward(call)) {
+        pointer = real(handle, flags, bytes, alignment);
+        call_returned(call);
+    }
+    struct object *block = on_allocate(call, &cl_svm, pointer, bytes, context,
+                                       flags & CL_MEM_SVM_FINE_GRAIN_BUFFER ? ALLOCATION_SHARED : ALLOCATION_MAPPED);
+    if (block)
+        block->as_memory.kernel_mode = cl_kernel_mode(flags);
+    call_end(call, pointer, 0);
+    return pointer;
+}
+
+static void free_svm(struct call *call, __typeof__(clSVMFree) *real, cl_context context, void *pointer)
+{
+    on_use(call, &cl_contexts, context, "context");
+    if (!call->refusal)
+        on_free(call, &cl_svm, pointer, false);
+    if (call_forward(call)) {
+        real(context, pointer);
+        call_returned(call);
+    }
+    call_end(call, true, 0);
+}
+
+#define ALLOCATES(kind) \
+    SUBJECT(cl_contexts, context), ON_SUCCESS(on_allocate(&call, &cl_usm, result, size, scratch.subject, kind))
+#define FREES(waits) USES(cl_contexts, context), BEFORE_CALL(on_free(&call, &cl_usm, call.refusal ? NULL : ptr, waits))
+
+/* clang-format off */
+#define SVM_ROWS(linkage, SUFFIX) \
+    WRAPPER(opencl, linkage, void *, clSVMAlloc##SUFFIX, \
+            ((cl_context) context, (cl_svm_mem_flags) flags, (size_t) size, (cl_uint) alignment)) \
+    { \
+        DECLARE_CALL(clSVMAlloc##SUFFIX); \
+        return IS_CHECKED(opencl, clSVMAlloc##SUFFIX) ? allocate_svm(&call, real, context, flags, size, alignment) \
+                                                      : real(context, flags, size, alignment); \
+    } \
+    WRAPPER(opencl, linkage, void, clSVMFree##SUFFIX, ((cl_context) context, (void *) svm_pointer)) \
+    { \
+        DECLARE_CALL(clSVMFree##SUFFIX); \
+        IS_CHECKED(opencl, clSVMFree##SUFFIX) ? free_svm(&call, real, context, svm_pointer) : real(context, svm_pointer); \
+    } \
+    CL_CALL(linkage, clEnqueueSVMFree##SUFFIX, \
+            (ON_QUEUE, (cl_uint) num_svm_pointers, (void **) svm_pointers, (free_notify) pfn_free_func, \
+             (void *) user_data, EVENT_PARAMETERS), \
+            QUEUE(command_queue), BEFORE_CALL(free_by_command(&call, svm_pointers, pfn_free_func ? 0 : num_svm_pointers)), \
+            CALLS_BACK(free, pfn_free_func, user_data, OBJECT(cl_queues, command_queue)), \
+            COMMAND_HAS(runs, scratch.callback), NEVER_CALLS_BACK_ON_FAILURE, EVENTS) \
+    CL_CALL(linkage, clEnqueueSVMMemcpy##SUFFIX, \
+            (ON_QUEUE, (cl_bool) blocking_copy, (void *) dst_ptr, (const void *) src_ptr, (size_t) size, EVENT_PARAMETERS), \
+            QUEUE(command_queue), BLOCKS_IF(blocking_copy), COPIES_POINTERS, EVENTS) \
+    CL_CALL(linkage, clEnqueueSVMMemFill##SUFFIX, \
+            (ON_QUEUE, (void *) svm_ptr, (const void *) pattern, (size_t) pattern_size, (size_t) size, EVENT_PARAMETERS), \
+            QUEUE(command_queue), POINTER(WRITES, svm_ptr, size, cl_svm_rule(&call)), EVENTS) \
+    CL_CALL(linkage, clEnqueueSVMMap##SUFFIX, \
+            (ON_QUEUE, (cl_bool) blocking_map, (cl_map_flags) flags, (void *) svm_ptr, (size_t) size, EVENT_PARAMETERS), \
+            QUEUE(command_queue), BLOCKS_IF(blocking_map), BEFORE_CALL(scratch.subject = map(&call, svm_ptr, size, flags)), \
+            ON_SUCCESS(on_mapped(&call, scratch.subject, svm_ptr, size)), EVENTS) \
+    CL_CALL(linkage, clEnqueueSVMUnmap##SUFFIX, (ON_QUEUE, (void *) svm_ptr, EVENT_PARAMETERS), \
+            QUEUE(command_queue), BEFORE_CALL(unmap(&call, svm_ptr)), EVENTS)
+
+SVM_ROWS(EXPORT, )
+SVM_ROWS(BY_ADDRESS, ARM)
+CL_CALL(EXPORT, clEnqueueSVMMigrateMem,
+        (ON_QUEUE, (cl_uint) num_svm_pointers, (const void **) svm_pointers, (const size_t *) sizes,
+         (cl_mem_migration_flags) flags, EVENT_PARAMETERS),
+        QUEUE(command_queue), BEFORE_CALL(migrate(&call, svm_pointers, sizes, num_svm_pointers)), EVENTS)
+
+#define USM_PARAMETERS (const cl_properties *) properties, (size_t) size, (cl_uint) alignment, (cl_int *) errcode_ret
+CL_MAKE(BY_ADDRESS, void *, clHostMemAllocINTEL, ((cl_context) context, USM_PARAMETERS), ALLOCATES(ALLOCATION_HOST))
+CL_MAKE(BY_ADDRESS, void *, clSharedMemAllocINTEL, ((cl_context) context, (cl_device_id) device, USM_PARAMETERS),
+        USES(cl_devices, device), ALLOCATES(ALLOCATION_HOST))
+CL_MAKE(BY_ADDRESS, void *, clDeviceMemAllocINTEL, ((cl_context) context, (cl_device_id) device, USM_PARAMETERS),
+        USES(cl_devices, device), ALLOCATES(ALLOCATION_DEVICE))
+CL_CALL(BY_ADDRESS, clMemFreeINTEL, ((cl_context) context, (void *) ptr), FREES(false))
+CL_CALL(BY_ADDRESS, clMemBlockingFreeINTEL, ((cl_context) context, (void *) ptr), FREES(true))
+CL_CALL(BY_ADDRESS, clGetMemAllocInfoINTEL, ((cl_context) context, (const void *) ptr, (cl_uint) param_name, INFO_PARAMETERS),
+        USES(cl_contexts, context))
+CL_CALL(BY_ADDRESS, clEnqueueMemcpyINTEL,
+        (ON_QUEUE, (cl_bool) blocking, (void *) dst_ptr, (const void *) src_ptr, (size_t) size, EVENT_PARAMETERS),
+        QUEUE(command_queue), BLOCKS_IF(blocking), COPIES_POINTERS, EVENTS)
+CL_CALL(BY_ADDRESS, clEnqueueMemFillINTEL,
+        (ON_QUEUE, (void *) dst_ptr, (const void *) pattern, (size_t) pattern_size, (size_t) size, EVENT_PARAMETERS),
+        QUEUE(command_queue), POINTER(WRITES, dst_ptr, size, cl_svm_rule(&call)), EVENTS)
+CL_CALL(BY_ADDRESS, clEnqueueMemsetINTEL, (ON_QUEUE, (void *) dst_ptr, (cl_int) value, (size_t) size, EVENT_PARAMETERS),
+        QUEUE(command_queue), POINTER(WRITES, dst_ptr, size, cl_svm_rule(&call)), EVENTS)
+CL_CALL(BY_ADDRESS, clEnqueueMemAdviseINTEL,
+        (ON_QUEUE, (const void *) ptr, (size_t) size, (cl_uint) advice, EVENT_PARAMETERS),
+        QUEUE(command_queue), POINTER(ACCESS_KEEPS, ptr, size, POINTER_ANY), EVENTS)
+CL_CALL(BY_ADDRESS, clEnqueueMigrateMemINTEL,
+        (ON_QUEUE, (const void *) ptr, (size_t) size, (cl_mem_migration_flags) flags, EVENT_PARAMETERS),
+        QUEUE(command_queue), POINTER(ACCESS_KEEPS, ptr, size, POINTER_ANY), EVENTS)
+/* clang-format on */

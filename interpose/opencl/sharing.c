@@ -1,0 +1,63 @@
+/* Objects that come from other APIs. Headers for those may be absent, so their types are spelt as what they are. */
+#include "interpose/opencl/memory_objects.h"
+
+/* clang-format off */
+#define IN_CONTEXT (cl_context) context, (cl_mem_flags) flags
+#define TEXTURE_PARAMETERS (IN_CONTEXT, (cl_uint) target, (cl_int) miplevel, (cl_uint) texture, (cl_int *) errcode_ret)
+
+CL_MAKE(EXPORT, cl_mem, clCreateFromGLBuffer, (IN_CONTEXT, (cl_uint) bufobj, (cl_int *) errcode_ret), CREATES_IMPORTED)
+CL_MAKE(EXPORT, cl_mem, clCreateFromGLRenderbuffer, (IN_CONTEXT, (cl_uint) renderbuffer, (cl_int *) errcode_ret),
+        CREATES_IMPORTED)
+CL_MAKE(EXPORT, cl_mem, clCreateFromGLTexture, TEXTURE_PARAMETERS, CREATES_IMPORTED)
+CL_MAKE(EXPORT, cl_mem, clCreateFromGLTexture2D, TEXTURE_PARAMETERS, CREATES_IMPORTED)
+CL_MAKE(EXPORT, cl_mem, clCreateFromGLTexture3D, TEXTURE_PARAMETERS, CREATES_IMPORTED)
+CL_MAKE(EXPORT, cl_mem, clCreateFromEGLImageKHR,
+        ((cl_context) context, (CLeglDisplayKHR) egldisplay, (CLeglImageKHR) eglimage, (cl_mem_flags) flags,
+         (const cl_egl_image_properties_khr *) properties, (cl_int *) errcode_ret),
+        CREATES_IMPORTED)
+CL_MAKE(BY_ADDRESS, cl_mem, clImportMemoryARM,
+        (IN_CONTEXT, (const intptr_t *) properties, (void *) memory, (size_t) size, (cl_int *) errcode_ret),
+        CREATES_IMPORTED)
+CL_MAKE(BY_ADDRESS, cl_mem, clCreateFromVA_APIMediaSurfaceINTEL,
+        (IN_CONTEXT, (unsigned *) surface, (cl_uint) plane, (cl_int *) errcode_ret), CREATES_IMPORTED)
+NEEDS_NO_CHECK(opencl, clGetDeviceIDsFromVA_APIMediaAdapterINTEL);
+
+CL_MAKE(EXPORT, cl_event, clCreateEventFromGLsyncKHR, ((cl_context) context, (cl_GLsync) sync, (cl_int *) errcode_ret),
+        SUBJECT(cl_contexts, context), CREATES(cl_events))
+CL_MAKE(EXPORT, cl_event, clCreateEventFromEGLSyncKHR,
+        ((cl_context) context, (CLeglSyncKHR) sync, (CLeglDisplayKHR) display, (cl_int *) errcode_ret),
+        SUBJECT(cl_contexts, context), CREATES(cl_events))
+
+CL_CALL(EXPORT, clGetGLObjectInfo, ((cl_mem) memobj, (cl_uint *) gl_object_type, (cl_uint *) gl_object_name),
+        USES(cl_mems, memobj))
+CL_CALL(EXPORT, clGetGLTextureInfo, ((cl_mem) memobj, (cl_uint) param_name, INFO_PARAMETERS), USES(cl_mems, memobj))
+CL_CALL(EXPORT, clGetGLContextInfoKHR, ((const cl_context_properties *) properties, (cl_uint) param_name, INFO_PARAMETERS),
+        NO_ROLES)
+CL_CALL(BY_ADDRESS, clGetSupportedGLTextureFormatsINTEL,
+        (IN_CONTEXT, (cl_uint) image_type, (cl_uint) num_entries, (cl_uint *) gl_formats, (cl_uint *) num_formats),
+        USES(cl_contexts, context))
+NEEDS_NO_CHECK(opencl, clGetSupportedVA_APIMediaSurfaceFormatsINTEL);
+
+#define HANDS_OVER(linkage, name) \
+    CL_CALL(linkage, name, (ON_QUEUE, (cl_uint) num_objects, (const cl_mem *) mem_objects, EVENT_PARAMETERS), \
+            QUEUE(command_queue), USES_EACH(cl_mems, mem_objects, num_objects), EVENTS)
+HANDS_OVER(EXPORT, clEnqueueAcquireGLObjects)
+HANDS_OVER(EXPORT, clEnqueueReleaseGLObjects)
+HANDS_OVER(EXPORT, clEnqueueAcquireEGLObjectsKHR)
+HANDS_OVER(EXPORT, clEnqueueReleaseEGLObjectsKHR)
+HANDS_OVER(BY_ADDRESS, clEnqueueAcquireExternalMemObjectsKHR)
+HANDS_OVER(BY_ADDRESS, clEnqueueReleaseExternalMemObjectsKHR)
+HANDS_OVER(BY_ADDRESS, clEnqueueAcquireGrallocObjectsIMG)
+HANDS_OVER(BY_ADDRESS, clEnqueueReleaseGrallocObjectsIMG)
+HANDS_OVER(BY_ADDRESS, clEnqueueAcquireVA_APIMediaSurfacesINTEL)
+HANDS_OVER(BY_ADDRESS, clEnqueueReleaseVA_APIMediaSurfacesINTEL)
+
+CL_MAKE(BY_ADDRESS, void *, clCreateAcceleratorINTEL,
+        ((cl_context) context, (cl_uint) accelerator_type, (size_t) descriptor_size, (const void *) descriptor,
+         (cl_int *) errcode_ret),
+        SUBJECT(cl_contexts, context), CREATES(cl_accelerators))
+CL_CALL(BY_ADDRESS, clGetAcceleratorInfoINTEL, ((void *) accelerator, (cl_uint) param_name, INFO_PARAMETERS),
+        USES(cl_accelerators, accelerator))
+CL_CALL(BY_ADDRESS, clRetainAcceleratorINTEL, ((void *) accelerator), RETAINS(cl_accelerators, accelerator))
+CL_CALL(BY_ADDRESS, clReleaseAcceleratorINTEL, ((void *) accelerator), RELEASES(cl_accelerators, accelerator))
+/* clang-format on */

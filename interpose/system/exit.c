@@ -1,0 +1,27 @@
+/* A process that leaves without exit's handlers still owes its status to the findings. */
+#include "interpose/symbols.h"
+#include "tracer/process.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static void (*next_exit)(int);
+
+/* Now, since _exit is called where dlsym must not be: in signal handlers and after vfork. */
+__attribute__((constructor)) static void resolve_exit(void)
+{
+    next_exit = next_definition("_exit");
+}
+
+EXPORTED void _exit(int status)
+{
+    status = process_status_at_quick_exit(status);
+    if (next_exit)
+        next_exit(status);
+    process_end_now(status);
+}
+
+EXPORTED void _Exit(int status)
+{
+    _exit(status);
+}

@@ -1,0 +1,90 @@
+/* Hooks on the calls that give host memory back. Until an API lends or allocates some, they cost one test. */
+#include "interpose/symbols.h"
+#include "tracer/base/module.h"
+#include "tracer/events/events.h"
+#include "tracer/model/watch.h"
+
+#include <malloc.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define CALLER __builtin_return_address(0)
+
+static void free_at_first(void *block);
+
+static void (*next_free)(void *) = free_at_first;
+static size_t (*usable_bytes)(void *);
+
+/* dlsym may free an old error message. That one block is then lost. */
+static void free_at_first(void *block)
+{
+    static THREAD_LOCAL bool resolving;
+    if (resolving || !block)
+        return;
+    resolving = true;
+    void *found = next_definition("free"), *measure = next_definition("malloc_usable_size");
+    resolving = false;
+    if (module_file_name(found) == module_file_name(measure)) /* another allocator's would misread the block */
+        STORE(usable_bytes, measure);
+    STORE(next_free, found);
+    next_free(block);
+}
+
+/* Before the program has a chance to call dlerror, whose message dlsym would clear. */
+__attribute__((constructor)) static void resolve_free(void)
+{
+    void *volatile block = malloc(1);
+    free(block);
+}
+
+static bool keeps_for_driver(void *block)
+{
+    struct thread *thread = current_thread;
+    if (!thread || thread->being_freed != block)
+        return false;
+    thread->being_freed = NULL;
+    return thread->in_driver && next_free != free_at_first && allocation_keep(block, next_free);
+}
+
+/* Whether the real function may have the block. */
+static __attribute__((noinline)) bool check_block(const char *function, const void *caller, void *block, bool may_stay)
+{
+    uintptr_t address = (uintptr_t)block;
+    if (!block || (current_thread && current_thread->in_driver))
+        return may_stay || !block || !keeps_for_driver(block);
+    if (watch_may_overlap(address, address + 1) && !on_host_free_pointer(function, caller, block))
+        return false;
+    struct run run = {address, address + (usable_bytes ? usable_bytes(block) : 1)};
+    if (watch_may_overlap(run.begin, run.end))
+        on_host_free_range(function, caller, run, may_stay);
+    return true;
+}
+
+static __attribute__((noinline)) void free_while_watching(void *block, const void *caller)
+{
+    if (check_block("free", caller, block, false))
+        LOAD(next_free)(block);
+}
+
+EXPORTED void free(void *block)
+{
+    if (likely(!LOAD(watched_ranges)))
+        LOAD(next_free)(block);
+    else
+        free_while_watching(block, CALLER);
+}
+
+EXPORTED void *realloc(void *block, size_t bytes)
+{
+    if (unlikely(LOAD(watched_ranges)) && !check_block("realloc", CALLER, block, true))
+        return NULL;
+    return NEXT(realloc)(block, bytes);
+}
+
+EXPORTED int munmap(void *memory, size_t bytes)
+{
+    if (unlikely(LOAD(watched_ranges)))
+        on_host_free_range("munmap", CALLER, (struct run){(uintptr_t)memory, capped_sum((uintptr_t)memory, bytes)},
+                           false);
+    return NEXT(munmap)(memory, bytes);
+}

@@ -1,0 +1,168 @@
+#include "tracer/base/arena.h"
+
+#include "tracer/base/lock.h"
+#include "tracer/base/system.h"
+#include "tracer/base/thread.h"
+#include "tracer/process.h"
+
+#include <string.h>
+
+/* Classes grow by STEP up to STEPPED_BYTES, then double up to LARGEST_BYTES. Larger blocks are mapped singly. */
+enum { STEP = 16, STEPPED_BYTES = 512, STEPPED_CLASSES = STEPPED_BYTES / STEP, LARGEST_BYTES = 64 << 10 };
+enum { CHUNK_BYTES = 1 << 20, RESERVE_BYTES = 2 << 20, BATCH_BYTES = 2048 };
+
+struct free_block {
+    struct free_block *next;
+};
+
+static FORK_RESET struct {
+    struct lock lock;
+    struct free_block *blocks[ARENA_CLASSES];
+    char *next, *end;
+} shared;
+
+static _Alignas(PAGE_BYTES) char reserve[RESERVE_BYTES];
+static size_t reserve_used;
+
+static unsigned class_of(size_t bytes)
+{
+    if (bytes <= STEPPED_BYTES)
+        return bytes ? (bytes - 1) / STEP : 0;
+    return STEPPED_CLASSES + __builtin_clzl(STEPPED_BYTES) - __builtin_clzl(bytes - 1);
+}
+
+static size_t bytes_of(unsigned class)
+{
+    return class < STEPPED_CLASSES ? (class + 1) * STEP : (unsigned)STEPPED_BYTES << (class - STEPPED_CLASSES + 1);
+}
+
+static void push(struct free_block **list, struct free_block *block)
+{
+    block->next = *list;
+    *list = block;
+}
+
+static struct free_block *pop(struct free_block **list)
+{
+    struct free_block *block = *list;
+    *list = block->next;
+    return block;
+}
+
+static struct free_block *take_shared(unsigned class)
+{
+    if (shared.blocks[class])
+        return pop(&shared.blocks[class]);
+    size_t bytes = bytes_of(class);
+    if ((size_t)(shared.end - shared.next) < bytes) {
+        char *chunk = system_map(CHUNK_BYTES);
+        if (!chunk)
+            return NULL;
+        shared.next = chunk;
+        shared.end = chunk + CHUNK_BYTES;
+    }
+    shared.next += bytes;
+    return (struct free_block *)(shared.next - bytes);
+}
+
+/* Takes a batch, so that neighbouring blocks, and so cache lines, stay with one thread. */
+static void *refill(struct arena_cache *cache, unsigned class)
+{
+    lock_take(&shared.lock);
+    struct free_block *block = take_shared(class), *spare;
+    while (cache && (cache->counts[class] + 1) * bytes_of(class) < BATCH_BYTES && (spare = take_shared(class))) {
+        push(&cache->blocks[class], spare);
+        cache->counts[class]++;
+    }
+    lock_drop(&shared.lock);
+    return block;
+}
+
+static struct arena_cache *own_cache(void)
+{
+    return current_thread ? &current_thread->arena : NULL;
+}
+
+void *arena_try_alloc(size_t bytes)
+{
+    if (bytes > LARGEST_BYTES)
+        return system_map(bytes);
+    unsigned class = class_of(bytes);
+    struct arena_cache *cache = own_cache();
+    void *block;
+    if (likely(cache && cache->blocks[class])) {
+        block = pop(&cache->blocks[class]);
+        cache->counts[class]--;
+    } else {
+        block = refill(cache, class);
+    }
+    return block ? memset(block, 0, bytes) : NULL;
+}
+
+static void *take_reserve(size_t bytes)
+{
+    bytes = bytes > LARGEST_BYTES ? round_up(bytes, STEP) : bytes_of(class_of(bytes));
+    size_t used = ADD(reserve_used, bytes);
+    if (used > RESERVE_BYTES) {
+        system_complain("out of memory");
+        process_end_now(EXIT_OWN_FAILURE);
+    }
+    process_stop_checking("xpusan ran out of memory");
+    return reserve + used - bytes;
+}
+
+void *arena_alloc(size_t bytes)
+{
+    void *block = arena_try_alloc(bytes);
+    return likely(block) ? block : take_reserve(bytes);
+}
+
+/* What one thread frees, another may be allocating: give the surplus back. */
+static void spill(struct arena_cache *cache, unsigned class)
+{
+    lock_take(&shared.lock);
+    for (; cache->counts[class] * bytes_of(class) > BATCH_BYTES; cache->counts[class]--)
+        push(&shared.blocks[class], pop(&cache->blocks[class]));
+    lock_drop(&shared.lock);
+}
+
+void arena_free(void *block, size_t bytes)
+{
+    if (!block)
+        return;
+    if (bytes > LARGEST_BYTES) {
+        if ((uintptr_t)block - (uintptr_t)reserve >= RESERVE_BYTES)
+            SYSTEM(munmap, block, bytes);
+        return;
+    }
+    unsigned class = class_of(bytes);
+    struct arena_cache *cache = own_cache();
+    if (unlikely(!cache)) {
+        lock_take(&shared.lock);
+        push(&shared.blocks[class], block);
+        lock_drop(&shared.lock);
+        return;
+    }
+    push(&cache->blocks[class], block);
+    if (unlikely(++cache->counts[class] * bytes_of(class) > 4 * BATCH_BYTES))
+        spill(cache, class);
+}
+
+void *arena_grow(void *items, size_t item_bytes, uint32_t count, uint32_t *capacity)
+{
+    if (count < *capacity)
+        return items;
+    uint32_t roomier = count < 4 ? 4 : 2 * count;
+    void *moved = arena_alloc(roomier * item_bytes);
+    if (items)
+        memcpy(moved, items, *capacity * item_bytes);
+    arena_free(items, *capacity * item_bytes);
+    *capacity = roomier;
+    return moved;
+}
+
+char *arena_copy_string(const char *text)
+{
+    size_t bytes = strlen(text) + 1;
+    return memcpy(arena_alloc(bytes), text, bytes);
+}

@@ -1,0 +1,21 @@
+#include "tracer/base/lock.h"
+
+#include "tracer/base/system.h"
+
+#include <time.h>
+
+enum { SPINS = 100, YIELDS = 20, NAP_NANOSECONDS = 100000 };
+
+/* Waiters poll, so that dropping a lock is a plain store. They end up sleeping, so that a holder of lower
+ * priority gets to run. */
+void lock_wait(struct lock *lock)
+{
+    for (uint64_t round = 0; LOAD(lock->held) || !lock_try(lock); round++) {
+        if (round < SPINS)
+            __builtin_ia32_pause();
+        else if (round < SPINS + YIELDS)
+            SYSTEM(sched_yield);
+        else
+            SYSTEM(nanosleep, &(struct timespec){.tv_nsec = NAP_NANOSECONDS});
+    }
+}

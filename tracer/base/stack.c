@@ -1,0 +1,100 @@
+#include "tracer/base/stack.h"
+
+#include "tracer/base/arena.h"
+#include "tracer/base/lock.h"
+#include "tracer/base/module.h"
+#include "tracer/base/unwind.h"
+#include "tracer/log.h"
+#include "tracer/process.h"
+
+#include <string.h>
+
+enum { BUCKETS = 1 << 16 };
+
+static struct stack *buckets[BUCKETS];
+static uint32_t last_id;
+static FORK_RESET struct lock interning_lock, recording_lock;
+
+static uint64_t bits_of(struct record_frame frame)
+{
+    uint64_t bits;
+    __builtin_memcpy(&bits, &frame, sizeof bits);
+    return bits;
+}
+
+static struct stack *find(const struct record_frame *frames, unsigned depth, uint64_t hash)
+{
+    for (struct stack *stack = LOAD(buckets[hash % BUCKETS]); stack; stack = stack->next) {
+        if (stack->hash != hash || stack->depth != depth)
+            continue;
+        unsigned same = 0;
+        while (same < depth && bits_of(stack->frames[same]) == bits_of(frames[same]))
+            same++;
+        if (same == depth)
+            return stack;
+    }
+    return NULL;
+}
+
+static struct stack *intern(const struct record_frame *frames, unsigned depth)
+{
+    uint64_t hash = 0;
+    for (unsigned i = 0; i < depth; i++)
+        hash = (hash << 7 | hash >> 57) + bits_of(frames[i]);
+    hash = hash_word(hash);
+    struct stack *stack = find(frames, depth, hash);
+    if (likely(stack))
+        return stack;
+
+    lock_take(&interning_lock);
+    stack = find(frames, depth, hash);
+    if (!stack) {
+        stack = arena_alloc(sizeof *stack + depth * sizeof *frames);
+        *stack = (struct stack){.next = buckets[hash % BUCKETS], .hash = hash, .id = ++last_id, .depth = depth};
+        memcpy(stack->frames, frames, depth * sizeof *frames);
+        STORE(buckets[hash % BUCKETS], stack);
+    }
+    lock_drop(&interning_lock);
+    return stack;
+}
+
+static struct stack *stack_of_address(uintptr_t address)
+{
+    struct record_frame frame = module_frame(address);
+    return intern(&frame, frame.module != 0);
+}
+
+struct stack *stack_capture(const void *caller)
+{
+    struct record_frame frames[STACK_DEPTH];
+    unsigned depth = unwind(frames, STACK_DEPTH);
+    return likely(depth) ? intern(frames, depth) : stack_of_address((uintptr_t)caller);
+}
+
+static void record(struct stack *stack)
+{
+    struct {
+        struct record_stack head;
+        struct record_frame frames[STACK_DEPTH];
+    } record = {.head = {.record.type = RECORD_STACK, .id = stack->id, .depth = stack->depth}};
+    for (unsigned i = 0; i < stack->depth; i++) {
+        record.frames[i] = stack->frames[i];
+        module_record(stack->frames[i].module);
+    }
+    log_append(&record, sizeof record.head + stack->depth * sizeof *stack->frames, NULL);
+    STORE(stack->recorded_in, process.generation);
+}
+
+uint32_t place_record(struct place place)
+{
+    if (!place.bits)
+        return 0;
+    struct stack *stack = place_stack(place) ? place_stack(place) : stack_of_address(place.bits);
+    if (LOAD(stack->recorded_in) != process.generation) {
+        lock_take(&recording_lock);
+        if (stack->recorded_in != process.generation)
+            record(stack);
+        lock_drop(&recording_lock);
+    }
+    return stack->id;
+}

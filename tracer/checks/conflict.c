@@ -1,0 +1,64 @@
+#include "tracer/checks/conflict.h"
+
+static enum access_mode mode_of(const struct side *side)
+{
+    return touch_mode(&side->origin, &side->touch);
+}
+
+static bool is_known_to_write(const struct side *side)
+{
+    enum access_mode mode = mode_of(side);
+    return mode > ACCESS_MAY_WRITE ||
+           (mode == ACCESS_MAY_WRITE && (touch_is_exact(&side->touch) || LOAD(side->origin.signature->known)));
+}
+
+static bool covers_object_of(const struct touch *transfer, const struct touch *kernel)
+{
+    return touch_is_exact(transfer) &&
+           region_covers(&transfer->region, (struct run){kernel->object_begin, kernel->region.end});
+}
+
+static bool surely_overlap(const struct touch *a, const struct touch *b)
+{
+    return (touch_is_exact(a) && touch_is_exact(b)) || covers_object_of(a, b) || covers_object_of(b, a);
+}
+
+static bool are_other_pointers_into_one_block(const struct touch *a, const struct touch *b)
+{
+    return !touch_is_exact(a) && !touch_is_exact(b) && a->object.object == b->object.object &&
+           a->region.begin != b->region.begin;
+}
+
+static bool give_up(const struct deferred *pair, const char *why)
+{
+    note_unchecked(pair->later.origin.place, pair->earlier.origin.place,
+                   "%s and %s may use the same memory at once: %s", command_name(&pair->later.origin).text,
+                   command_name(&pair->earlier.origin).text, why);
+    return false;
+}
+
+bool conflict_weigh(const struct deferred *pair, enum severity *severity)
+{
+    const struct side *a = &pair->earlier, *b = &pair->later;
+    if (a->origin.signature)
+        signature_resolve(a->origin.signature, pair->context);
+    if (b->origin.signature)
+        signature_resolve(b->origin.signature, pair->context);
+    enum access_mode most = larger(mode_of(a), mode_of(b)), least = smaller(mode_of(a), mode_of(b));
+    if (most < ACCESS_MAY_WRITE || (least == ACCESS_KEEPS && most != ACCESS_FREES))
+        return false;
+    if (!is_known_to_write(a) && !is_known_to_write(b))
+        return give_up(pair, "the driver does not tell whether the kernel's argument is const");
+    if (are_other_pointers_into_one_block(&a->touch, &b->touch))
+        return give_up(pair, "they get different pointers into one allocation, and kernels do not declare a length");
+    *severity = most >= ACCESS_WRITES && surely_overlap(&a->touch, &b->touch) ? SEVERITY_ERROR : SEVERITY_WARNING;
+    return true;
+}
+
+struct name conflict_side_name(const struct side *side)
+{
+    const char *verb = mode_verb(mode_of(side));
+    if (touch_is_exact(&side->touch))
+        return name_printf("%s %s", side->origin.function, verb);
+    return name_printf("%s %s", argument_name(side->origin.signature, side->touch.argument).text, verb);
+}

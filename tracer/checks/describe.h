@@ -1,0 +1,41 @@
+/* The words and stacks that findings about objects and commands share. They take no lock. */
+#ifndef TRACER_CHECKS_DESCRIBE_H
+#define TRACER_CHECKS_DESCRIBE_H
+#include "tracer/finding.h"
+#include "tracer/model/touch.h"
+
+struct name {
+    char text[160];
+};
+
+struct name name_printf(const char *format, ...) PRINTF_LIKE(1);
+
+struct name object_name(struct object *object);        /* "buffer B1" */
+struct name queue_label(const struct origin *origin);  /* "Q1" */
+struct name queue_name(const struct origin *origin);   /* "queue Q1" */
+struct name command_name(const struct origin *origin); /* "kernel fill", "clEnqueueReadBuffer" */
+
+/* "argument 0 (in) of kernel twice" */
+struct name argument_name(const struct signature *signature, uint32_t index);
+
+/* "buffer B1", "host memory" */
+struct name memory_name(const struct touch *touch);
+
+/* "bytes 0 to 1023 of buffer B1". The run is in the storage. */
+struct name bytes_name(const struct touch *touch, struct run run);
+
+/* "reads", "may write" */
+const char *mode_verb(enum access_mode mode);
+
+/* Begins a finding whose first stack is the call's, followed by the callbacks that the call is made from. */
+struct finding *finding_at_call(struct call *call, enum finding_kind kind, enum severity severity, struct place other,
+                                const char *role);
+
+/* These take NULL. */
+void finding_add_creation(struct finding *finding, struct object *object);
+void finding_add_release(struct finding *finding, struct object *object);
+void finding_add_history(struct finding *finding, struct object *object);
+
+void finding_add_command(struct finding *finding, const char *role, const struct origin *origin);
+
+#endif

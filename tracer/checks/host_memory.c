@@ -1,0 +1,148 @@
+/* Memory belongs to a command until the program has seen that complete: the host may not change or free it. */
+#include "tracer/base/system.h"
+#include "tracer/checks/checks.h"
+#include "tracer/checks/describe.h"
+#include "tracer/model/host_span.h"
+
+#include <inttypes.h>
+
+enum { WHOLLY_SUMMED_BYTES = 16 << 10, SAMPLES = 32, SAMPLE_BYTES = 256 };
+
+/* Four sums side by side keep the multiplier busy. */
+static uint64_t sum_run(uint64_t sum, struct run run)
+{
+    uint64_t sums[4] = {sum, 1, 2, 3}, words[4];
+    for (; run.end - run.begin >= sizeof words; run.begin += sizeof words) {
+        __builtin_memcpy(words, (const void *)run.begin, sizeof words);
+        for (unsigned i = 0; i < COUNT_OF(words); i++)
+            sums[i] = hash_word(sums[i] ^ words[i]);
+    }
+    return hash_bytes(hash_bytes(0, sums, sizeof sums), (const void *)run.begin, run.end - run.begin);
+}
+
+static bool sum_between(const struct region *region, uint64_t from, uint64_t to, uint64_t *sum)
+{
+    for (struct run run; from < to && region_next_run(region, from, &run) && run.begin < to; from = run.end) {
+        run = (struct run){larger(run.begin, from), smaller(run.end, to)};
+        if (!system_can_read((const void *)run.begin, run.end - run.begin))
+            return false;
+        *sum = sum_run(*sum, run);
+    }
+    return true;
+}
+
+/* Samples are spread evenly from the first byte to the last. */
+static bool checksum(const struct region *region, uint64_t *sum)
+{
+    uint64_t bytes = region->end - region->begin;
+    *sum = 0;
+    if (bytes <= WHOLLY_SUMMED_BYTES || process.options.deep)
+        return sum_between(region, region->begin, region->end, sum);
+    for (uint64_t i = 0; i < SAMPLES; i++) {
+        struct run run = {0};
+        uint64_t from = region->end - SAMPLE_BYTES - (bytes - SAMPLE_BYTES) / (SAMPLES - 1) * i;
+        region_next_run(region, i == SAMPLES - 1 ? 0 : from, &run);
+        from = i == SAMPLES - 1 ? run.begin : larger(from, run.begin);
+        if (!sum_between(region, from, smaller(from + SAMPLE_BYTES, run.end), sum))
+            return false;
+    }
+    return true;
+}
+
+/* Any kernel can reach an allocation through a pointer in memory. */
+static uint64_t activity_around(const struct access *access, bool when_idle)
+{
+    const struct domain *domain = access->command->domain;
+    uint64_t kernels = when_idle ? LOAD(domain->kernels.begun_when_idle) : LOAD(domain->kernels.begun);
+    return (access->span->is_plain ? 0 : kernels) +
+           (when_idle ? LOAD(domain->host_functions.begun_when_idle) : LOAD(domain->host_functions.begun));
+}
+
+void take_source_checksum(struct access *access)
+{
+    struct host_span *span = access->span;
+    span->activity = activity_around(access, true);
+    if (!span->is_written && !LOAD(span->is_disturbed) && span->activity == activity_around(access, false) &&
+        kind_is_enabled(KIND_HOST_RACE))
+        span->has_checksum = checksum(&span->region, &span->checksum);
+}
+
+void check_source_unchanged(const struct access *access)
+{
+    const struct host_span *span = access->span;
+    const struct origin *origin = &access->command->origin;
+    uint64_t sum;
+    if (!span->has_checksum || access->command->domain->is_forgetting || access->command->node.cancelled ||
+        LOAD(span->is_disturbed) || !checksum(&span->region, &sum) || sum == span->checksum)
+        return;
+    /* Asked after the sum, as another thread may have begun such a command meanwhile. */
+    if (LOAD(span->is_disturbed) || span->activity != activity_around(access, false) || LOAD(origin->api->blind))
+        return;
+    struct finding *finding = finding_begin(KIND_HOST_RACE, SEVERITY_ERROR, origin->api->name, origin->place, NOWHERE);
+    if (!finding)
+        return;
+    finding_message(finding,
+                    "%s: the host changed the source (%s, %" PRIu64 " bytes at %#" PRIx64
+                    ") before it had seen this transfer complete",
+                    origin->function, span->parameter, span->region.end - span->region.begin, span->region.begin);
+    finding_add_command(finding, "enqueued", origin);
+    finding_part(finding, "noticed", place_of_stack(stack_capture(NULL)), thread_self()->number,
+                 "the change was noticed");
+    finding_help(finding,
+                 "leave the memory alone until a wait has covered the transfer, or make the transfer blocking.");
+    finding_end(finding);
+}
+
+static void report_free_in_flight(struct call *call, const char *what, const struct origin *user, const char *how)
+{
+    if (LOAD(user->api->blind))
+        return;
+    call->api = user->api;
+    struct finding *finding = finding_at_call(call, KIND_FREE_IN_FLIGHT, SEVERITY_ERROR, user->place, "freed");
+    if (!finding)
+        return;
+    finding_message(finding, "%s is still in use as %s, which the program has not seen complete", what, how);
+    finding_add_command(finding, "enqueued", user);
+    finding_help(finding, "wait for the command first: a pending command does not keep this alive.");
+    finding_end(finding);
+}
+
+static struct name use_name(const struct origin *origin, const char *parameter, uint32_t argument)
+{
+    return parameter ? name_printf("%s of %s", parameter, command_name(origin).text)
+                     : argument_name(origin->signature, argument);
+}
+
+void check_not_in_use(struct call *call, struct storage *storage, struct run run, const char *what)
+{
+    const struct access *user = storage_find_user(storage, run);
+    if (user)
+        report_free_in_flight(call, what, &user->command->origin,
+                              use_name(&user->command->origin, user->touch.parameter, user->touch.argument).text);
+}
+
+static void check_wrapped_free(struct call *call, struct storage *storage, const char *what, bool may_stay)
+{
+    const struct run whole = {0, UINT64_MAX};
+    domain_lock(storage->domain);
+    if (storage_find_user(storage, whole)) {
+        check_not_in_use(call, storage, whole, name_printf("%s, which a memory object is made over,", what).text);
+    } else if (!may_stay) {
+        storage->wrapped_freed_by = call->thread->number;
+        STORE(storage->wrapped_freed.bits, call_place(call).bits);
+    }
+    domain_unlock(storage->domain);
+    storage_drop(storage);
+}
+
+void check_host_free(struct call *call, struct run run, bool may_stay)
+{
+    struct host_span span;
+    if (!host_span_claim(run, &span))
+        return;
+    struct name what = name_printf("the memory at %#" PRIx64, run.begin);
+    if (span.wrapped_by)
+        check_wrapped_free(call, span.wrapped_by, what.text, may_stay);
+    else
+        report_free_in_flight(call, what.text, &span.origin, use_name(&span.origin, span.parameter, 0).text);
+}

@@ -1,0 +1,71 @@
+#include "tracer/base/module.h"
+#include "tracer/base/system.h"
+#include "tracer/events/events.h"
+#include "tracer/finding.h"
+#include "tracer/trace.h"
+
+#include <string.h>
+
+/* A driver may start the threads of a pool that the program uses too, such as TBB's. */
+static bool is_program_on_driver_thread(const struct call *call)
+{
+    const struct thread *thread = call->thread;
+    if (!thread->born_in_driver || thread->forwarded || thread->asking_driver)
+        return false;
+    const char *module = module_file_name(call->caller);
+    for (struct api *const *api = __start_apis; api < __stop_apis; api++)
+        if ((*api)->is_driver &&
+            (module_name_matches(module, (*api)->drivers) || module_name_matches(module, (*api)->loaders)))
+            return false;
+    return strcmp(module, module_file_name(thread->start)) != 0;
+}
+
+bool call_begin_slowly(struct call *call)
+{
+    process_start();
+    if (!LOAD(process.checking))
+        return false;
+    struct thread *thread = call->thread = thread_self();
+    if (thread->in_driver) {
+        if (!is_program_on_driver_thread(call))
+            return false;
+        thread->in_driver = false;
+        call->unusual = call->on_driver_thread = true;
+    }
+    callback_depth(thread);
+    if (LOAD(call->api->used_in) != process.generation) {
+        check_use_after_fork(call);
+        STORE(call->api->used_in, process.generation);
+    }
+    if (trace_is_on()) {
+        call->unusual = true;
+        call->begin_time = system_time();
+    }
+    return true;
+}
+
+void call_end_slowly(struct call *call, bool succeeded, int error)
+{
+    if (call->command)
+        command_after_return(call, succeeded);
+    if (error && !call->refusal)
+        report_api_error(call, error);
+    if (call->begin_time)
+        trace_call(call);
+    if (call->on_driver_thread)
+        call->thread->in_driver = true;
+}
+
+struct asking asking_begin(void)
+{
+    struct thread *thread = thread_self();
+    struct asking before = {thread->in_driver, thread->asking_driver};
+    thread->in_driver = thread->asking_driver = true;
+    return before;
+}
+
+void asking_end(struct asking before)
+{
+    current_thread->in_driver = before.was_in_driver;
+    current_thread->asking_driver = before.was_asking;
+}

@@ -1,0 +1,226 @@
+#include "tracer/events/events.h"
+#include "tracer/model/event.h"
+#include "tracer/waiting.h"
+
+void on_command(struct call *call, struct object *owner, struct queue *queue)
+{
+    struct domain *domain = domain_of(owner);
+    if (!domain)
+        return;
+    struct origin origin = {.api = call->api,
+                            .function = call->function,
+                            .place = call_place(call),
+                            .thread = call->thread->number,
+                            .queue_number = queue ? owner->number : 0,
+                            .queue_type = queue ? owner->type : NULL};
+    call->command = command_new(domain, queue, &origin);
+    call->command->blocks = !queue;
+}
+
+struct object *on_queue(struct call *call, const struct object_type *type, const void *handle, const char *parameter)
+{
+    struct object *queue = on_use(call, type, handle, parameter);
+    if (queue)
+        on_command(call, queue, queue->as_queue);
+    return queue;
+}
+
+static void wait_for_each(struct call *call, const struct object_type *type, const void *const *events, size_t count,
+                          const char *parameter, bool by_host)
+{
+    if (!array_is_readable(events, count, sizeof *events))
+        return;
+    bool any_unknown = false;
+    for (size_t i = 0; i < count; i++) {
+        struct object *event = on_use(call, type, events[i], parameter);
+        if (by_host && !call->command)
+            on_command(call, event, NULL);
+        if (call->command && domain_of(event) == call->command->domain)
+            command_add_wait(call->command, object_ref(event));
+        else
+            any_unknown = true;
+    }
+    if (call->command)
+        call->command->waits_for_unknown |= any_unknown;
+}
+
+void on_wait_list(struct call *call, const struct object_type *type, const void *events, size_t count,
+                  const char *parameter)
+{
+    wait_for_each(call, type, events, count, parameter, false);
+}
+
+void on_host_wait(struct call *call, const struct object_type *type, const void *events, size_t count,
+                  const char *parameter)
+{
+    wait_for_each(call, type, events, count, parameter, true);
+}
+
+struct object *on_create_event(struct call *call, struct object_type *type, const void *handle, struct object *parent)
+{
+    struct object *event = on_create(call, type, handle, parent, 0);
+    if (event)
+        event->as_event.state = EVENT_UNSIGNALLED;
+    return event;
+}
+
+void on_signal(struct call *call, struct object *event)
+{
+    if (call->command && domain_of(event) == call->command->domain)
+        call->command->origin.event = object_ref(event);
+    else
+        on_host_signal(event, false);
+}
+
+/* Returns the event's domain, locked, or NULL. */
+static struct domain *lock_domain_of(const struct object *object)
+{
+    struct domain *domain = domain_of(object);
+    if (domain)
+        domain_lock(domain);
+    return domain;
+}
+
+void on_host_signal(struct object *event, bool failed)
+{
+    struct domain *domain = lock_domain_of(event);
+    if (!domain)
+        return;
+    event_signal_by_host(event, failed);
+    domain_unlock(domain);
+}
+
+void on_host_reset(struct object *event)
+{
+    struct domain *domain = lock_domain_of(event);
+    if (!domain)
+        return;
+    event_reset(event);
+    domain_unlock(domain);
+}
+
+void on_seen_complete(struct object *event)
+{
+    struct domain *domain = lock_domain_of(event);
+    if (!domain)
+        return;
+    if (event->as_event.command)
+        order_seen_complete(&domain->order, &event->as_event.command->node);
+    domain_unlock(domain);
+}
+
+void on_poll(struct call *call, struct object *event)
+{
+    struct domain *domain = lock_domain_of(event);
+    if (!domain)
+        return;
+    if (event->as_event.was_polled && event->as_event.command)
+        check_flushed(call, event->as_event.command, "polled");
+    event->as_event.was_polled = true;
+    domain_unlock(domain);
+}
+
+void on_flush(struct object *queue)
+{
+    struct domain *domain = lock_domain_of(queue);
+    if (!domain)
+        return;
+    queue_flush(queue->as_queue, &domain->order);
+    domain_unlock(domain);
+}
+
+void on_context_idle(struct object *context)
+{
+    struct domain *domain = lock_domain_of(context);
+    if (!domain)
+        return;
+    order_complete_all_pending(&domain->order);
+    domain_unlock(domain);
+}
+
+static void flush_for_wait(struct command *command)
+{
+    const struct order *order = &command->domain->order;
+    if (command->queue) {
+        queue_flush(command->queue, order);
+        return;
+    }
+    for (uint32_t i = 0; i < command->wait_count; i++) {
+        const struct object *event = object_if_alive(command->waits[i]);
+        if (event && event->as_event.command && event->as_event.command->queue)
+            queue_flush(event->as_event.command->queue, order);
+    }
+}
+
+static void begin_wait(struct call *call, struct command *command)
+{
+    check_may_block(call);
+    domain_lock(command->domain);
+    command_enter(command, true);
+    flush_for_wait(command);
+    check_flushed(call, command, "waited");
+    bool blocked = command->node.state == NODE_BLOCKED;
+    domain_unlock(command->domain);
+    if (command->may_time_out)
+        return;
+    waiting_begin(call->thread, call_place(call), "in", call->function);
+    if (blocked)
+        endless_wait_begin(call->thread, &(struct endless_wait){call->function, call_place(call), command, 0});
+}
+
+static void submit(struct command *command)
+{
+    /* Behind an event of such an API, the program may still be filling a source. */
+    bool source_is_final = !command->origin.api->events_come_first ||
+                           (!command->wait_count && !LOAD(command->domain->order.blocked_count));
+    LIST_EACH (struct access, access, command->accesses, in_command)
+        if (access->span && source_is_final)
+            take_source_checksum(access);
+    domain_lock(command->domain);
+    command_enter(command, false);
+}
+
+/* A command is entered after its call has succeeded. Where another thread can wait for its event and see it complete
+ * before the call returns, that would be too late. */
+void command_before_forward(struct call *call)
+{
+    struct command *command = call->command;
+    command_claim_host_memory(command);
+    if (command->runs) {
+        domain_lock(command->domain);
+        STORE(command->runs->after, command_enter_probe_like(command));
+        domain_unlock(command->domain);
+    }
+    if (command->blocks) {
+        begin_wait(call, command);
+    } else if (call->api->events_come_first) {
+        submit(command);
+        domain_unlock(command->domain);
+    }
+}
+
+void command_after_return(struct call *call, bool succeeded)
+{
+    struct command *command = call->command;
+    struct domain *domain = command->domain;
+    bool entered = command->node.serial != 0;
+    if (entered && command->blocks) {
+        waiting_end(call->thread);
+        endless_wait_end(call->thread);
+    }
+    if (succeeded && !entered)
+        submit(command);
+    else
+        domain_lock(domain);
+    if (!succeeded) {
+        LIST_EACH (const struct access, access, command->accesses, in_command)
+            if (access->touch.mode == ACCESS_FREES)
+                STORE(access->touch.object.object->as_memory.allocation->is_doomed, false);
+        command_drop_accesses(command);
+    }
+    if (command->blocks && (succeeded || command->ended_anyway))
+        command_finish_probe(command);
+    command_drop(command);
+    domain_unlock(domain);
+    call->command = NULL;
+}

@@ -1,0 +1,223 @@
+/* What adapters tell the tracer, in words that fit every API. A wrapper goes through these steps, on any thread:
+ *
+ *     if (!call_begin(&call, ...)) just forward it;
+ *     on_use, on_release, on_queue, on_access, ...      validate; they may set call.refusal
+ *     if (call_forward(&call)) { the real call; call_returned(&call); }
+ *     on_create, on_signal, ...                         record, if it succeeded
+ *     call_end(&call, ...);
+ *
+ * Every function takes NULL, garbage and unknown handles, and NULL objects, and then does nothing. */
+#ifndef TRACER_EVENTS_EVENTS_H
+#define TRACER_EVENTS_EVENTS_H
+#include "tracer/checks/checks.h"
+#include "tracer/model/allocation.h"
+#include "tracer/model/callback.h"
+
+/* calls.c */
+
+bool call_begin_slowly(struct call *call);
+void call_end_slowly(struct call *call, bool succeeded, int error);
+void command_before_forward(struct call *call);
+void command_after_return(struct call *call, bool succeeded);
+
+/* False if the call is the driver's own, or nothing is being checked. */
+ALWAYS_INLINE bool call_begin(struct call *call, struct api *api, const char *function, const void *caller)
+{
+    struct thread *thread = current_thread;
+    *call = (struct call){.api = api, .function = function, .caller = caller, .thread = thread};
+    if (likely(thread && !thread->in_driver && !thread->callback_depth && api->used_in == process.generation &&
+               process.checking && !process.options.trace[0]))
+        return true;
+    return call_begin_slowly(call);
+}
+
+ALWAYS_INLINE bool call_forward(struct call *call)
+{
+    if (unlikely(call->refusal))
+        return false;
+    if (call->command)
+        command_before_forward(call);
+    call->thread->in_driver = call->api->is_driver;
+    call->thread->forwarded = call->function;
+    return true;
+}
+
+ALWAYS_INLINE void call_returned(struct call *call)
+{
+    call->thread->in_driver = false;
+    call->thread->forwarded = NULL;
+}
+
+/* `error` is the API's status if the call failed for another reason than that it came too early, or else 0. */
+ALWAYS_INLINE void call_end(struct call *call, bool succeeded, int error)
+{
+    if (unlikely(call->command || call->unusual || error))
+        call_end_slowly(call, succeeded, error);
+}
+
+/* Our own calls into a driver go between these two. */
+struct asking {
+    bool was_in_driver, was_asking;
+};
+struct asking asking_begin(void);
+void asking_end(struct asking before);
+
+/* objects.c */
+
+struct object *on_use_slowly(struct call *call, struct object *object, const char *parameter, struct place stored);
+
+/* For an object that has been looked up already. `stored` is where it was put for later use, or nowhere. */
+ALWAYS_INLINE struct object *on_use_object(struct call *call, struct object *object, const char *parameter,
+                                           struct place stored)
+{
+    if (unlikely(!object || !LOAD(object->references) || call->api->children_need_parent ||
+                 (call->anchor && call->anchor->context != object->context)))
+        return on_use_slowly(call, object, parameter, stored);
+    if (!call->anchor && object->context)
+        call->anchor = object;
+    return object;
+}
+
+/* Returns the object if it is known and usable. */
+ALWAYS_INLINE struct object *on_use(struct call *call, const struct object_type *type, const void *handle,
+                                    const char *parameter)
+{
+    return on_use_object(call, object_find(call->thread, type, handle), parameter, NOWHERE);
+}
+
+/* Whether an array of the program's can be read. We come before the driver, and its count may be garbage. */
+bool array_is_readable(const void *items, size_t count, size_t item_bytes);
+void on_use_each(struct call *call, const struct object_type *type, const void *handles, size_t count,
+                 const char *parameter);
+
+static inline struct object *on_create(struct call *call, struct object_type *type, const void *handle,
+                                       struct object *parent, uint64_t bytes)
+{
+    return handle ? object_create(call, type, handle, parent, bytes) : NULL;
+}
+
+/* Both come before the call is forwarded: after it, another thread may be given the same handle. */
+void on_retain(struct call *call, const struct object_type *type, const void *handle, const char *parameter);
+void on_release(struct call *call, const struct object_type *type, const void *handle, const char *parameter);
+
+/* The driver hands out a handle that is no creation, so a dead object at that address no longer means anything. */
+void on_reveal(struct call *call, const struct object_type *type, const void *handle);
+
+/* commands.c. Between the first two and call_forward, an adapter may set the flags of call->command. */
+
+/* Begins a command on a queue object, which it returns. */
+struct object *on_queue(struct call *call, const struct object_type *type, const void *handle, const char *parameter);
+
+/* Begins one on `queue`, for which `owner` stands in reports. With no queue it is a blocking wait of the host, in the
+ * context of `owner`. */
+void on_command(struct call *call, struct object *owner, struct queue *queue);
+
+void on_wait_list(struct call *call, const struct object_type *type, const void *events, size_t count,
+                  const char *parameter);
+
+/* Begins a blocking wait for events. */
+void on_host_wait(struct call *call, const struct object_type *type, const void *events, size_t count,
+                  const char *parameter);
+
+/* The command signals this event, unless that is signalled already. */
+void on_signal(struct call *call, struct object *event);
+
+/* A new event, for on_signal or on_host_signal. */
+struct object *on_create_event(struct call *call, struct object_type *type, const void *handle, struct object *parent);
+void on_host_signal(struct object *event, bool failed); /* before it is forwarded */
+void on_host_reset(struct object *event);
+void on_seen_complete(struct object *event);
+void on_poll(struct call *call, struct object *event);
+void on_flush(struct object *queue);
+void on_context_idle(struct object *context); /* nothing of it runs any more */
+
+/* memory.c. Regions are relative to the object or the pointer. */
+
+enum pointer_rule {
+    POINTER_HOST,      /* the call is not meant for allocations, though the pointer may be in one */
+    POINTER_ANY,       /* plain host memory, or an allocation of the call's context */
+    POINTER_ALLOCATED, /* only such an allocation */
+};
+
+struct access *on_access(struct call *call, struct object *memory, struct region region, enum access_mode mode,
+                         const char *parameter);
+struct access *on_image_access(struct call *call, struct object *image, const uint64_t origin[3],
+                               const uint64_t size[3], enum access_mode mode, const char *parameter);
+struct access *on_pointer_access(struct call *call, const void *pointer, struct region region, enum access_mode mode,
+                                 enum pointer_rule rule, const char *parameter);
+
+/* The allocation that a pointer is in, if that is known and usable. */
+struct object *on_use_pointer(struct call *call, const void *pointer, enum pointer_rule rule, const char *parameter);
+
+/* Tells the model which host memory the command may touch from now on. command_before_forward calls it. */
+void command_claim_host_memory(struct command *command);
+
+/* After a successful map, whose command has at most one access. `bytes` is the extent of the host's view. */
+void on_mapped(struct call *call, struct object *memory, const void *pointer, uint64_t bytes);
+void on_unmap(struct call *call, struct object *memory, const void *pointer);
+
+/* frees.c */
+
+struct object *on_allocate(struct call *call, struct object_type *type, const void *pointer, uint64_t bytes,
+                           struct object *context, enum allocation_kind kind);
+
+/* `waits` is for a call that itself waits for the commands that use the memory. */
+void on_free(struct call *call, const struct object_type *type, const void *pointer, bool waits);
+void on_free_by_command(struct call *call, const struct object_type *type, const void *pointer);
+
+/* For free, realloc and munmap, while anything is watched. The first says whether the call may go on. */
+bool on_host_free_pointer(const char *function, const void *caller, void *pointer);
+void on_host_free_range(const char *function, const void *caller, struct run run, bool may_stay);
+
+/* kernels.c */
+
+/* A kernel's argument, between the two halves of setting it. */
+struct new_argument {
+    struct object *object;
+    const void *bytes; /* if set, `value` is their size */
+    uint64_t value, offset;
+    bool is_memory, is_host_pointer;
+};
+
+/* The bytes may be a handle of one of `types`, which end in NULL and of which the first is memory. */
+struct new_argument on_argument_bytes(struct call *call, struct object *kernel, uint32_t index, const void *bytes,
+                                      size_t size, const struct object_type *const *types);
+struct new_argument on_argument_pointer(struct call *call, const void *pointer, enum pointer_rule rule,
+                                        const char *parameter);
+void on_argument_set(struct call *call, struct object *kernel, uint32_t index, const struct new_argument *value);
+void on_argument_rejected(struct call *call, const struct new_argument *value);
+void on_indirect_pointers(struct call *call, struct object *kernel, const void *const *pointers, size_t count);
+
+/* `refusal` is the status for an argument that was released so long ago that its type is forgotten. */
+void on_launch(struct call *call, struct object *kernel, int refusal);
+
+/* callbacks.c */
+
+/* The adapter gives the driver a trampoline with this as its data. `object` may be NULL. */
+struct callback *on_callback(struct call *call, const struct callback_kind *kind, void (*function)(void),
+                             void *user_data, struct object *object);
+
+/* The driver has refused it, or will not call it any more. */
+void callback_discard(struct callback *callback);
+
+/* For a call that needs the record after forwarding, when the callback may have run. It ends with one of the other
+ * two. The last is for a failure, after which the callback is not waited for, but may come. */
+void callback_hold(struct callback *callback);
+void callback_drop(struct callback *callback);
+void callback_give_up(struct callback *callback);
+
+/* The thread that a trampoline runs on, which we may not have seen yet. */
+struct thread *callback_thread(void);
+
+/* A trampoline calls the function between these two. The second discards a callback that runs once. */
+struct callback_entry {
+    struct thread *thread;
+    bool was_in_driver;
+    unsigned depth;
+    const char *forwarded;
+    struct endless_wait interrupted;
+};
+void callback_enter(struct callback *callback, struct callback_entry *entry);
+void callback_leave(struct callback *callback, const struct callback_entry *entry);
+
+#endif

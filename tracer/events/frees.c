@@ -1,0 +1,103 @@
+#include "tracer/checks/describe.h"
+#include "tracer/events/events.h"
+#include "tracer/model/host_span.h"
+#include "tracer/model/memory.h"
+
+struct object *on_allocate(struct call *call, struct object_type *type, const void *pointer, uint64_t bytes,
+                           struct object *context, enum allocation_kind kind)
+{
+    struct object *block = on_create(call, type, pointer, context, bytes);
+    if (block)
+        allocation_attach(block, kind);
+    return block;
+}
+
+/* The allocation that this call may free, or NULL. */
+static struct object *freeable(struct call *call, const struct object_type *type, const void *pointer)
+{
+    if (!pointer)
+        return NULL;
+    struct object *block = object_find(call->thread, type, pointer);
+    struct object *around = allocation_find(call->thread, pointer, true);
+    if (!block || (around && !around->dead))
+        block = around;
+    if (!check_deallocator(call, type, block, pointer))
+        return NULL;
+    if (!LOAD(block->references) || LOAD(block->as_memory.allocation->is_doomed)) {
+        report_double_release(call, block);
+        return NULL;
+    }
+    on_use_object(call, block, "the pointer", NOWHERE);
+    return block;
+}
+
+static void end_commands_on(struct call *call, struct object *block, bool waits)
+{
+    const struct run whole = {0, UINT64_MAX};
+    struct storage *storage = LOAD(block->as_memory.storage);
+    if (!storage)
+        return;
+    domain_lock(storage->domain);
+    if (waits)
+        storage_seen_unused(storage);
+    else if (storage_find_user(storage, whole))
+        check_not_in_use(call, storage, whole, object_name(block).text);
+    domain_unlock(storage->domain);
+}
+
+static void release(struct call *call, struct object *block, bool waits)
+{
+    end_commands_on(call, block, waits);
+    host_spans_disturb((struct run){(uintptr_t)block->handle, (uintptr_t)block->handle + block->bytes});
+    object_release(block, call_place(call), call->thread->number);
+}
+
+void on_free(struct call *call, const struct object_type *type, const void *pointer, bool waits)
+{
+    struct object *block = freeable(call, type, pointer);
+    if (!block)
+        return;
+    release(call, block, waits);
+    call->thread->being_freed = pointer;
+}
+
+void on_free_by_command(struct call *call, const struct object_type *type, const void *pointer)
+{
+    struct object *block = freeable(call, type, pointer);
+    if (!block)
+        return;
+    if (on_access(call, block, region_linear(0, block->bytes), ACCESS_FREES, "the pointer"))
+        STORE(block->as_memory.allocation->is_doomed, true);
+    else
+        release(call, block, false);
+}
+
+static bool begin_host_call(struct call *call, const char *function, const void *caller)
+{
+    static struct api libc = {.name = "libc"};
+    if (!LOAD(process.checking) || thread_self()->in_driver)
+        return false;
+    *call = (struct call){.api = &libc, .function = function, .caller = caller, .thread = current_thread};
+    return true;
+}
+
+bool on_host_free_pointer(const char *function, const void *caller, void *pointer)
+{
+    struct call call;
+    struct object *block =
+        begin_host_call(&call, function, caller) ? allocation_find(call.thread, pointer, false) : NULL;
+    if (!block)
+        return true;
+    call.api = block->type->api;
+    check_deallocator(&call, NULL, block, pointer);
+    if (call.refusal && block->handle == pointer && object_release(block, call_place(&call), call.thread->number))
+        allocation_keep(pointer, NULL);
+    return !call.refusal;
+}
+
+void on_host_free_range(const char *function, const void *caller, struct run run, bool may_stay)
+{
+    struct call call;
+    if (begin_host_call(&call, function, caller))
+        check_host_free(&call, run, may_stay);
+}

@@ -1,0 +1,197 @@
+#include "tracer/checks/describe.h"
+#include "tracer/events/events.h"
+#include "tracer/model/kernel.h"
+#include "tracer/model/memory.h"
+
+enum { LARGEST_HASHED_BYTES = 4096 };
+
+static struct kernel *kernel_with(const struct object *object, uint32_t index)
+{
+    struct kernel *kernel = object ? object->as_kernel : NULL;
+    return kernel && index < kernel->signature->count ? kernel : NULL;
+}
+
+static const void *context_handle(const struct object *object)
+{
+    return object->context ? object->context->handle : NULL;
+}
+
+/* A number may equal a dead handle, so only the kernel's declaration can tell. */
+static RARELY_CALLED void check_dead_value(struct call *call, struct object *kernel, uint32_t index,
+                                           struct object *dead)
+{
+    struct signature *signature = kernel->as_kernel->signature;
+    if (signature_resolve(signature, context_handle(kernel)) && signature->parameters[index].use != PARAMETER_VALUE)
+        check_unreferenced_use(call, dead, argument_name(signature, index).text, NOWHERE);
+}
+
+/* Within a platform this waits for the launch, which has the queue. Another platform's driver may crash at once. */
+static void check_platform(struct call *call, struct object *object)
+{
+    const struct object *own = object->context, *other = call->anchor ? call->anchor->context : NULL;
+    if (unlikely(own != other) && own && other && own->as_context.platform != other->as_context.platform)
+        report_cross_context(call, object, "the argument", NOWHERE);
+}
+
+struct new_argument on_argument_bytes(struct call *call, struct object *kernel, uint32_t index, const void *bytes,
+                                      size_t size, const struct object_type *const *types)
+{
+    struct new_argument value = {.value = size};
+    const void *handle;
+    if (!kernel_with(kernel, index) || !bytes || size > LARGEST_HASHED_BYTES)
+        return value;
+    if (size != sizeof handle) {
+        value.bytes = bytes;
+        return value;
+    }
+    __builtin_memcpy(&handle, bytes, sizeof handle);
+    value.value = (uintptr_t)handle;
+    const struct signature *signature = kernel->as_kernel->signature;
+    if (LOAD(signature->known) && signature->parameters[index].use == PARAMETER_VALUE)
+        return value;
+    struct object *dead = NULL;
+    for (const struct object_type *const *type = types; *type; type++) {
+        struct object *object = object_find(call->thread, *type, handle);
+        if (likely(object && !LOAD(object->dead))) {
+            check_platform(call, object);
+            value.object = object;
+            value.is_memory = type == types;
+            return value;
+        }
+        dead = dead ? dead : object;
+    }
+    if (dead)
+        check_dead_value(call, kernel, index, dead);
+    return value;
+}
+
+struct new_argument on_argument_pointer(struct call *call, const void *pointer, enum pointer_rule rule,
+                                        const char *parameter)
+{
+    struct new_argument value = {.value = (uintptr_t)pointer};
+    struct object *block = allocation_find(call->thread, pointer, rule == POINTER_ALLOCATED);
+    if (!block) {
+        value.is_host_pointer = pointer != NULL;
+    } else if (LOAD(block->references) || check_unreferenced_use(call, block, parameter, NOWHERE)) {
+        check_platform(call, block);
+        value.object = block;
+        value.offset = allocation_offset(block, pointer);
+        value.is_memory = true;
+    }
+    return value;
+}
+
+void on_argument_set(struct call *call, struct object *object, uint32_t index, const struct new_argument *value)
+{
+    struct kernel *kernel = kernel_with(object, index);
+    if (!kernel)
+        return;
+    struct setting setting = {call_brief_place(call), value->value, .thread = call->thread->number};
+    if (value->bytes) /* only now has the driver vouched for their size */
+        setting.value = hash_bytes(0, value->bytes, value->value);
+    struct argument *argument = &kernel->arguments[index];
+    lock_take(&kernel->lock);
+    if (unlikely(argument->set.thread != setting.thread || argument->lost.place.bits))
+        note_argument_replaced(kernel, argument, setting.thread, setting.value);
+    setting.launches = kernel->launches;
+    argument->set = setting;
+    argument->object = object_ref(value->object);
+    argument->offset = value->offset;
+    argument->is_memory = value->is_memory;
+    argument->is_host_pointer = value->is_host_pointer;
+    lock_drop(&kernel->lock);
+}
+
+void on_argument_rejected(struct call *call, const struct new_argument *value)
+{
+    on_use_object(call, value->object, "the argument", NOWHERE);
+}
+
+void on_indirect_pointers(struct call *call, struct object *object, const void *const *pointers, size_t count)
+{
+    struct kernel *kernel = object ? object->as_kernel : NULL;
+    if (!kernel)
+        return;
+    lock_take(&kernel->lock);
+    kernel->indirect_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct object *block = allocation_find(call->thread, pointers[i], false);
+        if (!block)
+            continue;
+        kernel->indirect =
+            arena_grow(kernel->indirect, sizeof *kernel->indirect, kernel->indirect_count, &kernel->indirect_capacity);
+        kernel->indirect[kernel->indirect_count++] = object_ref(block);
+    }
+    lock_drop(&kernel->lock);
+}
+
+static bool needs_no_look(const struct call *call, const struct object *object)
+{
+    return object && LOAD(object->references) && object->context == call->anchor->context &&
+           !call->api->children_need_parent;
+}
+
+/* Its name is spelt out only when something may be wrong. */
+static struct object *use_stored(struct call *call, const struct kernel *kernel, uint32_t index, int refusal)
+{
+    const struct argument *argument = &kernel->arguments[index];
+    struct object *object = object_recall(argument->object);
+    if (likely(call->anchor && needs_no_look(call, object)))
+        return object;
+    struct name name = argument_name(kernel->signature, index);
+    if (!object)
+        report_forgotten_use(call, name.text, argument->set.place, refusal);
+    return on_use_object(call, object, name.text, argument->set.place);
+}
+
+static void access_argument(struct call *call, struct object *memory, const struct kernel *kernel, uint32_t index)
+{
+    struct storage *storage = memory_storage(memory);
+    if (!storage || storage->domain != call->command->domain)
+        return;
+    if (unlikely(storage->wrapped && LOAD(storage->wrapped_freed.bits)))
+        check_wrapped_memory_exists(call, memory, argument_name(kernel->signature, index).text);
+    uint64_t begin = memory->as_memory.offset, offset = kernel->arguments[index].offset;
+    struct touch touch = {region_linear(begin + offset, memory->bytes - offset), begin, object_ref(memory),
+                          .argument = index, .mode = memory->as_memory.kernel_mode};
+    command_add_access(call->command, storage, &touch);
+}
+
+static void launch_with(struct call *call, struct object *object, uint32_t index, bool is_foreign, int refusal)
+{
+    struct kernel *kernel = object->as_kernel;
+    const struct argument *argument = &kernel->arguments[index];
+    if (unlikely(argument->lost.place.bits))
+        check_own_argument(call, object, index);
+    if (call->command)
+        call->command->touches_any_memory |= argument->is_host_pointer;
+    /* That a kernel of another context has arguments of that context is no second fault. */
+    struct object *stored = argument->object.object && !is_foreign ? use_stored(call, kernel, index, refusal) : NULL;
+    if (stored && argument->is_memory && call->command)
+        access_argument(call, stored, kernel, index);
+}
+
+void on_launch(struct call *call, struct object *object, int refusal)
+{
+    struct kernel *kernel = object ? object->as_kernel : NULL;
+    if (!kernel) {
+        if (call->command)
+            call->command->touches_any_memory = true;
+        return;
+    }
+    if (unlikely(kind_is_enabled(KIND_UNINITIALIZED_READ)))
+        signature_resolve(kernel->signature, context_handle(object));
+    if (call->command)
+        call->command->origin.signature = signature_hold(kernel->signature);
+    bool is_foreign = call->anchor && call->anchor->context != object->context;
+    lock_take(&kernel->lock);
+    for (uint32_t index = 0; index < kernel->signature->count; index++)
+        launch_with(call, object, index, is_foreign, refusal);
+    for (uint32_t i = 0; i < kernel->indirect_count; i++) {
+        struct object *block = object_if_alive(kernel->indirect[i]);
+        if (block)
+            on_access(call, block, region_linear(0, block->bytes), ACCESS_KEEPS, "an indirect pointer");
+    }
+    kernel->launches++;
+    lock_drop(&kernel->lock);
+}

@@ -1,0 +1,70 @@
+#include "tracer/base/system.h"
+#include "tracer/events/events.h"
+
+static bool is_orphan(const struct object *object)
+{
+    while ((object = object->parent))
+        if (!LOAD(object->references))
+            return true;
+    return false;
+}
+
+struct object *on_use_slowly(struct call *call, struct object *object, const char *parameter, struct place stored)
+{
+    if (!object || (!LOAD(object->references) && !check_unreferenced_use(call, object, parameter, stored)))
+        return NULL;
+    if (object->type->api->children_need_parent && is_orphan(object)) {
+        report_orphan_use(call, object, parameter);
+        return NULL;
+    }
+    if (!object->context)
+        return object;
+    if (!call->anchor)
+        call->anchor = object;
+    else if (call->anchor->context != object->context)
+        report_cross_context(call, object, parameter, stored);
+    return object;
+}
+
+bool array_is_readable(const void *items, size_t count, size_t item_bytes)
+{
+    uintptr_t begin = (uintptr_t)items, end = capped_sum(begin, capped_product(count, item_bytes));
+    const struct thread *thread = current_thread;
+    bool on_stack = begin >= thread->readable_low && end <= thread->readable_high;
+    return items && count && (on_stack || system_can_read(items, end - begin));
+}
+
+void on_use_each(struct call *call, const struct object_type *type, const void *handles, size_t count,
+                 const char *parameter)
+{
+    if (!array_is_readable(handles, count, sizeof handles))
+        return;
+    for (size_t i = 0; i < count; i++)
+        on_use(call, type, ((const void *const *)handles)[i], parameter);
+}
+
+void on_retain(struct call *call, const struct object_type *type, const void *handle, const char *parameter)
+{
+    struct object *object = object_find(call->thread, type, handle);
+    if (object && (likely(LOAD(object->references)) || check_unreferenced_use(call, object, parameter, NOWHERE)))
+        object_retain(object, call_brief_place(call));
+}
+
+void on_release(struct call *call, const struct object_type *type, const void *handle, const char *parameter)
+{
+    struct object *object = object_find(call->thread, type, handle);
+    if (unlikely(!object))
+        return;
+    uint32_t references = LOAD(object->references);
+    if (unlikely(type->api->children_need_parent) && references && is_orphan(object))
+        report_orphan_use(call, object, parameter);
+    if (!object_release(object, references == 1 ? call_place(call) : call_brief_place(call), call->thread->number))
+        report_double_release(call, object);
+}
+
+void on_reveal(struct call *call, const struct object_type *type, const void *handle)
+{
+    struct object *object = object_find(call->thread, type, handle);
+    if (object && LOAD(object->dead))
+        object_forget(object);
+}

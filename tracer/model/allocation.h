@@ -1,0 +1,48 @@
+/* Memory objects that the program names by pointers, also interior ones: SVM and USM. The handle is the first byte.
+ * Any thread may call this. */
+#ifndef TRACER_MODEL_ALLOCATION_H
+#define TRACER_MODEL_ALLOCATION_H
+#include "tracer/base/interval.h"
+#include "tracer/model/object.h"
+
+enum allocation_kind {
+    ALLOCATION_DEVICE, /* the host cannot touch it */
+    ALLOCATION_MAPPED, /* the host may touch it while it is mapped */
+    ALLOCATION_SHARED, /* the host may always touch it */
+    ALLOCATION_HOST,   /* the same, and to other contexts it is plain host memory */
+};
+
+/* Reused but never freed, so a stale pointer stays readable. */
+struct allocation {
+    struct interval interval;
+    struct object_ref object;
+    enum allocation_kind kind;
+    bool is_live;
+    bool is_doomed; /* a command that frees it has been enqueued */
+    bool is_kept;   /* it is freed, but nobody else can get its address */
+    void (*free_kept)(void *);
+    struct link link;
+};
+
+void allocation_attach(struct object *object, enum allocation_kind kind);
+void allocation_died(struct object *object);
+
+static inline bool object_is_allocation(const struct object *object)
+{
+    return object->type->died == allocation_died;
+}
+
+static inline uint64_t allocation_offset(const struct object *object, const void *pointer)
+{
+    return (uintptr_t)pointer - (uintptr_t)object->handle;
+}
+
+/* The allocation, live or freed, that the pointer is in. A freed address may by now be somebody else's plain memory,
+ * so one is returned only if that is ruled out, or if the caller knows that the pointer is no plain memory. */
+struct object *allocation_find(struct thread *thread, const void *pointer, bool must_be_allocated);
+
+/* Holds back the heap block of an allocation that was just freed, so that a later use is sure to be one. If it
+ * returns true, `free_later` gets the block some time, unless it is NULL. */
+bool allocation_keep(void *pointer, void (*free_later)(void *));
+
+#endif

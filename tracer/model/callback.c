@@ -1,0 +1,33 @@
+#include "tracer/model/callback.h"
+
+#include "tracer/model/event.h"
+
+FORK_RESET struct callback_list callback_list;
+
+unsigned callback_depth(struct thread *thread)
+{
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    while (thread->callback_depth && (uintptr_t)thread->callbacks[thread->callback_depth - 1].stack_marker < here)
+        thread->callback_depth--;
+    return thread->callback_depth;
+}
+
+static bool can_run(const struct callback *callback)
+{
+    struct object *object = object_if_alive(callback->object);
+    if (LOAD(callback->is_running))
+        return true;
+    if (callback->kind->trigger == TRIGGER_DESTRUCTION)
+        return !object;
+    if (callback->kind->trigger == TRIGGER_EVENT)
+        return !object || !event_is_blocked(object);
+    return !callback->after || LOAD(callback->after->node.state) != NODE_BLOCKED;
+}
+
+bool callback_any_can_run(void)
+{
+    LIST_EACH (const struct callback, callback, callback_list.outstanding, link)
+        if (can_run(callback))
+            return true;
+    return false;
+}

@@ -1,0 +1,101 @@
+#include "tracer/model/host_span.h"
+
+#include "tracer/model/storage.h"
+#include "tracer/model/watch.h"
+
+static FORK_RESET struct {
+    struct lock lock;
+    struct interval_set written, read;
+} spans;
+
+static struct interval_set *set_of(const struct host_span *span)
+{
+    return span->is_written ? &spans.written : &spans.read;
+}
+
+static struct host_span *next_in(const struct interval_set *set, struct run run, const struct host_span *previous)
+{
+    return LIST_ITEM(interval_next(set, run.begin, run.end, previous ? &previous->interval : NULL), struct host_span,
+                     interval);
+}
+
+static void disturb(struct run run)
+{
+    for (struct host_span *span = NULL; (span = next_in(&spans.read, run, span));)
+        STORE(span->is_disturbed, true);
+}
+
+void host_spans_disturb(struct run run)
+{
+    if (!watch_may_overlap(run.begin, run.end))
+        return;
+    lock_take(&spans.lock);
+    disturb(run);
+    lock_drop(&spans.lock);
+}
+
+static struct host_span *insert(const struct host_span *wanted)
+{
+    struct host_span *span = arena_alloc(sizeof *span);
+    struct run run = {wanted->region.begin, wanted->region.end};
+    *span = *wanted;
+    span->interval = (struct interval){.begin = run.begin, .end = run.end};
+    span->origin.signature = NULL;
+    lock_take(&spans.lock);
+    if (span->is_written)
+        disturb(run);
+    else
+        span->is_disturbed = next_in(&spans.written, run, NULL) != NULL;
+    watch_insert(set_of(span), &span->interval);
+    lock_drop(&spans.lock);
+    return span;
+}
+
+struct host_span *host_span_add(const struct origin *origin, const char *parameter, const struct region *region,
+                                bool is_written, bool is_plain)
+{
+    return insert(&(struct host_span){
+        .region = *region, .origin = *origin, .parameter = parameter, .is_written = is_written, .is_plain = is_plain});
+}
+
+struct host_span *host_span_add_wrapped(struct storage *storage, const void *host, uint64_t bytes)
+{
+    return insert(&(struct host_span){
+        .region = region_linear((uintptr_t)host, bytes), .wrapped_by = storage, .is_written = true, .is_plain = true});
+}
+
+void host_span_remove(struct host_span *span)
+{
+    lock_take(&spans.lock);
+    watch_remove(set_of(span), &span->interval);
+    lock_drop(&spans.lock);
+    arena_free(span, sizeof *span);
+}
+
+static struct host_span *find_plain(const struct interval_set *set, struct run run, bool wrapped)
+{
+    struct host_span *span = NULL;
+    while ((span = next_in(set, run, span)) && !(span->is_plain && wrapped == (span->wrapped_by != NULL)))
+        continue;
+    return span;
+}
+
+bool host_span_claim(struct run run, struct host_span *copy)
+{
+    if (!watch_may_overlap(run.begin, run.end))
+        return false;
+    lock_take(&spans.lock);
+    disturb(run);
+    struct host_span *span = find_plain(&spans.written, run, false);
+    if (!span)
+        span = find_plain(&spans.read, run, false);
+    if (!span && (span = find_plain(&spans.written, run, true))) {
+        span->is_plain = false; /* its address may be reused while the buffer lives on */
+        if (!storage_try_hold(span->wrapped_by))
+            span = NULL;
+    }
+    if (span)
+        *copy = *span;
+    lock_drop(&spans.lock);
+    return span != NULL;
+}

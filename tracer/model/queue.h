@@ -1,0 +1,26 @@
+/* A queue, or a list that executes at once. It outlives its object while it has commands. Guarded by its domain. */
+#ifndef TRACER_MODEL_QUEUE_H
+#define TRACER_MODEL_QUEUE_H
+#include "tracer/model/object.h"
+#include "tracer/model/order.h"
+
+struct queue {
+    struct lane lane;
+    uint32_t holders; /* atomic */
+    bool in_order;
+    uint64_t flushed; /* the serial up to which its commands have been sent to the device */
+};
+
+/* These need no lock. */
+void queue_attach(struct object *object, bool in_order, bool needs_flush);
+void queue_died(struct object *object);
+struct queue *queue_new(bool in_order, bool needs_flush);
+struct queue *queue_hold(struct queue *queue);
+void queue_drop(struct queue *queue);
+
+static inline void queue_flush(struct queue *queue, const struct order *order)
+{
+    queue->flushed = larger(queue->flushed, order->last_serial);
+}
+
+#endif

@@ -1,0 +1,66 @@
+/* Who does what to which bytes. These are plain values, which a report can keep after the command is gone. */
+#ifndef TRACER_MODEL_TOUCH_H
+#define TRACER_MODEL_TOUCH_H
+#include "tracer/model/object.h"
+#include "tracer/model/region.h"
+#include "tracer/model/signature.h"
+
+enum access_mode {
+    ACCESS_KEEPS, /* needs the memory to exist, and no more is known */
+    ACCESS_READS,
+    ACCESS_MAY_WRITE,
+    ACCESS_WRITES,
+    ACCESS_FREES,
+};
+
+/* Where a command comes from. */
+struct origin {
+    struct api *api;
+    const char *function;
+    struct place place;
+    struct place replayed; /* for a recorded command, the call that ran the recording */
+    int thread;
+    uint32_t queue_number;
+    const struct object_type *queue_type;
+    struct signature *signature; /* of the kernel that it launches. Whoever keeps an origin holds this */
+    struct object_ref event;
+};
+
+struct touch {
+    struct region region;     /* in the storage; for plain host memory, addresses */
+    uint64_t object_begin;    /* where the object starts in the storage */
+    struct object_ref object; /* none for plain host memory */
+    const char *parameter;    /* the API's parameter, or NULL for a kernel's argument */
+    uint32_t argument;
+    uint8_t mode; /* enum access_mode; for a kernel's argument, as far as the memory's own flags tell */
+};
+
+/* A kernel may touch any part of its region, and a transfer touches all of it. */
+static inline bool touch_is_exact(const struct touch *touch)
+{
+    return touch->parameter != NULL;
+}
+
+/* What it does, with what the kernel declares if that is known by now. */
+static inline enum access_mode touch_mode(const struct origin *origin, const struct touch *touch)
+{
+    if (touch_is_exact(touch) || touch->mode <= ACCESS_READS || !LOAD(origin->signature->known))
+        return touch->mode;
+    switch (origin->signature->parameters[touch->argument].use) {
+    case PARAMETER_MAY_WRITE:
+        return touch->mode;
+    case PARAMETER_WRITE:
+        return ACCESS_WRITES;
+    case PARAMETER_READ:
+        return ACCESS_READS;
+    default:
+        return ACCESS_KEEPS;
+    }
+}
+
+struct side {
+    struct origin origin;
+    struct touch touch;
+};
+
+#endif

@@ -1,0 +1,135 @@
+#include "tracer/process.h"
+
+#include "tracer/base/frame_rule.h"
+#include "tracer/base/module.h"
+#include "tracer/base/system.h"
+#include "tracer/base/thread.h"
+#include "tracer/checks/checks.h"
+#include "tracer/finding.h"
+#include "tracer/log.h"
+#include "tracer/self_report.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct process process = {.generation = 1, .start_folder = ""};
+
+static long own_pid; /* differs from getpid() in a vfork child, which shares our memory */
+static const char *stop_reason;
+
+void process_end_now(int status)
+{
+    for (;;)
+        SYSTEM(exit_group, status);
+}
+
+/* It may be called under any of our locks, so the log hears of it at exit. */
+void process_stop_checking(const char *reason)
+{
+    if (!__atomic_exchange_n(&process.checking, false, __ATOMIC_ACQ_REL))
+        return;
+    stop_reason = reason;
+    system_complain("%s: the rest of this process goes unchecked", reason);
+}
+
+static const char *copy_setting(const char *name)
+{
+    size_t length = strlen(name);
+    for (char **setting = environ; setting && *setting; setting++)
+        if (!strncmp(*setting, name, length) && (*setting)[length] == '=')
+            return arena_copy_string(*setting);
+    return NULL;
+}
+
+static void read_environment(void)
+{
+    char error[400];
+    options_set_defaults(&process.options);
+    process.options_setting = copy_setting(OPTIONS_VARIABLE);
+    if (process.options_setting &&
+        !options_parse(&process.options, process.options_setting + sizeof OPTIONS_VARIABLE, error, sizeof error)) {
+        system_complain(OPTIONS_VARIABLE ": %s", error);
+        process_end_now(EXIT_OWN_FAILURE);
+    }
+    process.run_setting = copy_setting(RUN_VARIABLE);
+    if (process.run_setting) {
+        char *end;
+        process.launcher = (int)strtol(process.run_setting + sizeof RUN_VARIABLE, &end, 10);
+        if (process.launcher > 0 && *end == ':')
+            process.run_folder = end + 1;
+    }
+    char *folder = arena_alloc(PATH_MAX);
+    SYSTEM(getcwd, folder, PATH_MAX);
+    process.start_folder = folder;
+}
+
+static void after_fork(void)
+{
+    extern char __start_fork_reset[] __attribute__((visibility("hidden")));
+    extern char __stop_fork_reset[] __attribute__((visibility("hidden")));
+    memset(__start_fork_reset, 0, __stop_fork_reset - __start_fork_reset);
+    process.generation++;
+    process.start_time = system_time();
+    own_pid = SYSTEM(getpid);
+    frame_rules_after_fork();
+    threads_after_fork();
+}
+
+static void thread_ending(struct thread *thread)
+{
+    if (process.checking)
+        check_deadlock(thread);
+}
+
+static int final_status(int status)
+{
+    if (stop_reason)
+        note_unchecked(NOWHERE, NOWHERE, "%s, and checked nothing after that", stop_reason);
+    if (!log_is_empty() && frame_rules_missing())
+        note_unchecked(NOWHERE, NOWHERE, "stacks may hold only one frame: %s", frame_rules_missing());
+    int verdict = self_report_at_exit();
+    return (status & 0xff) == 0 && verdict ? verdict : status;
+}
+
+int process_status_at_quick_exit(int status)
+{
+    bool nothing_to_say = log_finding_count() == 0 && !stop_reason;
+    return nothing_to_say || SYSTEM(getpid) != own_pid ? status : final_status(status);
+}
+
+/* Registered before the C library registers the destructors' runner, so it comes after every release. */
+static void at_exit(int status, void *unused)
+{
+    (void)unused;
+    if (SYSTEM(getpid) != own_pid)
+        return;
+    if (process.checking) {
+        check_leaks();
+        check_coverage();
+    }
+    log_mark_exited();
+    int final = final_status(status);
+    if (final != status)
+        exit(final); /* glibc allows it here, and unlike _exit it flushes stdio */
+}
+
+__attribute__((constructor)) void process_start(void)
+{
+    static bool started;
+    if (__atomic_exchange_n(&started, true, __ATOMIC_ACQ_REL))
+        return;
+    int saved_errno = errno;
+    own_pid = SYSTEM(getpid);
+    process.start_time = system_time();
+    read_environment();
+    module_own_path(); /* resolves a relative LD_PRELOAD before the program changes folder */
+    frame_rules_start();
+    threads_start(thread_ending);
+    pthread_atfork(NULL, NULL, after_fork);
+    on_exit(at_exit, NULL);
+    STORE(process.checking, true);
+    errno = saved_errno;
+}

@@ -1,0 +1,16 @@
+/* Publishes what the calling thread is blocked in, so that a run that is stopped can still say where it hung. */
+#ifndef TRACER_WAITING_H
+#define TRACER_WAITING_H
+#include "tracer/base/stack.h"
+#include "tracer/base/thread.h"
+
+/* The text follows "T1 waits ": `how` is "in" or "for", and `what` a function or a lock. */
+void waiting_begin(struct thread *thread, struct place place, const char *how, const char *what);
+
+static inline void waiting_end(struct thread *thread)
+{
+    if (thread->wait_record)
+        STORE(thread->wait_record->waiting, 0);
+}
+
+#endif
