@@ -10,6 +10,15 @@ FLAGS = {
     "address": "-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all",
     "thread": "-fsanitize=thread",
 }
+ONE_OF_EACH_KIND = [
+    "attention_cross",
+    "classifier_on_one_token_last",
+    "convolution_groups",
+    "convolution_three_by_three_on_a_small_image",
+    "gathers",
+    "product_deep",
+    "residual_network",
+]
 # The sanitizers of clang 14 cannot start under the address randomization of newer kernels.
 FIXED_ADDRESSES = ["setarch", "-R"]
 
@@ -30,10 +39,11 @@ def test_unit_tests_are_clean(sanitizer, suite):
     assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
 
 
+@pytest.mark.parametrize("names", [ONE_OF_EACH_KIND, pytest.param(CASES, marks=pytest.mark.full)], ids=["some", "all"])
 @pytest.mark.parametrize("sanitizer", FLAGS)
-def test_small_models_are_clean_and_give_the_same_results(sanitizer, tmp_path):
+def test_small_models_are_clean_and_give_the_same_results(sanitizer, names, tmp_path):
     command = sanitized(sanitizer, "bin/xgraph")
-    for name in CASES:
+    for name in names:
         model, outputs, _ = build_case(name)
         path, files = model.save(outputs, tmp_path)
         checked, _ = run_files(path, files, "--threads=3", command=command)

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { TILE_ROWS = 6, TILE_UNROLL = 4 };
+enum { TILE_ROWS = 6 };
 
 enum activation { ACTIVATION_NONE, ACTIVATION_RELU, ACTIVATION_GELU };
 
@@ -22,7 +22,7 @@ struct tile {
     const float *bias, *residual; /* either may be NULL; `residual` may be `out` */
     float *out;
     int64_t stride; /* between the rows of `out` and of `residual` */
-    /* Memory to fetch meanwhile. The address moves on by `upcoming_step` bytes every TILE_UNROLL rows of B. */
+    /* Memory to fetch meanwhile. It moves on by `upcoming_step` bytes, at most `panel_columns`, for each row of B. */
     uintptr_t upcoming, upcoming_step;
 };
 

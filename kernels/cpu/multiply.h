@@ -3,7 +3,8 @@
 #define KERNELS_CPU_MULTIPLY_H
 #include "kernels/cpu/functions.h"
 
-enum { PANEL_COLUMNS = TILE_VECTORS * LANES };
+enum { PANEL_COLUMNS = TILE_VECTORS * LANES, TILE_UNROLL = 4, LINE_BYTES = 64 };
+enum { ROWS_PER_FETCH = PANEL_COLUMNS < LINE_BYTES ? TILE_UNROLL : 1 };
 
 /* `rows` and `vectors` are constants wherever the functions below are inlined, so the loops over them vanish. */
 typedef vec tile_sums[TILE_ROWS][TILE_VECTORS];
@@ -30,11 +31,14 @@ INLINE void accumulate(const struct tile *tile, tile_sums sums, int rows, int ve
             a[row] = tile->a[tap * TILE_ROWS + row];
         int64_t k = 0;
         for (int64_t whole = tile->depth & -TILE_UNROLL; k < whole; k += TILE_UNROLL) {
-            __builtin_prefetch((const void *)upcoming, 0, 2);
-            upcoming += upcoming_step;
-            UNROLLED
-            for (int i = 0; i < TILE_UNROLL; i++, b += PANEL_COLUMNS)
+            UNROLL (i, TILE_UNROLL) {
+                if (i % ROWS_PER_FETCH == 0) {
+                    __builtin_prefetch((const void *)upcoming, 0, 2);
+                    upcoming += upcoming_step * ROWS_PER_FETCH;
+                }
                 add_outer_product(sums, a, k + i, b, rows, vectors);
+                b += PANEL_COLUMNS;
+            }
         }
         for (; k < tile->depth; k++, b += PANEL_COLUMNS)
             add_outer_product(sums, a, k, b, rows, vectors);
@@ -83,7 +87,7 @@ INLINE void finish_in_registers(const struct tile *tile, tile_sums sums, int row
 /* The ends of a tile are far apart in memory, where no hardware prefetcher follows. */
 INLINE void fetch_rows(const float *first, int64_t stride, int rows, int vectors)
 {
-    enum { LINE_FLOATS = 16 };
+    enum { LINE_FLOATS = LINE_BYTES / sizeof(float) };
     UNROLL (row, rows)
         UNROLL (line, (vectors * LANES + LINE_FLOATS - 1) / LINE_FLOATS)
             __builtin_prefetch(first + row * stride + line * LINE_FLOATS);

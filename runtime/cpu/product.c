@@ -3,7 +3,7 @@
 #include "runtime/cpu/product.h"
 
 enum { BLOCK_FLOATS = 48 * 1024 };
-enum { TASKS_PER_WORKER = 12, LEAST_TASK_TILES = 4, CACHE_LINE = 64 };
+enum { TASKS_PER_WORKER = 12, LEAST_TASK_TILES = 4, LEAST_TASKS_PER_WORKER = 4 };
 
 struct blocking {
     const struct product *product;
@@ -40,8 +40,9 @@ static void multiply_block(const struct blocking *blocking, struct block *block)
     int64_t width = kernels->panel_columns, panel_floats = product->taps * product->depth * width;
     const float *b = operands->packed + (request->tap * product->depth + request->start) * width;
     const float *addend = block->is_first ? operands->residual : operands->out;
+    int64_t row_bytes = width * (int64_t)sizeof(float), fetched = 0;
     /* Each tile fetches its share of the upcoming panel. */
-    int64_t share = divide_up(TILE_UNROLL * width * (int64_t)sizeof(float), block->end_tile - block->first_tile);
+    int64_t share = divide_up(row_bytes, block->end_tile - block->first_tile);
     struct tile tile = {
         .a = pieces,
         .taps = request->taps,
@@ -49,7 +50,7 @@ static void multiply_block(const struct blocking *blocking, struct block *block)
         .scale = product->run->step->scale,
         .activation = block->is_last ? activation_of(product->activation) : ACTIVATION_NONE,
         .stride = product->stride,
-        .upcoming_step = MIN(share, CACHE_LINE),
+        .upcoming_step = MIN(share, width),
     };
     uintptr_t ahead = block->to_upcoming * sizeof(float);
     int64_t short_rows = product->rows / blocking->tiles, tall_tiles = product->rows % blocking->tiles;
@@ -67,7 +68,10 @@ static void multiply_block(const struct blocking *blocking, struct block *block)
             tile.out = operands->out + at;
             kernels->multiply(&tile);
         }
-        ahead += tile.upcoming_step * (tile.taps * (tile.depth / TILE_UNROLL));
+        ahead += tile.upcoming_step * tile.taps * tile.depth;
+        fetched += (int64_t)tile.upcoming_step;
+        if (fetched >= row_bytes)
+            ahead = tile.upcoming_step = 0;
     }
 }
 
@@ -121,8 +125,10 @@ void run_product(const struct product *product)
 
     /* More tasks, for the workers to even out: by columns while B is the larger operand, and then by rows. */
     int64_t wanted = run->workers > 1 ? divide_up(TASKS_PER_WORKER * run->workers, product->matrices) : 1;
-    if (product->columns > product->rows)
+    if (product->columns > product->rows) {
         blocking.column_blocks = MAX(blocking.column_blocks, MIN(wanted, blocking.panels));
+        wanted = divide_up(wanted * LEAST_TASKS_PER_WORKER, TASKS_PER_WORKER); /* few rows cannot hide B's fetch */
+    }
     blocking.row_blocks = MIN(divide_up(wanted, blocking.column_blocks), divide_up(blocking.tiles, LEAST_TASK_TILES));
     run_tasks(run, product->matrices * blocking.column_blocks * blocking.row_blocks, multiply_task, &blocking);
 }
