@@ -154,6 +154,7 @@ class Running:
 
     def finish(self, line=""):
         self.send(line)
+        self.process.stdin.close()
         status = self.process.wait(120)
         self.text += self.process.stderr.read().decode(errors="backslashreplace")
         return status

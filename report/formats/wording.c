@@ -92,13 +92,22 @@ static bool is_sycl_module(const char *module)
            starts_with(name, "libumf");
 }
 
+/* A script is the user's code too, though it has no frames. */
+static bool passes_through_users_code(const struct backtrace *trace)
+{
+    foreach (frame, &trace->frames)
+        if (!frame->system || (frame->module && strstr(base_name(frame->module), "python")))
+            return true;
+    return false;
+}
+
 static const char *finding_blame(const struct finding *finding)
 {
     const char *library = finding_owner(finding);
     if (!library)
         return NULL;
     const char *owner = is_sycl_module(library) ? format("the SYCL runtime (%s)", library) : library;
-    if (!own_frame(finding->stacks.items->trace))
+    if (!passes_through_users_code(finding->stacks.items->trace))
         return format("this leak is in %s: none of your code is on the stack that created it", owner);
     return format(
         "%s created this for itself. If your code destroys all that it got from there, the leak is the library's",

@@ -130,7 +130,7 @@ bool has_two_sides(const struct finding *finding)
                                           kind == KIND_FREE_IN_FLIGHT || kind == KIND_CONCURRENT_USE);
 }
 
-/* The first stack is the later one: a race is found when its second side comes. */
+/* `later` is the side that found the other one in its way. */
 static void draw_race(FILE *out, const struct stack *later, const struct stack *earlier)
 {
     const struct stack *sides[] = {earlier, later};

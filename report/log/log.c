@@ -55,6 +55,16 @@ static uint64_t live_number(const struct log *log, size_t offset)
     return __atomic_load_n((const uint64_t *)(log->data + offset), __ATOMIC_ACQUIRE);
 }
 
+/* In a stripped program, the entry point would pass for the user's code. */
+static void name_entry_point(struct backtrace *trace)
+{
+    struct frame *last = trace->frames.count > 1 ? &trace->frames.items[trace->frames.count - 1] : NULL;
+    if (last && !last->function && last[-1].function && strcmp(last[-1].function, "__libc_start_main") == 0) {
+        last->function = intern("_start");
+        last->system = true;
+    }
+}
+
 static const struct backtrace *symbolize_stack(struct log *log, const struct log_stack *stack)
 {
     /* The processes of a test suite or a pool record the same stacks over and over. */
@@ -74,6 +84,7 @@ static const struct backtrace *symbolize_stack(struct log *log, const struct log
         if (module_fault(module))
             report_note(log->report, NOTE_UNCHECKED, &(struct note){.message = module_fault(module)})->count = 1;
     }
+    name_entry_point(trace);
     attach_excerpt(trace);
     table_put(&traces, key, trace);
     return trace;
