@@ -35,6 +35,28 @@ def test_without_a_launcher_the_report_survives_a_crash_and_a_clean_parent(handl
     assert names_line(finding, SOURCE, "TWICE")
 
 
+def test_a_process_that_outlives_the_launcher_reports_for_itself_and_leaves_the_report_alone(handles):
+    late = 'while [ -d "${XPUSAN_RUN#*:}" ]; do sleep 0.02; done; "$0" twice'
+    result = sanitize(["sh", "-c", f'"$0" leak; ({late}) &', handles])
+    result.only("handle-leak")
+    assert "SUMMARY: xpusan: double-release" in result.stderr
+
+
+def test_the_program_writes_the_report_when_the_launcher_was_killed(handles, tmp_path):
+    script = 'kill -KILL $PPID; while [ -e /proc/$PPID ]; do sleep 0.02; done; exec "$0" leak'
+    launcher = [XPUSAN, "--json", "report.json", "sh", "-c", script, handles]
+    done = run(["sh", "-c", '"$@"; true', "sh", *launcher], env={"TMPDIR": tmp_path}, cwd=tmp_path)
+    assert "SUMMARY: xpusan: handle-leak" in done.stderr
+    assert names_line(json.loads((tmp_path / "report.json").read_text())["findings"][0], SOURCE, "LEAK")
+
+
+def test_a_program_built_with_address_sanitizer_starts_and_is_checked(tmp_path):
+    program = compile_program(SOURCE, tmp_path, "-O0", "-fsanitize=address", "-lOpenCL")
+    assert names_line(
+        sanitize([program, "leak"], env={"ASAN_OPTIONS": "detect_leaks=0"}).only("handle-leak"), SOURCE, "LEAK"
+    )
+
+
 def test_halt_on_error_applies_suppressions_first(handles, tmp_path):
     halted = sanitize([handles, "twice"], "--halt-on-error")
     assert (halted.status, halted.stdout) == (66, "")
