@@ -1,7 +1,10 @@
 PRELOAD_SOURCES := $(wildcard tracer/*.c tracer/*/*.c interpose/*.[cS] interpose/*/*.c)
 PRELOAD_OBJECTS := $(call objects,$(PRELOAD_SOURCES))
 
-PRODUCTS += $(BUILD)/lib/libxpusan.so
+PRODUCTS += $(BUILD)/lib/libxpusan.so $(BUILD)/include/xpusan.h
+
+$(BUILD)/include/xpusan.h: tracer/xpusan.h
+	install -D -m 644 $< $@
 
 $(PRELOAD_OBJECTS): MODULE_CFLAGS := -fvisibility=hidden -fno-semantic-interposition -fno-plt \
 	-fasynchronous-unwind-tables

@@ -123,8 +123,19 @@ void outputs_save(struct session *session, const char *folder, bool printed)
         fail(session, path);
 }
 
+static void drop_withdrawn_notes(struct report *report)
+{
+    size_t kept = 0;
+    foreach (note, &report->notes[NOTE_UNCHECKED])
+        if ((*note)->count)
+            report->notes[NOTE_UNCHECKED].items[kept++] = *note;
+    report->notes[NOTE_UNCHECKED].count = kept;
+}
+
 void outputs_write(struct session *session, bool final)
 {
+    if (final)
+        drop_withdrawn_notes(&session->report);
     if (*session->options.save)
         outputs_save(session, session->options.save, false);
     foreach_output (output) {

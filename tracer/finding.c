@@ -49,8 +49,8 @@ static FORK_RESET struct {
 
 static struct finding draft; /* guarded by findings.lock; too large for a small thread stack */
 
-/* Returns NULL for a repeat. */
-static struct seen *first_sight(uint64_t what, struct place first, struct place second)
+/* Its count is NULL at the first sight, and goes up at each later one. */
+static struct seen *sight(uint64_t what, struct place first, struct place second)
 {
     if (!findings.buckets)
         findings.buckets = arena_alloc(BUCKETS * sizeof *findings.buckets);
@@ -58,7 +58,7 @@ static struct seen *first_sight(uint64_t what, struct place first, struct place 
     for (struct seen *seen = *bucket; seen; seen = seen->next) {
         if (seen->what == what && seen->first.bits == first.bits && seen->second.bits == second.bits) {
             ADD(*seen->count, 1);
-            return NULL;
+            return seen;
         }
     }
     struct seen *seen = arena_alloc(sizeof *seen);
@@ -72,8 +72,8 @@ struct finding *finding_begin(enum finding_kind kind, enum severity severity, co
     if (!kind_is_enabled(kind))
         return NULL;
     lock_take(&findings.lock);
-    struct seen *seen = first_sight(2 * kind + severity, first, second);
-    if (!seen) {
+    struct seen *seen = sight(2 * kind + severity, first, second);
+    if (seen->count) {
         lock_drop(&findings.lock);
         return NULL;
     }
@@ -196,7 +196,7 @@ void finding_end_process(void)
     process_end_now(process_status_at_quick_exit(process.options.exitcode));
 }
 
-void note_unchecked(struct place first, struct place second, const char *format, ...)
+uint64_t *note_unchecked(struct place first, struct place second, const char *format, ...)
 {
     int saved_errno = errno;
     char message[2 * HEADING_BYTES] = "";
@@ -206,8 +206,8 @@ void note_unchecked(struct place first, struct place second, const char *format,
         first = second = NOWHERE;
         snprintf(message, sizeof message, "more went unchecked than the %d notes before this one say", MOST_NOTES);
     }
-    struct seen *seen = first_sight(hash_bytes(0, message, strlen(message)), first, second);
-    if (seen) {
+    struct seen *seen = sight(hash_bytes(0, message, strlen(message)), first, second);
+    if (!seen->count) {
         struct record_unchecked record = {
             .record.type = RECORD_UNCHECKED, .count = 1, .stacks = {place_record(first), place_record(second)}};
         struct record_unchecked *saved = log_append(&record, sizeof record, LOG_STRINGS(message));
@@ -216,4 +216,5 @@ void note_unchecked(struct place first, struct place second, const char *format,
     }
     lock_drop(&findings.lock);
     errno = saved_errno;
+    return seen->count;
 }

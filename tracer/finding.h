@@ -51,7 +51,8 @@ void finding_end_quietly(struct finding *finding);
 /* After reporting a certain hang: ends the process with the status of a failed run. */
 __attribute__((noreturn)) void finding_end_process(void);
 
-/* Says what could not be checked. Repeats of one text and places are counted. The places may be NOWHERE. */
-void note_unchecked(struct place first, struct place second, const char *format, ...) PRINTF_LIKE(3);
+/* Says what could not be checked. Repeats of one text and places are counted. The places may be NOWHERE.
+ * Returns the live count: taking one off withdraws what was said. */
+uint64_t *note_unchecked(struct place first, struct place second, const char *format, ...) PRINTF_LIKE(3);
 
 #endif

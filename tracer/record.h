@@ -132,7 +132,7 @@ struct record_site {
 /* Something that was not checked. String: the message. */
 struct record_unchecked {
     struct record record;
-    uint64_t count;     /* live */
+    uint64_t count;     /* live: 0 when it has been withdrawn */
     uint32_t stacks[2]; /* the places concerned, if any */
 };
 

@@ -71,6 +71,12 @@ struct stack *stack_capture(const void *caller)
     return likely(depth) ? intern(frames, depth) : stack_of_address((uintptr_t)caller);
 }
 
+struct stack *stack_of_copy(const struct stack_copy *copy)
+{
+    struct record_frame frames[STACK_DEPTH];
+    return intern(frames, unwind_copy(copy, frames, STACK_DEPTH));
+}
+
 static void record(struct stack *stack)
 {
     struct {

@@ -20,6 +20,14 @@ struct stack {
 /* The calling thread's stack. `caller` is our entry point's return address, the one frame that needs no unwinder. */
 struct stack *stack_capture(const void *caller);
 
+/* A thread's registers and the top of its stack, as they once were. */
+struct stack_copy {
+    uintptr_t ip, sp, bp;
+    const char *bytes; /* from `sp` up */
+    size_t size;
+};
+struct stack *stack_of_copy(const struct stack_copy *copy);
+
 /* Where something happened: a whole stack, or on hot paths only a return address. All zero is nowhere. */
 struct place {
     uintptr_t bits;

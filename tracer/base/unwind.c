@@ -131,3 +131,33 @@ unsigned unwind(struct record_frame *frames, unsigned capacity)
     }
     return depth;
 }
+
+static uintptr_t read_copy(const struct stack_copy *copy, uintptr_t address)
+{
+    uintptr_t word = 0;
+    if (copy->size >= sizeof word && address - copy->sp <= copy->size - sizeof word)
+        __builtin_memcpy(&word, copy->bytes + (address - copy->sp), sizeof word);
+    return word;
+}
+
+static uintptr_t evaluate_in_copy(const struct stack_copy *copy, struct rule_value value, struct registers callee)
+{
+    uintptr_t result = evaluate(NULL, (struct rule_value){value.offset, value.base, false}, callee);
+    return value.load ? read_copy(copy, result) : result;
+}
+
+unsigned unwind_copy(const struct stack_copy *copy, struct record_frame *frames, unsigned capacity)
+{
+    struct registers now = {copy->ip, copy->sp, copy->bp};
+    unsigned depth = 0;
+    for (unsigned steps = capacity; now.ip && now.sp && steps; steps--) {
+        const struct known_address *known = learn(now.ip);
+        if (!known)
+            break;
+        if (!known->ours)
+            frames[depth++] = known->frame;
+        uintptr_t sp = evaluate_in_copy(copy, known->rule.sp, now);
+        now = (struct registers){read_copy(copy, sp - sizeof sp), sp, evaluate_in_copy(copy, known->rule.bp, now)};
+    }
+    return depth;
+}

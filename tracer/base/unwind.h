@@ -9,4 +9,8 @@ unsigned unwind(struct record_frame *frames, unsigned capacity);
 /* A module was unloaded, and another may take its address. */
 void unwind_forget_rules(void);
 
+/* The same for a copy, as far as that reaches. */
+struct stack_copy;
+unsigned unwind_copy(const struct stack_copy *copy, struct record_frame *frames, unsigned capacity);
+
 #endif

@@ -6,6 +6,7 @@
 enum { THREAD_GROUPS = 16 };
 
 static FORK_RESET struct lock adding_lock;
+static FORK_RESET struct site *newest;
 static uint32_t last_id;
 
 static bool same_place(const struct site *site, const struct call *call, const struct object_type *type)
@@ -28,6 +29,7 @@ static struct site *add(struct call *call, const struct object_type *type, unsig
     struct site *site = arena_alloc(sizeof *site);
     *site = (struct site){
         .next = stack->sites,
+        .older = newest,
         .stack = stack,
         .type = type,
         .function = call->function,
@@ -41,7 +43,13 @@ static struct site *add(struct call *call, const struct object_type *type, unsig
         if (same_place(other, call, type))
             site->first_of_place = other;
     STORE(stack->sites, site);
+    STORE(newest, site);
     return site;
+}
+
+struct site *site_newest(void)
+{
+    return LOAD(newest);
 }
 
 struct site *site_of(struct call *call, const struct object_type *type)

@@ -7,7 +7,8 @@ struct object_type;
 
 /* One place has a site for each group of threads, so that they do not fight over one cache line. */
 struct site {
-    struct site *next; /* at the same stack */
+    struct site *next;  /* at the same stack */
+    struct site *older; /* in this process */
     struct stack *stack;
     const struct object_type *type;
     const char *function;
@@ -18,5 +19,6 @@ struct site {
 };
 
 struct site *site_of(struct call *call, const struct object_type *type);
+struct site *site_newest(void);
 
 #endif
