@@ -181,6 +181,10 @@ BAD_MODELS = {
     "node 'n0' (Expand): shape [1048576,1048576] is over the limit": lambda m: m.Expand(1.0, [2**20, 2**20]),
     "node 'n0' (Range): the range is over the limit": lambda m: m.Range(0, 2**40, 1),
     "node 'n0' (Max): it has over 4096 inputs": lambda m: m.Max(*[m.input(1)] * 4097),
+    "there are over 4096 inputs or outputs": lambda m: [m.input(1)] * 4097,
+    "(Reshape): a shape depends on values that are too costly": lambda m: m.Reshape(
+        m.input(1), m.Cast(m.ReduceMean(m.Expand(1.0, [2**30])), to=7)
+    ),
     "the graph needs over 65536 steps": lambda m: [m.Max(*[m.input(1)] * 4096) for _ in range(17)],
 }
 

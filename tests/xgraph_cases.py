@@ -48,6 +48,14 @@ def transposed_weights_longer_than_one_read(m):
     return m.Gemm(m.input(9, 700), m.weight(260, 700), m.weight(260), transB=1, alpha=0.5, beta=2.0)
 
 
+@case()
+def layers_that_share_weights_in_two_orders(m):
+    x, weights = m.input(5, 24), m.name_of(m.weight(24, 24))
+    return m.Add(
+        m.MatMul(m.Gemm(m.MatMul(m.MatMul(x, weights), weights), weights, transB=1), weights), m.Gather(weights, 2)
+    )
+
+
 @case(reversed_rows=(0,), reversed_columns=(1,))
 def weights_with(m, axis):
     return m.MatMul(m.input(4, 33), m.Slice(m.weight(33, 40), [-1], [-99], [axis], [-1]))

@@ -54,15 +54,19 @@ def run_files(model, inputs, *options, command=(XGRAPH,), env=None):
         return [np.load(f"{folder}/output_{i}.npy") for i in range(count)], done.stdout
 
 
+def node_test_inputs(name):
+    graph = onnx.load(NODE_DATA / name / "model.onnx").graph
+    weights = {tensor.name for tensor in graph.initializer}
+    names = [value.name for value in graph.input if value.name not in weights]
+    return {input_name: NODE_DATA / name / f"test_data_set_0/input_{i}.pb" for i, input_name in enumerate(names)}
+
+
 def check_node_test(name, *options, **how):
     """Holds xgraph to one of ONNX's own operator tests, at ONNX's tolerance."""
-    model, data = NODE_DATA / name / "model.onnx", NODE_DATA / name / "test_data_set_0"
-    graph = onnx.load(model).graph
-    inputs = {value.name: data / f"input_{i}.pb" for i, value in enumerate(graph.input)}
-    outputs, _ = run_files(model, inputs, *options, **how)
-    assert len(outputs) == len(graph.output)
-    for i, output in enumerate(outputs):
-        expected = numpy_helper.to_array(onnx.load_tensor(data / f"output_{i}.pb"))
+    outputs, _ = run_files(NODE_DATA / name / "model.onnx", node_test_inputs(name), *options, **how)
+    files = sorted((NODE_DATA / name).glob("test_data_set_0/output_*.pb"))
+    for output, file in zip(outputs, files, strict=True):
+        expected = numpy_helper.to_array(onnx.load_tensor(file))
         np.testing.assert_allclose(output, expected, rtol=1e-3, atol=1e-7, strict=True, err_msg=name)
 
 

@@ -32,7 +32,7 @@ static const struct {
 /* All constants are in one allocation, in the order in which the steps read them. */
 struct program {
     const struct cpu_kernels *kernels;
-    char *memory;
+    void *memory;
     void **constants; /* by buffer; NULL for one that is only read packed */
     float **packed;   /* by step */
     bool *winograd;   /* by step */
@@ -150,33 +150,72 @@ static void choose_winograd(const xgraph_executable *executable)
     }
 }
 
-/* Goes through the constants that the steps read, and adds up their sizes. With `memory`, it also puts them there. */
-static xgraph_status lay_out_constants(xgraph_executable *executable, char *memory, bool *seen, size_t *bytes)
+/* One walk through the constants that the steps read. Without `memory`, it only adds up their sizes. */
+struct layout {
+    char *memory;
+    size_t bytes;
+    struct {
+        bool copied;
+        int packed_for; /* the latest step that packed it, plus one */
+    } * buffers;
+};
+
+/* Layers that share their weights share the packed ones too. */
+static bool packs_alike(const struct run *a, const struct run *b)
+{
+    struct view first = weights_view(a->step), second = weights_view(b->step);
+    return a->winograd == b->winograd && !memcmp(first.dims, second.dims, WEIGHT_AXES * sizeof *first.dims) &&
+           view_same_elements(&first, &second);
+}
+
+static xgraph_status lay_out_weights(xgraph_executable *executable, struct layout *layout, int step)
+{
+    struct program *program = executable->program;
+    struct run run = start_run(executable, step);
+    int buffer = run.step->in[1].buffer, earlier = layout->buffers[buffer].packed_for - 1;
+    struct run earlier_run = start_run(executable, MAX(earlier, 0));
+    if (earlier >= 0 && packs_alike(&run, &earlier_run)) {
+        program->packed[step] = program->packed[earlier];
+        return XGRAPH_OK;
+    }
+    layout->buffers[buffer].packed_for = step + 1;
+    if (layout->memory) {
+        program->packed[step] = (float *)(layout->memory + layout->bytes);
+        TRY((run.winograd ? winograd_pack : pack_constant)(&run, executable->plan.buffers[buffer].constant,
+                                                           program->packed[step]));
+    }
+    layout->bytes += run.winograd ? winograd_packed_bytes(&run) : packed_bytes(run.step, run.kernels);
+    return XGRAPH_OK;
+}
+
+static xgraph_status lay_out_copy(xgraph_executable *executable, struct layout *layout, int number)
+{
+    struct program *program = executable->program;
+    const struct buffer *buffer = &executable->plan.buffers[number];
+    if (buffer->kind != BUFFER_CONSTANT || layout->buffers[number].copied)
+        return XGRAPH_OK;
+    layout->buffers[number].copied = true;
+    if (layout->memory) {
+        program->constants[number] = layout->memory + layout->bytes;
+        TRY(constant_read(buffer->constant, program->constants[number]));
+    }
+    layout->bytes += round_up((int64_t)buffer->bytes, MEMORY_ALIGNMENT);
+    return XGRAPH_OK;
+}
+
+static xgraph_status lay_out_constants(xgraph_executable *executable, struct layout *layout)
 {
     struct plan *plan = &executable->plan;
-    struct program *program = executable->program;
-    *bytes = 0;
-    memset(seen, 0, plan->buffer_count * sizeof *seen);
+    layout->buffers = arena_allocate(&plan->arena, plan->buffer_count, sizeof *layout->buffers);
+    REQUIRE_MEMORY(layout->buffers);
     for (int s = 0; s < plan->step_count; s++) {
-        struct run run = start_run(executable, s);
-        for (int i = 0; i < STEP_INPUTS; i++) {
-            int number = run.step->in[i].buffer;
-            const struct buffer *buffer = &plan->buffers[number];
-            if (is_packed(plan, run.step, i)) {
-                if (memory)
-                    TRY((run.winograd ? winograd_pack : pack_constant)(
-                        &run, buffer->constant, program->packed[s] = (float *)(memory + *bytes)));
-                *bytes += run.winograd ? winograd_packed_bytes(&run) : packed_bytes(run.step, run.kernels);
-            } else if (buffer->kind == BUFFER_CONSTANT && !seen[number]) {
-                seen[number] = true;
-                if (memory)
-                    TRY(constant_read(buffer->constant, program->constants[number] = memory + *bytes));
-                *bytes += round_up((int64_t)buffer->bytes, MEMORY_ALIGNMENT);
-            }
-        }
-        for (int i = 0; i < STEP_INPUTS && memory; i++)
-            if (plan->buffers[run.step->in[i].buffer].last_reader == s)
-                plan_drop_constant(plan, run.step->in[i].buffer);
+        const struct step *step = &plan->steps[s];
+        for (int i = 0; i < STEP_INPUTS; i++)
+            TRY(is_packed(plan, step, i) ? lay_out_weights(executable, layout, s)
+                                         : lay_out_copy(executable, layout, step->in[i].buffer));
+        for (int i = 0; i < STEP_INPUTS && layout->memory; i++)
+            if (plan->buffers[step->in[i].buffer].last_reader == s)
+                plan_drop_constant(plan, step->in[i].buffer);
     }
     return XGRAPH_OK;
 }
@@ -190,15 +229,13 @@ static xgraph_status cpu_compile(xgraph_executable *executable)
     program->constants = arena_allocate(&plan->arena, plan->buffer_count, sizeof *program->constants);
     program->packed = arena_allocate(&plan->arena, plan->step_count, sizeof *program->packed);
     program->winograd = arena_allocate(&plan->arena, plan->step_count, sizeof *program->winograd);
-    bool *seen = arena_allocate(&plan->arena, plan->buffer_count, sizeof *seen);
-    REQUIRE_MEMORY(program->constants && program->packed && program->winograd && seen);
+    REQUIRE_MEMORY(program->constants && program->packed && program->winograd);
     choose_winograd(executable);
 
-    size_t bytes;
-    void *memory;
-    TRY(lay_out_constants(executable, NULL, seen, &bytes));
-    TRY(context_allocate(executable->context, bytes, &memory));
-    TRY(lay_out_constants(executable, program->memory = memory, seen, &bytes));
+    struct layout measured = {0};
+    TRY(lay_out_constants(executable, &measured));
+    TRY(context_allocate(executable->context, measured.bytes, &program->memory));
+    TRY(lay_out_constants(executable, &(struct layout){.memory = program->memory}));
     for (int i = 0; i < plan->step_count; i++) {
         struct run run = start_run(executable, i);
         executable->workspace_bytes = MAX(executable->workspace_bytes, workspace_bytes(&run, run.packed));

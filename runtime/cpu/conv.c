@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { AXIS_W = SPATIAL_AXES - 1 };
+enum { AXIS_W = SPATIAL_AXES - 1, FEW_CHANNELS = 8 };
 
 struct conv {
     struct product product;
@@ -17,7 +17,9 @@ struct conv {
 
 static bool needs_staging(const struct step *step)
 {
-    return step->in[0].dims[1] > 1 && step->in[0].strides[1] != 1;
+    int64_t channels = step->in[0].dims[1];
+    bool has_short_pieces = channels < FEW_CHANNELS && step->groups == 1 && step->window.size[AXIS_W] > 1;
+    return has_short_pieces || (channels > 1 && step->in[0].strides[1] != 1);
 }
 
 /* Padding that would outgrow the image is left to the pointers. */

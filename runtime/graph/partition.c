@@ -64,6 +64,8 @@ static void trace_shape_inputs(struct search *search, const struct node *node)
 
 static xgraph_status cut(xgraph_partition *partition, struct arena *scratch)
 {
+    REQUIRE(MAX(partition->inputs.count, partition->outputs.count) <= MAX_PORTS, XGRAPH_UNSUPPORTED,
+            "there are over %d inputs or outputs", MAX_PORTS);
     const xgraph_graph *graph = partition->graph;
     struct search search = {
         .partition = partition,

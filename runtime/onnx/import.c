@@ -14,6 +14,7 @@ enum { GRAPH_NODE = 1, GRAPH_INITIALIZER = 5, GRAPH_INPUT = 11, GRAPH_OUTPUT = 1
 struct import {
     xgraph_graph *graph;
     struct external_files external;
+    bool names_an_opset;
 };
 
 typedef xgraph_status message_reader(struct import *import, const void *message);
@@ -36,6 +37,7 @@ static bool is_standard_domain(const char *domain)
 static xgraph_status read_opset(struct import *import, const void *message)
 {
     const Onnx__OperatorSetIdProto *opset = message;
+    import->names_an_opset = true;
     if (import->graph || !is_standard_domain(opset->domain))
         return XGRAPH_OK;
     return xgraph_graph_create((int)MAX(MIN(opset->version, INT_MAX), 0), &import->graph);
@@ -62,7 +64,8 @@ static xgraph_status read_initializer(struct import *import, struct extent messa
 
 static xgraph_status convert_type(const Onnx__TypeProto *type, xgraph_desc *desc, const char **symbols)
 {
-    REQUIRE(type && type->value_case == ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE, XGRAPH_UNSUPPORTED, "it is not a tensor");
+    REQUIRE(type && type->value_case == ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE, XGRAPH_UNSUPPORTED,
+            "only tensors are supported");
     TRY(type_check(type->tensor_type->elem_type));
     *desc = (xgraph_desc){.type = (xgraph_type)type->tensor_type->elem_type, .rank = XGRAPH_DYNAMIC};
     const Onnx__TensorShapeProto *shape = type->tensor_type->shape;
@@ -243,7 +246,8 @@ static xgraph_status read_model(struct import *import, struct file *file)
 {
     struct extent model = {file, 0, file->size};
     TRY(each_field(import, model, read_opsets));
-    REQUIRE_MODEL(import->graph, "the file is cut off or is not an ONNX model: it names no ONNX opset");
+    REQUIRE_MODEL(import->names_an_opset, "the file is cut off or is not an ONNX model: it names no opset");
+    REQUIRE(import->graph, XGRAPH_UNSUPPORTED, "it uses only operators outside ai.onnx, which are not supported");
     return each_field(import, model, read_graph);
 }
 

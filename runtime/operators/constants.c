@@ -4,8 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_RANGE = 1 << 24 };
-
 xgraph_status lower_constant(struct lowering *node)
 {
     REQUIRE_MODEL(node->node->attribute_count == 1, "it needs exactly one value");
@@ -62,7 +60,8 @@ xgraph_status lower_range(struct lowering *node)
     TRY(read_number(node, 2, &delta));
     REQUIRE_MODEL(delta != 0, "its step is zero");
     long double count = ceill((limit - start) / delta);
-    REQUIRE(count <= MAX_RANGE, XGRAPH_UNSUPPORTED, "the range is over the limit of %d elements", MAX_RANGE);
+    REQUIRE(count <= MAX_ELEMENTS && builder_affords(node->builder, (double)MAX(count, 0) * sizeof(int64_t)),
+            XGRAPH_UNSUPPORTED, "the range is over the limit for constants computed at compile time");
 
     xgraph_desc desc = {.type = node->in[0].type, .rank = 1, .dims = {count > 0 ? (int64_t)count : 0}};
     void *elements;

@@ -3,7 +3,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_STEPS = 1 << 16, FREELY_FOLDED_BYTES = 1 << 12, FOLDING_BUDGET_BYTES = 1 << 26, MAX_FOLDED_WORK = 1 << 27 };
+enum { MAX_STEPS = 1 << 16 };
+/* A small file must not make compiling take gigabytes or minutes. Four units of step_work count as one byte. */
+enum { FREE_BYTES = 1 << 10, BASE_BUDGET_BYTES = 1 << 27, BUDGET_PER_GIVEN_BYTE = 4, WORK_PER_BYTE = 4 };
+
+bool builder_affords(struct builder *builder, double bytes)
+{
+    if (bytes <= FREE_BYTES)
+        return true;
+    if (builder->spent_bytes + bytes > BASE_BUDGET_BYTES + BUDGET_PER_GIVEN_BYTE * builder->given_bytes)
+        return false;
+    builder->spent_bytes += bytes;
+    return true;
+}
 
 struct shape shape_of(const struct view *view)
 {
@@ -66,6 +78,7 @@ xgraph_status build_shared_constant(struct builder *builder, const xgraph_desc *
 {
     TRY(build_buffer(builder, BUFFER_CONSTANT, desc, result));
     builder->plan->buffers[result->buffer].constant = constant_retain(constant);
+    builder->given_bytes += (double)constant->bytes;
     return XGRAPH_OK;
 }
 
@@ -73,6 +86,7 @@ xgraph_status build_constant(struct builder *builder, const xgraph_desc *desc, c
 {
     TRY(build_buffer(builder, BUFFER_CONSTANT, desc, result));
     struct buffer *buffer = &builder->plan->buffers[result->buffer];
+    builder->given_bytes += data ? (double)buffer->bytes : 0;
     return constant_create(data, buffer->bytes, &buffer->constant);
 }
 
@@ -119,21 +133,13 @@ static xgraph_status append(struct builder *builder, const struct step *step)
     return XGRAPH_OK;
 }
 
-/* A small file must not make compiling take gigabytes or minutes: what grows too much is left for run time. */
 static bool is_foldable(struct builder *builder, const struct step *step)
 {
-    const struct buffer *buffers = builder->plan->buffers;
-    size_t read = 0, written = buffers[step->out[0].buffer].bytes;
-    for (int i = 0; i < STEP_INPUTS; i++) {
+    for (int i = 0; i < STEP_INPUTS; i++)
         if (step->in[i].buffer && !is_constant(builder->plan, &step->in[i]))
             return false;
-        read += buffers[step->in[i].buffer].bytes;
-    }
-    size_t growth = written > read + FREELY_FOLDED_BYTES ? written - read : 0;
-    if (step_work(step) > MAX_FOLDED_WORK || builder->folded_bytes + growth > FOLDING_BUDGET_BYTES)
-        return false;
-    builder->folded_bytes += growth;
-    return true;
+    double bytes = (double)builder->plan->buffers[step->out[0].buffer].bytes;
+    return builder_affords(builder, MAX(bytes, step_work(step) / WORK_PER_BYTE));
 }
 
 xgraph_status build_step(struct builder *builder, const struct step *step)
@@ -242,7 +248,8 @@ xgraph_status build_dense_as(struct builder *builder, const struct view *view, s
 
 xgraph_status builder_elements(struct builder *builder, const struct view *view, const void **elements)
 {
-    REQUIRE(is_constant(builder->plan, view), XGRAPH_UNSUPPORTED, "a shape depends on values computed at run time");
+    REQUIRE(is_constant(builder->plan, view), XGRAPH_UNSUPPORTED,
+            "a shape depends on values that are too costly to compute at compile time");
     struct view dense;
     void *data;
     TRY(build_dense(builder, view, &dense));

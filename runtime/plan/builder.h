@@ -7,8 +7,8 @@
 struct builder {
     struct plan *plan;
     step_evaluator *evaluate;
-    const char *node; /* names the steps that are added; lives as long as the plan */
-    size_t folded_bytes;
+    const char *node;                /* names the steps that are added; lives as long as the plan */
+    double given_bytes, spent_bytes; /* of constants: those that the model brought, and those computed since */
 };
 
 struct shape {
@@ -51,6 +51,8 @@ xgraph_status build_dense(struct builder *builder, const struct view *view, stru
 xgraph_status build_reshape(struct builder *builder, const struct view *view, struct shape shape, struct view *result);
 xgraph_status build_dense_as(struct builder *builder, const struct view *view, struct shape shape, struct view *result);
 
+/* Whether the budget for computing constants has that much left; if so, spends it. */
+bool builder_affords(struct builder *builder, double bytes);
 bool is_constant(const struct plan *plan, const struct view *view);
 /* The elements of a constant view, dense and in host memory. */
 xgraph_status builder_elements(struct builder *builder, const struct view *view, const void **elements);

@@ -114,7 +114,8 @@ def race(folder, threads, rounds):
     model, files = folder / "model.onnx", [path for path in folder.glob("*.npy") if path.stem != "expected"]
     inputs = {path.stem: np.load(path) for path in files}
     loads, runners, times = {Xgraph: [], OnnxRuntime: []}, {}, {Xgraph: [], OnnxRuntime: []}
-    for kind in [Xgraph, OnnxRuntime] * 2:
+    for kind in [Xgraph, OnnxRuntime] * 3:
+        runners[kind] = None
         taken, runners[kind] = milliseconds(kind, model, inputs, threads)
         loads[kind].append(taken)
     ours, theirs = (runner.run()[0] for runner in runners.values())
