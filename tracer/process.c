@@ -7,7 +7,9 @@
 #include "tracer/checks/checks.h"
 #include "tracer/finding.h"
 #include "tracer/log.h"
+#include "tracer/model/handover.h"
 #include "tracer/self_report.h"
+#include "tracer/waiting.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -75,11 +77,15 @@ static void after_fork(void)
     process.start_time = system_time();
     own_pid = SYSTEM(getpid);
     frame_rules_after_fork();
+    held_locks_in_child();
     threads_after_fork();
 }
 
 static void thread_ending(struct thread *thread)
 {
+    waiting_end(thread); /* it may have been cancelled in a wait */
+    held_locks_thread_ending(thread);
+    handover_send(thread, thread->id);
     if (process.checking)
         check_deadlock(thread);
 }
@@ -128,7 +134,7 @@ __attribute__((constructor)) void process_start(void)
     module_own_path(); /* resolves a relative LD_PRELOAD before the program changes folder */
     frame_rules_start();
     threads_start(thread_ending);
-    pthread_atfork(NULL, NULL, after_fork);
+    pthread_atfork(held_locks_before_fork, held_locks_in_parent, after_fork);
     on_exit(at_exit, NULL);
     STORE(process.checking, true);
     errno = saved_errno;

@@ -1,5 +1,6 @@
 /* Events, and the commands that only order others. */
 #include "interpose/opencl/opencl.h"
+#include "tracer/checks/callback_locks.h"
 
 typedef void(CL_CALLBACK *event_notify)(cl_event, cl_int, void *);
 
@@ -35,7 +36,7 @@ static void learn_status(struct call *call, struct object *event, cl_event_info 
 CL_MAKE(EXPORT, cl_event, clCreateUserEvent, ((cl_context) context, (cl_int *) errcode_ret),
         SUBJECT(cl_contexts, context), ON_SUCCESS(on_create_event(&call, &cl_events, result, scratch.subject)))
 CL_CALL(EXPORT, clSetUserEventStatus, ((cl_event) event, (cl_int) execution_status),
-        SUBJECT(cl_events, event),
+        SUBJECT(cl_events, event), BEFORE_CALL(callback_locks_signal(&call, scratch.subject)),
         BEFORE_CALL(on_host_signal(execution_status <= CL_COMPLETE ? scratch.subject : NULL, execution_status < 0)))
 CL_CALL(EXPORT, clRetainEvent, ((cl_event) event), RETAINS(cl_events, event))
 CL_CALL(EXPORT, clReleaseEvent, ((cl_event) event), RELEASES(cl_events, event))

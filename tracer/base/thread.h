@@ -6,6 +6,7 @@
 #include "tracer/base/list.h"
 #include "tracer/base/lock.h"
 #include "tracer/base/stack.h"
+#include "tracer/base/thread_locks.h"
 
 #include <pthread.h>
 
@@ -44,6 +45,7 @@ struct thread {
     unsigned callback_depth;
     struct record_wait *wait_record;
     struct endless_wait endless_wait; /* guarded by the thread list's lock */
+    struct thread_locks locks;
 
     void *(*start)(void *);
     void *start_argument;

@@ -1,8 +1,8 @@
 /* A wait is endless if it depends on an event that nobody can set: the event is gone, or every thread of the
- * program waits like that, or for another of them to end. Time plays no part. */
+ * program waits like that, or for another of them to end or to unlock. Time plays no part. */
 #include "tracer/base/system.h"
 #include "tracer/checks/checks.h"
-#include "tracer/checks/describe.h"
+#include "tracer/checks/lock_checks.h"
 #include "tracer/model/callback.h"
 
 #include <stdlib.h>
@@ -42,7 +42,7 @@ static bool is_stuck(const struct thread *thread, const struct thread *ending)
     const struct endless_wait *wait = &thread->endless_wait;
     struct origin gate;
     if (!wait->function)
-        return false;
+        return waits_for_program_lock(thread);
     return wait->command ? obstacle_of(wait->command, &gate) != NO_OBSTACLE : is_program_thread(wait->joined, ending);
 }
 
@@ -100,6 +100,9 @@ static void report(const struct thread *waiter, enum obstacle obstacle, const st
         if (thread != waiter && thread->endless_wait.function)
             finding_part(finding, "waiting", thread->endless_wait.place, thread->number, "%s, also stuck, was called",
                          thread->endless_wait.function);
+        else if (thread->locks.wanted.lock)
+            finding_part(finding, "waiting", thread->locks.wanted.place, thread->number,
+                         "%s, which a stuck thread holds, is wanted", lock_name(&thread->locks.wanted).text);
     lock_drop(&thread_list.lock);
     finding_end(finding);
     finding_end_process();

@@ -34,3 +34,41 @@ void check_own_argument(struct call *call, struct object *kernel, uint32_t index
                  "give each thread a kernel of its own, or hold one lock from the first argument to the launch.");
     finding_end(finding);
 }
+
+static void report_unprotected(struct call *call, struct object *kernel, bool launches, const struct kernel_use *other)
+{
+    struct finding *finding =
+        finding_at_call(call, KIND_CONCURRENT_USE, SEVERITY_WARNING, other->place, launches ? "launched" : "set");
+    if (!finding)
+        return;
+    bool other_launched = other == &kernel->as_kernel->last_launch;
+    finding_message(finding, "threads T%d and T%d both use %s (%s), with no common lock or hand-over between them",
+                    call->thread->number, other->moment.thread, object_name(kernel).text,
+                    kernel->as_kernel->signature->name);
+    finding_part(finding, other_launched ? "launched" : "set", other->place, other->moment.thread,
+                 other_launched ? "last launched" : "an argument was last set");
+    finding_add_creation(finding, kernel);
+    finding_help(finding,
+                 "give each thread a kernel of its own, or hold one lock from the first argument to the launch.");
+    finding_end(finding);
+}
+
+/* Launches alone do not conflict: only setting an argument is not thread-safe. */
+void check_kernel_is_protected(struct call *call, struct object *object, bool launches)
+{
+    struct kernel *kernel = object->as_kernel;
+    const struct kernel_use *rival = NULL;
+    if (!launches && !handover_orders(kernel->last_launch.moment, call->thread))
+        rival = &kernel->last_launch;
+    else if (!handover_orders(kernel->last_set.moment, call->thread))
+        rival = &kernel->last_set;
+    if (rival) {
+        if (!handover_was_seen_complete(kernel->last_launch.moment.stamp))
+            report_unprotected(call, object, launches, rival);
+        kernel->last_set = kernel->last_launch = (struct kernel_use){0}; /* either way it has changed hands */
+    }
+    struct kernel_use use = {handover_moment(call->thread), call_place(call)};
+    *(launches ? &kernel->last_launch : &kernel->last_set) = use;
+    if (launches && call->command)
+        call->command->launch_stamp = use.moment.stamp;
+}

@@ -1,4 +1,6 @@
+#include "tracer/checks/callback_locks.h"
 #include "tracer/events/events.h"
+#include "tracer/model/handover.h"
 #include "tracer/model/memory.h"
 
 struct callback *on_callback(struct call *call, const struct callback_kind *kind, void (*function)(void),
@@ -15,8 +17,10 @@ struct callback *on_callback(struct call *call, const struct callback_kind *kind
                                   .generation = process.generation,
                                   .holders = 1,
                                   .object = object_ref(object)};
+    handover_send(call->thread, (uintptr_t)callback);
     if (kind->trigger == TRIGGER_NOTICE)
         return callback;
+    callback_locks_registered(call, callback);
     if (object && kind->trigger != TRIGGER_DESTRUCTION)
         callback->pins_object = object_pin(object);
     /* A view's destruction says nothing about the other users of its storage. */
@@ -32,11 +36,12 @@ static void retire(struct callback *callback)
 {
     if (__atomic_exchange_n(&callback->is_retired, true, __ATOMIC_ACQ_REL))
         return;
-    if (callback->pins_object)
-        object_unpin(callback->object.object);
+    callback_locks_retired(callback);
     lock_take(&callback_list.lock);
     list_remove(&callback_list.outstanding, &callback->link);
     lock_drop(&callback_list.lock);
+    if (callback->pins_object)
+        object_unpin(callback->object.object);
     if (callback->after) {
         struct domain *domain = callback->after->domain;
         domain_lock(domain);
@@ -63,8 +68,10 @@ void callback_hold(struct callback *callback)
 
 void callback_drop(struct callback *callback)
 {
-    if (callback && ADD(callback->holders, -1) == 0)
+    if (callback && ADD(callback->holders, -1) == 0) {
+        callback_locks_freed(callback);
         arena_free(callback, sizeof *callback);
+    }
 }
 
 void callback_give_up(struct callback *callback)
@@ -110,6 +117,7 @@ void callback_enter(struct callback *callback, struct callback_entry *entry)
     STORE(callback->is_running, true);
     endless_wait_end(thread);
     learn_from_running(callback);
+    handover_receive(thread, (uintptr_t)callback);
 }
 
 void callback_leave(struct callback *callback, const struct callback_entry *entry)

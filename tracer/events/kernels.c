@@ -91,6 +91,8 @@ void on_argument_set(struct call *call, struct object *object, uint32_t index, c
         setting.value = hash_bytes(0, value->bytes, value->value);
     struct argument *argument = &kernel->arguments[index];
     lock_take(&kernel->lock);
+    if (unlikely(process.options.deep))
+        check_kernel_is_protected(call, object, false);
     if (unlikely(argument->set.thread != setting.thread || argument->lost.place.bits))
         note_argument_replaced(kernel, argument, setting.thread, setting.value);
     setting.launches = kernel->launches;
@@ -192,6 +194,8 @@ void on_launch(struct call *call, struct object *object, int refusal)
         if (block)
             on_access(call, block, region_linear(0, block->bytes), ACCESS_KEEPS, "an indirect pointer");
     }
+    if (unlikely(process.options.deep))
+        check_kernel_is_protected(call, object, true);
     kernel->launches++;
     lock_drop(&kernel->lock);
 }

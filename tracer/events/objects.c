@@ -1,4 +1,5 @@
 #include "tracer/base/system.h"
+#include "tracer/checks/callback_locks.h"
 #include "tracer/events/events.h"
 
 static bool is_orphan(const struct object *object)
@@ -58,6 +59,8 @@ void on_release(struct call *call, const struct object_type *type, const void *h
     uint32_t references = LOAD(object->references);
     if (unlikely(type->api->children_need_parent) && references && is_orphan(object))
         report_orphan_use(call, object, parameter);
+    if (unlikely(call->thread->locks.count) && references)
+        callback_locks_release(call, object);
     if (!object_release(object, references == 1 ? call_place(call) : call_brief_place(call), call->thread->number))
         report_double_release(call, object);
 }

@@ -33,6 +33,8 @@ struct callback {
     struct command *after;   /* a probe: when the function runs, all that this waits for is complete */
     struct storage *storage; /* when the function runs, no command uses this any more */
     struct link link;
+    struct link with_object; /* these two belong to checks/callback_locks.c */
+    struct exposure *exposures;
 };
 
 /* The callbacks that have yet to run or to return, other than notices. */

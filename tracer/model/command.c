@@ -3,6 +3,7 @@
 #include "tracer/checks/checks.h"
 #include "tracer/finding.h"
 #include "tracer/model/event.h"
+#include "tracer/model/handover.h"
 #include "tracer/model/host_span.h"
 #include "tracer/trace.h"
 
@@ -71,7 +72,7 @@ static void let_go_of_itself(struct command *command)
 /* Otherwise it is freed as soon as later commands stand for it, so a long run of them takes no memory. */
 static bool needed_until_complete(const struct command *command)
 {
-    return command->accesses.first || command->traced || kind_is_enabled(KIND_MISSING_FLUSH);
+    return command->accesses.first || command->traced || command->launch_stamp || kind_is_enabled(KIND_MISSING_FLUSH);
 }
 
 void command_drop_accesses(struct command *command)
@@ -151,6 +152,8 @@ static void completed(struct node *node)
     command_drop_accesses(command);
     if (command->traced && !command->domain->is_forgetting)
         trace_seen_complete(command);
+    if (command->launch_stamp)
+        handover_seen_complete(command->launch_stamp);
     if (command->held_by)
         command->held_by->as_event.state = EVENT_SIGNALLED; /* a gate may have been forced open */
     event_let_go(command);

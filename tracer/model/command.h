@@ -27,6 +27,7 @@ struct command {
     bool holds_itself;       /* while it has accesses, or something else needs to see it complete */
     struct callback *runs;   /* the function that the command consists of */
     struct record_trace_command *traced;
+    uint64_t launch_stamp; /* with --deep: see handover.h */
 };
 
 extern const struct order_client command_order_client;

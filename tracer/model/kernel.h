@@ -1,6 +1,7 @@
 /* A kernel object and the arguments that are stored in it. They hold no reference. Guarded by `lock`. */
 #ifndef TRACER_MODEL_KERNEL_H
 #define TRACER_MODEL_KERNEL_H
+#include "tracer/model/handover.h"
 #include "tracer/model/object.h"
 #include "tracer/model/signature.h"
 
@@ -21,10 +22,16 @@ struct argument {
     struct setting lost; /* another thread replaced this one before any launch had used it */
 };
 
+struct kernel_use {
+    struct moment moment;
+    struct place place;
+};
+
 struct kernel {
     struct lock lock;
     struct signature *signature;
     uint64_t launches;
+    struct kernel_use last_set, last_launch; /* with --deep */
     struct object_ref *indirect; /* allocations that it reaches through pointers in memory */
     uint32_t indirect_count, indirect_capacity;
     struct argument arguments[];

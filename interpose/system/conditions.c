@@ -1,0 +1,56 @@
+/* Hooks on condition variables. */
+#include "interpose/system/mutexes.h"
+
+int condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock, const struct timespec *deadline,
+                   struct called called)
+{
+    struct lock_call call;
+    bool is_checked = mutex_call_begin(&call, mutex, called);
+    if (is_checked)
+        on_condition_wait(&call, deadline != NULL);
+    int error = !deadline                ? REAL(pthread_cond_wait)(condition, mutex)
+                : clock == DEFAULT_CLOCK ? REAL(pthread_cond_timedwait)(condition, mutex, deadline)
+                                         : REAL(pthread_cond_clockwait)(condition, mutex, clock, deadline);
+    if (is_checked)
+        on_condition_wait_ends(&call);
+    return error;
+}
+
+EXPORTED int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
+{
+    return condition_wait(condition, mutex, DEFAULT_CLOCK, NULL, CALLED);
+}
+
+EXPORTED int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *deadline)
+{
+    return condition_wait(condition, mutex, DEFAULT_CLOCK, deadline, CALLED);
+}
+
+EXPORTED int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
+                                    const struct timespec *deadline)
+{
+    return condition_wait(condition, mutex, clock, deadline, CALLED);
+}
+
+/* Our hooks have no version, so they also catch a program that asks for glibc's old conditions. Its waits get the new
+ * ones, which have the same size, and so must all its other calls. */
+
+EXPORTED int pthread_cond_init(pthread_cond_t *condition, const pthread_condattr_t *attributes)
+{
+    return REAL(pthread_cond_init)(condition, attributes);
+}
+
+EXPORTED int pthread_cond_destroy(pthread_cond_t *condition)
+{
+    return REAL(pthread_cond_destroy)(condition);
+}
+
+EXPORTED int pthread_cond_signal(pthread_cond_t *condition)
+{
+    return REAL(pthread_cond_signal)(condition);
+}
+
+EXPORTED int pthread_cond_broadcast(pthread_cond_t *condition)
+{
+    return REAL(pthread_cond_broadcast)(condition);
+}

@@ -1,0 +1,189 @@
+/* Hooks on pthread mutexes. They read glibc's fields, which the static initializers make part of its ABI. */
+#include "interpose/system/mutexes.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sys/single_threaded.h>
+
+enum { TYPE_BITS = 3, ROBUST = 16, INHERITS_PRIORITY = 32, BETWEEN_PROCESSES = 128, NO_ELISION = 512, DESTROYED = -1 };
+enum { STATE_BITS = 3 }; /* above them may be a priority ceiling */
+
+static int owner_of(const void *lock)
+{
+    const pthread_mutex_t *mutex = lock;
+    int state = LOAD(mutex->__data.__lock), owner = LOAD(mutex->__data.__owner);
+    if (mutex->__data.__kind & (ROBUST | INHERITS_PRIORITY))
+        return state & FUTEX_TID_MASK;
+    return !(state & STATE_BITS) ? LOCK_IS_FREE : owner > 0 ? owner : LOCK_OWNER_UNKNOWN;
+}
+
+#define TYPE(relock, robust, shared) \
+    {"pthread", "mutex", "M", relock, .outlives_owner = (robust), .between_processes = (shared), .owner = owner_of}
+#define TYPES(robust, shared)                                                   \
+    {                                                                           \
+        [PTHREAD_MUTEX_NORMAL] = TYPE(RELOCK_HANGS, robust, shared),            \
+        [PTHREAD_MUTEX_RECURSIVE] = TYPE(RELOCK_COUNTS, robust, shared),        \
+        [PTHREAD_MUTEX_ERRORCHECK] = TYPE(RELOCK_CHECKED, robust, shared),      \
+        [PTHREAD_MUTEX_ADAPTIVE_NP] = TYPE(RELOCK_HANGS, robust, shared),       \
+    }
+
+/* glibc marks every robust mutex as shared between processes. */
+static const struct lock_type private_types[] = TYPES(false, false), shared_types[] = TYPES(false, true),
+                              robust_types[] = TYPES(true, true);
+
+/* Only robust mutexes use their list, and shared ones may lie in a file. */
+static bool has_life_word(int kind)
+{
+    return !(kind & (ROBUST | BETWEEN_PROCESSES));
+}
+
+static uint64_t *life_word(pthread_mutex_t *mutex)
+{
+    return (uint64_t *)&mutex->__data.__list;
+}
+
+bool mutex_call_begin(struct lock_call *call, pthread_mutex_t *mutex, struct called called)
+{
+    int kind = mutex->__data.__kind;
+    const struct lock_type *types = kind & ROBUST ? robust_types : has_life_word(kind) ? private_types : shared_types;
+    return kind != DESTROYED && lock_call_begin(call, &types[kind & TYPE_BITS], mutex,
+                                                has_life_word(kind) ? life_word(mutex) : NULL, called.function,
+                                                called.caller);
+}
+
+static int note_if_taken(struct lock_call *call, int error)
+{
+    if (!error || error == EOWNERDEAD)
+        on_locked(call);
+    return error;
+}
+
+static int attempt(void *mutex, const struct timespec *deadline)
+{
+    return REAL(pthread_mutex_timedlock)(mutex, deadline);
+}
+
+/* A trylock must not come first on a robust mutex: on one that is beyond recovery, glibc's leaves it locked. */
+__attribute__((noinline)) int mutex_lock(pthread_mutex_t *mutex, struct called called)
+{
+    struct lock_call call;
+    if (!mutex_call_begin(&call, mutex, called))
+        return REAL(pthread_mutex_lock)(mutex);
+    int error = call.hold.type->outlives_owner ? EBUSY : REAL(pthread_mutex_trylock)(mutex);
+    return note_if_taken(&call, error == EBUSY || error == EDEADLK ? on_lock_wait(&call, attempt) : error);
+}
+
+/* Whether taking it cannot fail, and is not expected to wait. */
+ALWAYS_INLINE bool is_plain_and_free(pthread_mutex_t *mutex)
+{
+    return !((mutex->__data.__kind & ~(TYPE_BITS | NO_ELISION)) | LOAD(mutex->__data.__lock)) && *life_word(mutex);
+}
+
+ALWAYS_INLINE struct hold plain_hold(pthread_mutex_t *mutex, const void *caller)
+{
+    return (struct hold){mutex, *life_word(mutex), &private_types[mutex->__data.__kind & TYPE_BITS],
+                         .place = place_of_address(caller)};
+}
+
+/* A thread that holds locks must not block unseen, or a deadlock would go unreported. */
+static __attribute__((noinline)) int lock_nested(pthread_mutex_t *mutex, struct thread *thread, const void *caller)
+{
+    struct hold hold = plain_hold(mutex, caller);
+    if (likely(nesting_is_routine(thread, &hold))) {
+        held_push(thread, hold);
+        if (__libc_single_threaded) /* then glibc's lock needs no atomic instruction, unlike its trylock */
+            return real_locks.pthread_mutex_lock(mutex);
+        if (likely(real_locks.pthread_mutex_trylock(mutex) == 0))
+            return 0;
+        thread->locks.count--;
+    }
+    return mutex_lock(mutex, (struct called){"pthread_mutex_lock", caller});
+}
+
+/* Locking is routine only after many calls, so the real functions are known by then. */
+EXPORTED int pthread_mutex_lock(pthread_mutex_t *mutex)
+{
+    struct thread *thread = locking_thread();
+    if (unlikely(!thread))
+        return REAL(pthread_mutex_lock)(mutex);
+    if (unlikely(!locking_is_routine(thread) || !is_plain_and_free(mutex)))
+        return mutex_lock(mutex, CALLED);
+    if (thread->locks.count)
+        return lock_nested(mutex, thread, CALLER);
+    held_push(thread, plain_hold(mutex, CALLER));
+    return real_locks.pthread_mutex_lock(mutex);
+}
+
+__attribute__((noinline)) int mutex_unlock(pthread_mutex_t *mutex, struct called called)
+{
+    struct lock_call call;
+    if (mutex_call_begin(&call, mutex, called))
+        on_unlock(&call);
+    return REAL(pthread_mutex_unlock)(mutex);
+}
+
+EXPORTED int pthread_mutex_unlock(pthread_mutex_t *mutex)
+{
+    struct thread *thread = locking_thread();
+    if (unlikely(!thread))
+        return REAL(pthread_mutex_unlock)(mutex);
+    return likely(unlock_quickly(thread, mutex)) ? real_locks.pthread_mutex_unlock(mutex) : mutex_unlock(mutex, CALLED);
+}
+
+int mutex_try(pthread_mutex_t *mutex, struct called called)
+{
+    struct lock_call call;
+    int error = REAL(pthread_mutex_trylock)(mutex);
+    if (error == EBUSY || !mutex_call_begin(&call, mutex, called))
+        return error;
+    call.may_give_up = true;
+    return note_if_taken(&call, error);
+}
+
+EXPORTED int pthread_mutex_trylock(pthread_mutex_t *mutex)
+{
+    return mutex_try(mutex, CALLED);
+}
+
+int mutex_lock_until(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *deadline, struct called called)
+{
+    struct lock_call call;
+    bool is_checked = mutex_call_begin(&call, mutex, called);
+    if (is_checked)
+        on_lock_timed_wait(&call);
+    int error = clock == DEFAULT_CLOCK ? REAL(pthread_mutex_timedlock)(mutex, deadline)
+                                       : REAL(pthread_mutex_clocklock)(mutex, clock, deadline);
+    return is_checked ? note_if_taken(&call, error) : error;
+}
+
+EXPORTED int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *deadline)
+{
+    return mutex_lock_until(mutex, DEFAULT_CLOCK, deadline, CALLED);
+}
+
+EXPORTED int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *deadline)
+{
+    return mutex_lock_until(mutex, clock, deadline, CALLED);
+}
+
+EXPORTED int pthread_mutex_init(pthread_mutex_t *mutex, const pthread_mutexattr_t *attributes)
+{
+    int error = REAL(pthread_mutex_init)(mutex, attributes);
+    if (!error)
+        on_lock_create(mutex, has_life_word(mutex->__data.__kind));
+    return error;
+}
+
+int mutex_destroy(pthread_mutex_t *mutex, struct called called)
+{
+    struct lock_call call;
+    bool was_never_taken = has_life_word(mutex->__data.__kind) && !*life_word(mutex);
+    if (!was_never_taken && mutex_call_begin(&call, mutex, called))
+        on_lock_destroy(&call);
+    return REAL(pthread_mutex_destroy)(mutex);
+}
+
+EXPORTED int pthread_mutex_destroy(pthread_mutex_t *mutex)
+{
+    return mutex_destroy(mutex, CALLED);
+}

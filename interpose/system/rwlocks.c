@@ -1,0 +1,148 @@
+/* Hooks on read-write locks, and so on std::shared_mutex. They read glibc's fields. */
+#include "interpose/system/mutexes.h"
+
+#include <errno.h>
+
+enum { WRITE_LOCKED = 2, READER_SHIFT = 3 };
+enum access { WRITES, READS };
+
+static int owner_of(const void *lock)
+{
+    const pthread_rwlock_t *rwlock = lock;
+    unsigned state = LOAD(rwlock->__data.__readers);
+    int writer = LOAD(rwlock->__data.__cur_writer);
+    return writer > 0 ? writer : state >> READER_SHIFT || state & WRITE_LOCKED ? LOCK_OWNER_UNKNOWN : LOCK_IS_FREE;
+}
+
+#define TYPE(shared, writers) \
+    {"pthread", "rwlock", "RW", RELOCK_FAILS, writers, .between_processes = (shared), .owner = owner_of}
+
+static const struct lock_type types[2][2] = {{TYPE(false, false), TYPE(false, true)},
+                                             {TYPE(true, false), TYPE(true, true)}};
+
+ALWAYS_INLINE bool begin(struct lock_call *call, pthread_rwlock_t *rwlock, enum access access, struct called called)
+{
+    bool is_shared = rwlock->__data.__shared;
+    bool writers_first = rwlock->__data.__flags == PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP;
+    if (!lock_call_begin(call, &types[is_shared][writers_first], rwlock, is_shared ? NULL : &rwlock->__data.__pad2,
+                         called.function, called.caller))
+        return false;
+    call->hold.is_shared = access == READS;
+    return true;
+}
+
+static int note_if_taken(struct lock_call *call, int error)
+{
+    if (!error)
+        on_locked(call);
+    return error;
+}
+
+static int attempt_to_read(void *rwlock, const struct timespec *deadline)
+{
+    return REAL(pthread_rwlock_timedrdlock)(rwlock, deadline);
+}
+
+static int attempt_to_write(void *rwlock, const struct timespec *deadline)
+{
+    return REAL(pthread_rwlock_timedwrlock)(rwlock, deadline);
+}
+
+EXPORTED int pthread_rwlock_rdlock(pthread_rwlock_t *rwlock)
+{
+    struct lock_call call;
+    if (!begin(&call, rwlock, READS, CALLED))
+        return REAL(pthread_rwlock_rdlock)(rwlock);
+    int error = REAL(pthread_rwlock_tryrdlock)(rwlock);
+    return note_if_taken(&call, error == EBUSY ? on_lock_wait(&call, attempt_to_read) : error);
+}
+
+EXPORTED int pthread_rwlock_wrlock(pthread_rwlock_t *rwlock)
+{
+    struct lock_call call;
+    if (!begin(&call, rwlock, WRITES, CALLED))
+        return REAL(pthread_rwlock_wrlock)(rwlock);
+    int error = REAL(pthread_rwlock_trywrlock)(rwlock);
+    return note_if_taken(&call, error == EBUSY ? on_lock_wait(&call, attempt_to_write) : error);
+}
+
+static int after_try(pthread_rwlock_t *rwlock, enum access access, int error, struct called called)
+{
+    struct lock_call call;
+    if (error || !begin(&call, rwlock, access, called))
+        return error;
+    call.may_give_up = true;
+    return note_if_taken(&call, error);
+}
+
+EXPORTED int pthread_rwlock_tryrdlock(pthread_rwlock_t *rwlock)
+{
+    return after_try(rwlock, READS, REAL(pthread_rwlock_tryrdlock)(rwlock), CALLED);
+}
+
+EXPORTED int pthread_rwlock_trywrlock(pthread_rwlock_t *rwlock)
+{
+    return after_try(rwlock, WRITES, REAL(pthread_rwlock_trywrlock)(rwlock), CALLED);
+}
+
+static int lock_until(pthread_rwlock_t *rwlock, enum access access, clockid_t clock, const struct timespec *deadline,
+                      struct called called)
+{
+    struct lock_call call;
+    bool is_checked = begin(&call, rwlock, access, called);
+    if (is_checked)
+        on_lock_timed_wait(&call);
+    int error;
+    if (clock == DEFAULT_CLOCK)
+        error = access == READS ? attempt_to_read(rwlock, deadline) : attempt_to_write(rwlock, deadline);
+    else if (access == READS)
+        error = REAL(pthread_rwlock_clockrdlock)(rwlock, clock, deadline);
+    else
+        error = REAL(pthread_rwlock_clockwrlock)(rwlock, clock, deadline);
+    return is_checked ? note_if_taken(&call, error) : error;
+}
+
+EXPORTED int pthread_rwlock_timedrdlock(pthread_rwlock_t *rwlock, const struct timespec *deadline)
+{
+    return lock_until(rwlock, READS, DEFAULT_CLOCK, deadline, CALLED);
+}
+
+EXPORTED int pthread_rwlock_timedwrlock(pthread_rwlock_t *rwlock, const struct timespec *deadline)
+{
+    return lock_until(rwlock, WRITES, DEFAULT_CLOCK, deadline, CALLED);
+}
+
+EXPORTED int pthread_rwlock_clockrdlock(pthread_rwlock_t *rwlock, clockid_t clock, const struct timespec *deadline)
+{
+    return lock_until(rwlock, READS, clock, deadline, CALLED);
+}
+
+EXPORTED int pthread_rwlock_clockwrlock(pthread_rwlock_t *rwlock, clockid_t clock, const struct timespec *deadline)
+{
+    return lock_until(rwlock, WRITES, clock, deadline, CALLED);
+}
+
+EXPORTED int pthread_rwlock_unlock(pthread_rwlock_t *rwlock)
+{
+    struct lock_call call;
+    struct thread *thread = locking_thread();
+    if (thread && !unlock_quickly(thread, rwlock) && begin(&call, rwlock, WRITES, CALLED))
+        on_unlock(&call);
+    return REAL(pthread_rwlock_unlock)(rwlock);
+}
+
+EXPORTED int pthread_rwlock_init(pthread_rwlock_t *rwlock, const pthread_rwlockattr_t *attributes)
+{
+    int error = REAL(pthread_rwlock_init)(rwlock, attributes);
+    if (!error)
+        on_lock_create(rwlock, !rwlock->__data.__shared);
+    return error;
+}
+
+EXPORTED int pthread_rwlock_destroy(pthread_rwlock_t *rwlock)
+{
+    struct lock_call call;
+    if (begin(&call, rwlock, WRITES, CALLED))
+        on_lock_destroy(&call);
+    return REAL(pthread_rwlock_destroy)(rwlock);
+}

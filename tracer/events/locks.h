@@ -1,0 +1,91 @@
+/* What an adapter tells the tracer about a lock of any API. A wrapper goes through these steps, on any thread:
+ *
+ *     if (!lock_call_begin(&call, &type, lock, NULL, __func__, caller)) just forward it;
+ *     call.hold.is_shared = ...; call.may_give_up = ...;
+ *     if (the lock cannot be had at once) { on_lock_blocks(&call); wait for it; on_lock_wait_ends(&call); }
+ *     if (it was taken) on_locked(&call);
+ *
+ * and calls on_unlock or on_lock_destroy before it forwards those. All of them keep errno. An adapter whose lock is a
+ * pthread mutex underneath leaves it to the pthread hooks, or has in_driver set while it forwards. */
+#ifndef TRACER_EVENTS_LOCKS_H
+#define TRACER_EVENTS_LOCKS_H
+#include "tracer/checks/lock_checks.h"
+#include "tracer/model/lock_graph.h"
+
+#include <time.h>
+
+/* NULL if what this thread does with locks now is not the program's doing. */
+ALWAYS_INLINE struct thread *locking_thread(void)
+{
+    struct thread *thread = current_thread;
+    return likely(thread && !thread->in_driver) ? thread : NULL;
+}
+
+/* `life` is a word inside the lock that starts as zero and is ours, or NULL. */
+ALWAYS_INLINE bool lock_call_begin(struct lock_call *call, const struct lock_type *type, const void *lock,
+                                   uint64_t *life, const char *function, const void *caller)
+{
+    struct thread *thread = locking_thread();
+    if (unlikely(!thread || !process.checking))
+        return false;
+    uint64_t known = life ? LOAD(*life) : lock_life_at(lock);
+    if (unlikely(life && !known))
+        known = lock_life_in(thread, life);
+    *call = (struct lock_call){thread, function, .hold = {lock, known, type, .place = place_of_address(caller)}};
+    return true;
+}
+
+/* A lock begins its life at this address. Unless that clears a word for its life, `has_life_word` is false. */
+void on_lock_create(const void *lock, bool has_life_word);
+void on_lock_destroy(struct lock_call *call);
+
+void on_locked(struct lock_call *call);
+void on_unlock(struct lock_call *call);
+
+/* For a lock that cannot be had at once and has a timed wait, which `attempt` makes until a CLOCK_REALTIME deadline.
+ * Waits until that returns other than ETIMEDOUT, and returns it. Only a long wait costs anything. */
+int on_lock_wait(struct lock_call *call, int (*attempt)(void *lock, const struct timespec *deadline));
+
+/* The same for a lock that has none. They go around the wait, and the first takes a lock that all threads share. */
+void on_lock_blocks(struct lock_call *call);
+void on_lock_wait_ends(struct lock_call *call);
+
+/* Before a wait that has the program's own time limit. */
+void on_lock_timed_wait(struct lock_call *call);
+
+/* Around a wait on a condition, which lets go of the lock and takes it again, also if the thread is cancelled. */
+void on_condition_wait(struct lock_call *call, bool is_timed);
+void on_condition_wait_ends(struct lock_call *call);
+
+/* Shortcuts for the hottest wrappers, which do all that on_locked and on_unlock would. */
+
+ALWAYS_INLINE bool locking_is_routine(const struct thread *thread)
+{
+    return thread->locks.is_brief && !thread->callback_depth;
+}
+
+/* If so, and locking is routine, held_push stands for on_locked. */
+ALWAYS_INLINE bool nesting_is_routine(struct thread *thread, const struct hold *wanted)
+{
+    uint64_t chain = 0;
+    HELD_EACH (hold, thread) {
+        if (unlikely(hold->lock == wanted->lock))
+            return false;
+        chain = chain_extend(chain, hold);
+    }
+    return thread->locks.count < MOST_HELD_LOCKS && chain_is_known(chain_extend(chain, wanted));
+}
+
+ALWAYS_INLINE bool unlock_quickly(struct thread *thread, const void *lock)
+{
+    unsigned count = thread->locks.count;
+    if (unlikely(!count || !thread->locks.is_brief))
+        return false;
+    const struct hold *last = &thread->locks.held[count - 1];
+    if (unlikely(last->lock != lock || last->repeats))
+        return false;
+    thread->locks.count = count - 1;
+    return true;
+}
+
+#endif
