@@ -47,7 +47,8 @@ EXPORTED void mtx_destroy(mtx_t *mutex)
 
 EXPORTED int cnd_wait(cnd_t *condition, mtx_t *mutex)
 {
-    return status_of(condition_wait((pthread_cond_t *)condition, (pthread_mutex_t *)mutex, DEFAULT_CLOCK, NULL, CALLED));
+    return status_of(
+        condition_wait((pthread_cond_t *)condition, (pthread_mutex_t *)mutex, DEFAULT_CLOCK, NULL, CALLED));
 }
 
 EXPORTED int cnd_timedwait(cnd_t *condition, mtx_t *mutex, const struct timespec *deadline)

@@ -17,14 +17,16 @@ static int owner_of(const void *lock)
     return !(state & STATE_BITS) ? LOCK_IS_FREE : owner > 0 ? owner : LOCK_OWNER_UNKNOWN;
 }
 
-#define TYPE(relock, robust, shared) \
-    {"pthread", "mutex", "M", relock, .outlives_owner = (robust), .between_processes = (shared), .owner = owner_of}
-#define TYPES(robust, shared)                                                   \
-    {                                                                           \
-        [PTHREAD_MUTEX_NORMAL] = TYPE(RELOCK_HANGS, robust, shared),            \
-        [PTHREAD_MUTEX_RECURSIVE] = TYPE(RELOCK_COUNTS, robust, shared),        \
-        [PTHREAD_MUTEX_ERRORCHECK] = TYPE(RELOCK_CHECKED, robust, shared),      \
-        [PTHREAD_MUTEX_ADAPTIVE_NP] = TYPE(RELOCK_HANGS, robust, shared),       \
+#define TYPE(relock, robust, shared)                                                                                  \
+    {                                                                                                                 \
+        "pthread", "mutex", "M", relock, .outlives_owner = (robust), .between_processes = (shared), .owner = owner_of \
+    }
+#define TYPES(robust, shared)                                              \
+    {                                                                      \
+        [PTHREAD_MUTEX_NORMAL] = TYPE(RELOCK_HANGS, robust, shared),       \
+        [PTHREAD_MUTEX_RECURSIVE] = TYPE(RELOCK_COUNTS, robust, shared),   \
+        [PTHREAD_MUTEX_ERRORCHECK] = TYPE(RELOCK_CHECKED, robust, shared), \
+        [PTHREAD_MUTEX_ADAPTIVE_NP] = TYPE(RELOCK_HANGS, robust, shared),  \
     }
 
 /* glibc marks every robust mutex as shared between processes. */
@@ -46,9 +48,9 @@ bool mutex_call_begin(struct lock_call *call, pthread_mutex_t *mutex, struct cal
 {
     int kind = mutex->__data.__kind;
     const struct lock_type *types = kind & ROBUST ? robust_types : has_life_word(kind) ? private_types : shared_types;
-    return kind != DESTROYED && lock_call_begin(call, &types[kind & TYPE_BITS], mutex,
-                                                has_life_word(kind) ? life_word(mutex) : NULL, called.function,
-                                                called.caller);
+    return kind != DESTROYED &&
+           lock_call_begin(call, &types[kind & TYPE_BITS], mutex, has_life_word(kind) ? life_word(mutex) : NULL,
+                           called.function, called.caller);
 }
 
 static int note_if_taken(struct lock_call *call, int error)

@@ -14,8 +14,10 @@ static int owner_of(const void *lock)
     return writer > 0 ? writer : state >> READER_SHIFT || state & WRITE_LOCKED ? LOCK_OWNER_UNKNOWN : LOCK_IS_FREE;
 }
 
-#define TYPE(shared, writers) \
-    {"pthread", "rwlock", "RW", RELOCK_FAILS, writers, .between_processes = (shared), .owner = owner_of}
+#define TYPE(shared, writers)                                                                              \
+    {                                                                                                      \
+        "pthread", "rwlock", "RW", RELOCK_FAILS, writers, .between_processes = (shared), .owner = owner_of \
+    }
 
 static const struct lock_type types[2][2] = {{TYPE(false, false), TYPE(false, true)},
                                              {TYPE(true, false), TYPE(true, true)}};

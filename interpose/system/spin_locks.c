@@ -11,7 +11,7 @@ static int owner_of(const void *lock)
 }
 
 /* Nothing in it says that it is private, so a forked child assumes that it is not. */
-static const struct lock_type type = {"pthread",    "spin lock", "S", RELOCK_HANGS, .between_processes = true,
+static const struct lock_type type = {"pthread",        "spin lock", "S", RELOCK_HANGS, .between_processes = true,
                                       .owner = owner_of};
 
 #define BEGIN(call, lock) lock_call_begin(call, &type, (const void *)(lock), NULL, __func__, CALLER)

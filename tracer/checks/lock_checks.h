@@ -9,7 +9,7 @@
 struct lock_call {
     struct thread *thread;
     const char *function;
-    struct hold hold;  /* its place starts as the call's return address */
+    struct hold hold; /* its place starts as the call's return address */
     bool may_give_up; /* it is a try, or has a time limit */
     bool was_checked_for_callbacks;
 };

@@ -112,9 +112,10 @@ void check_unlisted_unlock(struct lock_call *call)
                     is_held ? "held by " : "not locked");
     if (is_held)
         add_holder(finding, lock, holder);
-    finding_help(finding, is_held ? "unlock on the thread that locked. To signal another thread, use a semaphore or a "
-                                    "condition variable."
-                                  : "look for a path that unlocks twice, or that skips the lock or ignores its failure.");
+    finding_help(finding, is_held
+                              ? "unlock on the thread that locked. To signal another thread, use a semaphore or a "
+                                "condition variable."
+                              : "look for a path that unlocks twice, or that skips the lock or ignores its failure.");
     finding_end(finding);
 }
 

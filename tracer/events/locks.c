@@ -54,7 +54,8 @@ static RARELY_CALLED bool make_room(struct thread *thread)
     if (thread->locks.count < MOST_HELD_LOCKS)
         return true;
     thread->locks.overflows++;
-    note_unchecked(NOWHERE, NOWHERE, "a thread held over %d locks at once: the order of the further ones went unchecked",
+    note_unchecked(NOWHERE, NOWHERE,
+                   "a thread held over %d locks at once: the order of the further ones went unchecked",
                    MOST_HELD_LOCKS);
     return false;
 }

@@ -32,7 +32,7 @@ struct kernel {
     struct signature *signature;
     uint64_t launches;
     struct kernel_use last_set, last_launch; /* with --deep */
-    struct object_ref *indirect; /* allocations that it reaches through pointers in memory */
+    struct object_ref *indirect;             /* allocations that it reaches through pointers in memory */
     uint32_t indirect_count, indirect_capacity;
     struct argument arguments[];
 };

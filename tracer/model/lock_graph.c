@@ -336,8 +336,9 @@ struct lock_cycle *lock_graph_add(struct thread *thread, const struct hold *held
                        "over %d locks or %d pairs of locks were nested: lock-order forgot the order of the older ones",
                        MOST_VERTICES, MOST_ARCS);
     if (gave_up && !__atomic_exchange_n(&said_gave_up, true, __ATOMIC_ACQ_REL))
-        note_unchecked(NOWHERE, NOWHERE,
-                       "locks were nested in so many ways that lock-order did not predict every cycle of three or more");
+        note_unchecked(
+            NOWHERE, NOWHERE,
+            "locks were nested in so many ways that lock-order did not predict every cycle of three or more");
     return cycle;
 }
 
