@@ -48,8 +48,10 @@ static void compare(const struct access *earlier, const struct access *later)
     struct run overlap;
     if (!region_overlap(&earlier->touch.region, &later->touch.region, &overlap))
         return;
-    struct side side = access_side(earlier);
-    domain_defer(later->command->domain, report, &side, later, overlap);
+    /* A command behind a gate is judged late, but the advice follows the order of the program's calls. */
+    bool swapped = earlier->command->node.serial > later->command->node.serial;
+    struct side side = access_side(swapped ? later : earlier);
+    domain_defer(later->command->domain, report, &side, swapped ? earlier : later, overlap);
 }
 
 void check_races(const struct access *access)
