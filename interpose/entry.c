@@ -99,6 +99,11 @@ void *entry_resolve_or_exit(struct entry *entry, const void *caller)
     return real;
 }
 
+static int unsupported(void)
+{
+    return -1;
+}
+
 void *api_function(const struct api *api, const char *name)
 {
     /* With no export of ours ever called, the program got its functions through dlsym. */
@@ -106,7 +111,8 @@ void *api_function(const struct api *api, const char *name)
     for (unsigned i = 0; !loader && i < LOAD(binding_count); i++)
         if (bindings[i].entry->api == api && module_name_matches(module_file_name(bindings[i].real), api->loaders))
             loader = bindings[i].real;
-    return search(api, name, loader);
+    void *function = search(api, name, loader);
+    return function ? function : (void *)unsupported;
 }
 
 static void *thunk_for(const struct entry *entry, void *real)

@@ -49,7 +49,8 @@ struct entry *entry_find(const struct api *api, const char *name);
 /* What the symbol would be bound to without us, or NULL. `caller` is in the module that refers to it. */
 void *entry_resolve(struct entry *entry, const void *caller);
 
-/* For our own calls: a function of an API that the program has called already, or NULL. */
+/* For our own calls: a function of an API that the program has called already. Where the library is too old
+ * to have it, this is a function that returns the status -1. */
 void *api_function(const struct api *api, const char *name);
 
 /* The address to give the program instead of `real`. */

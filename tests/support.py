@@ -65,10 +65,14 @@ def marked_line(source, mark):
 
 
 def names_line(finding, source, mark, role=None):
-    """Whether one of the finding's stacks passes through a marked line."""
-    place = (Path(source).name, marked_line(source, mark))
+    """Whether one of the finding's stacks passes through the statement that ends on a marked line."""
+    lines = Path(source).read_text().splitlines()
+    first = last = marked_line(source, mark)
+    while first > 1 and lines[first - 2].endswith((",", "(", "=")):
+        first -= 1
+    places = [(Path(source).name, line) for line in range(first, last + 1)]
     return any(
-        (Path(frame.get("file", "")).name, frame.get("line")) == place
+        (Path(frame.get("file", "")).name, frame.get("line")) in places
         for stack in finding["stacks"]
         if role in (None, stack["role"])
         for frame in stack["frames"]

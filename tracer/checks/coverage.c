@@ -8,12 +8,15 @@
 static int note_if_unwatched(struct dl_phdr_info *module, size_t size, void *unused)
 {
     (void)size, (void)unused;
-    for (struct api *const *api = __start_apis; api < __stop_apis; api++)
-        if (module_name_matches(module->dlpi_name, (*api)->drivers))
-            note_unchecked(NOWHERE, NOWHERE,
-                           "the driver %s was loaded, but no %s call was seen. A loader that is linked statically, "
-                           "or opened with RTLD_DEEPBIND or dlmopen, hides the calls",
-                           module->dlpi_name, (*api)->name);
+    for (struct api *const *api = __start_apis; api < __stop_apis; api++) {
+        if (!module_name_matches(module->dlpi_name, (*api)->drivers))
+            continue;
+        note_unchecked(NOWHERE, NOWHERE,
+                       "the driver %s was loaded, but no %s call was seen. A loader that is linked statically, "
+                       "or opened with RTLD_DEEPBIND or dlmopen, hides the calls",
+                       module->dlpi_name, (*api)->name);
+        return 1;
+    }
     return 0;
 }
 

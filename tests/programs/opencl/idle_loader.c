@@ -1,0 +1,64 @@
+/* An OpenCL library in which every call succeeds and every command is complete at once, having done nothing.
+ * PoCL 3.1 hangs on some legal graphs of out-of-order queues, and what xpusan says must not depend on a driver.
+ * Arguments that are ignored are left out, which the calling convention allows. */
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+static void *new_handle(void)
+{
+    static uintptr_t last;
+    return (void *)(last += 16);
+}
+
+static int signal_event(void **event)
+{
+    if (event)
+        *event = new_handle();
+    return 0;
+}
+
+typedef uintptr_t word;
+#define SUCCEEDS(name) \
+    int name(void)     \
+    {                  \
+        return 0;      \
+    }
+#define CREATES(name, ...)               \
+    void *name(__VA_ARGS__, int *status) \
+    {                                    \
+        *status = 0;                     \
+        return new_handle();             \
+    }
+#define ENQUEUES(name, ...)                                     \
+    int name(__VA_ARGS__, word count, word waits, void **event) \
+    {                                                           \
+        return signal_event(event);                             \
+    }
+
+/* clang-format off */
+SUCCEEDS(clGetPlatformIDs) SUCCEEDS(clGetDeviceIDs) SUCCEEDS(clGetContextInfo) SUCCEEDS(clFlush) SUCCEEDS(clFinish)
+SUCCEEDS(clWaitForEvents) SUCCEEDS(clSetUserEventStatus) SUCCEEDS(clReleaseEvent) SUCCEEDS(clReleaseMemObject)
+SUCCEEDS(clReleaseCommandQueue) SUCCEEDS(clReleaseContext)
+CREATES(clCreateContext, word a, word b, word c, word d, word e)
+CREATES(clCreateCommandQueueWithProperties, word a, word b, word c)
+CREATES(clCreateBuffer, word a, word b, word c, word d)
+CREATES(clCreateUserEvent, word a)
+ENQUEUES(clEnqueueFillBuffer, word a, word b, word c, word d, word e, word f)
+ENQUEUES(clEnqueueCopyBuffer, word a, word b, word c, word d, word e, word f)
+ENQUEUES(clEnqueueReadBuffer, word a, word b, word c, word d, word e, word f)
+ENQUEUES(clEnqueueMarkerWithWaitList, word a)
+ENQUEUES(clEnqueueBarrierWithWaitList, word a)
+    /* clang-format on */
+
+    int clGetEventInfo(word event, word query, size_t bytes, void *status)
+{
+    memset(status, 0, bytes);
+    return 0;
+}
+
+int clSetEventCallback(word event, word when, void (*function)(word, int, void *), void *data)
+{
+    function(event, 0, data);
+    return 0;
+}

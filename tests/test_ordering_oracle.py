@@ -1,0 +1,204 @@
+"""Holds the race reports for whole command graphs to a brute-force oracle that knows only reachability."""
+
+import itertools
+import random
+from dataclasses import dataclass, replace
+
+import pytest
+
+from support import ROOT, compile_program, sanitize
+
+PROGRAMS = ROOT / "tests/programs/opencl"
+BYTES, BUFFERS = 1024, 4
+GRAPHS_PER_RUN, MOST_IDS = 24, 34  # both show as frames of one stack
+TRANSFERS = ("fill", "copy", "read", "blocking_read")
+COMMANDS = (*TRANSFERS, "kernel", "marker", "barrier")
+
+
+@dataclass(frozen=True)
+class Step:
+    operation: str
+    id: int = 0
+    queue: int = 0
+    source: tuple = (0, 0)
+    target: tuple = (0, 0)
+    size: int = BYTES
+    waits: tuple = ()
+
+    def line(self):
+        words = (self.operation, self.id, self.queue, *self.source, *self.target, self.size, len(self.waits))
+        return " ".join(map(str, (*words, *self.waits)))
+
+    def accesses(self):
+        if self.operation in ("copy", "read", "blocking_read", "kernel"):
+            yield (*self.source, False)
+        if self.operation in ("fill", "copy", "kernel"):
+            yield (*self.target, True)
+
+
+class Oracle:
+    """What happens before what, as plain edges between the host's steps, commands and gates."""
+
+    def __init__(self):
+        self.before = {}
+        self.host = ("host", 0)
+        self.in_order, self.commands, self.shut = {}, [], set()
+
+    def ancestors(self, nodes):
+        found, todo = set(), list(nodes)
+        while todo:
+            if (node := todo.pop()) not in found:
+                found.add(node)
+                todo += self.before.get(node, [])
+        return found
+
+    def awaited_by(self, step):
+        earlier = [command for command in self.commands if command.queue == step.queue]
+        if step.operation in ("wait", "poll", "callback"):
+            return [step.id]
+        if step.operation == "finish":
+            return [command.id for command in earlier]
+        joins = self.in_order[step.queue] or (step.operation in ("marker", "barrier") and not step.waits)
+        return [*step.waits, *(command.id for command in earlier if joins or command.operation == "barrier")]
+
+    def would_hang(self, step):
+        blocks = step.operation in ("wait", "poll", "callback", "finish", "blocking_read")
+        return blocks and bool(self.shut & self.ancestors(self.awaited_by(step)))
+
+    def add(self, step):
+        now = ("host", self.host[1] + 1)
+        self.before[now] = [self.host]
+        if step.operation in ("in_order", "out_of_order"):
+            self.in_order[step.queue] = step.operation == "in_order"
+        elif step.operation == "gate":
+            self.shut.add(step.id)
+        elif step.operation == "open":
+            self.shut.remove(step.id)
+            self.before[step.id] = [self.host]
+        elif step.operation in COMMANDS:
+            self.before[step.id] = [self.host, *self.awaited_by(step)]
+            self.commands.append(step)
+            if step.operation == "blocking_read":
+                self.before[now].append(step.id)
+        else:
+            self.before[now] += self.awaited_by(step)
+        self.host = now
+
+    def races(self):
+        after = {command.id: self.ancestors([command.id]) for command in self.commands}
+        return {
+            frozenset((a.id, b.id))
+            for a, b in itertools.combinations(self.commands, 2)
+            if a.id not in after[b.id] and b.id not in after[a.id]
+            for buffer, offset, writes in a.accesses()
+            for other, other_offset, other_writes in b.accesses()
+            if buffer == other and (writes or other_writes)
+            if offset < other_offset + b.size and other_offset < offset + a.size
+        }
+
+
+def oracle_races(steps):
+    oracle = Oracle()
+    for step in steps:
+        oracle.add(step)
+    return oracle.races()
+
+
+def random_step(chance, oracle, ids, next_id):
+    queue = chance.randrange(len(oracle.in_order))
+    operation = chance.choice(3 * ["fill", "copy", "read"] + ["blocking_read", "marker", "barrier", "gate", "open"])
+    if ids and chance.random() < 0.1:
+        return Step(chance.choice(["wait", "poll", "callback", "finish"]), chance.choice(ids), queue)
+    if operation == "open":
+        return Step("open", chance.choice(sorted(oracle.shut))) if oracle.shut else None
+    # No two sizes are equal: a later equal access stands in for an earlier one, which changes the pair that is named.
+    size = chance.randrange(1, 12) * MOST_IDS + next_id
+    source, target = ((buffer, chance.randrange(BYTES - size)) for buffer in chance.sample(range(BUFFERS), 2))
+    waits = tuple(chance.sample(ids[-8:], min(len(ids), chance.choice([0, 0, 1, 1, 2, 3]))))
+    return Step(operation, next_id, queue, source, target, size, waits)
+
+
+def random_graph(chance):
+    steps = [Step(chance.choice(["in_order", "out_of_order"]), queue=q) for q in range(chance.randint(1, 5))]
+    oracle, ids = Oracle(), []
+    for step in steps:
+        oracle.add(step)
+    while len(ids) < MOST_IDS:
+        step = random_step(chance, oracle, ids, len(ids) + 1)
+        if step and not oracle.would_hang(step):
+            oracle.add(step)
+            steps.append(step)
+            ids += [step.id] * (step.operation in (*COMMANDS, "gate"))
+    return steps + [Step("open", gate) for gate in sorted(oracle.shut)]
+
+
+@pytest.fixture(scope="session")
+def reported_races(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("graph")
+    program = compile_program(PROGRAMS / "graph.c", folder, "-lOpenCL")
+    compile_program(PROGRAMS / "idle_loader.c", folder, "-shared", "-fPIC").rename(folder / "libOpenCL.so.1")
+
+    def depth(stack, function):
+        return sum(frame.get("function") == function for frame in stack["frames"])
+
+    def report(graphs, idle=False):
+        script = "\n".join(step.line() for steps in graphs for step in [*steps, Step("end")])
+        result = sanitize([program], stdin=script, env={"LD_LIBRARY_PATH": folder} if idle else {})
+        assert result.status in (0, 66), result.stderr
+        assert result.report["unchecked"] == []
+        races = [set() for _ in graphs]
+        for finding in result.findings:
+            assert finding["kind"] == "queue-race", result.stderr
+            sides = finding["stacks"][:2]
+            races[depth(sides[0], "in_graph") - 1].add(frozenset(depth(side, "at_command") for side in sides))
+        return races
+
+    return report
+
+
+@pytest.mark.parametrize("seed", [pytest.param(s, marks=[pytest.mark.full] * (s >= 6)) for s in range(100)])
+def test_random_graphs_have_no_race_missed_and_none_invented(reported_races, seed):
+    chance = random.Random(seed)
+    graphs = [random_graph(chance) for _ in range(GRAPHS_PER_RUN)]
+    expected = [oracle_races(steps) for steps in graphs]
+    assert sum(map(len, expected)) > GRAPHS_PER_RUN
+    assert reported_races(graphs, idle=True) == expected
+
+
+UPLOAD, COMPUTE, DOWNLOAD = range(3)
+INPUT, OTHER_INPUT, OUTPUT, ARCHIVE = ((buffer, 0) for buffer in range(BUFFERS))
+PIPELINE = [
+    Step("in_order", queue=UPLOAD),
+    Step("in_order", queue=COMPUTE),
+    Step("out_of_order", queue=DOWNLOAD),
+    Step("fill", 1, UPLOAD, target=INPUT),
+    Step("kernel", 2, COMPUTE, INPUT, OUTPUT, waits=(1,)),
+    Step("fill", 3, UPLOAD, target=OTHER_INPUT, waits=(1,)),
+    Step("read", 4, DOWNLOAD, OUTPUT, waits=(1, 2)),
+    Step("kernel", 5, COMPUTE, OTHER_INPUT, OUTPUT, waits=(2, 3, 4)),
+    Step("fill", 6, UPLOAD, target=INPUT, waits=(2,)),
+    Step("copy", 7, DOWNLOAD, OUTPUT, ARCHIVE, waits=(5,)),
+    Step("barrier", 8, DOWNLOAD),
+    Step("read", 9, DOWNLOAD, ARCHIVE),
+    Step("wait", 9),
+    Step("finish", queue=COMPUTE),
+    Step("finish", queue=UPLOAD),
+    Step("kernel", 10, COMPUTE, INPUT, ARCHIVE),
+]
+NEEDED = {"2 waits for 1", "4 waits for 2", "5 waits for 3", "5 waits for 4", "6 waits for 2", "7 waits for 5"}
+NEEDED |= {"barrier 8 on 2", "wait 9 on 0", "finish 0 on 0"}
+REDUNDANT = {"3 waits for 1", "4 waits for 1", "5 waits for 2", "finish 0 on 1"}
+
+
+def test_removing_an_event_or_wait_is_reported_exactly_when_it_is_needed(reported_races):
+    mutants = {"nothing": PIPELINE}
+    for index, step in enumerate(PIPELINE):
+        head, tail = PIPELINE[:index], PIPELINE[index + 1 :]
+        for event in step.waits:
+            fewer = tuple(wait for wait in step.waits if wait != event)
+            mutants[f"{step.id} waits for {event}"] = [*head, replace(step, waits=fewer), *tail]
+        if step.operation in ("barrier", "wait", "finish"):
+            mutants[f"{step.operation} {step.id} on {step.queue}"] = head + tail
+    assert set(mutants) == NEEDED | REDUNDANT | {"nothing"}
+    assert {name for name, steps in mutants.items() if oracle_races(steps)} == NEEDED
+    assert {name for name, races in zip(mutants, reported_races(mutants.values()), strict=True) if races} == NEEDED
