@@ -79,9 +79,9 @@ def test_leak_checks_show_what_has_grown_since_the_last_one(handles, tmp_path):
             launcher.read_until(f"holding {holding}")
             assert run([XPUSAN, "check-leaks", launcher.process.pid]).returncode == 0
             launcher.read_until(f"leak check {number}")
-        assert launcher.finish() == 0
+        assert launcher.finish("\n") == 0
     checks = json.loads((tmp_path / "report.json").read_text())["leak_checks"]
-    assert [check["count"] for check in checks] == [5, 6]  # the first has the context and the queue too
+    assert [check["count"] for check in checks] == [5, 6, 3]  # the last is the program's own
     assert all(names_line(check, SOURCE, "GROW") for check in checks)
 
 
@@ -97,7 +97,7 @@ def test_sigterm_shows_where_a_hung_run_waits(handles, tmp_path):
         assert launcher.finish() == -signal.SIGTERM
     report = json.loads((tmp_path / "report.json").read_text())
     (wait,) = report["waits"]
-    assert names_line(wait, SOURCE, "WAITS") and report["findings"] == []
+    assert names_line(wait, SOURCE, "WAITS") and names_line(wait, SOURCE, "HOLDS") and report["findings"] == []
 
 
 def test_the_trace_of_a_real_run_has_its_calls_commands_and_event(handles, tmp_path):

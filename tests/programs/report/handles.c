@@ -1,5 +1,6 @@
 /* Real runs for the tests of the xpusan command. The first argument names a scenario. */
 #include "case.h"
+#include "xpusan.h"
 
 static env opened;
 
@@ -30,6 +31,7 @@ static void grow(void)
     for (char line[16]; count < 30 && fgets(line, sizeof line, stdin); fprintf(stderr, "holding %d\n", count))
         for (int i = 0; i < 3; i++)
             held[count++] = new_buffer(&opened, 0); /* GROW */
+    xpusan_check_leaks();
     while (count > 0)
         clReleaseMemObject(held[--count]);
 }
