@@ -130,10 +130,10 @@ bool has_two_sides(const struct finding *finding)
                                           kind == KIND_FREE_IN_FLIGHT || kind == KIND_CONCURRENT_USE);
 }
 
-/* `later` is the side that found the other one in its way. */
-static void draw_race(FILE *out, const struct stack *later, const struct stack *earlier)
+/* Each side is drawn above its own stack. */
+static void draw_race(FILE *out, const struct stack *first, const struct stack *second)
 {
-    const struct stack *sides[] = {earlier, later};
+    const struct stack *sides[] = {first, second};
     const struct point centres[] = {{250, 32}, {570, 112}};
     open_drawing(out, "race", "The two sides of the race", 144);
     for (size_t i = 0; i < LENGTH_OF(sides); i++) {
