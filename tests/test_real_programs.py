@@ -77,10 +77,9 @@ def test_opencv_is_seen_through_dlsym_with_the_context_that_it_keeps(options):
     assert balance(result)["cl_context"] == (1, 1)
 
 
-# What piglit's sources create and never release.
+# What piglit's sources create and never release. PoCL calls exit inside cl-api-create-command-queue: that is no leak.
 PIGLIT_LEAKS = {
     "cl-api-create-buffer": {"cl_mem": 48},
-    "cl-api-create-command-queue": {"cl_context": 1},
     "cl-api-enqueue-copy-buffer": {"cl_mem": 2},
     "cl-api-enqueue-copy-buffer-rect": {"cl_mem": 2},
     "cl-api-retain_release-event": {"cl_mem": 1},

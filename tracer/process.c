@@ -112,11 +112,14 @@ static void at_exit(int status, void *unused)
     (void)unused;
     if (SYSTEM(getpid) != own_pid)
         return;
-    if (process.checking) {
-        check_leaks();
-        check_coverage();
+    /* A driver that gives up and calls exit has crashed the program, which had no chance to release anything. */
+    if (!thread_self()->in_driver) {
+        if (process.checking) {
+            check_leaks();
+            check_coverage();
+        }
+        log_mark_exited();
     }
-    log_mark_exited();
     int final = final_status(status);
     if (final != status)
         exit(final); /* glibc allows it here, and unlike _exit it flushes stdio */

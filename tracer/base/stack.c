@@ -3,6 +3,7 @@
 #include "tracer/base/arena.h"
 #include "tracer/base/lock.h"
 #include "tracer/base/module.h"
+#include "tracer/base/thread.h"
 #include "tracer/base/unwind.h"
 #include "tracer/log.h"
 #include "tracer/process.h"
@@ -64,11 +65,28 @@ static struct stack *stack_of_address(uintptr_t address)
     return intern(&frame, frame.module != 0);
 }
 
-struct stack *stack_capture(const void *caller)
+static __attribute__((noinline)) struct stack *walk(struct registers start, const void *caller, struct trail *trail)
 {
     struct record_frame frames[STACK_DEPTH];
-    unsigned depth = unwind(frames, STACK_DEPTH);
-    return likely(depth) ? intern(frames, depth) : stack_of_address((uintptr_t)caller);
+    unsigned depth = unwind(start, frames, STACK_DEPTH, trail);
+    struct stack *stack = likely(depth) ? intern(frames, depth) : stack_of_address((uintptr_t)caller);
+    if (trail && depth)
+        trail->stack = stack;
+    return stack;
+}
+
+__attribute__((noinline)) struct stack *stack_capture(const void *caller)
+{
+    struct thread *thread = thread_self();
+    struct registers now = registers_here();
+    bool interrupts_capture = thread->is_capturing;
+    thread->is_capturing = true;
+    struct trail *trail = &thread->trails[hash_word(now.sp + (uintptr_t)caller) % THREAD_TRAILS];
+    struct stack *stack = trail->stack;
+    if (unlikely(interrupts_capture || !stack || !trail_holds(trail, now)))
+        stack = walk(now, caller, interrupts_capture ? NULL : trail);
+    thread->is_capturing = interrupts_capture;
+    return stack;
 }
 
 struct stack *stack_of_copy(const struct stack_copy *copy)

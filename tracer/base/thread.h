@@ -7,10 +7,11 @@
 #include "tracer/base/lock.h"
 #include "tracer/base/stack.h"
 #include "tracer/base/thread_locks.h"
+#include "tracer/base/unwind.h"
 
 #include <pthread.h>
 
-enum { THREAD_CACHED_OBJECTS = 64, THREAD_CACHED_ALLOCATIONS = 16, THREAD_CALLBACK_DEPTH = 8 };
+enum { THREAD_TRAILS = 64, THREAD_CACHED_OBJECTS = 64, THREAD_CACHED_ALLOCATIONS = 16, THREAD_CALLBACK_DEPTH = 8 };
 
 /* A callback into the program that is running on this thread. */
 struct callback_frame {
@@ -38,6 +39,7 @@ struct thread {
     int system_id; /* 0 until it runs */
 
     uintptr_t readable_low, readable_high; /* stack pages that the unwinder has tried */
+    bool is_capturing;                     /* a signal handler must then leave the trails alone */
     struct object *cached_objects[THREAD_CACHED_OBJECTS];
     struct allocation *cached_allocations[THREAD_CACHED_ALLOCATIONS];
     const void *being_freed; /* the device allocation that the forwarded call frees */
@@ -50,7 +52,10 @@ struct thread {
     void *(*start)(void *);
     void *start_argument;
     struct link link;
-    struct arena_cache arena; /* last: it outlives the thread, for the next owner */
+
+    /* These outlive the thread, for the next owner. */
+    struct arena_cache arena;
+    struct trail trails[THREAD_TRAILS];
 };
 
 extern THREAD_LOCAL struct thread *current_thread;

@@ -16,17 +16,22 @@ struct known_address {
     struct known_address *next;
 };
 
-struct registers {
-    uintptr_t ip, sp, bp;
+struct walk {
+    struct thread *thread;
+    const struct stack_copy *copy; /* if set, this is read instead of the thread's stack */
+    struct trail *trail;
+    struct registers now;
+    bool bp_is_first;     /* no frame has restored it yet */
+    uintptr_t bp_address; /* where it was restored from, until a rule depends on it */
 };
 
 static struct known_address *buckets[BUCKETS];
-static unsigned epoch = 1;
+unsigned unwind_epoch = 1;
 static FORK_RESET struct lock learning_lock;
 
 void unwind_forget_rules(void)
 {
-    ADD(epoch, 1);
+    ADD(unwind_epoch, 1);
 }
 
 static struct known_address **bucket_of(uintptr_t address)
@@ -45,7 +50,7 @@ static struct known_address *find(uintptr_t address)
 /* A stale entry is rewritten in place: a thread that still reads it runs in the old module, and sees no change. */
 static __attribute__((noinline)) const struct known_address *learn(uintptr_t address)
 {
-    unsigned now = LOAD(epoch);
+    unsigned now = LOAD(unwind_epoch);
     struct record_frame frame = module_frame(address);
     if (!frame.module)
         return NULL;
@@ -83,55 +88,6 @@ static __attribute__((noinline)) bool extend_readable(struct thread *thread, uin
     return true;
 }
 
-ALWAYS_INLINE uintptr_t read_stack(struct thread *thread, uintptr_t address)
-{
-    if (unlikely(address % sizeof address))
-        return 0;
-    if (unlikely(address < thread->readable_low || address >= thread->readable_high) &&
-        !extend_readable(thread, address))
-        return 0;
-    return *(const uintptr_t *)address;
-}
-
-ALWAYS_INLINE uintptr_t evaluate(struct thread *thread, struct rule_value value, struct registers callee)
-{
-    if (value.base == BASE_UNKNOWN)
-        return 0;
-    uintptr_t result = (value.base == BASE_SP ? callee.sp : callee.bp) + value.offset;
-    return value.load ? read_stack(thread, result) : result;
-}
-
-ALWAYS_INLINE struct registers step(struct thread *thread, const struct frame_rule *rule, struct registers callee)
-{
-    struct registers caller = {.sp = evaluate(thread, rule->sp, callee), .bp = evaluate(thread, rule->bp, callee)};
-    if (!caller.sp)
-        return caller;
-    if (rule->ip.base == BASE_UNKNOWN) {
-        caller.ip = read_stack(thread, caller.sp - sizeof caller.ip);
-    } else {
-        bool interrupted_by_signal = rule->sp.load; /* then ip is exact, not a return address */
-        caller.ip = evaluate(thread, rule->ip, callee) + interrupted_by_signal;
-    }
-    return caller;
-}
-
-unsigned unwind(struct record_frame *frames, unsigned capacity)
-{
-    struct thread *thread = thread_self();
-    struct registers now;
-    __asm__ volatile("mov %%rbp, %2; mov %%rsp, %1; lea 0(%%rip), %0" : "=a"(now.ip), "=c"(now.sp), "=d"(now.bp));
-    unsigned depth = 0, current_epoch = LOAD(epoch);
-    for (unsigned steps = capacity + MOST_OWN_FRAMES; now.ip && depth < capacity && steps; steps--) {
-        const struct known_address *known = find(now.ip);
-        if (unlikely(!known || LOAD(known->epoch) != current_epoch) && !(known = learn(now.ip)))
-            break;
-        if (!known->ours)
-            frames[depth++] = known->frame;
-        now = step(thread, &known->rule, now);
-    }
-    return depth;
-}
-
 static uintptr_t read_copy(const struct stack_copy *copy, uintptr_t address)
 {
     uintptr_t word = 0;
@@ -140,24 +96,93 @@ static uintptr_t read_copy(const struct stack_copy *copy, uintptr_t address)
     return word;
 }
 
-static uintptr_t evaluate_in_copy(const struct stack_copy *copy, struct rule_value value, struct registers callee)
+ALWAYS_INLINE uintptr_t depend_on(struct walk *walk, uintptr_t address)
 {
-    uintptr_t result = evaluate(NULL, (struct rule_value){value.offset, value.base, false}, callee);
-    return value.load ? read_copy(copy, result) : result;
+    struct thread *thread = walk->thread;
+    struct trail *trail = walk->trail;
+    if (unlikely(walk->copy))
+        return read_copy(walk->copy, address);
+    if (unlikely(address % sizeof address))
+        return 0;
+    if (unlikely(address < thread->readable_low || address >= thread->readable_high) &&
+        !extend_readable(thread, address))
+        return 0;
+    const uintptr_t *word = (const uintptr_t *)address;
+    if (trail) {
+        if (unlikely(trail->count == trail->capacity))
+            trail->words = arena_grow(trail->words, sizeof *trail->words, trail->count, &trail->capacity);
+        trail->words[trail->count++] = (struct stack_word){word, *word};
+    }
+    return *word;
+}
+
+/* Most code keeps plain data in that register, which must not spoil the trail. So it is read only when needed. */
+ALWAYS_INLINE uintptr_t frame_pointer(struct walk *walk)
+{
+    if (walk->bp_address)
+        walk->now.bp = depend_on(walk, walk->bp_address);
+    walk->bp_address = 0;
+    if (walk->bp_is_first && walk->trail)
+        walk->trail->needs_bp = true;
+    return walk->now.bp;
+}
+
+ALWAYS_INLINE uintptr_t address_in(struct walk *walk, struct rule_value value)
+{
+    if (value.base == BASE_UNKNOWN)
+        return 0;
+    return (value.base == BASE_SP ? walk->now.sp : frame_pointer(walk)) + value.offset;
+}
+
+ALWAYS_INLINE uintptr_t evaluate(struct walk *walk, struct rule_value value)
+{
+    uintptr_t address = address_in(walk, value);
+    return value.load && address ? depend_on(walk, address) : address;
+}
+
+ALWAYS_INLINE void step(struct walk *walk, const struct frame_rule *rule)
+{
+    uintptr_t sp = evaluate(walk, rule->sp), ip = 0;
+    bool interrupted_by_signal = rule->sp.load; /* then ip is exact, not a return address */
+    if (sp && rule->ip.base == BASE_UNKNOWN)
+        ip = depend_on(walk, sp - sizeof ip);
+    else if (sp)
+        ip = evaluate(walk, rule->ip) + interrupted_by_signal;
+    if (rule->bp.base != BASE_BP || rule->bp.offset || rule->bp.load) {
+        walk->now.bp = address_in(walk, rule->bp);
+        walk->bp_address = rule->bp.load ? walk->now.bp : 0;
+        walk->bp_is_first = false;
+    }
+    walk->now.sp = sp;
+    walk->now.ip = ip;
+}
+
+static unsigned walk_up(struct walk *walk, struct record_frame *frames, unsigned capacity)
+{
+    unsigned depth = 0, epoch = LOAD(unwind_epoch);
+    for (unsigned steps = capacity + MOST_OWN_FRAMES; walk->now.ip && depth < capacity && steps; steps--) {
+        const struct known_address *known = find(walk->now.ip);
+        if (unlikely(!known || LOAD(known->epoch) != epoch) && !(known = learn(walk->now.ip)))
+            break;
+        if (!known->ours)
+            frames[depth++] = known->frame;
+        step(walk, &known->rule);
+    }
+    return depth;
+}
+
+unsigned unwind(struct registers start, struct record_frame *frames, unsigned capacity, struct trail *trail)
+{
+    if (trail)
+        *trail = (struct trail){.sp = start.sp,
+                                .bp = start.bp,
+                                .epoch = LOAD(unwind_epoch),
+                                .capacity = trail->capacity,
+                                .words = trail->words};
+    return walk_up(&(struct walk){thread_self(), .trail = trail, .now = start, .bp_is_first = true}, frames, capacity);
 }
 
 unsigned unwind_copy(const struct stack_copy *copy, struct record_frame *frames, unsigned capacity)
 {
-    struct registers now = {copy->ip, copy->sp, copy->bp};
-    unsigned depth = 0;
-    for (unsigned steps = capacity; now.ip && now.sp && steps; steps--) {
-        const struct known_address *known = learn(now.ip);
-        if (!known)
-            break;
-        if (!known->ours)
-            frames[depth++] = known->frame;
-        uintptr_t sp = evaluate_in_copy(copy, known->rule.sp, now);
-        now = (struct registers){read_copy(copy, sp - sizeof sp), sp, evaluate_in_copy(copy, known->rule.bp, now)};
-    }
-    return depth;
+    return walk_up(&(struct walk){.copy = copy, .now = {copy->ip, copy->sp, copy->bp}}, frames, capacity);
 }

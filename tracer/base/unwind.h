@@ -1,10 +1,52 @@
 /* Walks the calling thread's stack with cached rules. Known frames cost no lock and no system call. */
 #ifndef TRACER_BASE_UNWIND_H
 #define TRACER_BASE_UNWIND_H
+#include "tracer/base/compiler.h"
 #include "tracer/record.h"
 
-/* Fills `frames`, innermost first and without our own, and returns how many there are. */
-unsigned unwind(struct record_frame *frames, unsigned capacity);
+#include <stdbool.h>
+
+struct registers {
+    uintptr_t ip, sp, bp;
+};
+
+/* They can be walked from until the function that this is inlined into returns. */
+ALWAYS_INLINE struct registers registers_here(void)
+{
+    struct registers now;
+    __asm__ volatile("mov %%rbp, %2; mov %%rsp, %1; lea 0(%%rip), %0" : "=a"(now.ip), "=c"(now.sp), "=d"(now.bp));
+    return now;
+}
+
+/* All that one walk depended on. While it holds, another walk would find the same frames. Checking it takes loads
+ * that do not wait for each other, and so a fraction of a walk's time. */
+struct trail {
+    struct stack *stack; /* what the walk gave; NULL if the trail is not to be used */
+    uintptr_t sp, bp;
+    bool needs_bp;
+    unsigned epoch;
+    uint32_t count, capacity;
+    struct stack_word {
+        const uintptr_t *address;
+        uintptr_t value;
+    } * words;
+};
+
+/* Fills `frames`, innermost first and without our own, and returns how many there are. `trail` may be NULL. */
+unsigned unwind(struct registers start, struct record_frame *frames, unsigned capacity, struct trail *trail);
+
+extern unsigned unwind_epoch __attribute__((visibility("hidden")));
+
+/* For a trail from the same instruction. It reads only what a walk would. */
+static inline bool trail_holds(const struct trail *trail, struct registers now)
+{
+    if (trail->sp != now.sp || (trail->needs_bp && trail->bp != now.bp) || trail->epoch != LOAD(unwind_epoch))
+        return false;
+    for (const struct stack_word *word = trail->words; word < trail->words + trail->count; word++)
+        if (*word->address != word->value)
+            return false;
+    return true;
+}
 
 /* A module was unloaded, and another may take its address. */
 void unwind_forget_rules(void);
