@@ -1,11 +1,11 @@
 ONNX_PROTO ?= /usr/include/onnx/onnx.proto
 XGRAPH_OBJECTS = $(call objects,$(filter-out runtime/command/%,$(wildcard runtime/*/*.c))) \
-	$(BUILD)/obj/gen/onnx.pb-c.o $(CPU_KERNEL_OBJECTS)
+	$(BUILD)/obj/gen/onnx.pb-c.o $(CPU_KERNEL_OBJECTS) $(DEVICE_KERNEL_OBJECTS)
 # The command is a user of the public API. It shares only the code that reads tensor files.
 XGRAPH_COMMAND_OBJECTS := $(BUILD)/obj/gen/onnx.pb-c.o \
 	$(call objects,$(wildcard runtime/command/*.c runtime/base/*.c) runtime/onnx/tensor.c runtime/onnx/wire.c \
 		runtime/plan/view.c)
-XGRAPH_LIBS := -lprotobuf-c -lm -pthread
+XGRAPH_LIBS := -lprotobuf-c -lm -pthread -ldl
 # No -Bsymbolic: a preloaded library must see libxgraph's calls to itself (runtime/core/traced.h).
 XGRAPH_LINK = $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libxgraph.so -Wl,--version-script=runtime/exports.map \
 	$(if $(findstring -fsanitize,$(CFLAGS)),,-Wl,-z,defs) $(filter %.o,$^) $(XGRAPH_LIBS) -o $@
@@ -21,7 +21,7 @@ $(BUILD)/obj/gen/onnx.pb-c.o: $(BUILD)/gen/onnx.pb-c.c
 	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
 $(call objects,$(wildcard runtime/onnx/*.c)): $(BUILD)/gen/onnx.pb-c.h
-$(BUILD)/obj/runtime/core/%.o: MODULE_CFLAGS += -fsemantic-interposition
+$(BUILD)/obj/runtime/core/%.o $(BUILD)/obj/runtime/recording/%.o: MODULE_CFLAGS += -fsemantic-interposition
 
 $(BUILD)/lib/libxgraph.so: $(XGRAPH_OBJECTS) runtime/exports.map
 	@mkdir -p $(@D)

@@ -24,6 +24,7 @@ typedef struct xgraph_graph xgraph_graph;
 typedef struct xgraph_partition xgraph_partition;
 typedef struct xgraph_pool xgraph_pool;
 typedef struct xgraph_queue xgraph_queue;
+typedef struct xgraph_recording xgraph_recording;
 typedef struct xgraph_tensor xgraph_tensor;
 
 /* ---- Errors ---- */
@@ -36,6 +37,7 @@ typedef enum {
     XGRAPH_OUT_OF_MEMORY,
     XGRAPH_IO_ERROR,
     XGRAPH_DEVICE_ERROR,
+    XGRAPH_TASK_FAILED,
 } xgraph_status;
 
 /* The message of the calling thread's latest failure. */
@@ -73,12 +75,16 @@ typedef struct {
 /* Zero means the default in every field but `size`. Later versions add fields at the end. */
 typedef struct {
     size_t size;                       /* sizeof(xgraph_context_options) */
-    const char *backend;               /* default "cpu" */
+    const char *backend;               /* "cpu" (the default), "opencl" or "level-zero" */
     int device;                        /* which of the back end's devices */
     int thread_count;                  /* for the context's own pool, as in xgraph_pool_create */
     const xgraph_threads *threads;     /* the application's pool instead; copied */
-    const xgraph_allocator *allocator; /* for tensors, weights and scratch; copied */
+    const xgraph_allocator *allocator; /* for tensors, weights and scratch; copied; "cpu" only */
 } xgraph_context_options;
+
+/* Calls `visitor` for each device of a back end. Fails, saying why, if it has none. */
+xgraph_status xgraph_list_devices(const char *backend, void (*visitor)(int device, const char *name, void *user),
+                                  void *user);
 
 /* `options` may be NULL. */
 xgraph_status xgraph_context_create(const xgraph_context_options *options, xgraph_context **context);
@@ -92,10 +98,13 @@ void xgraph_free(xgraph_context *context, void *memory);
  * A queue runs its commands in order. A command may still be running when the call that submitted it returns: leave
  * the memory that it uses alone until xgraph_queue_wait. Its failure comes from that call or from the wait. */
 
-enum { XGRAPH_QUEUE_PROFILE = 1 }; /* time each step: see xgraph_executable_step */
+enum {
+    XGRAPH_QUEUE_PROFILE = 1,         /* time each step: see xgraph_executable_step */
+    XGRAPH_QUEUE_IMMEDIATE_LISTS = 2, /* on Level Zero, use immediate command lists instead of regular ones */
+};
 
 xgraph_status xgraph_queue_create(xgraph_context *context, unsigned flags, xgraph_queue **queue);
-/* Waits first. */
+/* Drops a recording that has not been ended, and waits. */
 void xgraph_queue_destroy(xgraph_queue *queue);
 xgraph_status xgraph_queue_wait(xgraph_queue *queue);
 
@@ -134,7 +143,7 @@ xgraph_status xgraph_tensor_create(xgraph_context *context, const xgraph_desc *d
 void xgraph_tensor_destroy(xgraph_tensor *tensor);
 xgraph_status xgraph_tensor_allocate(xgraph_tensor *tensor);
 /* `memory` stays the caller's. It comes from xgraph_allocate on the tensor's context; on the CPU, the application's
- * own memory will do too. */
+ * own memory will do too. On a device it must be aligned to 16 bytes. */
 xgraph_status xgraph_tensor_import(xgraph_tensor *tensor, void *memory, size_t bytes);
 const xgraph_desc *xgraph_tensor_desc(const xgraph_tensor *tensor);
 
@@ -236,6 +245,43 @@ xgraph_status xgraph_executable_step(const xgraph_executable *executable, size_t
  * anything: it may visit again, compile (what it adds is not visited), or destroy the executable. */
 void xgraph_context_visit(xgraph_context *context, void (*visitor)(xgraph_executable *executable, void *user),
                           void *user);
+
+/* ---- Host tasks and recordings ---- */
+
+typedef struct {
+    const void *memory;
+    size_t bytes;
+    bool writes;
+} xgraph_range;
+
+typedef struct {
+    int (*run)(void *user); /* anything but 0 is a failure: XGRAPH_TASK_FAILED */
+    void *user;
+    const char *name; /* for messages and drawings; may be NULL */
+    /* The host memory that it shares with other commands. With none, it is ordered with all of them. */
+    const xgraph_range *ranges;
+    size_t range_count;
+} xgraph_host_task;
+
+/* A command that calls the application, on the thread that submits or replays it. The task must leave its own queue,
+ * and that queue's recordings, alone. */
+xgraph_status xgraph_queue_host_task(xgraph_queue *queue, const xgraph_host_task *task);
+
+/* Between these two calls, the queue's commands do not run: they become the nodes of a graph. One follows another only
+ * if they share memory that one of them writes. Meanwhile the queue cannot wait or replay. */
+xgraph_status xgraph_queue_begin_recording(xgraph_queue *queue);
+xgraph_status xgraph_queue_end_recording(xgraph_queue *queue, xgraph_recording **recording);
+/* Waits for its queue first, if a replay may still be running. A recording belongs to its queue's thread. */
+void xgraph_recording_destroy(xgraph_recording *recording);
+
+/* A command that runs a recording of this queue, with the results that its commands would give in order. The memory
+ * that they use must still exist. If the recording has host tasks, or may still be running, this waits for the queue
+ * first. After a failure, no host task that depends on it runs. */
+xgraph_status xgraph_queue_replay(xgraph_queue *queue, xgraph_recording *recording);
+/* Later replays use the memory of `to` wherever they used that of `from`. Both have the same description. */
+xgraph_status xgraph_recording_rebind(xgraph_recording *recording, const xgraph_tensor *from, xgraph_tensor *to);
+/* Writes the graph as a Graphviz file. Node nK is the command that was recorded K-th, counting from 0. */
+xgraph_status xgraph_recording_write_dot(xgraph_recording *recording, const char *path);
 
 #ifdef __cplusplus
 }

@@ -28,7 +28,7 @@ def sanitized(sanitizer, target, optimization="-O0"):
     folder = (BUILD / f"{sanitizer}{optimization}").relative_to(ROOT)
     flags = f"CFLAGS={optimization} -gline-tables-only {FLAGS[sanitizer]}"
     with exclusively(ROOT / folder):
-        done = run(["make", "-s", "-j2", "CC=clang", f"BUILD={folder}", flags, folder / target], cwd=ROOT, timeout=900)
+        done = run(["make", "-s", "-j2", "CC=clang", f"BUILD={folder}", "SPIRV_FOLDER=build/spirv", flags, folder / target], cwd=ROOT, timeout=900)
     assert done.returncode == 0, done.stderr
     return [*FIXED_ADDRESSES, ROOT / folder / target]
 

@@ -11,6 +11,12 @@ const char *error_message(void);
 #define FAIL(status, ...) (error_set(__VA_ARGS__), (status))
 #define OUT_OF_MEMORY() FAIL(XGRAPH_OUT_OF_MEMORY, "out of memory")
 
+/* For work that goes on after a failure. Gives the status that belongs to the message. */
+static inline xgraph_status latest_failure(xgraph_status earlier, xgraph_status later)
+{
+    return later ? later : earlier;
+}
+
 #define TRY(call)                      \
     do {                               \
         xgraph_status tried_ = (call); \

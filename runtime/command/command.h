@@ -17,8 +17,8 @@ struct options {
     const char *model, *backend, *output_dir;
     const char **inputs; /* NAME=FILE */
     size_t input_count;
-    int threads, repeat;
-    bool profile;
+    int device, threads, repeat;
+    bool profile, replay, immediate_lists;
 };
 
 struct host_tensor {
@@ -29,6 +29,7 @@ struct host_tensor {
 /* Fills in one tensor for each of the partition's inputs, from its file or with seeded values. */
 xgraph_status read_inputs(const struct options *options, const xgraph_partition *partition,
                           struct host_tensor *tensors);
+xgraph_status print_devices(const struct options *options);
 xgraph_status run_model(const struct options *options);
 xgraph_status print_profile(const xgraph_executable *executable);
 /* Prints a name from a model without its control characters. */

@@ -18,6 +18,7 @@ struct session {
     xgraph_graph *graph;
     xgraph_partition *partition;
     xgraph_executable *executable;
+    xgraph_recording *recording;
     size_t inputs, outputs;
     /* Both hold the inputs, then the outputs. */
     struct host_tensor *host;
@@ -32,10 +33,14 @@ static const char *model_name(const struct session *session)
 static xgraph_status load(struct session *session)
 {
     const struct options *options = session->options;
-    xgraph_context_options wanted = {
-        .size = sizeof wanted, .backend = options->backend, .thread_count = options->threads};
+    xgraph_context_options wanted = {.size = sizeof wanted,
+                                     .backend = options->backend,
+                                     .device = options->device,
+                                     .thread_count = options->threads};
     CALL(xgraph_context_create(&wanted, &session->context));
-    CALL(xgraph_queue_create(session->context, options->profile ? XGRAPH_QUEUE_PROFILE : 0, &session->queue));
+    unsigned flags =
+        (options->profile ? XGRAPH_QUEUE_PROFILE : 0) | (options->immediate_lists ? XGRAPH_QUEUE_IMMEDIATE_LISTS : 0);
+    CALL(xgraph_queue_create(session->context, flags, &session->queue));
     CALL(options->model ? xgraph_graph_load(options->model, &session->graph) : vit_build(VIT_TINY, &session->graph));
     TRY_IN(adopt_error(xgraph_partition_create(session->graph, NULL, 0, NULL, 0, &session->partition)), "%s",
            model_name(session));
@@ -84,11 +89,24 @@ static xgraph_status compile(struct session *session)
     return XGRAPH_OK;
 }
 
+static xgraph_status submit(struct session *session)
+{
+    return xgraph_execute(session->queue, session->executable, session->tensors, session->inputs,
+                          session->tensors + session->inputs, session->outputs);
+}
+
+static xgraph_status record(struct session *session)
+{
+    CALL(xgraph_queue_begin_recording(session->queue));
+    CALL(submit(session));
+    CALL(xgraph_queue_end_recording(session->queue, &session->recording));
+    return XGRAPH_OK;
+}
+
 static xgraph_status execute(struct session *session, double *milliseconds)
 {
     uint64_t start = clock_nanoseconds();
-    CALL(xgraph_execute(session->queue, session->executable, session->tensors, session->inputs,
-                        session->tensors + session->inputs, session->outputs));
+    CALL(session->recording ? xgraph_queue_replay(session->queue, session->recording) : submit(session));
     CALL(xgraph_queue_wait(session->queue));
     *milliseconds = (double)(clock_nanoseconds() - start) * 1e-6;
     return XGRAPH_OK;
@@ -144,6 +162,8 @@ static xgraph_status run_session(struct session *session)
     REQUIRE_MEMORY(times);
     TRY(load(session));
     TRY_IN(compile(session), "%s", model_name(session));
+    if (options->replay)
+        TRY(record(session));
     if (options->output_dir)
         TRY(make_folders(options->output_dir));
     for (int i = 0; i < runs; i++)
@@ -162,6 +182,7 @@ xgraph_status run_model(const struct options *options)
 {
     struct session session = {.options = options};
     xgraph_status status = run_session(&session);
+    xgraph_recording_destroy(session.recording);
     xgraph_queue_destroy(session.queue);
     for (size_t i = 0; i < session.inputs + session.outputs; i++) {
         xgraph_tensor_destroy(session.tensors[i]);

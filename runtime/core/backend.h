@@ -9,6 +9,9 @@
  * even by an opening function that then failed. */
 struct backend {
     const char *name;
+    /* Optional: it has one device, of its own name. */
+    xgraph_status (*list)(const struct backend *backend, void (*visitor)(int device, const char *name, void *user),
+                          void *user);
     /* Sets context->device. */
     xgraph_status (*open)(xgraph_context *context, int device);
     void (*close)(xgraph_context *context); /* optional */
@@ -17,8 +20,11 @@ struct backend {
      * their own memory with context_allocate, like everyone else. */
     void *(*allocate)(xgraph_context *context, size_t bytes);
     void (*free)(xgraph_context *context, void *memory);
+    /* Optional. Checks that a tensor's memory is of a kind that the device can use. */
+    xgraph_status (*check_memory)(xgraph_context *context, const void *memory, size_t bytes);
 
-    bool (*supports)(const xgraph_context *context, const struct step *step); /* optional: all are */
+    /* Optional: all are. The back end runs any other step with cpu_evaluate. */
+    bool (*supports)(const xgraph_context *context, const struct step *step);
     /* Copies the plan's constants to the device, and sets executable->program and workspace_bytes. */
     xgraph_status (*compile)(xgraph_executable *executable);
     void (*discard)(xgraph_executable *executable);
@@ -33,6 +39,7 @@ struct backend {
     xgraph_status (*submit)(xgraph_queue *queue, const struct xgraph_command *command);
     /* NULL if `submit` runs the command to its end. Otherwise the queue keeps instances until this has returned. */
     xgraph_status (*wait)(xgraph_queue *queue);
+    const struct replayer *replayer; /* NULL if `wait` is: recordings then go through `submit` */
 };
 
 #endif

@@ -1,11 +1,12 @@
 #include "runtime/core/objects.h"
 #include "runtime/core/pool.h"
 #include "runtime/cpu/backend.h"
+#include "runtime/device/backend.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static const struct backend *const backends[] = {&cpu_backend};
+static const struct backend *const backends[] = {&cpu_backend, &opencl_backend, &level_zero_backend};
 
 const char *xgraph_last_error(void)
 {
@@ -37,7 +38,19 @@ static xgraph_status find_backend(const char *name, const struct backend **backe
         if (!name || !strcmp(name, backends[i]->name))
             return XGRAPH_OK;
     }
-    return FAIL(XGRAPH_UNSUPPORTED, "there is no back end '%s'", name);
+    return FAIL(XGRAPH_UNSUPPORTED, "there is no back end '%s': choose cpu, opencl or level-zero", name);
+}
+
+xgraph_status xgraph_list_devices(const char *backend, void (*visitor)(int device, const char *name, void *user),
+                                  void *user)
+{
+    REQUIRE_NOT_NULL(visitor);
+    const struct backend *found;
+    TRY(find_backend(backend, &found));
+    if (found->list)
+        return found->list(found, visitor, user);
+    visitor(0, found->name, user);
+    return XGRAPH_OK;
 }
 
 static xgraph_status start(xgraph_context *context, const xgraph_context_options *options)

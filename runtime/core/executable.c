@@ -14,8 +14,8 @@ static xgraph_status compile(xgraph_executable *executable, const xgraph_partiti
     for (int i = 0; i < plan->step_count; i++) {
         const struct step *step = &plan->steps[i];
         executable->records[i].label = step_label(step);
-        REQUIRE(!backend->supports || backend->supports(executable->context, step), XGRAPH_UNSUPPORTED,
-                "node '%s': the %s back end cannot run this %s", step->node, backend->name, step_label(step).text);
+        bool supported = !backend->supports || backend->supports(executable->context, step);
+        executable->records[i].backend = supported ? backend->name : cpu_backend.name;
     }
     return backend->compile(executable);
 }
@@ -87,7 +87,7 @@ xgraph_status xgraph_executable_step(const xgraph_executable *executable, size_t
     *step = (xgraph_step){
         .node = executable->plan.steps[index].node,
         .operation = record->label.text,
-        .backend = executable->backend->name,
+        .backend = record->backend,
         .flops = step_flops(&executable->plan.steps[index]),
         .seconds = (double)record->nanoseconds * 1e-9,
         .runs = record->runs,

@@ -20,7 +20,7 @@ static xgraph_status bind_port(const xgraph_queue *queue, const struct port *por
     return XGRAPH_OK;
 }
 
-static bool overlap(const struct xgraph_access *a, const struct xgraph_access *b)
+bool accesses_overlap(const struct xgraph_access *a, const struct xgraph_access *b)
 {
     uintptr_t first = (uintptr_t)a->memory, second = (uintptr_t)b->memory;
     return MAX(first, second) < MIN(first + a->bytes, second + b->bytes);
@@ -37,14 +37,22 @@ static xgraph_status bind(const struct call *call, struct xgraph_instance *insta
         const char *name = plan->outputs[i].name;
         TRY_IN(bind_port(call->queue, &plan->outputs[i], call->outputs[i], true, &outputs[i]), "output '%s'", name);
         for (const struct xgraph_access *other = inputs; other < &outputs[i]; other++)
-            REQUIRE_ARGUMENT(!overlap(other, &outputs[i]), "output '%s' overlaps another tensor of the call", name);
+            REQUIRE_ARGUMENT(!accesses_overlap(other, &outputs[i]), "output '%s' overlaps another tensor of the call",
+                             name);
     }
+    instance_bind_ports(instance);
+    return XGRAPH_OK;
+}
+
+void instance_bind_ports(struct xgraph_instance *instance)
+{
+    const struct plan *plan = &instance->executable->plan;
+    const struct xgraph_access *inputs = instance->accesses, *outputs = inputs + plan->input_count;
     for (int i = 1; i < plan->buffer_count; i++) {
         const struct buffer *buffer = &plan->buffers[i];
         if (buffer->kind == BUFFER_INPUT || buffer->kind == BUFFER_OUTPUT)
             instance->buffers[i] = (buffer->kind == BUFFER_INPUT ? inputs : outputs)[buffer->place].memory;
     }
-    return XGRAPH_OK;
 }
 
 static xgraph_status submit(const struct call *call, struct xgraph_instance *instance)
@@ -55,7 +63,7 @@ static xgraph_status submit(const struct call *call, struct xgraph_instance *ins
     xgraph_traced_enter(instance);
     xgraph_status status = bind(call, instance);
     if (!status)
-        status = xgraph_traced_submit(call->queue, &command);
+        status = queue_submit(call->queue, &command);
     xgraph_traced_leave(instance);
     return status;
 }
@@ -76,6 +84,17 @@ static xgraph_status submit_and_keep(const struct call *call, xgraph_executable 
     return submit(call, instance);
 }
 
+/* A recorded execution keeps an instance to itself, so that it can overlap with any other. */
+static xgraph_status record(const struct call *call, xgraph_executable *executable)
+{
+    struct xgraph_instance *instance;
+    TRY(instance_take(executable, &instance));
+    xgraph_status status = submit(call, instance);
+    if (status)
+        instance_give_back(instance);
+    return status;
+}
+
 xgraph_status xgraph_execute(xgraph_queue *queue, xgraph_executable *executable, xgraph_tensor *const *inputs,
                              size_t input_count, xgraph_tensor *const *outputs, size_t output_count)
 {
@@ -87,6 +106,9 @@ xgraph_status xgraph_execute(xgraph_queue *queue, xgraph_executable *executable,
                      "the executable has %zu inputs and %zu outputs, not %zu and %zu", plan->input_count,
                      plan->output_count, input_count, output_count);
     struct call call = {queue, inputs, outputs};
+    TRY(queue_check_outside_task(queue));
+    if (queue->recording)
+        return record(&call, executable);
     if (executable->backend->wait)
         return submit_and_keep(&call, executable);
     struct xgraph_instance *instance;

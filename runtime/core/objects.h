@@ -25,6 +25,10 @@ struct xgraph_queue {
     unsigned flags;
     struct xgraph_instance *in_flight; /* each holds a reference to its executable */
     void *state;                       /* the back end's */
+    int references;                    /* the application's, and its recordings' */
+    xgraph_recording *recording;       /* the one that is being made */
+    xgraph_recording *replayed;        /* those that are pending */
+    bool in_task;
 };
 
 struct xgraph_tensor {
@@ -38,6 +42,7 @@ struct xgraph_tensor {
 
 struct step_record {
     struct step_label label;
+    const char *backend;
     _Atomic uint64_t nanoseconds, runs;
 };
 
@@ -79,6 +84,11 @@ void executable_release(xgraph_executable *executable);
 /* Back ends call this for each step that they have run on a profiling queue. */
 void executable_record(xgraph_executable *executable, int step, uint64_t nanoseconds);
 
+/* execute.c */
+bool accesses_overlap(const struct xgraph_access *a, const struct xgraph_access *b);
+/* Points the instance's input and output buffers at its accesses. */
+void instance_bind_ports(struct xgraph_instance *instance);
+
 /* instance.c */
 xgraph_status instance_create(xgraph_executable *executable, struct xgraph_instance **instance);
 /* Destroys a whole list. */
@@ -87,6 +97,12 @@ void instances_destroy(struct xgraph_instance *first);
 /* instance_pool.c */
 xgraph_status instance_take(xgraph_executable *executable, struct xgraph_instance **instance);
 void instance_give_back(struct xgraph_instance *instance);
+
+/* queue.c */
+void queue_release(xgraph_queue *queue);
+xgraph_status queue_check_outside_task(const xgraph_queue *queue);
+/* Submits a command, or records it. */
+xgraph_status queue_submit(xgraph_queue *queue, const struct xgraph_command *command);
 
 /* registry.c */
 void registry_add(struct registry *registry, xgraph_executable *executable);

@@ -105,6 +105,8 @@ xgraph_status tensor_access(const xgraph_tensor *tensor, const xgraph_queue *que
     REQUIRE_ARGUMENT(tensor->context == queue->context, "the tensor and the queue belong to different contexts");
     REQUIRE_ARGUMENT(tensor->memory, "the tensor has no memory");
     TRY(tensor_check_import(tensor, tensor->memory, tensor->bytes)); /* a borrowed description may have grown */
+    if (tensor->context->backend->check_memory)
+        TRY(tensor->context->backend->check_memory(tensor->context, tensor->memory, desc_bytes(tensor->desc)));
     *access = (struct xgraph_access){tensor->memory, desc_bytes(tensor->desc), writes};
     return XGRAPH_OK;
 }
