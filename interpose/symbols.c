@@ -63,11 +63,31 @@ static struct answer answer_for_scope(void *handle, struct entry *entry, const v
     return (struct answer){.ask_instead = next_dlsym()};
 }
 
+/* Not strncmp: other sanitizers hook that, and call dlsym before their hooks work. */
+static bool has_prefix(const char *name, const char *prefix)
+{
+    while (*prefix && *name == *prefix)
+        name++, prefix++;
+    return !*prefix;
+}
+
+static struct answer answer_for_unknown(void *handle, const char *name)
+{
+    for (struct api *const *api = __start_apis; name && handle != RTLD_NEXT && api < __stop_apis; api++) {
+        void *symbol = (*api)->name_prefix && has_prefix(name, (*api)->name_prefix) ? real_dlsym(handle, name) : NULL;
+        if (symbol && module_name_matches(module_file_name(symbol), (*api)->loaders))
+            return (struct answer){.symbol = (*api)->bind_unknown(name, symbol)};
+    }
+    return (struct answer){.ask_instead = next_dlsym()};
+}
+
 struct answer answer_dlsym(void *handle, const char *name, const void *caller)
 {
     bool is_scope = handle == RTLD_DEFAULT || handle == RTLD_NEXT;
     struct entry *entry = name ? entry_find(NULL, name) : NULL;
-    if (!entry || !entry->wrapper)
+    if (!entry)
+        return answer_for_unknown(handle, name);
+    if (!entry->wrapper)
         return (struct answer){.ask_instead = next_dlsym()};
     if (is_scope)
         return answer_for_scope(handle, entry, caller);

@@ -67,6 +67,10 @@ static inline struct object *live_object(struct call *call, const struct object_
     linkage##_DECLARATION(name) static Result wrap_##name(DECLARED parameters)
 #define EXPORT_IS_SYMBOL true
 #define EXPORT_DECLARATION(name) EXPORTED __typeof__(wrap_##name) name __attribute__((alias("wrap_" #name)));
+/* For a symbol that the oldest supported headers lack, and newer ones declare with types that we cannot name. */
+#define NEWER_IS_SYMBOL true
+#define NEWER_DECLARATION(name) \
+    EXPORTED __typeof__(wrap_##name) export_##name __asm__(#name) __attribute__((alias("wrap_" #name)));
 #define BY_ADDRESS_IS_SYMBOL false
 #define BY_ADDRESS_DECLARATION(name)
 

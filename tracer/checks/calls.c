@@ -46,6 +46,14 @@ void report_api_error(struct call *call, int status)
     finding_end(finding);
 }
 
+void give_up_ordering(const struct origin *origin, const char *why)
+{
+    if (!__atomic_exchange_n(&origin->api->blind, true, __ATOMIC_ACQ_REL))
+        note_unchecked(origin->place, NOWHERE,
+                       "%s %s, so races, frees in flight and uses of released handles went unchecked from then on",
+                       origin->function, why);
+}
+
 void note_unknown_entry_point(struct api *api, const char *function, const void *caller, bool may_create_or_wait)
 {
     if (may_create_or_wait)

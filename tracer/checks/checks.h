@@ -14,6 +14,9 @@ void check_may_block(struct call *call);
 void report_api_error(struct call *call, int status);
 void note_unknown_entry_point(struct api *api, const char *function, const void *caller, bool may_create_or_wait);
 
+/* From now on the API's commands go unchecked. `why` follows the name of the command's function. */
+void give_up_ordering(const struct origin *origin, const char *why);
+
 /* coverage.c */
 void check_coverage(void);
 
@@ -56,6 +59,9 @@ void take_source_checksum(struct access *access);
 void check_host_free(struct call *call, struct run run, bool may_stay);
 
 /* The rest is called under the domain's lock. */
+
+/* in_use.c. `how` is "destroyed" or "reset". */
+void check_unused(struct call *call, struct object *object, const char *how, bool also_by_blocked);
 
 /* races.c */
 void check_races(const struct access *access);

@@ -1,15 +1,22 @@
 #include "tracer/checks/conflict.h"
 
+#include "tracer/model/allocation.h"
+
 static enum access_mode mode_of(const struct side *side)
 {
     return touch_mode(&side->origin, &side->touch);
 }
 
+static bool is_declared(const struct side *side)
+{
+    const struct signature *signature = side->origin.signature;
+    return LOAD(signature->known) && signature->parameters[side->touch.argument].use != PARAMETER_POINTER;
+}
+
 static bool is_known_to_write(const struct side *side)
 {
     enum access_mode mode = mode_of(side);
-    return mode > ACCESS_MAY_WRITE ||
-           (mode == ACCESS_MAY_WRITE && (touch_is_exact(&side->touch) || LOAD(side->origin.signature->known)));
+    return mode > ACCESS_MAY_WRITE || (mode == ACCESS_MAY_WRITE && (touch_is_exact(&side->touch) || is_declared(side)));
 }
 
 static bool covers_object_of(const struct touch *transfer, const struct touch *kernel)
@@ -27,6 +34,13 @@ static bool are_other_pointers_into_one_block(const struct touch *a, const struc
 {
     return !touch_is_exact(a) && !touch_is_exact(b) && a->object.object == b->object.object &&
            a->region.begin != b->region.begin;
+}
+
+static bool may_be_other_parts_of_a_pool(const struct touch *kernel, const struct touch *transfer)
+{
+    const struct object *block = object_if_alive(kernel->object);
+    return !touch_is_exact(kernel) && transfer->region.begin > kernel->region.begin && block &&
+           object_is_allocation(block) && block->as_memory.allocation->is_pool;
 }
 
 static bool give_up(const struct deferred *pair, const char *why)
@@ -51,6 +65,8 @@ bool conflict_weigh(const struct deferred *pair, enum severity *severity)
         return give_up(pair, "the driver does not tell whether the kernel's argument is const");
     if (are_other_pointers_into_one_block(&a->touch, &b->touch))
         return give_up(pair, "they get different pointers into one allocation, and kernels do not declare a length");
+    if (may_be_other_parts_of_a_pool(&a->touch, &b->touch) || may_be_other_parts_of_a_pool(&b->touch, &a->touch))
+        return give_up(pair, "they get different pointers into a block that a memory pool hands out in parts");
     *severity = most >= ACCESS_WRITES && surely_overlap(&a->touch, &b->touch) ? SEVERITY_ERROR : SEVERITY_WARNING;
     return true;
 }

@@ -21,7 +21,7 @@ static enum obstacle obstacle_of(struct command *command, struct origin *gate_or
     domain_lock(command->domain);
     if (command->node.state == NODE_BLOCKED && !LOAD(command->origin.api->blind)) {
         const struct command *gate = command_of(order_blocking_gate(&command->domain->order, &command->node));
-        obstacle = !gate ? CYCLE : gate->held_by ? UNSET_EVENT : RELEASED_EVENT;
+        obstacle = !gate ? CYCLE : gate->may_open_unseen ? NO_OBSTACLE : gate->held_by ? UNSET_EVENT : RELEASED_EVENT;
         if (gate)
             *gate_origin = gate->origin;
     }

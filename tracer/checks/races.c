@@ -6,7 +6,12 @@ static void suggest_event(struct finding *finding, const struct deferred *pair)
 {
     struct name earlier = command_name(&pair->earlier.origin), later = command_name(&pair->later.origin);
     struct object *event = object_recall(pair->earlier.origin.event);
-    if (event)
+    if (event && pair->earlier.origin.signals_in_vain)
+        finding_help(finding,
+                     "%s was signalled already when %s was given it, so a wait for it passes at once: reset "
+                     "it before it is used again.",
+                     object_name(event).text, earlier.text);
+    else if (event)
         finding_help(finding, "put %s, which %s signals, in the wait list of %s.", object_name(event).text,
                      earlier.text, later.text);
     else

@@ -1,5 +1,5 @@
 #include "tracer/checks/callback_locks.h"
-#include "tracer/events/events.h"
+#include "tracer/events/recordings.h"
 #include "tracer/model/event.h"
 #include "tracer/waiting.h"
 
@@ -16,6 +16,8 @@ void on_command(struct call *call, struct object *owner, struct queue *queue)
                             .queue_type = queue ? owner->type : NULL};
     call->command = command_new(domain, queue, &origin);
     call->command->blocks = !queue;
+    if (queue)
+        call->command->owner = object_ref(owner);
 }
 
 struct object *on_queue(struct call *call, const struct object_type *type, const void *handle, const char *parameter)
@@ -36,13 +38,15 @@ static void wait_for_each(struct call *call, const struct object_type *type, con
         struct object *event = on_use(call, type, events[i], parameter);
         if (by_host && !call->command)
             on_command(call, event, NULL);
-        if (call->command && domain_of(event) == call->command->domain)
+        if (call->command && domain_of(event) == call->command->domain && event->as_event.kind != EVENT_FOREIGN)
             command_add_wait(call->command, object_ref(event));
         else
             any_unknown = true;
     }
-    if (call->command)
-        call->command->waits_for_unknown |= any_unknown;
+    if (call->command && any_unknown) { /* whoever signals it may also be filling a source */
+        call->command->waits_for_unknown = true;
+        call->command->touches_any_memory |= call->api->events_come_first;
+    }
 }
 
 void on_wait_list(struct call *call, const struct object_type *type, const void *events, size_t count,
@@ -91,12 +95,14 @@ void on_host_signal(struct object *event, bool failed)
     domain_unlock(domain);
 }
 
-void on_host_reset(struct object *event)
+void on_host_reset(struct call *call, struct object *event)
 {
     struct domain *domain = lock_domain_of(event);
     if (!domain)
         return;
-    event_reset(event);
+    if (event->as_event.state == EVENT_SIGNALLED)
+        check_unused(call, event, "reset", false);
+    event_reset_by_host(event, &(struct origin){call->api, call->function, call_brief_place(call), .thread = 0});
     domain_unlock(domain);
 }
 
@@ -105,8 +111,7 @@ void on_seen_complete(struct object *event)
     struct domain *domain = lock_domain_of(event);
     if (!domain)
         return;
-    if (event->as_event.command)
-        order_seen_complete(&domain->order, &event->as_event.command->node);
+    event_seen_signalled(event);
     domain_unlock(domain);
 }
 
@@ -171,7 +176,7 @@ static void begin_wait(struct call *call, struct command *command)
         endless_wait_begin(call->thread, &(struct endless_wait){call->function, call_place(call), command, 0});
 }
 
-static void submit(struct command *command)
+void command_sum_sources(struct command *command)
 {
     /* Behind an event of such an API, the program may still be filling a source. */
     bool source_is_final = !command->origin.api->events_come_first ||
@@ -179,8 +184,42 @@ static void submit(struct command *command)
     LIST_EACH (struct access, access, command->accesses, in_command)
         if (access->span && source_is_final)
             take_source_checksum(access);
+}
+
+/* Returns with the domain locked. */
+static void submit(struct command *command)
+{
+    command_sum_sources(command);
     domain_lock(command->domain);
-    command_enter(command, false);
+    if (unlikely(command->replays.first))
+        replay_enter(command);
+    else
+        command_submit(command);
+}
+
+/* The command is entered as any other, since other threads may wait for its event before this call returns. */
+static void await_synchronous_queue(struct call *call, struct command *command)
+{
+    struct command *wait = call->command = command_new(command->domain, command->queue, &command->origin);
+    wait->origin.event = object_ref(NULL);
+    wait->blocks = wait->waits_for_queue = wait->is_marker = true;
+    wait->awaited = command;
+    begin_wait(call, wait);
+}
+
+static void end_call_of(struct command *command, bool succeeded)
+{
+    if (!succeeded) {
+        LIST_EACH (const struct access, access, command->accesses, in_command)
+            if (access->touch.mode == ACCESS_FREES)
+                STORE(access->touch.object.object->as_memory.allocation->is_doomed, false);
+        command_drop_accesses(command);
+        if (command->node.serial && !command->blocks)
+            command_take_back(command);
+    }
+    if (unlikely(command->replays.first))
+        replay_discard(command);
+    command_drop(command);
 }
 
 /* A command is entered after its call has succeeded. Where another thread can wait for its event and see it complete
@@ -188,6 +227,8 @@ static void submit(struct command *command)
 void command_before_forward(struct call *call)
 {
     struct command *command = call->command;
+    if (command->is_recorded)
+        return;
     command_claim_host_memory(command);
     if (command->runs) {
         domain_lock(command->domain);
@@ -199,6 +240,8 @@ void command_before_forward(struct call *call)
     } else if (call->api->events_come_first) {
         submit(command);
         domain_unlock(command->domain);
+        if (command->queue->is_synchronous)
+            await_synchronous_queue(call, command);
     }
 }
 
@@ -215,15 +258,11 @@ void command_after_return(struct call *call, bool succeeded)
         submit(command);
     else
         domain_lock(domain);
-    if (!succeeded) {
-        LIST_EACH (const struct access, access, command->accesses, in_command)
-            if (access->touch.mode == ACCESS_FREES)
-                STORE(access->touch.object.object->as_memory.allocation->is_doomed, false);
-        command_drop_accesses(command);
-    }
     if (command->blocks && (succeeded || command->ended_anyway))
         command_finish_probe(command);
-    command_drop(command);
+    if (command->awaited)
+        end_call_of(command->awaited, succeeded);
+    end_call_of(command, succeeded);
     domain_unlock(domain);
     call->command = NULL;
 }

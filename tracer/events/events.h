@@ -100,6 +100,9 @@ static inline struct object *on_create(struct call *call, struct object_type *ty
 void on_retain(struct call *call, const struct object_type *type, const void *handle, const char *parameter);
 void on_release(struct call *call, const struct object_type *type, const void *handle, const char *parameter);
 
+/* Where commands keep nothing alive: the object is "destroyed" or "reset", so none may need it any more. */
+void on_end_of_use(struct call *call, struct object *object, const char *how);
+
 /* The driver hands out a handle that is no creation, so a dead object at that address no longer means anything. */
 void on_reveal(struct call *call, const struct object_type *type, const void *handle);
 
@@ -119,13 +122,13 @@ void on_wait_list(struct call *call, const struct object_type *type, const void 
 void on_host_wait(struct call *call, const struct object_type *type, const void *events, size_t count,
                   const char *parameter);
 
-/* The command signals this event, unless that is signalled already. */
+/* The command signals this event, unless that is signalled already, or with `resets_event` resets it. */
 void on_signal(struct call *call, struct object *event);
 
 /* A new event, for on_signal or on_host_signal. */
 struct object *on_create_event(struct call *call, struct object_type *type, const void *handle, struct object *parent);
-void on_host_signal(struct object *event, bool failed); /* before it is forwarded */
-void on_host_reset(struct object *event);
+void on_host_signal(struct object *event, bool failed);      /* before it is forwarded */
+void on_host_reset(struct call *call, struct object *event); /* before it is forwarded */
 void on_seen_complete(struct object *event);
 void on_poll(struct call *call, struct object *event);
 void on_flush(struct object *queue);
@@ -151,6 +154,9 @@ struct object *on_use_pointer(struct call *call, const void *pointer, enum point
 
 /* Tells the model which host memory the command may touch from now on. command_before_forward calls it. */
 void command_claim_host_memory(struct command *command);
+
+/* Remembers what its sources in host memory hold, if the program can no longer be filling them. */
+void command_sum_sources(struct command *command);
 
 /* After a successful map, whose command has at most one access. `bytes` is the extent of the host's view. */
 void on_mapped(struct call *call, struct object *memory, const void *pointer, uint64_t bytes);

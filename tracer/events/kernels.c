@@ -130,7 +130,7 @@ void on_indirect_pointers(struct call *call, struct object *object, const void *
 static bool needs_no_look(const struct call *call, const struct object *object)
 {
     return object && LOAD(object->references) && object->context == call->anchor->context &&
-           !call->api->children_need_parent;
+           (!call->api->children_need_parent || object->parent == object->context);
 }
 
 /* Its name is spelt out only when something may be wrong. */
@@ -176,6 +176,8 @@ static void launch_with(struct call *call, struct object *object, uint32_t index
 void on_launch(struct call *call, struct object *object, int refusal)
 {
     struct kernel *kernel = object ? object->as_kernel : NULL;
+    if (call->command)
+        call->command->kernel = object_ref(object);
     if (!kernel) {
         if (call->command)
             call->command->touches_any_memory = true;

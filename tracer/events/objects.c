@@ -65,6 +65,15 @@ void on_release(struct call *call, const struct object_type *type, const void *h
         report_double_release(call, object);
 }
 
+void on_end_of_use(struct call *call, struct object *object, const char *how)
+{
+    if (!object || !LOAD(object->users))
+        return;
+    domain_lock(domain_of(object));
+    check_unused(call, object, how, true);
+    domain_unlock(domain_of(object));
+}
+
 void on_reveal(struct call *call, const struct object_type *type, const void *handle)
 {
     struct object *object = object_find(call->thread, type, handle);

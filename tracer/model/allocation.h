@@ -18,6 +18,7 @@ struct allocation {
     struct object_ref object;
     enum allocation_kind kind;
     bool is_live;
+    bool is_pool;   /* a library hands it out in parts that we do not see */
     bool is_doomed; /* a command that frees it has been enqueued */
     bool is_kept;   /* it is freed, but nobody else can get its address */
     void (*free_kept)(void *);

@@ -13,6 +13,8 @@ struct api {
     const char *const *loaders; /* the libraries whose symbols we stand in for */
     const char *const *drivers; /* the known libraries below those */
     const char *(*status_name)(int status);
+    const char *name_prefix; /* of the functions that dlsym gives to `bind_unknown` if they have no row; or NULL */
+    void *(*bind_unknown)(const char *name, void *real);
     bool is_driver;            /* what happens inside its calls is not the program's doing */
     bool children_need_parent; /* a child does not keep its parent alive, and dies with it */
     bool events_come_first;    /* they exist before the commands that signal them, and may guard host memory */

@@ -154,8 +154,10 @@ static void completed(struct node *node)
         trace_seen_complete(command);
     if (command->launch_stamp)
         handover_seen_complete(command->launch_stamp);
-    if (command->held_by)
-        command->held_by->as_event.state = EVENT_SIGNALLED; /* a gate may have been forced open */
+    if (command->held_by && command->held_by->as_event.state == EVENT_UNSIGNALLED) { /* a gate was forced open */
+        command->held_by->as_event.state = EVENT_SIGNALLED;
+        command->held_by->as_event.is_doubtful = true;
+    }
     event_let_go(command);
     let_go_of_itself(command);
 }
@@ -189,18 +191,27 @@ static void wait_as(struct command *command, const struct command *like)
     for (uint32_t i = 0; i < like->wait_count; i++) {
         struct object *event = object_if_alive(like->waits[i]);
         struct command *earlier = event ? event_command(event) : NULL;
+        if (event && unlikely(event->as_event.reset || event->as_event.is_doubtful))
+            event_wait_for_reset(event, command);
         if (!earlier)
             continue;
         order_wait_for(order, &command->node, &earlier->node);
         if (command->traced)
             trace_edge(earlier, command);
     }
+    for (uint32_t i = 0; i < like->after_count; i++) {
+        order_wait_for(order, &command->node, &like->after[i]->node);
+        if (command->traced)
+            trace_edge(like->after[i], command);
+    }
+    if (unlikely(like->resets_event))
+        event_reset_follows_signal(object_if_alive(like->origin.event), command);
 }
 
 void command_enter(struct command *command, bool as_probe)
 {
     make_room(command);
-    if (unlikely(trace_is_on()) && command->queue)
+    if (unlikely(trace_is_on()) && command->queue && !command->is_marker)
         trace_command(command);
     command->node.is_probe = as_probe;
     wait_as(command, command);
@@ -214,7 +225,9 @@ void command_enter(struct command *command, bool as_probe)
     command->node.references += command->holds_itself;
     order_submit(&command->domain->order, &command->node, command->holds_back_queue);
     struct object *event = object_if_alive(command->origin.event);
-    if (event && !as_probe)
+    if (event && command->resets_event)
+        event_reset_by_command(event, command);
+    else if (event && !as_probe)
         event_signal_by_command(event, command);
 }
 

@@ -16,6 +16,11 @@ struct command {
     struct object *held_by; /* the event that leads to it */
     struct object_ref *waits, inline_waits[COMMAND_INLINE_WAITS];
     uint32_t wait_count, wait_capacity;
+    struct command *const *after; /* others that it waits for; valid until it is entered */
+    uint32_t after_count;
+    struct object_ref owner, kernel; /* the queue or list that it was given to, and what it launches */
+    struct list replays;             /* the recordings that it executes */
+    struct command *awaited;         /* for the wait of a synchronous queue: what its call has submitted */
 
     bool blocks;             /* its call returns once it is complete */
     bool may_time_out;       /* ... or before that, with a failure */
@@ -25,6 +30,12 @@ struct command {
     bool waits_for_unknown;  /* for something whose place in the order we do not know */
     bool touches_any_memory; /* host code, or a kernel with plain host pointers */
     bool holds_itself;       /* while it has accesses, or something else needs to see it complete */
+    bool resets_event;       /* instead of signalling it */
+    bool is_recorded;        /* only its copies run */
+    bool may_outlive_event;  /* a recorded one, whose event may be destroyed meanwhile */
+    bool is_marker;          /* it is ours, and only carries order */
+    bool was_rejected;       /* its call failed after it had been entered */
+    bool may_open_unseen;    /* a gate that may be open without our knowing */
     struct callback *runs;   /* the function that the command consists of */
     struct record_trace_command *traced;
     uint64_t launch_stamp; /* with --deep: see handover.h */
@@ -42,6 +53,19 @@ struct access *command_add_access(struct command *command, struct storage *stora
 /* Puts it into the order. A probe only waits: its accesses are judged by command_finish_probe. */
 void command_enter(struct command *command, bool as_probe);
 void command_finish_probe(struct command *command);
+
+/* submission.c. The first enters a command that a queue executes, with what its start holds back and the objects that
+ * it needs. The last is for one whose call has failed since. */
+void command_submit(struct command *command);
+void command_enter_after(struct command *command, struct command *const *earlier, uint32_t count);
+void command_take_back(struct command *command);
+
+/* Programs destroy a list once its work is done, and do not wait for a mere signal or reset at its end. */
+static inline bool command_is_a_user(const struct command *command)
+{
+    return command->origin.api->children_need_parent &&
+           (command->accesses.first || command->kernel.object || command->node.state == NODE_BLOCKED);
+}
 
 /* A probe, entered, that waits for what this command would. */
 struct command *command_enter_probe_like(const struct command *command);

@@ -1,5 +1,7 @@
 #include "tracer/model/object.h"
 
+#include "tracer/model/users.h"
+
 enum { SHARDS = 64, FIRST_BUCKETS = 16, REMEMBERED_DEAD = 512, HISTORY_PLACES = 4, DEEP_HISTORY_PLACES = 24 };
 
 static FORK_RESET struct shard {
@@ -80,6 +82,8 @@ static void recycle(struct shard *shard, struct object *object)
 static void bury(struct object *object)
 {
     struct object *parent = object->parent;
+    if (object->users)
+        users_forget(object);
     if (object->type->died)
         object->type->died(object);
     struct shard *shard = shard_of(object->handle);
@@ -97,6 +101,8 @@ static void bury(struct object *object)
 
 static void count_held(const struct object *object, int change)
 {
+    if (object->is_borrowed)
+        return;
     ADD(object->site->counters->released, -(int64_t)change);
     if (object->bytes)
         ADD(object->site->counters->bytes, change * object->bytes);
@@ -247,6 +253,12 @@ void object_unpin(struct object *object)
     die_if_unused(object);
 }
 
+void object_borrow(struct object *object)
+{
+    object->is_borrowed = true;
+    ADD(object->site->counters->created, -1);
+}
+
 void object_forget(struct object *object)
 {
     struct shard *shard = shard_of(object->handle);
@@ -262,7 +274,7 @@ void object_each_held(void (*visit)(struct object *, void *), void *argument)
         lock_take(&shard->lock);
         for (uint32_t i = 0; i < shard->bucket_count; i++)
             for (struct object *object = shard->buckets[i]; object; object = object->next)
-                if (LOAD(object->references))
+                if (LOAD(object->references) && !object->is_borrowed)
                     visit(object, argument);
         lock_drop(&shard->lock);
     }

@@ -44,6 +44,8 @@ struct object {
     int32_t created_by, released_by;
     struct lock lock;
     bool dead, in_table;
+    bool is_borrowed;    /* the driver's own, which the program may use and need not release */
+    struct users *users; /* see users.h */
     uint64_t bytes;
     union { /* by the kind of object: see the header of that name */
         struct {
@@ -53,8 +55,11 @@ struct object {
         } as_context;
         struct {
             struct command *command;
-            uint8_t state;
+            struct command *reset; /* the latest command that resets it */
+            uint8_t state, kind;
             bool was_polled;
+            bool is_doubtful; /* `state` may be wrong */
+            bool resets_after_signal;
         } as_event;
         struct {
             struct storage *storage;
@@ -127,6 +132,9 @@ bool object_retain(struct object *object, struct place place);
 bool object_release(struct object *object, struct place place, int thread);
 bool object_pin(struct object *object);
 void object_unpin(struct object *object);
+
+/* For a new object that turns out to be the driver's own. */
+void object_borrow(struct object *object);
 
 /* From now on the handle is one that we do not know. */
 void object_forget(struct object *object);

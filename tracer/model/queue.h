@@ -8,7 +8,9 @@ struct queue {
     struct lane lane;
     uint32_t holders; /* atomic */
     bool in_order;
-    uint64_t flushed; /* the serial up to which its commands have been sent to the device */
+    bool starts_in_order; /* even if they end in any order */
+    bool is_synchronous;  /* a call that submits returns when the queue is empty */
+    uint64_t flushed;     /* the serial up to which its commands have been sent to the device */
 };
 
 /* These need no lock. */

@@ -26,6 +26,16 @@ struct signature *code_signature(struct code *code, const char *name, uint32_t p
     return signature;
 }
 
+struct signature *code_find_signature(struct code *code, const char *name)
+{
+    lock_take(&code->list_lock);
+    struct signature *signature = code->signatures;
+    while (signature && strcmp(signature->name, name) != 0)
+        signature = signature->next;
+    lock_drop(&code->list_lock);
+    return signature;
+}
+
 void code_drop(struct code *code)
 {
     if (!code || ADD(code->references, -1))

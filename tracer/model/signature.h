@@ -4,7 +4,14 @@
 #define TRACER_MODEL_SIGNATURE_H
 #include "tracer/base/lock.h"
 
-enum parameter_use { PARAMETER_VALUE, PARAMETER_HANDLE, PARAMETER_READ, PARAMETER_MAY_WRITE, PARAMETER_WRITE };
+enum parameter_use {
+    PARAMETER_VALUE,
+    PARAMETER_HANDLE,
+    PARAMETER_READ,
+    PARAMETER_MAY_WRITE,
+    PARAMETER_WRITE,
+    PARAMETER_POINTER, /* to memory, and whether it is const has been lost */
+};
 
 struct parameter {
     uint8_t use;   /* enum parameter_use */
@@ -33,6 +40,7 @@ struct code {
 };
 
 struct signature *code_signature(struct code *code, const char *name, uint32_t parameter_count);
+struct signature *code_find_signature(struct code *code, const char *name); /* or NULL */
 void code_drop(struct code *code);
 
 /* Both take NULL. */

@@ -20,7 +20,8 @@ struct origin {
     struct place place;
     struct place replayed; /* for a recorded command, the call that ran the recording */
     int thread;
-    uint32_t queue_number;
+    uint32_t queue_number : 31;
+    uint32_t signals_in_vain : 1; /* its event was signalled already */
     const struct object_type *queue_type;
     struct signature *signature; /* of the kernel that it launches. Whoever keeps an origin holds this */
     struct object_ref event;
@@ -48,6 +49,7 @@ static inline enum access_mode touch_mode(const struct origin *origin, const str
         return touch->mode;
     switch (origin->signature->parameters[touch->argument].use) {
     case PARAMETER_MAY_WRITE:
+    case PARAMETER_POINTER:
         return touch->mode;
     case PARAMETER_WRITE:
         return ACCESS_WRITES;

@@ -1,0 +1,155 @@
+/* Events and their pools, the host's waits on events and fences, and the commands that only order others. */
+#include "interpose/level_zero/lists.h"
+#include "tracer/finding.h"
+#include "tracer/model/event.h"
+
+/* A pool keeps the kind of its events where an event keeps its own. */
+static void create_pool(struct call *call, ze_event_pool_handle_t handle, struct object *context, enum event_kind kind)
+{
+    struct object *pool = on_create(call, &ze_event_pools, handle, context, 0);
+    if (pool)
+        pool->as_event.kind = kind;
+}
+
+static enum event_kind pool_kind(struct call *call, const ze_event_pool_desc_t *desc)
+{
+    if (ze_note_unknown_extensions(call, desc->pNext) || desc->flags & ZE_EVENT_POOL_FLAG_IPC)
+        return EVENT_FOREIGN;
+    return ze_find_extension(desc->pNext, ZE_EXTENSION_COUNTER_BASED_POOL) ? EVENT_RENEWING : EVENT_MANUAL;
+}
+
+/* The kind is `usual` unless a structure in the chain might tie the event to something outside. */
+static void create_event(struct call *call, ze_event_handle_t handle, struct object *parent, enum event_kind usual,
+                         const void *desc)
+{
+    bool is_extended = desc && ze_note_unknown_extensions(call, ((const ze_base_desc_t *)desc)->pNext);
+    struct object *event = on_create_event(call, &ze_events, handle, parent);
+    if (!event)
+        return;
+    event->as_event.kind = is_extended ? EVENT_FOREIGN : usual;
+    if (event->as_event.kind != EVENT_MANUAL)
+        event->as_event.state = EVENT_SIGNALLED;
+}
+
+static void seen_signalled(struct call *call, struct object *event)
+{
+    if (event && event->as_event.kind != EVENT_FOREIGN && event->context) {
+        on_seen_complete(event);
+    } else if (event && event->context) {
+        note_unchecked(call_place(call), NOWHERE,
+                       "%s has seen an event that others may signal: the commands that were pending then were not "
+                       "checked against later ones",
+                       call->function);
+        on_context_idle(event->context);
+    } else {
+        ze_give_up(call, "has seen an event or fence whose creation xpusan did not see");
+    }
+}
+
+/* A wait with a limit is a poll. Otherwise each that ends early would stay in the order until the signal comes. */
+#define SYNCHRONIZES(type, handle)                                                                          \
+    BEFORE_CALL(timeout == UINT64_MAX ? on_host_wait(&call, &(type), &(handle), 1, #handle)                 \
+                                      : (void)(scratch.subject = on_use(&call, &(type), handle, #handle))), \
+        ON_SUCCESS(call.command ? (void)0 : seen_signalled(&call, scratch.subject))
+#define POLLS(type, handle) SUBJECT(type, handle), ON_SUCCESS(seen_signalled(&call, scratch.subject))
+#define RESETS(type, handle) SUBJECT(type, handle), BEFORE_CALL(on_host_reset(&call, scratch.subject))
+
+#define JOINS_IF(condition) COMMAND_HAS(waits_for_queue, condition)
+#define HOLDS_BACK COMMAND_HAS(holds_back_queue, true)
+#define IS_BARRIER APPENDS, JOINS_IF(numWaitEvents == 0), HOLDS_BACK, EVENTS
+
+/* The specification does not say whether a signal waits for earlier commands. Programs rely on it. */
+#define IS_SIGNAL APPENDS, JOINS_IF(true), SIGNALS(ze_events, hEvent)
+#define IS_WAIT APPENDS, HOLDS_BACK, WAITS(numEvents, phEvents)
+
+/* clang-format off */
+#define POOL (ze_event_pool_handle_t) hEventPool
+#define EVENT (ze_event_handle_t) hEvent
+#define NEW_EVENT (ze_event_handle_t *) phEvent
+#define EVENT_LIST (uint32_t) numEvents, (ze_event_handle_t *) phEvents
+#define EVENT_QUERY(name) ZE_CALL(NEWER, name, (EVENT, (void *) answer), USES(ze_events, hEvent))
+#define POOL_QUERY(name) ZE_CALL(NEWER, name, (POOL, (void *) answer), USES(ze_event_pools, hEventPool))
+
+ZE_CALL(EXPORT, zeEventPoolCreate,
+        (CONTEXT, (const ze_event_pool_desc_t *) desc, (uint32_t) numDevices, (ze_device_handle_t *) phDevices,
+         (ze_event_pool_handle_t *) phEventPool),
+        IN_CONTEXT, ON_SUCCESS(create_pool(&call, *phEventPool, scratch.subject, pool_kind(&call, desc))))
+ZE_CALL(EXPORT, zeEventPoolDestroy, ((ze_event_pool_handle_t) hEventPool), DESTROYS(ze_event_pools, hEventPool))
+ZE_CALL(EXPORT, zeEventPoolGetIpcHandle, (POOL, (ze_ipc_event_pool_handle_t *) phIpc), USES(ze_event_pools, hEventPool))
+ZE_CALL(NEWER, zeEventPoolPutIpcHandle, (CONTEXT, (ze_ipc_event_pool_handle_t) hIpc), IN_CONTEXT)
+ZE_CALL(EXPORT, zeEventPoolOpenIpcHandle,
+        (CONTEXT, (ze_ipc_event_pool_handle_t) hIpc, (ze_event_pool_handle_t *) phEventPool),
+        IN_CONTEXT, ON_SUCCESS(create_pool(&call, *phEventPool, scratch.subject, EVENT_FOREIGN)))
+ZE_CALL(EXPORT, zeEventPoolCloseIpcHandle, ((ze_event_pool_handle_t) hEventPool), DESTROYS(ze_event_pools, hEventPool))
+POOL_QUERY(zeEventPoolGetContextHandle)
+POOL_QUERY(zeEventPoolGetFlags)
+
+ZE_CALL(EXPORT, zeEventCreate, (POOL, (const ze_event_desc_t *) desc, NEW_EVENT),
+        SUBJECT(ze_event_pools, hEventPool),
+        ON_SUCCESS(create_event(&call, *phEvent, scratch.subject,
+                                scratch.subject ? scratch.subject->as_event.kind : EVENT_FOREIGN, desc)))
+#define CREATES_COUNTER_BASED(linkage, name) \
+    ZE_CALL(linkage, name, (CONTEXT, DEVICE, (const void *) desc, NEW_EVENT), \
+            IN_CONTEXT, ON_SUCCESS(create_event(&call, *phEvent, scratch.subject, EVENT_RENEWING, desc)))
+CREATES_COUNTER_BASED(NEWER, zeEventCounterBasedCreate)
+CREATES_COUNTER_BASED(BY_ADDRESS, zexCounterBasedEventCreate2)
+ZE_CALL(BY_ADDRESS, zexCounterBasedEventCreate,
+        (CONTEXT, DEVICE, (uint64_t *) deviceAddress, (uint64_t *) hostAddress, (uint64_t) completionValue,
+         (const void *) desc, NEW_EVENT),
+        IN_CONTEXT,
+        ON_SUCCESS(create_event(&call, *phEvent, scratch.subject, deviceAddress ? EVENT_FOREIGN : EVENT_RENEWING, desc)))
+ZE_CALL(EXPORT, zeEventDestroy, ((ze_event_handle_t) hEvent), DESTROYS(ze_events, hEvent))
+
+/* All IPC handles are the same 64 bytes. */
+EVENT_QUERY(zeEventCounterBasedGetIpcHandle)
+ZE_CALL(NEWER, zeEventCounterBasedOpenIpcHandle, (CONTEXT, (ze_ipc_event_pool_handle_t) hIpc, NEW_EVENT),
+        IN_CONTEXT, ON_SUCCESS(create_event(&call, *phEvent, scratch.subject, EVENT_FOREIGN, NULL)))
+ZE_CALL(NEWER, zeEventCounterBasedCloseIpcHandle, ((ze_event_handle_t) hEvent), DESTROYS(ze_events, hEvent))
+ZE_CALL(NEWER, zeEventCounterBasedGetDeviceAddress, (EVENT, (uint64_t *) completionValue, (uint64_t *) deviceAddress),
+        USES(ze_events, hEvent), GIVES_UP("lets kernels and the host wait for an event without a call"))
+EVENT_QUERY(zeEventGetEventPool)
+EVENT_QUERY(zeEventGetSignalScope)
+EVENT_QUERY(zeEventGetWaitScope)
+EVENT_QUERY(zeEventGetCounterBasedFlags)
+
+ZE_CALL(EXPORT, zeEventHostSignal, ((ze_event_handle_t) hEvent),
+        SUBJECT(ze_events, hEvent), BEFORE_CALL(on_host_signal(scratch.subject, false)))
+ZE_CALL(EXPORT, zeEventHostReset, ((ze_event_handle_t) hEvent), RESETS(ze_events, hEvent))
+ZE_CALL(EXPORT, zeEventHostSynchronize, (EVENT, (uint64_t) timeout), SYNCHRONIZES(ze_events, hEvent))
+ZE_CALL(EXPORT, zeEventQueryStatus, ((ze_event_handle_t) hEvent), POLLS(ze_events, hEvent))
+ZE_CALL(EXPORT, zeEventQueryKernelTimestamp, (EVENT, (ze_kernel_timestamp_result_t *) dstptr), POLLS(ze_events, hEvent))
+ZE_CALL(EXPORT, zeEventQueryTimestampsExp,
+        (EVENT, DEVICE, (uint32_t *) pCount, (ze_kernel_timestamp_result_t *) pTimestamps), USES(ze_events, hEvent))
+ZE_CALL(NEWER, zeEventQueryKernelTimestampsExt, (EVENT, DEVICE, (uint32_t *) pCount, (void *) pResults),
+        SUBJECT(ze_events, hEvent), ON_SUCCESS(pResults ? seen_signalled(&call, scratch.subject) : (void) 0))
+
+ZE_CALL(EXPORT, zeFenceHostSynchronize, ((ze_fence_handle_t) hFence, (uint64_t) timeout), SYNCHRONIZES(ze_fences, hFence))
+ZE_CALL(EXPORT, zeFenceQueryStatus, ((ze_fence_handle_t) hFence), POLLS(ze_fences, hFence))
+ZE_CALL(EXPORT, zeFenceReset, ((ze_fence_handle_t) hFence), RESETS(ze_fences, hFence))
+
+ZE_CALL(EXPORT, zeCommandListAppendBarrier, (LIST, EVENT_PARAMETERS), IS_BARRIER)
+ZE_CALL(EXPORT, zeCommandListAppendMemoryRangesBarrier,
+        (LIST, (uint32_t) numRanges, (const size_t *) pRangeSizes, (const void **) pRanges, EVENT_PARAMETERS), IS_BARRIER)
+ZE_CALL(EXPORT, zeCommandListAppendSignalEvent, (LIST, EVENT), IS_SIGNAL)
+ZE_CALL(NEWER, zeCommandListAppendSignalEventWithParameters, (LIST, (const void *) pNext, EVENT),
+        IS_SIGNAL, EXTENDED_BY(pNext))
+ZE_CALL(EXPORT, zeCommandListAppendWaitOnEvents, (LIST, EVENT_LIST), IS_WAIT)
+ZE_CALL(NEWER, zeCommandListAppendWaitOnEventsWithParameters, (LIST, (const void *) pNext, EVENT_LIST),
+        IS_WAIT, EXTENDED_BY(pNext))
+ZE_CALL(EXPORT, zeCommandListAppendEventReset, (LIST, EVENT),
+        APPENDS, HOLDS_BACK, COMMAND_HAS(resets_event, true), SIGNALS(ze_events, hEvent))
+
+#define SEMAPHORES (LIST, (uint32_t) numSemaphores, (void **) phSemaphores, (void *) params, EVENT_PARAMETERS)
+ZE_CALL(NEWER, zeDeviceImportExternalSemaphoreExt, (DEVICE, (const void *) desc, (void **) phSemaphore),
+        CREATES(ze_semaphores, phSemaphore))
+ZE_CALL(NEWER, zeDeviceReleaseExternalSemaphoreExt, ((void *) hSemaphore), DESTROYS(ze_semaphores, hSemaphore))
+ZE_CALL(NEWER, zeCommandListAppendSignalExternalSemaphoreExt, SEMAPHORES,
+        APPENDS, USES_EACH(ze_semaphores, phSemaphores, numSemaphores), JOINS_IF(true), EVENTS,
+        GIVES_UP("lets others know that commands are complete"))
+ZE_CALL(NEWER, zeCommandListAppendWaitExternalSemaphoreExt, SEMAPHORES,
+        APPENDS, USES_EACH(ze_semaphores, phSemaphores, numSemaphores), HOLDS_BACK,
+        COMMAND_HAS(waits_for_unknown, true), COMMAND_HAS(touches_any_memory, true), EVENTS)
+ZE_CALL(NEWER, zeCommandListAppendHostFunction,
+        (LIST, (void *) pfnHostFunction, (void *) pUserData, (const void *) pNext, EVENT_PARAMETERS),
+        APPENDS, EVENTS, GIVES_UP("runs a function that may tell the program that commands are complete"))
+/* clang-format on */

@@ -1,0 +1,84 @@
+/* A program that links to a function which we do not export calls the loader past us. Its relocations tell. */
+#include "interpose/level_zero/level_zero.h"
+#include "tracer/base/module.h"
+#include "tracer/finding.h"
+
+#include <link.h>
+
+struct dynamic {
+    const Elf64_Sym *symbols;
+    const char *names;
+    const Elf64_Rela *relocations[2];
+    size_t bytes[2];
+};
+
+static struct dynamic read_dynamic(const struct dl_phdr_info *module, const Elf64_Dyn *entry)
+{
+    struct dynamic dynamic = {0};
+    for (; entry->d_tag != DT_NULL; entry++) {
+        /* The dynamic loader has made them absolute, unless the section is read-only. */
+        const void *address =
+            (const void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < module->dlpi_addr ? module->dlpi_addr : 0));
+        if (entry->d_tag == DT_SYMTAB)
+            dynamic.symbols = address;
+        else if (entry->d_tag == DT_STRTAB)
+            dynamic.names = address;
+        else if (entry->d_tag == DT_RELA || entry->d_tag == DT_JMPREL)
+            dynamic.relocations[entry->d_tag == DT_JMPREL] = address;
+        else if (entry->d_tag == DT_RELASZ || entry->d_tag == DT_PLTRELSZ)
+            dynamic.bytes[entry->d_tag == DT_PLTRELSZ] = entry->d_un.d_val;
+    }
+    return dynamic;
+}
+
+static void note_import(const char *module, const char *name)
+{
+    bool blinds = ze_may_create_or_wait(name);
+    if (blinds)
+        STORE(level_zero.blind, true);
+    note_unchecked(NOWHERE, NOWHERE, "%s links to %s, which is unknown to xpusan, so its calls are not seen%s",
+                   module[0] ? module : "the program", name,
+                   blinds ? ". It may create handles or order commands, so races, frees in flight and uses of released "
+                            "handles went unchecked"
+                          : "");
+}
+
+static void search_relocations(const char *module, const struct dynamic *dynamic)
+{
+    for (size_t table = 0; dynamic->symbols && dynamic->names && table < COUNT_OF(dynamic->relocations); table++) {
+        for (size_t i = 0; dynamic->relocations[table] && i < dynamic->bytes[table] / sizeof(Elf64_Rela); i++) {
+            const Elf64_Sym *symbol = &dynamic->symbols[ELF64_R_SYM(dynamic->relocations[table][i].r_info)];
+            if (symbol->st_name && symbol->st_shndx == SHN_UNDEF && ze_is_unknown(dynamic->names + symbol->st_name))
+                note_import(module, dynamic->names + symbol->st_name);
+        }
+    }
+}
+
+static int search_module(struct dl_phdr_info *module, size_t size, void *searched_loads)
+{
+    (void)size;
+    unsigned long long *loads = searched_loads;
+    if (module->dlpi_adds == loads[0])
+        return 1;
+    loads[1] = module->dlpi_adds;
+    if (module_name_matches(module->dlpi_name, (const char *const[]){"libze_", NULL}))
+        return 0;
+    for (const Elf64_Phdr *header = module->dlpi_phdr; header < module->dlpi_phdr + module->dlpi_phnum; header++) {
+        if (header->p_type != PT_DYNAMIC)
+            continue;
+        struct dynamic dynamic = read_dynamic(module, (const Elf64_Dyn *)(module->dlpi_addr + header->p_vaddr));
+        search_relocations(module->dlpi_name, &dynamic);
+    }
+    return 0;
+}
+
+void ze_note_unknown_imports(void)
+{
+    static unsigned long long searched_loads;
+    /* A forked child may have inherited the lock of the module list. */
+    if (process.generation > 1)
+        return;
+    unsigned long long before_and_now[2] = {LOAD(searched_loads), LOAD(searched_loads)};
+    dl_iterate_phdr(search_module, before_and_now);
+    STORE(searched_loads, before_and_now[1]);
+}

@@ -1,0 +1,70 @@
+/* The Level Zero adapter's types, the shapes of its rows, and the roles that several of its tables use.
+ * It compiles against the headers of version 1.4. Rows for later functions are NEWER, and say `void *` for new types. */
+#ifndef INTERPOSE_LEVEL_ZERO_LEVEL_ZERO_H
+#define INTERPOSE_LEVEL_ZERO_LEVEL_ZERO_H
+#include "interpose/table.h"
+
+#include <level_zero/ze_api.h>
+
+extern struct api level_zero;
+extern struct object_type ze_contexts, ze_queues, ze_lists, ze_fences, ze_event_pools, ze_events, ze_memory,
+    ze_ipc_memory, ze_virtual_memory, ze_physical_memory, ze_images, ze_samplers, ze_modules, ze_build_logs, ze_kernels,
+    ze_semaphores;
+
+/* What a row's roles hand each other. */
+struct ze_scratch {
+    struct object *subject;
+};
+
+#define ZE_CALL(linkage, name, parameters, ...)                                                                      \
+    WRAPPER(level_zero, linkage, ze_result_t, name, parameters)                                                      \
+    STATUS_WRAPPER_BODY(level_zero, ze_result_t, name, parameters, struct ze_scratch, result != ZE_RESULT_NOT_READY, \
+                        __VA_ARGS__)
+#define ZE_NEEDS_NO_CHECK(name) NEEDS_NO_CHECK(level_zero, name)
+
+#define CONTEXT (ze_context_handle_t) hContext
+#define DEVICE (ze_device_handle_t) hDevice
+#define LIST (ze_command_list_handle_t) hCommandList
+
+/* The call is about this object, which later roles find in scratch.subject. */
+#define SUBJECT(type, handle) BEFORE_CALL(scratch.subject = on_use(&call, &(type), handle, #handle))
+#define IN_CONTEXT SUBJECT(ze_contexts, hContext)
+#define CREATES(type, result) ON_SUCCESS(on_create(&call, &(type), *(result), scratch.subject, 0))
+
+/* If the driver refuses, the handle lives on, and we no longer know it. */
+#define DESTROYS(type, handle)                                                                    \
+    BEFORE_CALL(on_end_of_use(&call, OBJECT(type, handle), "destroyed")), RELEASES(type, handle), \
+        ON_FAILURE(call.refusal ? (void)0 : on_reveal(&call, &(type), handle))
+
+/* A wait that can time out is no hang. */
+#define WITHIN(timeout) COMMAND_HAS(may_time_out, (timeout) != UINT64_MAX)
+
+#define GIVES_UP(why) BEFORE_CALL(ze_give_up(&call, why))
+void ze_give_up(struct call *call, const char *why);
+
+/* extensions.c */
+
+enum {
+    ZE_EXTENSION_MODULE_PROGRAM = 0x00020002,
+    ZE_EXTENSION_COUNTER_BASED_POOL = 0x00020014,
+};
+
+/* Both take a descriptor's pNext. The second notes the structures that we do not know, and says if there are any. */
+const void *ze_find_extension(const void *chain, uint32_t type);
+bool ze_note_unknown_extensions(struct call *call, const void *chain);
+#define EXTENDED_BY(chain) ON_SUCCESS(ze_note_unknown_extensions(&call, chain))
+#define DESCRIBED_BY(desc) EXTENDED_BY((desc) ? (desc)->pNext : NULL)
+
+/* lookup.c */
+bool ze_is_unknown(const char *name);
+bool ze_may_create_or_wait(const char *name); /* going by its name alone */
+void *ze_bind_unknown(const char *name, void *real);
+
+/* imports.c: notes the functions that modules link to and that have no row. */
+void ze_note_unknown_imports(void);
+
+/* lists.c and modules.c */
+void ze_list_died(struct object *list);
+void ze_module_died(struct object *module);
+
+#endif

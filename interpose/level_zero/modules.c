@@ -1,0 +1,205 @@
+/* Modules, kernels, their arguments and their launches. */
+#include "interpose/level_zero/lists.h"
+#include "tracer/finding.h"
+#include "tracer/model/kernel.h"
+#include "tracer/spirv.h"
+
+#include <string.h>
+
+static void nothing_more_to_learn(struct code *code, const void *context)
+{
+    (void)code, (void)context;
+}
+
+static void destroy_code(struct code *code)
+{
+    arena_free(code, sizeof *code);
+}
+
+/* The program may free its SPIR-V after this call, so it is read at once. */
+static void create_module(struct call *call, ze_module_handle_t handle, struct object *context,
+                          const ze_module_desc_t *desc)
+{
+    struct object *module = on_create(call, &ze_modules, handle, context, 0);
+    if (!module)
+        return;
+    struct code *code = module->as_program = arena_alloc(sizeof *code);
+    *code = (struct code){.describe = nothing_more_to_learn, .destroy = destroy_code, .references = 1};
+    const ze_module_program_exp_desc_t *parts = ze_find_extension(desc->pNext, ZE_EXTENSION_MODULE_PROGRAM);
+    for (uint32_t i = 0; parts && i < parts->count; i++)
+        spirv_describe(code, parts->pInputModules[i], parts->inputSizes[i]);
+    if (!parts)
+        spirv_describe(code, desc->pInputModule, desc->inputSize);
+}
+
+void ze_module_died(struct object *module)
+{
+    code_drop(module->as_program);
+    module->as_program = NULL;
+}
+
+/* A native binary tells no more than how many arguments a kernel has. */
+static struct signature *signature_of(struct code *code, ze_kernel_handle_t kernel, const char *name)
+{
+    static __typeof__(zeKernelGetProperties) *get_properties;
+    struct signature *signature = code_find_signature(code, name);
+    if (signature)
+        return signature;
+    ze_kernel_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES};
+    struct asking asking = asking_begin();
+    if (!LOAD(get_properties))
+        STORE(get_properties, api_function(&level_zero, "zeKernelGetProperties"));
+    bool is_told = get_properties(kernel, &properties) == ZE_RESULT_SUCCESS;
+    asking_end(asking);
+    return is_told ? code_signature(code, name, properties.numKernelArgs) : NULL;
+}
+
+static void create_kernel(struct call *call, ze_kernel_handle_t handle, struct object *module,
+                          const ze_kernel_desc_t *desc)
+{
+    struct object *kernel = on_create(call, &ze_kernels, handle, module, 0);
+    if (module)
+        kernel_attach(kernel, signature_of(module->as_program, handle, desc->pKernelName));
+}
+
+static const struct parameter *declared(const struct object *kernel, uint32_t index)
+{
+    const struct signature *signature = kernel && kernel->as_kernel ? kernel->as_kernel->signature : NULL;
+    return signature && index < signature->count && LOAD(signature->known) ? &signature->parameters[index] : NULL;
+}
+
+/* Eight bytes may be a pointer, an image, a sampler or a number. What images hold is not followed. */
+static struct new_argument new_argument(struct call *call, struct object *kernel, uint32_t index, const void *bytes,
+                                        size_t size)
+{
+    static const struct object_type *const handle_types[] = {&ze_images, &ze_samplers, NULL};
+    const struct parameter *parameter = declared(kernel, index);
+    const void *pointer = NULL;
+    if (size == sizeof pointer && bytes && (!parameter || parameter->use != PARAMETER_VALUE))
+        memcpy(&pointer, bytes, sizeof pointer);
+    struct object *block = pointer ? allocation_find(call->thread, pointer, false) : NULL;
+    if (block && (parameter || LOAD(block->references)))
+        return on_argument_pointer(call, pointer, POINTER_ANY, "pArgValue");
+    struct new_argument value = on_argument_bytes(call, kernel, index, bytes, size, handle_types);
+    value.is_memory = false;
+    value.is_host_pointer = pointer && !value.object;
+    return value;
+}
+
+/* The call tells no sizes, so only what is declared as a pointer or handle is read. */
+static void set_arguments(struct call *call, struct object *kernel, void *const *arguments)
+{
+    uint32_t count = kernel && kernel->as_kernel ? kernel->as_kernel->signature->count : 0;
+    bool is_readable = array_is_readable(arguments, count, sizeof *arguments);
+    for (uint32_t i = 0; i < count; i++) {
+        const struct parameter *parameter = declared(kernel, i);
+        struct new_argument value = {.is_host_pointer = !parameter};
+        if (is_readable && parameter && parameter->use != PARAMETER_VALUE)
+            value = new_argument(call, kernel, i, arguments[i], sizeof(void *));
+        on_argument_set(call, kernel, i, &value);
+    }
+}
+
+static void note_indirect_access(struct call *call)
+{
+    note_unchecked(NOWHERE, NOWHERE,
+                   "kernels may use memory that is not among their arguments (%s): that use went unchecked",
+                   call->function);
+}
+
+static void note_many_launches(struct call *call)
+{
+    note_unchecked(call_place(call), NOWHERE, "the memory of the kernels that %s launches went unchecked",
+                   call->function);
+}
+
+#define ON_MODULE SUBJECT(ze_modules, hModule)
+#define ON_KERNEL SUBJECT(ze_kernels, hKernel)
+#define LAUNCHES \
+    BEFORE_CALL(on_launch(&call, on_use(&call, &ze_kernels, hKernel, "hKernel"), ZE_RESULT_ERROR_INVALID_ARGUMENT))
+
+/* A build that fails gives a log too. After any other failure, the variable may hold anything. */
+#define GIVES_LOG(log)                                                        \
+    ((phase == SUCCEEDED || result == ZE_RESULT_ERROR_MODULE_BUILD_FAILURE || \
+      result == ZE_RESULT_ERROR_MODULE_LINK_FAILURE) &&                       \
+             (log)                                                            \
+         ? (void)on_create(&call, &ze_build_logs, *(log), NULL, 0)            \
+         : (void)0)
+
+/* clang-format off */
+#define MODULE (ze_module_handle_t) hModule
+#define MODULES (uint32_t) numModules, (ze_module_handle_t *) phModules
+#define KERNEL (ze_kernel_handle_t) hKernel
+#define NEW_LOG (ze_module_build_log_handle_t *) phLog
+
+ZE_CALL(EXPORT, zeModuleCreate,
+        (CONTEXT, DEVICE, (const ze_module_desc_t *) desc, (ze_module_handle_t *) phModule, NEW_LOG),
+        IN_CONTEXT, DESCRIBED_BY(desc), ON_SUCCESS(create_module(&call, *phModule, scratch.subject, desc)), GIVES_LOG(phLog))
+ZE_CALL(EXPORT, zeModuleDestroy, ((ze_module_handle_t) hModule), DESTROYS(ze_modules, hModule))
+ZE_CALL(EXPORT, zeModuleDynamicLink, (MODULES, NEW_LOG), USES_EACH(ze_modules, phModules, numModules), GIVES_LOG(phLog))
+ZE_CALL(EXPORT, zeModuleInspectLinkageExt, ((ze_linkage_inspection_ext_desc_t *) pInspectDesc, MODULES, NEW_LOG),
+        USES_EACH(ze_modules, phModules, numModules), GIVES_LOG(phLog))
+ZE_CALL(EXPORT, zeModuleBuildLogDestroy, ((ze_module_build_log_handle_t) hModuleBuildLog),
+        DESTROYS(ze_build_logs, hModuleBuildLog))
+ZE_CALL(EXPORT, zeModuleBuildLogGetString,
+        ((ze_module_build_log_handle_t) hModuleBuildLog, (size_t *) pSize, (char *) pBuildLog),
+        USES(ze_build_logs, hModuleBuildLog))
+ZE_CALL(EXPORT, zeModuleGetNativeBinary, (MODULE, (size_t *) pSize, (uint8_t *) pModuleNativeBinary), ON_MODULE)
+ZE_CALL(EXPORT, zeModuleGetGlobalPointer, (MODULE, (const char *) pGlobalName, (size_t *) pSize, (void **) pptr), ON_MODULE)
+ZE_CALL(EXPORT, zeModuleGetFunctionPointer, (MODULE, (const char *) pFunctionName, (void **) pfnFunction), ON_MODULE)
+ZE_CALL(EXPORT, zeModuleGetKernelNames, (MODULE, (uint32_t *) pCount, (const char **) pNames), ON_MODULE)
+ZE_CALL(EXPORT, zeModuleGetProperties, (MODULE, (ze_module_properties_t *) pModuleProperties), ON_MODULE)
+ZE_NEEDS_NO_CHECK(zeModuleGetDeviceHandle);
+
+ZE_CALL(EXPORT, zeKernelCreate, (MODULE, (const ze_kernel_desc_t *) desc, (ze_kernel_handle_t *) phKernel),
+        ON_MODULE, DESCRIBED_BY(desc), ON_SUCCESS(create_kernel(&call, *phKernel, scratch.subject, desc)))
+ZE_CALL(EXPORT, zeKernelDestroy, ((ze_kernel_handle_t) hKernel), DESTROYS(ze_kernels, hKernel))
+
+#define ARGUMENT_PARAMETERS (KERNEL, (uint32_t) argIndex, (size_t) argSize, (const void *) pArgValue)
+WRAPPER(level_zero, EXPORT, ze_result_t, zeKernelSetArgumentValue, ARGUMENT_PARAMETERS)
+STATUS_WRAPPER_BODY(level_zero, ze_result_t, zeKernelSetArgumentValue, ARGUMENT_PARAMETERS,
+        struct { struct object *subject; struct new_argument argument; }, true,
+        ON_KERNEL, BEFORE_CALL(scratch.argument = new_argument(&call, scratch.subject, argIndex, pArgValue, argSize)),
+        ON_SUCCESS(on_argument_set(&call, scratch.subject, argIndex, &scratch.argument)),
+        ON_FAILURE(on_argument_rejected(&call, &scratch.argument)))
+
+ZE_CALL(EXPORT, zeKernelSetIndirectAccess, (KERNEL, (ze_kernel_indirect_access_flags_t) flags),
+        ON_KERNEL, ON_SUCCESS(flags ? note_indirect_access(&call) : (void) 0))
+ZE_CALL(EXPORT, zeKernelGetIndirectAccess, (KERNEL, (ze_kernel_indirect_access_flags_t *) pFlags), ON_KERNEL)
+ZE_CALL(EXPORT, zeKernelSetGroupSize, (KERNEL, (uint32_t) x, (uint32_t) y, (uint32_t) z), ON_KERNEL)
+ZE_CALL(EXPORT, zeKernelSetGlobalOffsetExp, (KERNEL, (uint32_t) x, (uint32_t) y, (uint32_t) z), ON_KERNEL)
+ZE_CALL(EXPORT, zeKernelSuggestGroupSize,
+        (KERNEL, (uint32_t) x, (uint32_t) y, (uint32_t) z, (uint32_t *) groupSizeX, (uint32_t *) groupSizeY,
+         (uint32_t *) groupSizeZ), ON_KERNEL)
+ZE_CALL(EXPORT, zeKernelSuggestMaxCooperativeGroupCount, (KERNEL, (uint32_t *) totalGroupCount), ON_KERNEL)
+ZE_CALL(EXPORT, zeKernelGetSourceAttributes, (KERNEL, (uint32_t *) pSize, (char **) pString), ON_KERNEL)
+ZE_CALL(EXPORT, zeKernelSetCacheConfig, (KERNEL, (ze_cache_config_flags_t) flags), ON_KERNEL)
+ZE_CALL(EXPORT, zeKernelGetProperties, (KERNEL, (ze_kernel_properties_t *) pKernelProperties), ON_KERNEL)
+ZE_CALL(EXPORT, zeKernelGetName, (KERNEL, (size_t *) pSize, (char *) pName), ON_KERNEL)
+ZE_CALL(EXPORT, zeKernelSchedulingHintExp, (KERNEL, (ze_scheduling_hint_exp_desc_t *) pHint), ON_KERNEL)
+ZE_CALL(NEWER, zeKernelGetBinaryExp, (KERNEL, (size_t *) pSize, (uint8_t *) pKernelBinary), ON_KERNEL)
+ZE_CALL(NEWER, zeKernelGetAllocationPropertiesExp, (KERNEL, (uint32_t *) pCount, (void *) pAllocationProperties), ON_KERNEL)
+ZE_NEEDS_NO_CHECK(zeKernelGetModuleHandle);
+
+#define GROUPS (const ze_group_count_t *) pLaunchArgumentsBuffer
+ZE_CALL(EXPORT, zeCommandListAppendLaunchKernel, (LIST, KERNEL, GROUPS, EVENT_PARAMETERS), APPENDS, LAUNCHES, EVENTS)
+ZE_CALL(EXPORT, zeCommandListAppendLaunchCooperativeKernel, (LIST, KERNEL, GROUPS, EVENT_PARAMETERS),
+        APPENDS, LAUNCHES, EVENTS)
+ZE_CALL(EXPORT, zeCommandListAppendLaunchKernelIndirect, (LIST, KERNEL, GROUPS, EVENT_PARAMETERS), APPENDS, LAUNCHES,
+        BEFORE_CALL(on_pointer_access(&call, pLaunchArgumentsBuffer, region_linear(0, sizeof(ze_group_count_t)),
+                                      ACCESS_KEEPS, POINTER_ANY, "pLaunchArgumentsBuffer")),
+        EVENTS)
+ZE_CALL(NEWER, zeCommandListAppendLaunchKernelWithParameters,
+        (LIST, KERNEL, GROUPS, (const void *) pNext, EVENT_PARAMETERS), APPENDS, LAUNCHES, EVENTS, EXTENDED_BY(pNext))
+/* A group's size is three numbers, as a count of groups is. */
+ZE_CALL(NEWER, zeCommandListAppendLaunchKernelWithArguments,
+        (LIST, KERNEL, (ze_group_count_t) groupCounts, (ze_group_count_t) groupSizes, (void **) pArguments,
+         (const void *) pNext, EVENT_PARAMETERS),
+        APPENDS, BEFORE_CALL(set_arguments(&call, OBJECT(ze_kernels, hKernel), pArguments)), LAUNCHES, EVENTS,
+        EXTENDED_BY(pNext))
+ZE_CALL(EXPORT, zeCommandListAppendLaunchMultipleKernelsIndirect,
+        (LIST, (uint32_t) numKernels, (ze_kernel_handle_t *) phKernels, (const uint32_t *) pCountBuffer, GROUPS,
+         EVENT_PARAMETERS),
+        APPENDS, USES_EACH(ze_kernels, phKernels, numKernels), COMMAND_HAS(touches_any_memory, true), EVENTS,
+        ON_SUCCESS(note_many_launches(&call)))
+/* clang-format on */

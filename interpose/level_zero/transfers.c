@@ -1,0 +1,88 @@
+/* The commands that copy, fill and advise. */
+#include "interpose/level_zero/lists.h"
+#include "tracer/finding.h"
+
+/* A depth of 0 means two dimensions. */
+static struct region box(const ze_copy_region_t *region, uint32_t pitch, uint32_t slice_pitch)
+{
+    if (!array_is_readable(region, 1, sizeof *region))
+        return region_linear(0, 0);
+    const uint64_t origin[3] = {region->originX, region->originY, region->depth ? region->originZ : 0};
+    const uint64_t size[3] = {region->width, region->height, larger(region->depth, 1)};
+    return region_box(origin, size, pitch, region->depth ? slice_pitch : 0);
+}
+
+static void write_timestamps(struct call *call, void *results, const size_t *offsets, uint32_t count)
+{
+    const size_t bytes = sizeof(ze_kernel_timestamp_result_t);
+    if (!offsets)
+        on_pointer_access(call, results, region_linear(0, count * bytes), ACCESS_WRITES, POINTER_ANY, "dstptr");
+    else if (array_is_readable(offsets, count, sizeof *offsets))
+        for (uint32_t i = 0; i < count; i++)
+            on_pointer_access(call, results, region_linear(offsets[i], bytes), ACCESS_WRITES, POINTER_ANY, "dstptr");
+}
+
+static void note_image_copy(struct call *call)
+{
+    note_unchecked(call_place(call), NOWHERE, "the bytes that %s reads and writes went unchecked", call->function);
+}
+
+#define REGION(mode, pointer, region) \
+    BEFORE_CALL(on_pointer_access(&call, pointer, region, ACCESS_##mode, POINTER_ANY, #pointer))
+#define BYTES(mode, pointer, size) REGION(mode, pointer, region_linear(0, size))
+#define COPIES APPENDS, BYTES(READS, srcptr, size), BYTES(WRITES, dstptr, size), EVENTS
+#define FILLS APPENDS, BYTES(WRITES, ptr, size), EVENTS
+#define COPIES_PIXELS APPENDS, COMMAND_HAS(touches_any_memory, true), ON_SUCCESS(note_image_copy(&call))
+#define COPIES_IMAGES COPIES_PIXELS, USES(ze_images, hDstImage), USES(ze_images, hSrcImage), EVENTS
+#define COPIES_TO_MEMORY COPIES_PIXELS, USES(ze_images, hSrcImage), BYTES(KEEPS, dstptr, 1), EVENTS
+#define COPIES_FROM_MEMORY COPIES_PIXELS, USES(ze_images, hDstImage), BYTES(KEEPS, srcptr, 1), EVENTS
+
+/* A hint has no event, so a program cannot be expected to wait for it. */
+#define HINTS \
+    SUBJECT(ze_lists, hCommandList), HAS_LIST_TO_ITSELF, BEFORE_CALL(on_use_pointer(&call, ptr, POINTER_HOST, "ptr"))
+
+/* clang-format off */
+#define COPY_PARAMETERS LIST, (void *) dstptr, (const void *) srcptr, (size_t) size
+#define FILL_PARAMETERS LIST, (void *) ptr, (const void *) pattern, (size_t) pattern_size, (size_t) size
+ZE_CALL(EXPORT, zeCommandListAppendMemoryCopy, (COPY_PARAMETERS, EVENT_PARAMETERS), COPIES)
+ZE_CALL(NEWER, zeCommandListAppendMemoryCopyWithParameters, (COPY_PARAMETERS, (const void *) pNext, EVENT_PARAMETERS),
+        COPIES, EXTENDED_BY(pNext))
+ZE_CALL(EXPORT, zeCommandListAppendMemoryFill, (FILL_PARAMETERS, EVENT_PARAMETERS), FILLS)
+ZE_CALL(NEWER, zeCommandListAppendMemoryFillWithParameters, (FILL_PARAMETERS, (const void *) pNext, EVENT_PARAMETERS),
+        FILLS, EXTENDED_BY(pNext))
+ZE_CALL(NEWER, zeRTASBuilderCommandListAppendCopyExt, (COPY_PARAMETERS, EVENT_PARAMETERS), COPIES)
+ZE_CALL(EXPORT, zeCommandListAppendMemoryCopyRegion,
+        (LIST, (void *) dstptr, (const ze_copy_region_t *) dstRegion, (uint32_t) dstPitch, (uint32_t) dstSlicePitch,
+         (const void *) srcptr, (const ze_copy_region_t *) srcRegion, (uint32_t) srcPitch, (uint32_t) srcSlicePitch,
+         EVENT_PARAMETERS),
+        APPENDS, REGION(READS, srcptr, box(srcRegion, srcPitch, srcSlicePitch)),
+        REGION(WRITES, dstptr, box(dstRegion, dstPitch, dstSlicePitch)), EVENTS)
+ZE_CALL(EXPORT, zeCommandListAppendMemoryCopyFromContext,
+        (LIST, (void *) dstptr, (ze_context_handle_t) hContextSrc, (const void *) srcptr, (size_t) size, EVENT_PARAMETERS),
+        APPENDS, BEFORE_CALL(on_use_pointer(&call, srcptr, POINTER_HOST, "srcptr")), BYTES(WRITES, dstptr, size), EVENTS)
+ZE_CALL(EXPORT, zeCommandListAppendMemoryPrefetch, (LIST, (const void *) ptr, (size_t) size), HINTS)
+ZE_CALL(EXPORT, zeCommandListAppendMemAdvise,
+        (LIST, DEVICE, (const void *) ptr, (size_t) size, (ze_memory_advice_t) advice), HINTS)
+
+/* A timestamp marks the end of what came before it. */
+ZE_CALL(EXPORT, zeCommandListAppendWriteGlobalTimestamp, (LIST, (uint64_t *) dstptr, EVENT_PARAMETERS),
+        APPENDS, COMMAND_HAS(waits_for_queue, true), BYTES(WRITES, dstptr, sizeof *dstptr), EVENTS)
+ZE_CALL(EXPORT, zeCommandListAppendQueryKernelTimestamps,
+        (LIST, (uint32_t) numEvents, (ze_event_handle_t *) phEvents, (void *) dstptr, (const size_t *) pOffsets,
+         EVENT_PARAMETERS),
+        APPENDS, USES_EACH(ze_events, phEvents, numEvents),
+        BEFORE_CALL(write_timestamps(&call, dstptr, pOffsets, numEvents)), EVENTS)
+
+#define TWO_IMAGES LIST, (ze_image_handle_t) hDstImage, (ze_image_handle_t) hSrcImage
+#define TO_MEMORY LIST, (void *) dstptr, (ze_image_handle_t) hSrcImage, (const ze_image_region_t *) pSrcRegion
+#define FROM_MEMORY LIST, (ze_image_handle_t) hDstImage, (const void *) srcptr, (const ze_image_region_t *) pDstRegion
+#define PITCHES (uint32_t) rowPitch, (uint32_t) slicePitch
+ZE_CALL(EXPORT, zeCommandListAppendImageCopy, (TWO_IMAGES, EVENT_PARAMETERS), COPIES_IMAGES)
+ZE_CALL(EXPORT, zeCommandListAppendImageCopyRegion,
+        (TWO_IMAGES, (const ze_image_region_t *) pDstRegion, (const ze_image_region_t *) pSrcRegion, EVENT_PARAMETERS),
+        COPIES_IMAGES)
+ZE_CALL(EXPORT, zeCommandListAppendImageCopyToMemory, (TO_MEMORY, EVENT_PARAMETERS), COPIES_TO_MEMORY)
+ZE_CALL(EXPORT, zeCommandListAppendImageCopyToMemoryExt, (TO_MEMORY, PITCHES, EVENT_PARAMETERS), COPIES_TO_MEMORY)
+ZE_CALL(EXPORT, zeCommandListAppendImageCopyFromMemory, (FROM_MEMORY, EVENT_PARAMETERS), COPIES_FROM_MEMORY)
+ZE_CALL(EXPORT, zeCommandListAppendImageCopyFromMemoryExt, (FROM_MEMORY, PITCHES, EVENT_PARAMETERS), COPIES_FROM_MEMORY)
+/* clang-format on */

@@ -1,0 +1,237 @@
+#include "tracer/events/recordings.h"
+
+#include "tracer/checks/describe.h"
+#include "tracer/model/event.h"
+#include "tracer/model/users.h"
+
+enum { SIGNALS_SEARCHED = 256 };
+
+struct replay {
+    struct recording *recording;
+    struct link link;
+};
+
+void on_record(struct call *call, struct object *owner, const struct recording *recording)
+{
+    if (!recording)
+        return;
+    on_command(call, owner, NULL);
+    if (!call->command)
+        return;
+    call->command->owner = object_ref(owner);
+    call->command->blocks = false;
+    call->command->is_recorded = true;
+}
+
+static bool signals_lately(const struct recording *recording, struct object_ref event)
+{
+    for (uint32_t back = 1; back <= smaller(recording->count, SIGNALS_SEARCHED); back++)
+        if (recording->items[recording->count - back].command->origin.event.object == event.object)
+            return true;
+    return false;
+}
+
+/* A wait on a renewing event means the signal that it stood for when the wait was recorded. */
+static void settle_renewing_waits(const struct recording *recording, struct command *command)
+{
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < command->wait_count; i++) {
+        const struct object *event = object_recall(command->waits[i]);
+        if (!event || event->as_event.kind != EVENT_RENEWING)
+            command->waits[kept++] = command->waits[i];
+        else if (signals_lately(recording, command->waits[i]))
+            command->waits_for_queue = true;
+        else
+            command->waits_for_unknown = true;
+    }
+    command->wait_count = kept;
+}
+
+void on_recorded(struct call *call, struct recording *recording, uint32_t label, const uint32_t *after, uint32_t count)
+{
+    struct command *command = call->command;
+    if (!command || !command->is_recorded)
+        return;
+    call->command = NULL;
+    domain_lock(recording->domain);
+    settle_renewing_waits(recording, command);
+    struct object *event = object_recall(command->origin.event);
+    command->may_outlive_event = event && event->as_event.kind == EVENT_RENEWING;
+    recording_add(recording, command, label);
+    for (uint32_t i = 0; after && i < count; i++)
+        command->waits_for_queue |= !recording_add_edge(recording, after[i]);
+    domain_unlock(recording->domain);
+}
+
+void on_recording_copied(struct recording *copy, struct object *owner, struct recording *original)
+{
+    if (!copy || !original || copy->domain != original->domain)
+        return;
+    domain_lock(copy->domain);
+    for (const struct recorded *item = original->items; item < original->items + original->count; item++) {
+        struct command *command = recording_copy_command(original, item->command, NULL);
+        command->owner = object_ref(owner);
+        command->may_outlive_event = item->command->may_outlive_event;
+        recording_add(copy, command, item->label);
+        for (uint32_t i = 0; i < item->edge_count; i++)
+            recording_add_edge(copy, original->items[original->edges[item->first_edge + i]].label);
+    }
+    domain_unlock(copy->domain);
+}
+
+/* What the recording has pinned passes, as it is not dead. Returns whether the object is fine. */
+static bool is_usable(const struct call *call, struct object_ref ref)
+{
+    const struct object *object = object_recall(ref);
+    if (!ref.object || !object)
+        return !ref.object;
+    if (!call->api->children_need_parent)
+        return !LOAD(object->dead);
+    return LOAD(object->references) && (!object->parent || LOAD(object->parent->references));
+}
+
+static void report_stored(struct call *call, const struct command *recorded, struct object_ref ref, struct name what,
+                          int refusal)
+{
+    struct name name = name_printf("%s, in a recorded command,", what.text);
+    struct object *object = object_recall(ref);
+    if (object)
+        on_use_object(call, object, name.text, recorded->origin.place);
+    else
+        report_forgotten_use(call, name.text, recorded->origin.place, refusal);
+}
+
+static void check_stored(struct call *call, const struct recording *recording, const struct command *recorded,
+                         int refusal)
+{
+    const struct origin *origin = &recorded->origin;
+    if (!recorded->may_outlive_event && !is_usable(call, origin->event))
+        report_stored(call, recorded, origin->event, name_printf("the event of %s", origin->function), refusal);
+    for (uint32_t i = 0; i < recorded->wait_count; i++)
+        if (!is_usable(call, recorded->waits[i]))
+            report_stored(call, recorded, recorded->waits[i], name_printf("a wait of %s", origin->function), refusal);
+    if (recording->was_edited && recorded->kernel.object)
+        return;
+    if (!is_usable(call, recorded->kernel))
+        report_stored(call, recorded, recorded->kernel, name_printf("the kernel of %s", origin->function), refusal);
+    LIST_EACH (const struct access, access, recorded->accesses, in_command) {
+        const struct touch *touch = &access->touch;
+        if (!is_usable(call, touch->object))
+            report_stored(call, recorded, touch->object,
+                          touch_is_exact(touch) ? name_printf("%s of %s", touch->parameter, origin->function)
+                                                : argument_name(origin->signature, touch->argument),
+                          refusal);
+    }
+}
+
+void on_replay(struct call *call, struct recording *recording, int refusal)
+{
+    struct command *command = call->command;
+    if (!command)
+        return;
+    if (!recording || recording->domain != command->domain) {
+        command->waits_for_unknown = command->touches_any_memory = true;
+        return;
+    }
+    domain_lock(recording->domain);
+    for (uint32_t i = 0; i < recording->count; i++)
+        check_stored(call, recording, recording->items[i].command, refusal);
+    domain_unlock(recording->domain);
+    struct replay *replay = arena_alloc(sizeof *replay);
+    replay->recording = recording;
+    list_append(&command->replays, &replay->link);
+}
+
+static struct queue *lane_for(struct recording *recording, const struct command *outer)
+{
+    bool follows_last = recording->lane && recording->lane_queue_number == outer->origin.queue_number &&
+                        recording->lane_queue_type == outer->origin.queue_type &&
+                        (outer->queue->in_order || outer->holds_back_queue);
+    if (!follows_last) {
+        queue_drop(recording->lane);
+        recording->lane = queue_new(recording->in_order, false);
+        recording->lane->starts_in_order = outer->queue->starts_in_order;
+        recording->lane_queue_number = outer->origin.queue_number;
+        recording->lane_queue_type = outer->origin.queue_type;
+    }
+    return recording->lane;
+}
+
+static struct command *new_marker(const struct command *outer, struct queue *queue)
+{
+    struct command *marker = command_new(outer->domain, queue, &outer->origin);
+    marker->origin.event = object_ref(NULL);
+    marker->is_marker = true;
+    return marker;
+}
+
+static void enter_copy(const struct command *outer, struct command *copy)
+{
+    copy->origin.replayed = outer->origin.place;
+    copy->origin.thread = outer->origin.thread;
+    copy->origin.queue_number = outer->origin.queue_number;
+    copy->origin.queue_type = outer->origin.queue_type;
+    command_claim_host_memory(copy);
+    command_sum_sources(copy);
+    command_submit(copy);
+    if (!command_is_a_user(copy))
+        return;
+    struct object *event = object_if_alive(outer->origin.event);
+    users_add(object_if_alive(outer->owner), copy);
+    users_add(event && event->as_event.kind == EVENT_MANUAL ? event : NULL, copy);
+}
+
+/* Takes the command that the execution comes after, and returns the one that ends it. */
+static struct command *execute(const struct command *outer, struct recording *recording, struct command *before)
+{
+    struct queue *lane = lane_for(recording, outer);
+    struct command *begin = new_marker(outer, lane);
+    begin->holds_back_queue = true;
+    command_enter_after(begin, &before, 1);
+    command_drop(before);
+    command_drop(begin);
+
+    size_t bytes = (recording->count + recording->edge_count) * sizeof(struct command *);
+    struct command **copies = arena_alloc(bytes), **edges = copies + recording->count;
+    for (uint32_t i = 0; i < recording->count; i++) {
+        const struct recorded *item = &recording->items[i];
+        for (uint32_t edge = item->first_edge; edge < item->first_edge + item->edge_count; edge++)
+            edges[edge] = copies[recording->edges[edge]];
+        copies[i] = recording_copy_command(recording, item->command, lane);
+        copies[i]->after = edges + item->first_edge;
+        copies[i]->after_count = item->edge_count;
+        enter_copy(outer, copies[i]);
+    }
+    for (uint32_t i = 0; i < recording->count; i++)
+        command_drop(copies[i]);
+    arena_free(copies, bytes);
+
+    struct command *end = new_marker(outer, lane);
+    end->waits_for_queue = true;
+    command_enter(end, false);
+    return end;
+}
+
+void replay_enter(struct command *command)
+{
+    struct command *last = new_marker(command, command->queue);
+    last->waits_for_queue = command->waits_for_queue;
+    last->waits_for_unknown = command->waits_for_unknown;
+    for (uint32_t i = 0; i < command->wait_count; i++)
+        command_add_wait(last, command->waits[i]);
+    command->wait_count = 0;
+    command->waits_for_unknown = false;
+    command_submit(last);
+    LIST_EACH (const struct replay, replay, command->replays, link)
+        last = execute(command, replay->recording, last);
+    command_enter_after(command, &last, 1);
+    command_drop(last);
+}
+
+void replay_discard(struct command *command)
+{
+    for (struct replay *replay; (replay = LIST_ITEM(command->replays.first, struct replay, link));) {
+        list_remove(&command->replays, &replay->link);
+        arena_free(replay, sizeof *replay);
+    }
+}

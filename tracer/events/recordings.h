@@ -1,0 +1,24 @@
+/* The events of command lists and buffers that are recorded once and executed many times. As in events.h, every
+ * function takes NULL objects and recordings. */
+#ifndef TRACER_EVENTS_RECORDINGS_H
+#define TRACER_EVENTS_RECORDINGS_H
+#include "tracer/events/events.h"
+#include "tracer/model/recording.h"
+
+/* Begins a command as on_command does, but one that does not run yet. The usual roles then describe it. */
+void on_record(struct call *call, struct object *owner, const struct recording *recording);
+
+/* Its call has succeeded. It gets `label`, and waits for the earlier commands that have the labels in `after`. */
+void on_recorded(struct call *call, struct recording *recording, uint32_t label, const uint32_t *after, uint32_t count);
+
+void on_recording_copied(struct recording *copy, struct object *owner, struct recording *original);
+
+/* The call's command executes this recording, after those that it was given before. It then stands for their end.
+ * `refusal` is the status for a stored handle that was released so long ago that its type is forgotten. */
+void on_replay(struct call *call, struct recording *recording, int refusal);
+
+/* For commands.c, under the domain's lock: enters the copies, and then the command. The second forgets them. */
+void replay_enter(struct command *command);
+void replay_discard(struct command *command);
+
+#endif
