@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
-from support import run
+from support import BUILD, ROOT, compile_program, run
 from xgraph_support import XGRAPH, Model, run_files
 
 
@@ -35,6 +35,17 @@ def test_the_built_in_vit_gives_the_same_logits_each_time_and_ends_with_its_time
     logits = np.load(tmp_path / "c/output_0.npy")
     assert logits.shape == (1, 1000) and 0.1 < logits.std() < 10
     np.testing.assert_array_equal(logits, np.load(tmp_path / "a/b/output_0.npy"))
+
+
+def test_the_manual_has_a_program_that_runs_and_lists_every_operator_and_option(tmp_path):
+    manual = (ROOT / "docs/xgraph.md").read_text()
+    (tmp_path / "relu.c").write_text(re.search(r"```c\n(.*?)```", manual, re.DOTALL)[1])
+    flags = ["-std=c99", "-pedantic", "-Werror", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lxgraph"]
+    assert run([compile_program(tmp_path / "relu.c", tmp_path, *flags)]).stdout == "0 2\n"
+    operators = re.findall(r'^    {"(\w+)"', (ROOT / "runtime/operators/table.c").read_text(), re.MULTILINE)
+    assert ", ".join(operators) in " ".join(manual.split())
+    options = re.findall(r"^  (--[\w-]+) ", run([XGRAPH, "--help"]).stdout, re.MULTILINE)
+    assert options and all(option in manual for option in options)
 
 
 def test_an_input_that_is_not_given_is_seeded_to_fit_the_others_and_said_so(tmp_path):
