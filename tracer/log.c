@@ -3,6 +3,7 @@
 #include "tracer/base/arena.h"
 #include "tracer/base/lock.h"
 #include "tracer/base/system.h"
+#include "tracer/other_tools.h"
 #include "tracer/process.h"
 
 #include <errno.h>
@@ -73,6 +74,8 @@ static long map_file(uint64_t offset, size_t bytes)
     if (result == 0)
         result = SYSTEM(mmap, 0, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, offset);
     SYSTEM(close, file);
+    if (result > 0)
+        tell_valgrind(TOOL_OWN_MEMORY, (const void *)result, bytes);
     return result;
 }
 

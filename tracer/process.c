@@ -8,6 +8,8 @@
 #include "tracer/finding.h"
 #include "tracer/log.h"
 #include "tracer/model/handover.h"
+#include "tracer/model/inspection.h"
+#include "tracer/other_tools.h"
 #include "tracer/self_report.h"
 #include "tracer/waiting.h"
 
@@ -112,6 +114,7 @@ static void at_exit(int status, void *unused)
     (void)unused;
     if (SYSTEM(getpid) != own_pid)
         return;
+    inspections_at_exit();
     /* A driver that gives up and calls exit has crashed the program, which had no chance to release anything. */
     if (!thread_self()->in_driver) {
         if (process.checking) {
@@ -131,6 +134,7 @@ __attribute__((constructor)) void process_start(void)
     if (__atomic_exchange_n(&started, true, __ATOMIC_ACQ_REL))
         return;
     int saved_errno = errno;
+    tools_start();
     own_pid = SYSTEM(getpid);
     process.start_time = system_time();
     read_environment();

@@ -1,5 +1,5 @@
 /* Platforms, devices, contexts and queues. */
-#include "interpose/opencl/opencl.h"
+#include "interpose/opencl/deep.h"
 
 #include <string.h>
 
@@ -46,6 +46,9 @@ static void create_context(struct call *call, cl_context handle)
         cl_device_svm_capabilities svm = 0;
         DRIVER(clGetDeviceInfo)(device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
         DRIVER(clGetDeviceInfo)(device, CL_DEVICE_SVM_CAPABILITIES, sizeof svm, &svm, NULL);
+        cl_device_type type = 0;
+        DRIVER(clGetDeviceInfo)(device, CL_DEVICE_TYPE, sizeof type, &type, NULL);
+        data->device_types |= type;
         data->has_system_svm |= (svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM) != 0;
         struct object *sub_device = object_find(call->thread, &cl_devices, device);
         data->sub_devices[data->device_count] = sub_device && object_pin(sub_device) ? sub_device : NULL;
@@ -153,7 +156,7 @@ CL_MAKE(EXPORT, cl_context, clCreateContextFromType,
 CL_CALL(EXPORT, clRetainContext, ((cl_context) context), RETAINS(cl_contexts, context))
 CL_CALL(EXPORT, clReleaseContext, ((cl_context) context), RELEASES(cl_contexts, context))
 CL_CALL(EXPORT, clGetContextInfo, ((cl_context) context, (cl_context_info) param_name, INFO_PARAMETERS),
-        USES(cl_contexts, context))
+        SUBJECT(cl_contexts, context), ON_SUCCESS(IF_DEEP(cl_correct_context_info(scratch.subject, param_name, param_value))))
 CL_CALL(EXPORT, clSetContextDestructorCallback, ((cl_context) context, (context_notify) pfn_notify, (void *) user_data),
         SETS_DESTRUCTOR(cl_contexts, context))
 CL_CALL(BY_ADDRESS, clTerminateContextKHR, ((cl_context) context),

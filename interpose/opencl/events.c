@@ -1,5 +1,5 @@
 /* Events, and the commands that only order others. */
-#include "interpose/opencl/opencl.h"
+#include "interpose/opencl/deep.h"
 #include "tracer/checks/callback_locks.h"
 
 typedef void(CL_CALLBACK *event_notify)(cl_event, cl_int, void *);
@@ -37,7 +37,8 @@ CL_MAKE(EXPORT, cl_event, clCreateUserEvent, ((cl_context) context, (cl_int *) e
         SUBJECT(cl_contexts, context), ON_SUCCESS(on_create_event(&call, &cl_events, result, scratch.subject)))
 CL_CALL(EXPORT, clSetUserEventStatus, ((cl_event) event, (cl_int) execution_status),
         SUBJECT(cl_events, event), BEFORE_CALL(callback_locks_signal(&call, scratch.subject)),
-        BEFORE_CALL(on_host_signal(execution_status <= CL_COMPLETE ? scratch.subject : NULL, execution_status < 0)))
+        BEFORE_CALL(on_host_signal(execution_status <= CL_COMPLETE ? scratch.subject : NULL, execution_status < 0)),
+        ON_SUCCESS(IF_DEEP(destinations_await(call.thread))))
 CL_CALL(EXPORT, clRetainEvent, ((cl_event) event), RETAINS(cl_events, event))
 CL_CALL(EXPORT, clReleaseEvent, ((cl_event) event), RELEASES(cl_events, event))
 CL_CALL(EXPORT, clWaitForEvents, ((cl_uint) num_events, (const cl_event *) event_list),
@@ -45,9 +46,11 @@ CL_CALL(EXPORT, clWaitForEvents, ((cl_uint) num_events, (const cl_event *) event
         ENDS_ALSO_WITH(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST))
 CL_CALL(EXPORT, clGetEventInfo, ((cl_event) event, (cl_event_info) param_name, INFO_PARAMETERS),
         SUBJECT(cl_events, event), REVEALS_IF(CL_EVENT_COMMAND_QUEUE, cl_queues),
+        ON_SUCCESS(IF_DEEP(cl_correct_event_info(scratch.subject, param_name, param_value))),
         ON_SUCCESS(learn_status(&call, scratch.subject, param_name, param_value)))
 CL_CALL(EXPORT, clGetEventProfilingInfo, ((cl_event) event, (cl_profiling_info) param_name, INFO_PARAMETERS),
         SUBJECT(cl_events, event),
+        ON_SUCCESS(IF_DEEP(cl_correct_profiling_info(scratch.subject, param_name, param_value))),
         ON_SUCCESS(on_seen_complete(param_name >= CL_PROFILING_COMMAND_END && param_value ? scratch.subject : NULL)))
 CL_CALL(EXPORT, clSetEventCallback,
         ((cl_event) event, (cl_int) command_exec_callback_type, (event_notify) pfn_notify, (void *) user_data),

@@ -1,5 +1,6 @@
 /* Kernels, their arguments and their launches. */
 #include "interpose/opencl/code.h"
+#include "interpose/opencl/deep.h"
 #include "interpose/opencl/pointers.h"
 #include "tracer/model/kernel.h"
 
@@ -75,7 +76,7 @@ CL_CALL(BY_ADDRESS, clGetKernelSuggestedLocalWorkSizeKHR,
         USES(cl_queues, command_queue), USES(cl_kernels, kernel))
 
 CL_CALL(EXPORT, clEnqueueNDRangeKernel, (ON_QUEUE, LAUNCH_PARAMETERS, EVENT_PARAMETERS),
-        QUEUE(command_queue), LAUNCHES(kernel), EVENTS)
+        QUEUE(command_queue), LAUNCHES(kernel), INSPECTED_EVENTS(CL_COMMAND_NDRANGE_KERNEL))
 CL_CALL(EXPORT, clEnqueueTask, (ON_QUEUE, (cl_kernel) kernel, EVENT_PARAMETERS),
-        QUEUE(command_queue), LAUNCHES(kernel), EVENTS)
+        QUEUE(command_queue), LAUNCHES(kernel), INSPECTED_EVENTS(CL_COMMAND_TASK))
 /* clang-format on */

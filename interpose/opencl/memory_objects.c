@@ -1,6 +1,7 @@
 /* The life of buffers, images, pipes and samplers. */
 #include "interpose/opencl/memory_objects.h"
 
+#include "interpose/opencl/deep.h"
 #include "tracer/finding.h"
 #include "tracer/model/memory.h"
 
@@ -10,10 +11,13 @@ static bool is_from_host(cl_mem_flags flags)
 }
 
 /* Properties may import memory that is written elsewhere. */
-static void create_buffer(struct call *call, cl_mem handle, struct object *context, const cl_properties *properties,
+static void create_buffer(struct call *call, cl_mem *handle, struct object *context, const cl_properties *properties,
                           cl_mem_flags flags, size_t bytes, const void *host)
 {
-    struct object *buffer = on_create(call, &cl_mems, handle, context, bytes);
+    struct padding *padding =
+        process.options.deep ? cl_pad_buffer(context, handle, properties, flags, bytes, host) : NULL;
+    struct object *buffer = on_create(call, &cl_mems, *handle, context, bytes);
+    cl_attach_padding(buffer, padding);
     memory_attach(buffer, cl_kernel_mode(flags), !is_from_host(flags) && !(properties && properties[0]));
     if (flags & CL_MEM_USE_HOST_PTR)
         memory_wrap(call->thread, buffer, host, bytes);
@@ -116,7 +120,7 @@ static cl_mem base_of(const cl_image_desc *description)
 
 #define CREATES_BUFFER(properties) \
     SUBJECT(cl_contexts, context), \
-        ON_SUCCESS(create_buffer(&call, result, scratch.subject, properties, flags, size, host_ptr))
+        ON_SUCCESS(create_buffer(&call, &result, scratch.subject, properties, flags, size, host_ptr))
 #define CREATES_IMAGE(base, is_blank)                                                                \
     SUBJECT(cl_contexts, context), BEFORE_CALL(on_use(&call, &cl_mems, base, "image_desc->buffer")), \
         ON_SUCCESS(cl_create_memory(&call, result, scratch.subject, OBJECT(cl_mems, base), is_blank))
@@ -132,6 +136,8 @@ CL_MAKE(EXPORT, cl_mem, clCreateSubBuffer,
         ((cl_mem) buffer, (cl_mem_flags) flags, (cl_buffer_create_type) buffer_create_type,
          (const void *) buffer_create_info, (cl_int *) errcode_ret),
         SUBJECT(cl_mems, buffer),
+        BEFORE_CALL(IF_DEEP(scratch.deep = cl_redirect_sub_buffer(&call, scratch.subject, &buffer, &flags, &buffer_create_info))),
+        phase != BEFORE && scratch.deep ? cl_restore_sub_buffer(scratch.deep, phase == SUCCEEDED, &flags, &buffer_create_info) : (void)0,
         ON_SUCCESS(create_sub_buffer(&call, result, scratch.subject, flags, buffer_create_info)))
 
 #define FORMAT_PARAMETERS (cl_mem_flags) flags, (const cl_image_format *) image_format
@@ -156,13 +162,17 @@ CL_MAKE(EXPORT, cl_mem, clCreatePipe,
          (const cl_pipe_properties *) properties, (cl_int *) errcode_ret),
         CREATES_IMPORTED)
 
+#define SETS_MEMORY_DESTRUCTOR \
+    SETS_DESTRUCTOR(cl_mems, memobj), BEFORE_CALL(IF_DEEP(cl_redirect_destructor(scratch.subject, &memobj, &pfn_notify, &user_data)))
 CL_CALL(EXPORT, clRetainMemObject, ((cl_mem) memobj), RETAINS(cl_mems, memobj))
 CL_CALL(EXPORT, clReleaseMemObject, ((cl_mem) memobj), RELEASES(cl_mems, memobj))
 CL_CALL(EXPORT, clSetMemObjectDestructorCallback, ((cl_mem) memobj, (mem_notify) pfn_notify, (void *) user_data),
-        SETS_DESTRUCTOR(cl_mems, memobj))
+        SETS_MEMORY_DESTRUCTOR)
 CL_CALL(BY_ADDRESS, clSetMemObjectDestructorAPPLE, ((cl_mem) memobj, (mem_notify) pfn_notify, (void *) user_data),
-        SETS_DESTRUCTOR(cl_mems, memobj))
-CL_CALL(EXPORT, clGetMemObjectInfo, ((cl_mem) memobj, (cl_mem_info) param_name, INFO_PARAMETERS), USES(cl_mems, memobj))
+        SETS_MEMORY_DESTRUCTOR)
+CL_CALL(EXPORT, clGetMemObjectInfo, ((cl_mem) memobj, (cl_mem_info) param_name, INFO_PARAMETERS),
+        SUBJECT(cl_mems, memobj), BEFORE_CALL(IF_DEEP(cl_redirect_memory_query(scratch.subject, &memobj, param_name))),
+        ON_SUCCESS(IF_DEEP(cl_correct_memory_info(scratch.subject, param_name, param_value))))
 CL_CALL(EXPORT, clGetImageInfo, ((cl_mem) image, (cl_image_info) param_name, INFO_PARAMETERS), USES(cl_mems, image))
 CL_CALL(EXPORT, clGetPipeInfo, ((cl_mem) pipe, (cl_pipe_info) param_name, INFO_PARAMETERS), USES(cl_mems, pipe))
 CL_CALL(EXPORT, clGetSupportedImageFormats,

@@ -30,6 +30,10 @@ extern struct object_type cl_devices, cl_contexts, cl_queues, cl_mems, cl_sample
 /* What a context's object keeps for us. */
 struct cl_context_data {
     bool has_system_svm; /* any host pointer will do for SVM */
+    cl_device_type device_types;
+    uint8_t padding_method;    /* these three are for --deep */
+    cl_uint hidden_references; /* that our own buffers hold */
+    void *usm_copier;
     cl_uint device_count;
     struct object *sub_devices[]; /* which it keeps alive; NULL for a root device */
 };
@@ -41,6 +45,7 @@ struct cl_scratch {
     struct callback *callback;
     struct new_argument argument;
     void *copy; /* of arguments that we had to change */
+    void *deep; /* see deep.h */
     cl_uint count;
 };
 

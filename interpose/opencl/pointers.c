@@ -1,6 +1,8 @@
 /* Shared virtual memory, under its core and its ARM names, and Intel's unified shared memory. */
 #include "interpose/opencl/pointers.h"
 
+#include "interpose/opencl/deep.h"
+
 typedef void(CL_CALLBACK *free_notify)(cl_command_queue, cl_uint, void **, void *);
 
 static const struct callback_kind free_kind = {"a function that frees SVM", TRIGGER_WORK, .must_not_block = false};
@@ -11,10 +13,14 @@ static void CL_CALLBACK free_trampoline(cl_command_queue queue, cl_uint count, v
     RUN_CALLBACK(callback, free_notify, queue, count, pointers, callback->user_data);
 }
 
-static void free_by_command(struct call *call, void *const *pointers, cl_uint count)
+/* Returns what cl_free_unpadded_list must free. */
+static void *free_by_command(struct call *call, void ***list, cl_uint count)
 {
+    void *const *pointers = *list;
+    void *copy = process.options.deep ? cl_unpad_list(call, list, count) : NULL;
     for (cl_uint i = 0; i < count && array_is_readable(pointers + i, 1, sizeof *pointers); i++)
         on_free_by_command(call, &cl_svm, pointers[i]);
+    return copy;
 }
 
 static bool needs_mapping(const struct object *block)
@@ -50,6 +56,25 @@ static void migrate(struct call *call, const void *const *pointers, const size_t
                           cl_svm_rule(call), "svm_pointers");
 }
 
+static struct object *allocate(struct call *call, struct object *context, void **pointer, enum allocation_kind kind,
+                               const struct cl_block_request *request)
+{
+    bool is_padded = process.options.deep && cl_pad_block(context, pointer, request);
+    struct object *block = on_allocate(call, request->type, *pointer, request->bytes, context, kind);
+    if (block)
+        block->as_memory.allocation->is_padded = is_padded;
+    return block;
+}
+
+/* Returns what the driver must be given. */
+static void *release(struct call *call, struct object_type *type, void *pointer, bool waits)
+{
+    void *block = cl_unpadded(call, type, pointer);
+    if (!call->refusal)
+        on_free(call, type, pointer, waits);
+    return block;
+}
+
 static void *allocate_svm(struct call *call, __typeof__(clSVMAlloc) *real, cl_context handle, cl_svm_mem_flags flags,
                           size_t bytes, cl_uint alignment)
 {
@@ -59,8 +84,9 @@ static void *allocate_svm(struct call *call, __typeof__(clSVMAlloc) *real, cl_co
         pointer = real(handle, flags, bytes, alignment);
         call_returned(call);
     }
-    struct object *block = on_allocate(call, &cl_svm, pointer, bytes, context,
-                                       flags & CL_MEM_SVM_FINE_GRAIN_BUFFER ? ALLOCATION_SHARED : ALLOCATION_MAPPED);
+    struct object *block =
+        allocate(call, context, &pointer, flags & CL_MEM_SVM_FINE_GRAIN_BUFFER ? ALLOCATION_SHARED : ALLOCATION_MAPPED,
+                 &(struct cl_block_request){&cl_svm, .flags = flags, .bytes = bytes, .alignment = alignment});
     if (block)
         block->as_memory.kernel_mode = cl_kernel_mode(flags);
     call_end(call, pointer, 0);
@@ -70,8 +96,7 @@ static void *allocate_svm(struct call *call, __typeof__(clSVMAlloc) *real, cl_co
 static void free_svm(struct call *call, __typeof__(clSVMFree) *real, cl_context context, void *pointer)
 {
     on_use(call, &cl_contexts, context, "context");
-    if (!call->refusal)
-        on_free(call, &cl_svm, pointer, false);
+    pointer = release(call, &cl_svm, pointer, false);
     if (call_forward(call)) {
         real(context, pointer);
         call_returned(call);
@@ -79,9 +104,12 @@ static void free_svm(struct call *call, __typeof__(clSVMFree) *real, cl_context 
     call_end(call, true, 0);
 }
 
-#define ALLOCATES(kind) \
-    SUBJECT(cl_contexts, context), ON_SUCCESS(on_allocate(&call, &cl_usm, result, size, scratch.subject, kind))
-#define FREES(waits) USES(cl_contexts, context), BEFORE_CALL(on_free(&call, &cl_usm, call.refusal ? NULL : ptr, waits))
+#define ALLOCATES(kind, takes_device, device)                                                               \
+    SUBJECT(cl_contexts, context),                                                                          \
+        ON_SUCCESS(allocate(&call, scratch.subject, &result, kind,                                          \
+                            &(struct cl_block_request){&cl_usm, (void (*)(void))real, takes_device, device, \
+                                                       properties, 0, size, alignment}))
+#define FREES(waits) USES(cl_contexts, context), BEFORE_CALL(ptr = release(&call, &cl_usm, ptr, waits))
 
 /* clang-format off */
 #define SVM_ROWS(linkage, SUFFIX) \
@@ -100,12 +128,14 @@ static void free_svm(struct call *call, __typeof__(clSVMFree) *real, cl_context 
     CL_CALL(linkage, clEnqueueSVMFree##SUFFIX, \
             (ON_QUEUE, (cl_uint) num_svm_pointers, (void **) svm_pointers, (free_notify) pfn_free_func, \
              (void *) user_data, EVENT_PARAMETERS), \
-            QUEUE(command_queue), BEFORE_CALL(free_by_command(&call, svm_pointers, pfn_free_func ? 0 : num_svm_pointers)), \
+            QUEUE(command_queue), \
+            BEFORE_CALL(scratch.copy = free_by_command(&call, &svm_pointers, pfn_free_func ? 0 : num_svm_pointers)), \
+            phase != BEFORE ? cl_free_unpadded_list(scratch.copy, num_svm_pointers) : (void)0, \
             CALLS_BACK(free, pfn_free_func, user_data, OBJECT(cl_queues, command_queue)), \
             COMMAND_HAS(runs, scratch.callback), NEVER_CALLS_BACK_ON_FAILURE, EVENTS) \
     CL_CALL(linkage, clEnqueueSVMMemcpy##SUFFIX, \
             (ON_QUEUE, (cl_bool) blocking_copy, (void *) dst_ptr, (const void *) src_ptr, (size_t) size, EVENT_PARAMETERS), \
-            QUEUE(command_queue), BLOCKS_IF(blocking_copy), COPIES_POINTERS, EVENTS) \
+            QUEUE(command_queue), BLOCKS_IF(blocking_copy), COPIES_POINTERS, DOWNLOADS, EVENTS) \
     CL_CALL(linkage, clEnqueueSVMMemFill##SUFFIX, \
             (ON_QUEUE, (void *) svm_ptr, (const void *) pattern, (size_t) pattern_size, (size_t) size, EVENT_PARAMETERS), \
             QUEUE(command_queue), POINTER(WRITES, svm_ptr, size, cl_svm_rule(&call)), EVENTS) \
@@ -124,18 +154,19 @@ CL_CALL(EXPORT, clEnqueueSVMMigrateMem,
         QUEUE(command_queue), BEFORE_CALL(migrate(&call, svm_pointers, sizes, num_svm_pointers)), EVENTS)
 
 #define USM_PARAMETERS (const cl_properties *) properties, (size_t) size, (cl_uint) alignment, (cl_int *) errcode_ret
-CL_MAKE(BY_ADDRESS, void *, clHostMemAllocINTEL, ((cl_context) context, USM_PARAMETERS), ALLOCATES(ALLOCATION_HOST))
+CL_MAKE(BY_ADDRESS, void *, clHostMemAllocINTEL, ((cl_context) context, USM_PARAMETERS),
+        ALLOCATES(ALLOCATION_HOST, false, NULL))
 CL_MAKE(BY_ADDRESS, void *, clSharedMemAllocINTEL, ((cl_context) context, (cl_device_id) device, USM_PARAMETERS),
-        USES(cl_devices, device), ALLOCATES(ALLOCATION_HOST))
+        USES(cl_devices, device), ALLOCATES(ALLOCATION_HOST, true, device))
 CL_MAKE(BY_ADDRESS, void *, clDeviceMemAllocINTEL, ((cl_context) context, (cl_device_id) device, USM_PARAMETERS),
-        USES(cl_devices, device), ALLOCATES(ALLOCATION_DEVICE))
+        USES(cl_devices, device), ALLOCATES(ALLOCATION_DEVICE, true, device))
 CL_CALL(BY_ADDRESS, clMemFreeINTEL, ((cl_context) context, (void *) ptr), FREES(false))
 CL_CALL(BY_ADDRESS, clMemBlockingFreeINTEL, ((cl_context) context, (void *) ptr), FREES(true))
 CL_CALL(BY_ADDRESS, clGetMemAllocInfoINTEL, ((cl_context) context, (const void *) ptr, (cl_uint) param_name, INFO_PARAMETERS),
-        USES(cl_contexts, context))
+        USES(cl_contexts, context), ON_SUCCESS(IF_DEEP(cl_correct_block_info(&call, ptr, param_name, param_value))))
 CL_CALL(BY_ADDRESS, clEnqueueMemcpyINTEL,
         (ON_QUEUE, (cl_bool) blocking, (void *) dst_ptr, (const void *) src_ptr, (size_t) size, EVENT_PARAMETERS),
-        QUEUE(command_queue), BLOCKS_IF(blocking), COPIES_POINTERS, EVENTS)
+        QUEUE(command_queue), BLOCKS_IF(blocking), COPIES_POINTERS, DOWNLOADS, EVENTS)
 CL_CALL(BY_ADDRESS, clEnqueueMemFillINTEL,
         (ON_QUEUE, (void *) dst_ptr, (const void *) pattern, (size_t) pattern_size, (size_t) size, EVENT_PARAMETERS),
         QUEUE(command_queue), POINTER(WRITES, dst_ptr, size, cl_svm_rule(&call)), EVENTS)

@@ -1,4 +1,5 @@
 /* The commands that read, write, copy, fill and map buffers and images. */
+#include "interpose/opencl/deep.h"
 #include "interpose/opencl/ranges.h"
 #include "tracer/model/memory.h"
 
@@ -46,7 +47,7 @@ CL_CALL(EXPORT, clEnqueueReadBuffer,
         (ON_QUEUE, (cl_mem) buffer, (cl_bool) blocking_read, (size_t) offset, (size_t) size, (void *) ptr,
          EVENT_PARAMETERS),
         QUEUE(command_queue), BLOCKS_IF(blocking_read), BUFFER(READS, buffer, region_linear(offset, size)),
-        HOST(WRITES, ptr, region_linear(0, size)), EVENTS)
+        HOST(WRITES, ptr, region_linear(0, size)), DOWNLOADS, EVENTS)
 CL_CALL(EXPORT, clEnqueueWriteBuffer,
         (ON_QUEUE, (cl_mem) buffer, (cl_bool) blocking_write, (size_t) offset, (size_t) size, (const void *) ptr,
          EVENT_PARAMETERS),
@@ -60,7 +61,7 @@ CL_CALL(EXPORT, clEnqueueWriteBuffer,
 CL_CALL(EXPORT, clEnqueueReadBufferRect,
         (ON_QUEUE, (cl_mem) buffer, (cl_bool) blocking_read, RECTANGLE_PARAMETERS, (void *) ptr, EVENT_PARAMETERS),
         QUEUE(command_queue), BLOCKS_IF(blocking_read), BUFFER(READS, buffer, RECTANGLE_OF(buffer)),
-        HOST(WRITES, ptr, RECTANGLE_OF(host)), EVENTS)
+        HOST(WRITES, ptr, RECTANGLE_OF(host)), DOWNLOADS, EVENTS)
 CL_CALL(EXPORT, clEnqueueWriteBufferRect,
         (ON_QUEUE, (cl_mem) buffer, (cl_bool) blocking_write, RECTANGLE_PARAMETERS, (const void *) ptr, EVENT_PARAMETERS),
         QUEUE(command_queue), BLOCKS_IF(blocking_write), BUFFER(WRITES, buffer, RECTANGLE_OF(buffer)),
@@ -70,7 +71,7 @@ CL_CALL(EXPORT, clEnqueueWriteBufferRect,
 CL_CALL(EXPORT, clEnqueueReadImage,
         (ON_QUEUE, (cl_mem) image, (cl_bool) blocking_read, PIXEL_PARAMETERS, (void *) ptr, EVENT_PARAMETERS),
         QUEUE(command_queue), BLOCKS_IF(blocking_read), IMAGE(READS, image, origin, region),
-        HOST(WRITES, ptr, PIXELS(image, 0, region, row_pitch, slice_pitch)), EVENTS)
+        HOST(WRITES, ptr, PIXELS(image, 0, region, row_pitch, slice_pitch)), DOWNLOADS, EVENTS)
 CL_CALL(EXPORT, clEnqueueWriteImage,
         (ON_QUEUE, (cl_mem) image, (cl_bool) blocking_write, PIXEL_PARAMETERS, (const void *) ptr, EVENT_PARAMETERS),
         QUEUE(command_queue), BLOCKS_IF(blocking_write), IMAGE(WRITES, image, origin, region),

@@ -1,6 +1,5 @@
 /* OpenCL as data: its libraries, its kinds of object and its statuses. */
-#include "interpose/opencl/opencl.h"
-#include "tracer/model/event.h"
+#include "interpose/opencl/deep.h"
 #include "tracer/model/kernel.h"
 #include "tracer/model/memory.h"
 
@@ -106,7 +105,7 @@ struct object_type
     cl_samplers = TYPE("cl_sampler", "sampler", "S", "clReleaseSampler", CL_INVALID_SAMPLER),
     cl_programs = TYPE("cl_program", "program", "P", "clReleaseProgram", CL_INVALID_PROGRAM, program_died),
     cl_kernels = TYPE("cl_kernel", "kernel", "K", "clReleaseKernel", CL_INVALID_KERNEL, kernel_died),
-    cl_events = TYPE("cl_event", "event", "E", "clReleaseEvent", CL_INVALID_EVENT, event_died),
+    cl_events = TYPE("cl_event", "event", "E", "clReleaseEvent", CL_INVALID_EVENT, cl_event_died),
     cl_svm = TYPE("svm", "SVM allocation", "A", "clSVMFree", CL_INVALID_VALUE, allocation_died,
                   "The C++ bindings' SVMAllocator maps through the default queue: call "
                   "cl::CommandQueue::setDefault() with yours first."),

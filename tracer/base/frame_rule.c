@@ -2,6 +2,7 @@
 
 #include "tracer/base/lock.h"
 #include "tracer/base/system.h"
+#include "tracer/other_tools.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -170,12 +171,14 @@ struct frame_rule frame_rule_for(uintptr_t return_address)
     if (frame_rules_missing())
         return rule;
     lock_take(&unwinder.lock);
+    tell_valgrind(TOOL_BE_QUIET, NULL, 0); /* Helgrind sees neither our lock nor libunwind's */
     void *inside_call = (void *)(return_address - 1);
     if (unwinder.init(&unwinder.cursor, unwinder.space, inside_call) == 0 && unwinder.step(&unwinder.cursor) > 0) {
         rule.sp = register_after_step(UNW_X86_64_RSP);
         rule.bp = register_after_step(UNW_X86_64_RBP);
         rule.ip = register_after_step(UNW_X86_64_RIP);
     }
+    tell_valgrind(TOOL_SPEAK, NULL, 0);
     lock_drop(&unwinder.lock);
     return rule;
 }

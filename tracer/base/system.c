@@ -1,23 +1,45 @@
 #include "tracer/base/system.h"
 
+#include "tracer/other_tools.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
-void *system_map(size_t bytes)
+void *system_map_for_program(size_t bytes)
 {
     long address = SYSTEM(mmap, 0, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return address < 0 ? NULL : (void *)address;
+}
+
+void *system_map(size_t bytes)
+{
+    void *memory = system_map_for_program(bytes);
+    if (memory)
+        tell_valgrind(TOOL_OWN_MEMORY, memory, bytes);
+    return memory;
+}
+
+/* Valgrind answers the usual probe itself, and complains. This one compares a word, and wakes nobody. */
+static RARELY_CALLED bool can_read_page_under_valgrind(uintptr_t page)
+{
+    tell_valgrind(TOOL_BE_QUIET, NULL, 0);
+    long result = SYSTEM(futex, page, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, page, 0);
+    tell_valgrind(TOOL_SPEAK, NULL, 0);
+    return result != -EFAULT;
 }
 
 /* The kernel copies the signal set in before it rejects the unknown operation. */
 static bool can_read_page(uintptr_t page)
 {
     enum { NO_SUCH_OPERATION = -1, SIGNAL_SET_BYTES = 8 };
+    if (unlikely(other_tools.valgrind))
+        return can_read_page_under_valgrind(page);
     return page != 0 && SYSTEM(rt_sigprocmask, NO_SUCH_OPERATION, page, 0, SIGNAL_SET_BYTES) != -EFAULT;
 }
 

@@ -26,8 +26,9 @@ static inline long system_call(long number, long a, long b, long c, long d, long
     return number;
 }
 
-/* Zeroed private memory, or NULL. */
+/* Zeroed private memory, or NULL. Valgrind checks the second as it does the program's own. */
 void *system_map(size_t bytes);
+void *system_map_for_program(size_t bytes);
 
 /* Whether every page of the range can be read. One system call for each page. */
 bool system_can_read(const void *memory, size_t bytes);

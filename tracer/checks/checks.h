@@ -6,7 +6,9 @@
 struct argument;
 struct host_span;
 struct image_layout;
+struct inspection;
 struct kernel;
+struct sample;
 
 /* calls.c */
 void check_use_after_fork(struct call *call);
@@ -57,6 +59,11 @@ void check_source_unchanged(const struct access *access);
 void check_not_in_use(struct call *call, struct storage *storage, struct run run, const char *what);
 void take_source_checksum(struct access *access);
 void check_host_free(struct call *call, struct run run, bool may_stay);
+bool host_checksum(const struct region *region, uint64_t *sum); /* false if it cannot be read */
+
+/* stray_writes.c. `context` is a live handle if the driver may be asked for the names of arguments, or else NULL. */
+bool find_stray_write(struct sample *sample);
+void report_stray_writes(const struct inspection *inspection, const void *context);
 
 /* The rest is called under the domain's lock. */
 

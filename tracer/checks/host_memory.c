@@ -3,6 +3,7 @@
 #include "tracer/checks/checks.h"
 #include "tracer/checks/describe.h"
 #include "tracer/model/host_span.h"
+#include "tracer/other_tools.h"
 
 #include <inttypes.h>
 
@@ -32,7 +33,7 @@ static bool sum_between(const struct region *region, uint64_t from, uint64_t to,
 }
 
 /* Samples are spread evenly from the first byte to the last. */
-static bool checksum(const struct region *region, uint64_t *sum)
+static bool sum_samples(const struct region *region, uint64_t *sum)
 {
     uint64_t bytes = region->end - region->begin;
     *sum = 0;
@@ -47,6 +48,15 @@ static bool checksum(const struct region *region, uint64_t *sum)
             return false;
     }
     return true;
+}
+
+bool host_checksum(const struct region *region, uint64_t *sum)
+{
+    tell_valgrind(TOOL_BE_QUIET, NULL, 0);
+    bool is_readable = sum_samples(region, sum);
+    tell_valgrind(TOOL_SPEAK, NULL, 0);
+    tools_ignore_undefined(sum, sizeof *sum);
+    return is_readable;
 }
 
 /* Any kernel can reach an allocation through a pointer in memory. */
@@ -64,7 +74,7 @@ void take_source_checksum(struct access *access)
     span->activity = activity_around(access, true);
     if (!span->is_written && !LOAD(span->is_disturbed) && span->activity == activity_around(access, false) &&
         kind_is_enabled(KIND_HOST_RACE))
-        span->has_checksum = checksum(&span->region, &span->checksum);
+        span->has_checksum = host_checksum(&span->region, &span->checksum);
 }
 
 void check_source_unchanged(const struct access *access)
@@ -73,7 +83,7 @@ void check_source_unchanged(const struct access *access)
     const struct origin *origin = &access->command->origin;
     uint64_t sum;
     if (!span->has_checksum || access->command->domain->is_forgetting || access->command->node.cancelled ||
-        LOAD(span->is_disturbed) || !checksum(&span->region, &sum) || sum == span->checksum)
+        LOAD(span->is_disturbed) || !host_checksum(&span->region, &sum) || sum == span->checksum)
         return;
     /* Asked after the sum, as another thread may have begun such a command meanwhile. */
     if (LOAD(span->is_disturbed) || span->activity != activity_around(access, false) || LOAD(origin->api->blind))

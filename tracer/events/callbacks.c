@@ -2,6 +2,7 @@
 #include "tracer/events/events.h"
 #include "tracer/model/handover.h"
 #include "tracer/model/memory.h"
+#include "tracer/other_tools.h"
 
 struct callback *on_callback(struct call *call, const struct callback_kind *kind, void (*function)(void),
                              void *user_data, struct object *object)
@@ -18,6 +19,8 @@ struct callback *on_callback(struct call *call, const struct callback_kind *kind
                                   .holders = 1,
                                   .object = object_ref(object)};
     handover_send(call->thread, (uintptr_t)callback);
+    tools_add_root(&callback->user_data);
+    tell_valgrind(TOOL_RELEASE, callback, 0);
     if (kind->trigger == TRIGGER_NOTICE)
         return callback;
     callback_locks_registered(call, callback);
@@ -70,6 +73,8 @@ void callback_drop(struct callback *callback)
 {
     if (callback && ADD(callback->holders, -1) == 0) {
         callback_locks_freed(callback);
+        tools_remove_root(&callback->user_data);
+        tell_valgrind(TOOL_FORGET, callback, 0);
         arena_free(callback, sizeof *callback);
     }
 }
@@ -102,6 +107,7 @@ static void learn_from_running(struct callback *callback)
         order_seen_complete(&domain->order, &callback->after->node);
     else
         storage_seen_unused(callback->storage);
+    tell_valgrind(TOOL_ACQUIRE, domain, 0);
     domain_unlock(domain);
 }
 
@@ -118,12 +124,15 @@ void callback_enter(struct callback *callback, struct callback_entry *entry)
     endless_wait_end(thread);
     learn_from_running(callback);
     handover_receive(thread, (uintptr_t)callback);
+    tell_valgrind(TOOL_ACQUIRE, callback, 0);
 }
 
 void callback_leave(struct callback *callback, const struct callback_entry *entry)
 {
     struct thread *thread = entry->thread;
     thread->callback_depth = entry->depth;
+    if (callback->after) /* its command ends after it */
+        tell_valgrind(TOOL_RELEASE, callback->after->domain, 0);
     callback_discard(callback);
     if (entry->interrupted.function)
         endless_wait_begin(thread, &entry->interrupted);

@@ -1,5 +1,6 @@
 #include "tracer/base/module.h"
 #include "tracer/base/system.h"
+#include "tracer/checks/destination.h"
 #include "tracer/events/events.h"
 #include "tracer/finding.h"
 #include "tracer/trace.h"
@@ -48,6 +49,8 @@ void call_end_slowly(struct call *call, bool succeeded, int error)
 {
     if (call->command)
         command_after_return(call, succeeded);
+    if (unlikely(process.options.deep))
+        destinations_await(call->thread);
     if (error && !call->refusal)
         report_api_error(call, error);
     if (call->begin_time)

@@ -1,6 +1,7 @@
 #include "tracer/checks/callback_locks.h"
 #include "tracer/events/recordings.h"
 #include "tracer/model/event.h"
+#include "tracer/other_tools.h"
 #include "tracer/waiting.h"
 
 void on_command(struct call *call, struct object *owner, struct queue *queue)
@@ -92,6 +93,7 @@ void on_host_signal(struct object *event, bool failed)
     if (!domain)
         return;
     event_signal_by_host(event, failed);
+    tell_valgrind(TOOL_RELEASE, domain, 0);
     domain_unlock(domain);
 }
 
@@ -112,6 +114,7 @@ void on_seen_complete(struct object *event)
     if (!domain)
         return;
     event_seen_signalled(event);
+    tell_valgrind(TOOL_ACQUIRE, domain, 0);
     domain_unlock(domain);
 }
 
@@ -229,6 +232,7 @@ void command_before_forward(struct call *call)
     struct command *command = call->command;
     if (command->is_recorded)
         return;
+    tell_valgrind(TOOL_RELEASE, command, 0);
     command_claim_host_memory(command);
     if (command->runs) {
         domain_lock(command->domain);
@@ -258,8 +262,10 @@ void command_after_return(struct call *call, bool succeeded)
         submit(command);
     else
         domain_lock(domain);
-    if (command->blocks && (succeeded || command->ended_anyway))
+    if (command->blocks && (succeeded || command->ended_anyway)) {
         command_finish_probe(command);
+        tell_valgrind(TOOL_ACQUIRE, domain, 0);
+    }
     if (command->awaited)
         end_call_of(command->awaited, succeeded);
     end_call_of(command, succeeded);

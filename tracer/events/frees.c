@@ -2,14 +2,24 @@
 #include "tracer/events/events.h"
 #include "tracer/model/host_span.h"
 #include "tracer/model/memory.h"
+#include "tracer/other_tools.h"
 
 struct object *on_allocate(struct call *call, struct object_type *type, const void *pointer, uint64_t bytes,
                            struct object *context, enum allocation_kind kind)
 {
     struct object *block = on_create(call, type, pointer, context, bytes);
-    if (block)
+    if (block) {
         allocation_attach(block, kind);
+        block->as_memory.allocation->is_announced = tools_announce_block(pointer, bytes);
+    }
     return block;
+}
+
+static void announce_free(struct object *block, enum tool_request request)
+{
+    if (block->as_memory.allocation->is_announced)
+        tell_valgrind(request, block->handle, block->bytes);
+    block->as_memory.allocation->is_announced = false;
 }
 
 /* The allocation that this call may free, or NULL. */
@@ -57,8 +67,9 @@ void on_free(struct call *call, const struct object_type *type, const void *poin
     struct object *block = freeable(call, type, pointer);
     if (!block)
         return;
+    call->thread->being_freed = allocation_block(block->as_memory.allocation);
+    announce_free(block, waits ? TOOL_TO_BE_FREED : TOOL_FREED);
     release(call, block, waits);
-    call->thread->being_freed = pointer;
 }
 
 void on_free_by_command(struct call *call, const struct object_type *type, const void *pointer)
@@ -66,6 +77,7 @@ void on_free_by_command(struct call *call, const struct object_type *type, const
     struct object *block = freeable(call, type, pointer);
     if (!block)
         return;
+    announce_free(block, TOOL_TO_BE_FREED);
     if (on_access(call, block, region_linear(0, block->bytes), ACCESS_FREES, "the pointer"))
         STORE(block->as_memory.allocation->is_doomed, true);
     else

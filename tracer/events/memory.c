@@ -1,7 +1,9 @@
 #include "tracer/model/memory.h"
 
+#include "tracer/checks/destination.h"
 #include "tracer/events/events.h"
 #include "tracer/model/host_span.h"
+#include "tracer/model/inspection.h"
 
 struct access *on_access(struct call *call, struct object *memory, struct region region, enum access_mode mode,
                          const char *parameter)
@@ -81,8 +83,21 @@ static void claim(struct access *access)
     access->span = host_span_add(&command->origin, touch->parameter, &addresses, is_written, !object);
 }
 
+/* The driver must find the pages open that this command gives it. */
+static RARELY_CALLED void make_way(struct command *command)
+{
+    inspections_expect_writers(command);
+    if (command->touches_any_memory)
+        destinations_give_up((struct run){0, UINT64_MAX});
+    LIST_EACH (const struct access, access, command->accesses, in_command)
+        if (!access->touch.object.object)
+            destinations_give_up((struct run){access->touch.region.begin, access->touch.region.end});
+}
+
 void command_claim_host_memory(struct command *command)
 {
+    if (unlikely(process.options.deep))
+        make_way(command);
     if (command->origin.signature)
         ADD(command->domain->kernels.begun, 1);
     if (command->touches_any_memory)

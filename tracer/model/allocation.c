@@ -1,8 +1,10 @@
 #include "tracer/model/allocation.h"
 
 #include "tracer/base/system.h"
+#include "tracer/model/padding.h"
 #include "tracer/model/storage.h"
 #include "tracer/model/watch.h"
+#include "tracer/other_tools.h"
 
 enum { REMEMBERED_FREED = 1024, MOST_KEPT_BYTES = 8 << 20 };
 
@@ -24,11 +26,16 @@ static struct allocation *first_overlap(uintptr_t begin, uintptr_t end)
     return LIST_ITEM(interval_next(&allocations.set, begin, end, NULL), struct allocation, interval);
 }
 
+const void *allocation_block(const struct allocation *allocation)
+{
+    return (const void *)(allocation->interval.begin - (allocation->is_padded ? GUARD_BYTES : 0));
+}
+
 /* Drops the lock for a moment if there is a block to give back. */
 static void forget_freed(struct allocation *allocation)
 {
     void (*free_kept)(void *) = allocation->free_kept;
-    void *block = (void *)allocation->interval.begin;
+    void *block = (void *)allocation_block(allocation);
     watch_remove(&allocations.set, &allocation->interval);
     list_remove(&allocations.freed, &allocation->link);
     list_append(&allocations.unused, &allocation->link);
@@ -123,8 +130,13 @@ struct object *allocation_find(struct thread *thread, const void *pointer, bool 
 
 bool allocation_keep(void *pointer, void (*free_later)(void *))
 {
+    if (free_later && tools_watch_the_heap())
+        return false;
     lock_take(&allocations.lock);
-    struct allocation *allocation = first_overlap((uintptr_t)pointer, (uintptr_t)pointer + 1);
+    uintptr_t address = (uintptr_t)pointer;
+    struct allocation *allocation = first_overlap(address + GUARD_BYTES, address + GUARD_BYTES + 1);
+    if (!allocation || allocation_block(allocation) != pointer)
+        allocation = first_overlap(address, address + 1);
     bool kept = allocation && !allocation->is_live && !allocation->is_kept &&
                 (!free_later || bytes_of(allocation) <= MOST_KEPT_BYTES / 2);
     if (kept) {

@@ -18,9 +18,11 @@ struct allocation {
     struct object_ref object;
     enum allocation_kind kind;
     bool is_live;
-    bool is_pool;   /* a library hands it out in parts that we do not see */
-    bool is_doomed; /* a command that frees it has been enqueued */
-    bool is_kept;   /* it is freed, but nobody else can get its address */
+    bool is_pool;      /* a library hands it out in parts that we do not see */
+    bool is_doomed;    /* a command that frees it has been enqueued */
+    bool is_kept;      /* it is freed, but nobody else can get its address */
+    bool is_padded;    /* the driver's block begins GUARD_BYTES earlier */
+    bool is_announced; /* to Memcheck */
     void (*free_kept)(void *);
     struct link link;
 };
@@ -32,6 +34,9 @@ static inline bool object_is_allocation(const struct object *object)
 {
     return object->type->died == allocation_died;
 }
+
+/* The first byte of the driver's block. */
+const void *allocation_block(const struct allocation *allocation);
 
 static inline uint64_t allocation_offset(const struct object *object, const void *pointer)
 {

@@ -1,10 +1,13 @@
 #include "tracer/model/command.h"
 
 #include "tracer/checks/checks.h"
+#include "tracer/checks/destination.h"
 #include "tracer/finding.h"
 #include "tracer/model/event.h"
 #include "tracer/model/handover.h"
 #include "tracer/model/host_span.h"
+#include "tracer/model/inspection.h"
+#include "tracer/other_tools.h"
 #include "tracer/trace.h"
 
 #include <string.h>
@@ -47,6 +50,10 @@ struct access *command_add_access(struct command *command, struct storage *stora
 
 static void end_access(struct access *access)
 {
+    if (unlikely(process.options.deep))
+        inspections_see_ended(access);
+    if (unlikely(access->destination))
+        destination_ended(access->destination, !access->command->domain->is_forgetting);
     if (access->span) {
         check_source_unchanged(access);
         host_span_remove(access->span);
@@ -72,7 +79,8 @@ static void let_go_of_itself(struct command *command)
 /* Otherwise it is freed as soon as later commands stand for it, so a long run of them takes no memory. */
 static bool needed_until_complete(const struct command *command)
 {
-    return command->accesses.first || command->traced || command->launch_stamp || kind_is_enabled(KIND_MISSING_FLUSH);
+    return command->accesses.first || command->traced || command->launch_stamp || command->inspection ||
+           other_tools.valgrind || kind_is_enabled(KIND_MISSING_FLUSH);
 }
 
 void command_drop_accesses(struct command *command)
@@ -85,6 +93,9 @@ static void free_unused(struct node *node)
 {
     struct command *command = command_of(node);
     command_drop_accesses(command);
+    if (unlikely(command->inspection))
+        inspection_command_ended(command);
+    tell_valgrind(TOOL_FORGET, command, 0);
     if (command->wait_capacity)
         arena_free(command->waits, command->wait_capacity * sizeof *command->waits);
     signature_drop(command->origin.signature);
@@ -115,6 +126,8 @@ static void change_mapping(struct access *access)
 static void judge(struct command *command)
 {
     LIST_EACH (struct access, access, command->accesses, in_command) {
+        if (unlikely(process.options.deep))
+            inspections_see_judged(access);
         if (!command->node.cancelled) {
             check_races(access);
             if (unlikely(access->storage->mappings.first))
@@ -136,6 +149,8 @@ static void unblocked(struct node *node)
     if (node->cancelled)
         command_drop_accesses(command);
     LIST_EACH (struct access, access, command->accesses, in_command) {
+        if (unlikely(access->destination))
+            destination_unblocked(access->destination);
         struct access *redundant = storage_add_pending(access);
         if (!redundant)
             continue;
@@ -150,6 +165,11 @@ static void completed(struct node *node)
 {
     struct command *command = command_of(node);
     command_drop_accesses(command);
+    if (unlikely(command->inspection))
+        inspection_command_ended(command);
+    /* To Helgrind, the domain stands for the host's clock. */
+    tell_valgrind(TOOL_ACQUIRE, command, 0);
+    tell_valgrind(TOOL_RELEASE, command->domain, 0);
     if (command->traced && !command->domain->is_forgetting)
         trace_seen_complete(command);
     if (command->launch_stamp)
@@ -220,6 +240,8 @@ void command_enter(struct command *command, bool as_probe)
             note_written(access);
         if (!as_probe && command->node.blocked_by)
             storage_add_blocked(access);
+        if (unlikely(access->destination) && command->node.blocked_by)
+            destination_blocked(access->destination);
     }
     command->holds_itself = !as_probe && needed_until_complete(command);
     command->node.references += command->holds_itself;

@@ -64,6 +64,15 @@ void domain_defer(struct domain *domain, void (*run)(const struct deferred *), c
     list_append(&domain->deferred, &deferred->link);
 }
 
+void domain_defer_data(struct domain *domain, void (*run)(const struct deferred *), void *data)
+{
+    struct deferred *deferred = arena_alloc(sizeof *deferred);
+    deferred->run = run;
+    deferred->context = domain->context;
+    deferred->data = data;
+    list_append(&domain->deferred, &deferred->link);
+}
+
 void domain_unlock(struct domain *domain)
 {
     if (!domain->order.load && !domain->order.blocked_count) {

@@ -9,6 +9,7 @@ struct deferred {
     const void *context; /* the handle */
     struct side earlier, later;
     struct run overlap;
+    void *data;
     struct link link;
 };
 
@@ -50,6 +51,7 @@ void domain_unlock(struct domain *domain);
 /* The rest is called under the lock. `earlier` may be NULL. */
 void domain_defer(struct domain *domain, void (*run)(const struct deferred *), const struct side *earlier,
                   const struct access *later, struct run overlap);
+void domain_defer_data(struct domain *domain, void (*run)(const struct deferred *), void *data);
 
 /* Takes every pending command for complete, when we cannot know better. That hides faults, and invents none. */
 void domain_forget_pending(struct domain *domain);

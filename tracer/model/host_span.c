@@ -1,5 +1,6 @@
 #include "tracer/model/host_span.h"
 
+#include "tracer/checks/destination.h"
 #include "tracer/model/storage.h"
 #include "tracer/model/watch.h"
 
@@ -21,6 +22,7 @@ static struct host_span *next_in(const struct interval_set *set, struct run run,
 
 static void disturb(struct run run)
 {
+    destinations_give_up(run);
     for (struct host_span *span = NULL; (span = next_in(&spans.read, run, span));)
         STORE(span->is_disturbed, true);
 }
@@ -70,6 +72,18 @@ void host_span_remove(struct host_span *span)
     watch_remove(set_of(span), &span->interval);
     lock_drop(&spans.lock);
     arena_free(span, sizeof *span);
+}
+
+enum span_company host_span_company(const struct host_span *own)
+{
+    struct run run = {own->region.begin, own->region.end};
+    lock_take(&spans.lock);
+    enum span_company company = next_in(&spans.read, run, NULL) ? SPAN_SHARED : SPAN_ALONE;
+    for (struct host_span *span = NULL; company != SPAN_WRAPPED && (span = next_in(&spans.written, run, span));)
+        if (span != own)
+            company = span->wrapped_by ? SPAN_WRAPPED : SPAN_SHARED;
+    lock_drop(&spans.lock);
+    return company;
 }
 
 static struct host_span *find_plain(const struct interval_set *set, struct run run, bool wrapped)

@@ -25,6 +25,10 @@ struct host_span *host_span_add(const struct origin *origin, const char *paramet
 struct host_span *host_span_add_wrapped(struct storage *storage, const void *host, uint64_t bytes);
 void host_span_remove(struct host_span *span);
 
+/* The most that else claims any of its addresses. */
+enum span_company { SPAN_ALONE, SPAN_SHARED, SPAN_WRAPPED };
+enum span_company host_span_company(const struct host_span *span);
+
 void host_spans_disturb(struct run run);
 
 /* For memory that is about to be freed: copies a plain span that overlaps it, and disturbs all that do. A transfer's

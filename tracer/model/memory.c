@@ -3,6 +3,7 @@
 #include "tracer/finding.h"
 #include "tracer/model/allocation.h"
 #include "tracer/model/host_span.h"
+#include "tracer/model/padding.h"
 
 struct storage *memory_storage(struct object *object)
 {
@@ -50,6 +51,9 @@ void memory_wrap(struct thread *thread, struct object *object, const void *host,
 
 void memory_died(struct object *object)
 {
+    struct padding *padding = object->as_memory.storage ? object->as_memory.storage->padding : NULL;
+    if (unlikely(padding))
+        padding->object_died(padding, object);
     storage_drop(object->as_memory.storage);
     arena_free(object->as_memory.layout, sizeof *object->as_memory.layout);
     object->as_memory.storage = NULL;

@@ -60,6 +60,7 @@ struct object {
             bool was_polled;
             bool is_doubtful; /* `state` may be wrong */
             bool resets_after_signal;
+            void *adapter_data;
         } as_event;
         struct {
             struct storage *storage;

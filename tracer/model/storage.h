@@ -12,8 +12,9 @@ struct access {
     struct storage *storage;
     struct track *track; /* NULL until the command is pending */
     struct host_span *span;
-    struct mapping *mapping; /* that it begins or ends */
-    bool ends_mapping, is_listed;
+    struct mapping *mapping;         /* that it begins or ends */
+    struct destination *destination; /* with --deep, the watch on `span` */
+    bool ends_mapping, is_listed, is_unjudged_writer;
     struct link in_command, in_storage;
 };
 
@@ -47,6 +48,10 @@ struct storage {
     struct host_span *wrapped; /* the program's own memory, if it is that */
     struct place wrapped_freed;
     int wrapped_freed_by;
+
+    struct padding *padding;   /* with --deep, as are the next two */
+    struct list samples;       /* of the launches that are being inspected */
+    uint32_t unjudged_writers; /* atomic: accesses that the driver may know of, but the order does not */
 
     bool tracks_written; /* for uninitialized-read. `written` is sorted, and its runs do not touch */
     struct run *written;

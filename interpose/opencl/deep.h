@@ -1,0 +1,102 @@
+/* The roles that --deep adds to rows: guard bytes, the copies around a launch, and the watch on a download.
+ * Without --deep each costs one test. */
+#ifndef INTERPOSE_OPENCL_DEEP_H
+#define INTERPOSE_OPENCL_DEEP_H
+#include "interpose/opencl/opencl.h"
+#include "tracer/checks/destination.h"
+#include "tracer/model/padding.h"
+
+#define IF_DEEP(expression) (unlikely(process.options.deep) ? (void)(expression) : (void)0)
+
+static inline struct cl_context_data *cl_data_of(const struct object *object)
+{
+    return object->context->as_context.adapter_data;
+}
+
+/* The program's own call has been made as it was, so it has failed or succeeded as without us. These two kinds of
+ * memory are then exchanged for padded ones. If that fails, the first stays. */
+
+/* padded_buffers.c */
+
+/* `*handle` is new and unknown to the model. The result is for cl_attach_padding, and may be NULL. */
+struct padding *cl_pad_buffer(const struct object *context, cl_mem *handle, const cl_properties *properties,
+                              cl_mem_flags flags, size_t bytes, const void *host);
+void cl_attach_padding(struct object *buffer, struct padding *padding);
+
+/* The buffer that holds this one, GUARD_BYTES from its start, or NULL. */
+cl_mem cl_whole_buffer(struct object *buffer);
+
+/* For clCreateSubBuffer. The first returns what the second must free. */
+void *cl_redirect_sub_buffer(struct call *call, struct object *buffer, cl_mem *handle, cl_mem_flags *flags,
+                             const void **region);
+void cl_restore_sub_buffer(void *redirection, bool succeeded, cl_mem_flags *flags, const void **region);
+
+void cl_redirect_destructor(struct object *buffer, cl_mem *handle, mem_notify *function, void **data);
+void cl_redirect_memory_query(struct object *memory, cl_mem *handle, cl_mem_info query);
+void cl_correct_memory_info(struct object *memory, cl_mem_info query, void *value);
+void cl_correct_context_info(const struct object *context, cl_context_info query, void *value);
+
+/* padded_blocks.c */
+
+/* What was asked of clSVMAlloc, or of one of the three functions for USM. */
+struct cl_block_request {
+    struct object_type *type;
+    void (*function)(void);
+    bool takes_device;
+    cl_device_id device;
+    const cl_properties *properties;
+    cl_svm_mem_flags flags;
+    size_t bytes;
+    cl_uint alignment;
+};
+
+/* True if `*pointer` was exchanged. */
+bool cl_pad_block(const struct object *context, void **pointer, const struct cl_block_request *request);
+
+/* What the driver must be given to free this. Ask before the model hears of the free. */
+void *cl_unpadded(struct call *call, const struct object_type *type, void *pointer);
+
+/* The same for a list. Returns a copy for cl_free_unpadded_list, or NULL. */
+void *cl_unpad_list(struct call *call, void ***pointers, cl_uint count);
+void cl_free_unpadded_list(void *copy, cl_uint count);
+
+void cl_correct_block_info(struct call *call, const void *pointer, cl_uint query, void *value);
+
+/* Of the context's platform, or NULL. Call it between asking_begin and asking_end. */
+typedef cl_int usm_copy_function(cl_command_queue, cl_bool, void *, const void *, size_t, cl_uint, const cl_event *,
+                                 cl_event *);
+usm_copy_function *cl_usm_copier(const struct object *context);
+
+/* inspections.c */
+
+struct cl_launch *cl_before_launch(struct call *call, cl_command_queue queue, cl_uint *wait_count,
+                                   const cl_event **waits, cl_event **event);
+void cl_after_launch(struct cl_launch *launch, bool succeeded, cl_event **event);
+void cl_attach_launch(struct cl_launch *launch, struct object *event, cl_command_type type);
+
+/* The program's event for such a launch is that of our last copy. These make it answer as the launch's own. */
+void cl_correct_event_info(const struct object *event, cl_event_info query, void *value);
+void cl_correct_profiling_info(const struct object *event, cl_profiling_info query, void *value);
+void cl_event_died(struct object *event);
+
+#define WITH_LAUNCH(expression) (unlikely(scratch.deep) ? (void)(expression) : (void)0)
+
+/* Takes the place of EVENTS in the row of a launch. */
+#define INSPECTED_EVENTS(type)                                                                              \
+    WAITS(num_events_in_wait_list, event_wait_list),                                                        \
+        BEFORE_CALL(IF_DEEP(scratch.deep = cl_before_launch(&call, command_queue, &num_events_in_wait_list, \
+                                                            &event_wait_list, &event))),                    \
+        WITH_LAUNCH(phase != BEFORE ? cl_after_launch(scratch.deep, phase == SUCCEEDED, &event) : (void)0), \
+        SIGNALS(event),                                                                                     \
+        ON_SUCCESS(WITH_LAUNCH(cl_attach_launch(scratch.deep, event ? OBJECT(cl_events, *event) : NULL, type)))
+
+/* downloads.c */
+
+void cl_watch_download(struct call *call, cl_command_queue queue, cl_event **event, const cl_event *own);
+
+/* Comes just before EVENTS in the row of a transfer that may write host memory. */
+#define DOWNLOADS                                                                                                 \
+    BEFORE_CALL(IF_DEEP(!event && command_has_destination(call.command) && (event = (cl_event *)&scratch.deep))), \
+        ON_SUCCESS(IF_DEEP(cl_watch_download(&call, command_queue, &event, (cl_event *)&scratch.deep)))
+
+#endif

@@ -1,0 +1,112 @@
+"""--deep finds a kernel's stray writes and early use of a download, and changes nothing that a program can ask."""
+
+import re
+
+import pytest
+
+from support import PRELOAD, ROOT, compile_program, conda_prefix, names_line, run, sanitize
+
+SOURCE = ROOT / "tests/programs/opencl/deep.c"
+OUT = r"argument 1 \(out\) of kernel poke was written at offset"
+
+# Scenario: the kind, and words of the message.
+ERRORS = {
+    "past_buffer": ("out-of-bounds", rf"{OUT} 1024 \(bytes 1024 to 1027\), past the end .* has 1024 bytes"),
+    "before_buffer": ("out-of-bounds", f"{OUT} -8 .* before the start"),
+    "past_odd_size_hidden_from_host": ("out-of-bounds", rf"{OUT} 7 \(bytes 7 to 7\)"),
+    "past_sub_buffer": ("out-of-bounds", f"{OUT} 64 .* has 64 bytes"),
+    "past_last_sub_buffer": ("out-of-bounds", f"{OUT} 512 "),
+    "past_buffer_given_twice": ("out-of-bounds", f"{OUT} 1024 "),
+    "past_released_buffer_in_task": ("out-of-bounds", f"clEnqueueTask: {OUT} 1024 "),
+    "past_buffer_among_others": ("out-of-bounds", "clEnqueueTask"),
+    "past_buffer_out_of_order_behind_gate": ("out-of-bounds", "clEnqueueTask"),
+    "past_svm": ("out-of-bounds", f"{OUT} 1024 .* SVM allocation"),
+    "before_fine_svm": ("out-of-bounds", f"{OUT} -4 .* SVM allocation"),
+    "past_indirect_svm": ("out-of-bounds", "an indirect pointer of kernel follow was written at offset 1024 "),
+    "read_only_with_const_cast_away": ("external-mutation", r"argument 0 \(in\) of kernel cheat .* offset 20 "),
+    "read_only_over_host_memory": ("external-mutation", f"{OUT} 12 "),
+    "read_only_svm": ("external-mutation", f"{OUT} 8 .* SVM allocation"),
+    "read_only_between_uploads": ("external-mutation", "offset 4 "),
+    "read_at_once": ("host-race", "read byte 32768 of the destination"),
+    "read_after_gate_has_opened": ("host-race", "read byte 32768 of"),
+    "read_on_stack": ("host-race", "read byte 32768 of"),
+    "read_of_svm_copy": ("host-race", "clEnqueueSVMMemcpy: the host read .*dst_ptr"),
+    "read_of_row_but_not_of_gap": ("host-race", "clEnqueueReadBufferRect: the host read byte 40960 of"),
+    "write_to_large_destination": ("host-race", "wrote byte 32768 of"),
+    "write_to_small_destination": ("host-race", "changed the destination .*64 bytes"),
+    "write_to_small_destination_behind_gate": ("host-race", "changed the destination"),
+}
+MARKS = dict.fromkeys(("past_buffer_among_others", "past_buffer_out_of_order_behind_gate"), "launch_three")
+CORRECT = (
+    "download_is_used_by_later_commands",
+    "own_faults_and_forks_work_beside_a_download",
+    "neighbours_are_written_by_others",
+    "refused_launch_holds_nothing_up",
+    "svm_is_freed_by_command",
+)
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    return compile_program(SOURCE, tmp_path_factory.mktemp("deep"), "-lOpenCL")
+
+
+def driver_env(name):
+    return {"OCL_ICD_VENDORS": conda_prefix(name) / "etc/OpenCL/vendors"}
+
+
+# On Intel's runtime, as on a GPU, the program's buffer is a sub-buffer of the padded one.
+@pytest.fixture(
+    params=[
+        pytest.param(None, id="pocl"),
+        pytest.param("spirv", id="newer-pocl", marks=pytest.mark.full),
+        pytest.param("sycl", id="intel", marks=pytest.mark.full),
+    ]
+)
+def driver(request):
+    return driver_env(request.param) if request.param else {}
+
+
+def check_both_variants(program, env, scenario, kind, words):
+    result = sanitize([program, scenario, "bug"], "--deep", env=env)
+    finding = result.only(kind)
+    assert re.search(words, finding["message"]), result.stderr
+    assert names_line(finding, SOURCE, MARKS.get(scenario, scenario)), result.stderr
+    assert (result.status, finding["count"]) == (66, 1), result.stderr
+    sanitize([program, scenario, "fixed"], "--deep", env=env).assert_clean()
+
+
+@pytest.mark.parametrize("scenario", ERRORS)
+def test_the_fault_is_found_once_at_its_line_and_the_fix_is_clean(program, driver, scenario):
+    check_both_variants(program, driver, scenario, *ERRORS[scenario])
+
+
+@pytest.mark.full
+def test_usm_has_guards_and_reports_its_own_extent(program):
+    check_both_variants(program, driver_env("sycl"), "past_usm", "out-of-bounds", f"{OUT} 1024 .* USM allocation")
+
+
+@pytest.mark.parametrize("scenario", CORRECT)
+def test_a_correct_program_keeps_its_results(program, driver, scenario):
+    sanitize([program, scenario, "fixed"], "--deep", env=driver).assert_clean()
+
+
+@pytest.mark.parametrize("scenario", ["print_queries", "print_results"])
+def test_the_program_learns_the_same_as_without_xpusan(program, driver, scenario):
+    native = run([program, scenario, "fixed"], env=driver)
+    result = sanitize([program, scenario, "fixed"], "--deep", env=driver)
+    result.assert_clean()
+    assert (native.returncode, native.stdout.splitlines()) == (0, result.stdout.splitlines()), native.stderr
+
+
+@pytest.mark.parametrize(
+    ("scenario", "words"),
+    [("read_only_over_host_memory", "has no guard bytes"), ("write_to_small_destination", "holds no whole page")],
+)
+def test_what_cannot_be_guarded_is_listed_as_unchecked(program, scenario, words):
+    assert words in str(sanitize([program, scenario, "fixed"], "--deep").report["unchecked"])
+
+
+def test_an_early_read_is_reported_from_the_signal_handler_with_no_launcher(program):
+    done = run([program, "read_on_stack", "bug"], env={"LD_PRELOAD": PRELOAD, "XPUSAN_OPTIONS": "deep=1"})
+    assert (done.returncode, "host-race" in done.stderr, "peek" in done.stderr) == (66, True, True), done.stderr
