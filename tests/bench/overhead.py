@@ -1,0 +1,164 @@
+"""Prints sanitized over native cost. Runs alternate, and each figure is the best of several."""
+
+import functools
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+XPUSAN = [str(ROOT / "build/bin/xpusan"), "--exitcode", "0"]
+PRELOAD = ["env", f"LD_PRELOAD={ROOT}/build/lib/libxpusan.so"]
+FOLDER = tempfile.TemporaryDirectory()
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", "9"))
+
+# Work: iterations, and the most that it may cost.
+CALLS = {
+    "mutex": (5_000_000, 2),
+    "mutex2": (3_000_000, 2),
+    "malloc": (5_000_000, 1.15),
+    "retain": (2_000_000, 2),
+    "setarg": (3_000_000, 2),
+    "create": (400_000, 2.5),
+    "event": (400_000, 2.5),
+    "launch": (50_000, 1.15),
+}
+PYOPENCL = """
+import numpy, pyopencl, pyopencl.array as array
+queue = pyopencl.CommandQueue(pyopencl.create_some_context(interactive=False))
+numbers = array.to_device(queue, numpy.arange(100000, dtype=numpy.float32))
+for _ in range(2000):
+    array.sum(2 * numbers + numbers).get()
+"""
+FFMPEG = (
+    "ffmpeg -v error -init_hw_device opencl=d:0.0 -filter_hw_device d -f lavfi -i testsrc=s=320x240:d=2 "
+    "-vf format=yuv420p,hwupload,avgblur_opencl,hwdownload,format=yuv420p -f null -"
+)
+PROGRAMS = {
+    "ffmpeg": FFMPEG.split(),
+    "CLBlast": ["clblast_test_xaxpy"],
+    "pyopencl": ["/usr/bin/python3", "-c", PYOPENCL],
+    "xgraph ViT": [str(ROOT / "build/bin/xgraph"), "run", "--threads", "1", "--repeat", "10"],
+}
+
+Command = Sequence[str]
+
+
+@functools.cache
+def built(name: str, *flags: str) -> str:
+    binary = f"{FOLDER.name}/{name}{''.join(flags)}"
+    source = ROOT / f"tests/bench/{name}.c"
+    libraries = ["-pthread", "-Wl,--as-needed", "-lOpenCL"]
+    subprocess.run(["gcc", "-O2", "-g", f"-I{ROOT}/tests/cases", *flags, source, *libraries, "-o", binary], check=True)
+    return binary
+
+
+def numbers(command: Command) -> list[float]:
+    """The lines of the output that are numbers."""
+    quiet = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "report_bugs=0"}
+    done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=FOLDER.name, env=quiet)
+    return [float(line) for line in done.stdout.splitlines() if line.replace(".", "").isdigit()]
+
+
+def nanoseconds(command: Command) -> float:
+    return numbers(command)[-1]
+
+
+def seconds(command: Command) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - start
+
+
+def best(measure: Callable[[Command], float], *commands: Command, rounds: int = ROUNDS) -> list[float]:
+    return [min(column) for column in zip(*([measure(c) for c in commands] for _ in range(rounds)), strict=True)]
+
+
+def compare(measure: Callable[[Command], float], command: Command, rounds: int = ROUNDS) -> list[float]:
+    return best(measure, command, [*XPUSAN, *command], rounds=rounds)
+
+
+def calls() -> None:
+    print(f"{'work':<12}{'native ns':>10}{'xpusan ns':>10}{'ratio':>7}{'at most':>9}")
+    for work, (count, most) in CALLS.items():
+        native, checked = compare(nanoseconds, [built("callcost"), work, str(count)])
+        print(f"{work:<12}{native:>10.1f}{checked:>10.1f}{checked / native:>7.2f}{most:>9}")
+
+
+def peers() -> None:
+    plain = built("callcost")
+    tools = {
+        "xpusan": [*XPUSAN, plain],
+        "ASan": [built("callcost", "-fsanitize=address")],
+        "TSan": ["setarch", "-R", built("callcost", "-fsanitize=thread")],
+        "Helgrind": ["valgrind", "-q", "--tool=helgrind", plain],
+        "heaptrack": ["heaptrack", "-o", f"{FOLDER.name}/heap", plain],
+        "Oclgrind": ["oclgrind", plain],
+    }
+    print(f"{'over native':<12}" + "".join(f"{tool:>10}" for tool in tools))
+    for work, (count, _) in CALLS.items():
+        words = [work, str(count // 20)]
+        native = best(nanoseconds, [plain, *words], rounds=3)[0]
+        print(f"{work:<12}", end="")
+        for tool, command in tools.items():
+            try:
+                time_taken = best(nanoseconds, [*command, *words], rounds=1 if tool == "Helgrind" else 3)[0]
+                print(f"{time_taken / native:>10.2f}", end="", flush=True)
+            except subprocess.CalledProcessError:
+                print(f"{'fails':>10}", end="")
+        print()
+
+
+def programs() -> None:
+    print(f"{'program':<12}{'native s':>10}{'xpusan s':>10}{'ratio':>7}")
+    for name, command in PROGRAMS.items():
+        native, checked = compare(seconds, command)
+        print(f"{name:<12}{native:>10.3f}{checked:>10.3f}{checked / native:>7.3f}")
+    native, preloaded, launched = best(seconds, ["env", "true"], [*PRELOAD, "true"], [*XPUSAN, "env", "true"], rounds=50)
+    print(f"start-up: {(preloaded - native) * 1e3:.1f} ms a process, {(launched - native) * 1e3:.1f} ms with the launcher")
+
+
+def memory() -> None:
+    def added_kilobytes(mode: str, count: int) -> float:
+        native, checked = compare(lambda command: numbers(command)[0], [built("scale"), mode, str(count)], rounds=1)
+        return checked - native
+
+    print(f"2 million short-lived events add {added_kilobytes('events', 2_000_000) / 1024:.1f} MB")
+    for_each = (added_kilobytes("handles", 1_100_000) - added_kilobytes("handles", 100_000)) * 1024 / 1_000_000
+    print(f"a live handle adds {for_each:.0f} bytes")
+    native, checked = compare(seconds, [built("scale"), "leaks", "1000000"], rounds=3)
+    print(f"a million leaks from a thousand places add {checked - native:.2f} s to the run, their report included")
+
+
+def growth() -> None:
+    print(f"{'items':<24}{'added ns each':>14}")
+    for mode, least in {"handles": 100_000, "locks": 10_000, "threads": 200, "findings": 1_000}.items():
+        for count in (least, 10 * least):
+            measure = (lambda c, n=count: seconds(c) * 1e9 / n) if mode == "findings" else nanoseconds
+            native, checked = compare(measure, [built("scale"), mode, str(count)], rounds=3)
+            print(f"{f'{count} {mode}':<24}{checked - native:>14.0f}")
+    print(f"{'commands, queues':<24}{'native ns':>14}{'xpusan ns':>10}")
+    for count, queues in ((10_000, 2), (100_000, 2), (1_000_000, 2), (100_000, 8), (100_000, 64)):
+        native, checked = compare(nanoseconds, [built("scale"), "commands", str(count), str(queues)], rounds=3)
+        print(f"{f'{count}, {queues}':<24}{native:>14.0f}{checked:>10.0f}")
+
+
+def threads() -> None:
+    width = min(16, len(os.sched_getaffinity(0)))
+    print(f"{f'{width} threads':<12}{'native ns':>10}{'xpusan ns':>10}{'ratio':>7}")
+    for work in ("mutex", "retain", "setarg", "create", "event"):
+        native, checked = compare(nanoseconds, [built("scale"), work, str(CALLS[work][0] // 2), str(width)], rounds=3)
+        print(f"{work:<12}{native:>10.1f}{checked:>10.1f}{checked / native:>7.2f}")
+
+
+SECTIONS = {section.__name__: section for section in (calls, peers, programs, memory, growth, threads)}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(SECTIONS):
+        sys.exit(f"bench: no section {', '.join(sorted(unknown))}; there are {', '.join(SECTIONS)}")
+    for name in sys.argv[1:] or SECTIONS:
+        SECTIONS[name]()
+        print(flush=True)
