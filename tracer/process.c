@@ -19,7 +19,9 @@
 #include <string.h>
 #include <unistd.h>
 
-struct process process = {.generation = 1, .start_folder = ""};
+#define NOT_ROUTINE UINT_MAX
+
+struct process process = {.generation = 1, .routine = NOT_ROUTINE, .start_folder = ""};
 
 static long own_pid; /* differs from getpid() in a vfork child, which shares our memory */
 static const char *stop_reason;
@@ -35,6 +37,7 @@ void process_stop_checking(const char *reason)
 {
     if (!__atomic_exchange_n(&process.checking, false, __ATOMIC_ACQ_REL))
         return;
+    STORE(process.routine, NOT_ROUTINE);
     stop_reason = reason;
     system_complain("%s: the rest of this process goes unchecked", reason);
 }
@@ -75,6 +78,7 @@ static void after_fork(void)
     extern char __start_fork_reset[] __attribute__((visibility("hidden")));
     extern char __stop_fork_reset[] __attribute__((visibility("hidden")));
     memset(__start_fork_reset, 0, __stop_fork_reset - __start_fork_reset);
+    process.routine += process.routine == process.generation;
     process.generation++;
     process.start_time = system_time();
     own_pid = SYSTEM(getpid);
@@ -144,5 +148,7 @@ __attribute__((constructor)) void process_start(void)
     pthread_atfork(held_locks_before_fork, held_locks_in_parent, after_fork);
     on_exit(at_exit, NULL);
     STORE(process.checking, true);
+    if (!process.options.trace[0])
+        STORE(process.routine, process.generation);
     errno = saved_errno;
 }

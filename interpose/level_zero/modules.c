@@ -161,7 +161,7 @@ STATUS_WRAPPER_BODY(level_zero, ze_result_t, zeKernelSetArgumentValue, ARGUMENT_
         struct { struct object *subject; struct new_argument argument; }, true,
         ON_KERNEL, BEFORE_CALL(scratch.argument = new_argument(&call, scratch.subject, argIndex, pArgValue, argSize)),
         ON_SUCCESS(on_argument_set(&call, scratch.subject, argIndex, &scratch.argument)),
-        ON_FAILURE(on_argument_rejected(&call, &scratch.argument)))
+        ON_FAILURE(on_argument_rejected(&call, scratch.argument.object)))
 
 ZE_CALL(EXPORT, zeKernelSetIndirectAccess, (KERNEL, (ze_kernel_indirect_access_flags_t) flags),
         ON_KERNEL, ON_SUCCESS(flags ? note_indirect_access(&call) : (void) 0))

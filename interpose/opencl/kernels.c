@@ -27,7 +27,7 @@ static void set_execution_info(struct call *call, struct object *kernel, cl_uint
 #define SETS_ARGUMENT(value)                                                               \
     SUBJECT(cl_kernels, kernel), BEFORE_CALL(scratch.argument = (value)),                  \
         ON_SUCCESS(on_argument_set(&call, scratch.subject, arg_index, &scratch.argument)), \
-        ON_FAILURE(on_argument_rejected(&call, &scratch.argument))
+        ON_FAILURE(on_argument_rejected(&call, scratch.argument.object))
 
 /* clang-format off */
 CL_MAKE(EXPORT, cl_kernel, clCreateKernel, ((cl_program) program, (const char *) kernel_name, (cl_int *) errcode_ret),

@@ -3,7 +3,6 @@
 #include "tracer/checks/describe.h"
 #include "tracer/model/kernel.h"
 
-/* Called before a setting that changes the argument's thread, or while one is lost. */
 void note_argument_replaced(struct kernel *kernel, struct argument *argument, int thread, uint64_t value)
 {
     const struct setting *old = &argument->set;

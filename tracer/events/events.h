@@ -10,6 +10,7 @@
 #ifndef TRACER_EVENTS_EVENTS_H
 #define TRACER_EVENTS_EVENTS_H
 #include "tracer/checks/checks.h"
+#include "tracer/events/arguments.h"
 #include "tracer/model/allocation.h"
 #include "tracer/model/callback.h"
 
@@ -25,8 +26,7 @@ ALWAYS_INLINE bool call_begin(struct call *call, struct api *api, const char *fu
 {
     struct thread *thread = current_thread;
     *call = (struct call){.api = api, .function = function, .caller = caller, .thread = thread};
-    if (likely(thread && !thread->in_driver && !thread->callback_depth && api->used_in == process.generation &&
-               process.checking && !process.options.trace[0]))
+    if (likely(thread && !thread->in_driver && !thread->callback_depth && api->used_in == LOAD(process.routine)))
         return true;
     return call_begin_slowly(call);
 }
@@ -96,9 +96,25 @@ static inline struct object *on_create(struct call *call, struct object_type *ty
     return handle ? object_create(call, type, handle, parent, bytes) : NULL;
 }
 
+void on_retain_slowly(struct call *call, const struct object_type *type, const void *handle, const char *parameter);
+void on_release_slowly(struct call *call, const struct object_type *type, const void *handle, const char *parameter);
+
 /* Both come before the call is forwarded: after it, another thread may be given the same handle. */
-void on_retain(struct call *call, const struct object_type *type, const void *handle, const char *parameter);
-void on_release(struct call *call, const struct object_type *type, const void *handle, const char *parameter);
+ALWAYS_INLINE void on_retain(struct call *call, const struct object_type *type, const void *handle,
+                             const char *parameter)
+{
+    struct object *object = object_find_cached(call->thread, type, handle);
+    if (!object || !object_count_again(object, place_of_address(call->caller), true))
+        on_retain_slowly(call, type, handle, parameter);
+}
+
+ALWAYS_INLINE void on_release(struct call *call, const struct object_type *type, const void *handle,
+                              const char *parameter)
+{
+    struct object *object = object_find_cached(call->thread, type, handle);
+    if (!object || call->thread->locks.count || !object_count_again(object, place_of_address(call->caller), false))
+        on_release_slowly(call, type, handle, parameter);
+}
 
 /* Where commands keep nothing alive: the object is "destroyed" or "reset", so none may need it any more. */
 void on_end_of_use(struct call *call, struct object *object, const char *how);
@@ -136,12 +152,6 @@ void on_context_idle(struct object *context); /* nothing of it runs any more */
 
 /* memory.c. Regions are relative to the object or the pointer. */
 
-enum pointer_rule {
-    POINTER_HOST,      /* the call is not meant for allocations, though the pointer may be in one */
-    POINTER_ANY,       /* plain host memory, or an allocation of the call's context */
-    POINTER_ALLOCATED, /* only such an allocation */
-};
-
 struct access *on_access(struct call *call, struct object *memory, struct region region, enum access_mode mode,
                          const char *parameter);
 struct access *on_image_access(struct call *call, struct object *image, const uint64_t origin[3],
@@ -176,23 +186,6 @@ bool on_host_free_pointer(const char *function, const void *caller, void *pointe
 void on_host_free_range(const char *function, const void *caller, struct run run, bool may_stay);
 
 /* kernels.c */
-
-/* A kernel's argument, between the two halves of setting it. */
-struct new_argument {
-    struct object *object;
-    const void *bytes; /* if set, `value` is their size */
-    uint64_t value, offset;
-    bool is_memory, is_host_pointer;
-};
-
-/* The bytes may be a handle of one of `types`, which end in NULL and of which the first is memory. */
-struct new_argument on_argument_bytes(struct call *call, struct object *kernel, uint32_t index, const void *bytes,
-                                      size_t size, const struct object_type *const *types);
-struct new_argument on_argument_pointer(struct call *call, const void *pointer, enum pointer_rule rule,
-                                        const char *parameter);
-void on_argument_set(struct call *call, struct object *kernel, uint32_t index, const struct new_argument *value);
-void on_argument_rejected(struct call *call, const struct new_argument *value);
-void on_indirect_pointers(struct call *call, struct object *kernel, const void *const *pointers, size_t count);
 
 /* `refusal` is the status for an argument that was released so long ago that its type is forgotten. */
 void on_launch(struct call *call, struct object *kernel, int refusal);

@@ -3,14 +3,6 @@
 #include "tracer/model/kernel.h"
 #include "tracer/model/memory.h"
 
-enum { LARGEST_HASHED_BYTES = 4096 };
-
-static struct kernel *kernel_with(const struct object *object, uint32_t index)
-{
-    struct kernel *kernel = object ? object->as_kernel : NULL;
-    return kernel && index < kernel->signature->count ? kernel : NULL;
-}
-
 static const void *context_handle(const struct object *object)
 {
     return object->context ? object->context->handle : NULL;
@@ -33,36 +25,21 @@ static void check_platform(struct call *call, struct object *object)
         report_cross_context(call, object, "the argument", NOWHERE);
 }
 
-struct new_argument on_argument_bytes(struct call *call, struct object *kernel, uint32_t index, const void *bytes,
-                                      size_t size, const struct object_type *const *types)
+struct object *argument_look_up(struct call *call, struct object *kernel, uint32_t index, const void *handle,
+                                const struct object_type *const *types)
 {
-    struct new_argument value = {.value = size};
-    const void *handle;
-    if (!kernel_with(kernel, index) || !bytes || size > LARGEST_HASHED_BYTES)
-        return value;
-    if (size != sizeof handle) {
-        value.bytes = bytes;
-        return value;
-    }
-    __builtin_memcpy(&handle, bytes, sizeof handle);
-    value.value = (uintptr_t)handle;
-    const struct signature *signature = kernel->as_kernel->signature;
-    if (LOAD(signature->known) && signature->parameters[index].use == PARAMETER_VALUE)
-        return value;
     struct object *dead = NULL;
-    for (const struct object_type *const *type = types; *type; type++) {
-        struct object *object = object_find(call->thread, *type, handle);
-        if (likely(object && !LOAD(object->dead))) {
+    for (; *types; types++) {
+        struct object *object = object_find(call->thread, *types, handle);
+        if (object && !LOAD(object->dead)) {
             check_platform(call, object);
-            value.object = object;
-            value.is_memory = type == types;
-            return value;
+            return object;
         }
         dead = dead ? dead : object;
     }
     if (dead)
         check_dead_value(call, kernel, index, dead);
-    return value;
+    return NULL;
 }
 
 struct new_argument on_argument_pointer(struct call *call, const void *pointer, enum pointer_rule rule,
@@ -81,32 +58,17 @@ struct new_argument on_argument_pointer(struct call *call, const void *pointer, 
     return value;
 }
 
-void on_argument_set(struct call *call, struct object *object, uint32_t index, const struct new_argument *value)
+void argument_lock(struct call *call, struct object *kernel, struct argument *argument, uint64_t value)
 {
-    struct kernel *kernel = kernel_with(object, index);
-    if (!kernel)
-        return;
-    struct setting setting = {call_brief_place(call), value->value, .thread = call->thread->number};
-    if (value->bytes) /* only now has the driver vouched for their size */
-        setting.value = hash_bytes(0, value->bytes, value->value);
-    struct argument *argument = &kernel->arguments[index];
-    lock_take(&kernel->lock);
-    if (unlikely(process.options.deep))
-        check_kernel_is_protected(call, object, false);
-    if (unlikely(argument->set.thread != setting.thread || argument->lost.place.bits))
-        note_argument_replaced(kernel, argument, setting.thread, setting.value);
-    setting.launches = kernel->launches;
-    argument->set = setting;
-    argument->object = object_ref(value->object);
-    argument->offset = value->offset;
-    argument->is_memory = value->is_memory;
-    argument->is_host_pointer = value->is_host_pointer;
-    lock_drop(&kernel->lock);
+    lock_take(&kernel->as_kernel->lock);
+    if (process.options.deep)
+        check_kernel_is_protected(call, kernel, false);
+    note_argument_replaced(kernel->as_kernel, argument, call->thread->number, value);
 }
 
-void on_argument_rejected(struct call *call, const struct new_argument *value)
+void on_argument_rejected(struct call *call, struct object *object)
 {
-    on_use_object(call, value->object, "the argument", NOWHERE);
+    on_use_object(call, object, "the argument", NOWHERE);
 }
 
 void on_indirect_pointers(struct call *call, struct object *object, const void *const *pointers, size_t count)

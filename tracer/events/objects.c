@@ -44,14 +44,14 @@ void on_use_each(struct call *call, const struct object_type *type, const void *
         on_use(call, type, ((const void *const *)handles)[i], parameter);
 }
 
-void on_retain(struct call *call, const struct object_type *type, const void *handle, const char *parameter)
+void on_retain_slowly(struct call *call, const struct object_type *type, const void *handle, const char *parameter)
 {
     struct object *object = object_find(call->thread, type, handle);
     if (object && (likely(LOAD(object->references)) || check_unreferenced_use(call, object, parameter, NOWHERE)))
         object_retain(object, call_brief_place(call));
 }
 
-void on_release(struct call *call, const struct object_type *type, const void *handle, const char *parameter)
+void on_release_slowly(struct call *call, const struct object_type *type, const void *handle, const char *parameter)
 {
     struct object *object = object_find(call->thread, type, handle);
     if (unlikely(!object))

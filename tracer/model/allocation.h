@@ -12,6 +12,13 @@ enum allocation_kind {
     ALLOCATION_HOST,   /* the same, and to other contexts it is plain host memory */
 };
 
+/* What a call takes for a pointer. */
+enum pointer_rule {
+    POINTER_HOST,      /* the call is not meant for allocations, though the pointer may be in one */
+    POINTER_ANY,       /* plain host memory, or an allocation of the call's context */
+    POINTER_ALLOCATED, /* only such an allocation */
+};
+
 /* Reused but never freed, so a stale pointer stays readable. */
 struct allocation {
     struct interval interval;

@@ -94,6 +94,7 @@ static void bury(struct object *object)
     if (*grave)
         recycle(shard, *grave);
     *grave = object;
+    object->grave = grave - shard->graves + 1;
     lock_drop(&shard->lock);
     if (parent)
         object_unpin(parent);
@@ -140,10 +141,15 @@ struct object *object_create(struct call *call, struct object_type *type, const 
 
     struct shard *shard = shard_of(handle);
     lock_take(&shard->lock);
-    struct object *displaced = find(shard, type, handle), *object = shard->unused;
-    if (displaced)
-        unlink_from(shard, displaced);
+    struct object *displaced = find(shard, type, handle);
     bool missed_release = displaced && LOAD(displaced->references);
+    if (displaced && displaced->grave && type->is_churned) {
+        shard->graves[displaced->grave - 1] = NULL;
+        recycle(shard, displaced);
+    } else if (displaced) {
+        unlink_from(shard, displaced);
+    }
+    struct object *object = shard->unused;
     if (object)
         shard->unused = object->next;
     else
@@ -181,21 +187,19 @@ struct object *object_look_up(struct thread *thread, const struct object_type *t
     return object;
 }
 
-ALWAYS_INLINE void remember(struct object *object, struct place place, bool is_retain)
+static void remember(struct object *object, struct place place, bool is_retain)
 {
     struct history *history = object->history;
     if (unlikely(!history)) {
         unsigned capacity = process.options.deep ? DEEP_HISTORY_PLACES : HISTORY_PLACES;
-        history = object->history = arena_alloc(history_bytes(capacity));
+        history = arena_alloc(history_bytes(capacity));
         history->capacity = capacity;
+        STORE(object->history, history);
     }
-    for (struct history_entry *entry = history->entries; entry < history->entries + history->count; entry++) {
-        if (entry->place.bits == place.bits && entry->is_retain == is_retain) {
-            entry->times++;
-            return;
-        }
-    }
-    if (history->count < history->capacity)
+    struct history_entry *entry = history_find(history, place, is_retain);
+    if (entry)
+        entry->times++;
+    else if (history->count < history->capacity)
         history->entries[history->count++] = (struct history_entry){place, 1, is_retain};
     else
         history->overflowed = true;

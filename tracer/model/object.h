@@ -17,6 +17,7 @@ struct object_type {
     int invalid;           /* the API's status for a dead one */
     void (*died)(struct object *object);
     const char *context_hint; /* how one of these tends to reach another context, if that is worth telling */
+    bool is_churned;          /* a dead one is forgotten when its handle is reused, so that records stay in the cache */
     uint32_t last_number;
 };
 
@@ -31,6 +32,14 @@ struct history {
     } entries[];
 };
 
+static inline struct history_entry *history_find(struct history *history, struct place place, bool is_retain)
+{
+    for (struct history_entry *entry = history->entries; entry < history->entries + history->count; entry++)
+        if (entry->place.bits == place.bits && entry->is_retain == is_retain)
+            return entry;
+    return NULL;
+}
+
 struct object {
     const void *handle;
     struct object_type *type;
@@ -44,6 +53,7 @@ struct object {
     int32_t created_by, released_by;
     struct lock lock;
     bool dead, in_table;
+    uint16_t grave;      /* 1 + its index, once it has one */
     bool is_borrowed;    /* the driver's own, which the program may use and need not release */
     struct users *users; /* see users.h */
     uint64_t bytes;
@@ -126,6 +136,22 @@ static inline struct object *object_find(struct thread *thread, const struct obj
 {
     struct object *object = object_find_cached(thread, type, handle);
     return likely(object) ? object : object_look_up(thread, type, handle);
+}
+
+/* Counts a retain, or a release that is not the last, at a place that the history has already. Else does nothing. */
+ALWAYS_INLINE bool object_count_again(struct object *object, struct place place, bool is_retain)
+{
+    struct history *history = LOAD(object->history);
+    if (!history)
+        return false;
+    lock_take(&object->lock);
+    struct history_entry *entry = object->references > !is_retain ? history_find(history, place, is_retain) : NULL;
+    if (likely(entry)) {
+        entry->times++;
+        STORE(object->references, object->references + (is_retain ? 1 : -1));
+    }
+    lock_drop(&object->lock);
+    return entry;
 }
 
 /* These fail on a dead object, and a release also when the program holds no reference. */

@@ -1,0 +1,85 @@
+/* The events of setting a kernel's arguments: see events.h. Drivers do that in a few nanoseconds, so the usual case is
+ * inline. */
+#ifndef TRACER_EVENTS_ARGUMENTS_H
+#define TRACER_EVENTS_ARGUMENTS_H
+#include "tracer/model/allocation.h"
+#include "tracer/model/kernel.h"
+
+/* A kernel's argument, between the two halves of setting it. */
+struct new_argument {
+    struct object *object;
+    const void *bytes; /* if set, `value` is their size */
+    uint64_t value, offset;
+    bool is_memory, is_host_pointer;
+};
+
+static inline struct kernel *kernel_with(const struct object *object, uint32_t index)
+{
+    struct kernel *kernel = object ? object->as_kernel : NULL;
+    return kernel && index < kernel->signature->count ? kernel : NULL;
+}
+
+static inline bool is_declared_a_value(const struct kernel *kernel, uint32_t index)
+{
+    return LOAD(kernel->signature->known) && kernel->signature->parameters[index].use == PARAMETER_VALUE;
+}
+
+/* The live object, of one of `types`, that a word may be a handle of. */
+struct object *argument_look_up(struct call *call, struct object *kernel, uint32_t index, const void *handle,
+                                const struct object_type *const *types);
+
+/* The bytes may be a handle of one of `types`, which end in NULL and of which the first is memory. */
+ALWAYS_INLINE struct new_argument on_argument_bytes(struct call *call, struct object *kernel, uint32_t index,
+                                                    const void *bytes, size_t size,
+                                                    const struct object_type *const *types)
+{
+    enum { LARGEST_HASHED_BYTES = 4096 };
+    const void *handle;
+    if (!kernel_with(kernel, index) || !bytes || size != sizeof handle)
+        return (struct new_argument){.bytes = size <= LARGEST_HASHED_BYTES ? bytes : NULL, .value = size};
+    __builtin_memcpy(&handle, bytes, sizeof handle);
+    if (is_declared_a_value(kernel->as_kernel, index))
+        return (struct new_argument){.value = (uintptr_t)handle};
+    struct object *object = object_find_cached(call->thread, types[0], handle);
+    if (unlikely(!object || object->context != kernel->context))
+        object = argument_look_up(call, kernel, index, handle, types);
+    return (struct new_argument){object, .value = (uintptr_t)handle, .is_memory = object && object->type == types[0]};
+}
+
+struct new_argument on_argument_pointer(struct call *call, const void *pointer, enum pointer_rule rule,
+                                        const char *parameter);
+
+/* Takes the kernel's lock, and checks how threads share it. */
+void argument_lock(struct call *call, struct object *kernel, struct argument *argument, uint64_t value);
+
+ALWAYS_INLINE void on_argument_set(struct call *call, struct object *object, uint32_t index,
+                                   const struct new_argument *value)
+{
+    struct kernel *kernel = kernel_with(object, index);
+    if (!kernel)
+        return;
+    /* Only now has the driver vouched for the size of the bytes. */
+    uint64_t hash = value->bytes ? hash_bytes(0, value->bytes, value->value) : value->value;
+    struct argument *argument = &kernel->arguments[index];
+    struct place place = call_brief_place(call);
+    /* A thread that sets its own argument again needs no lock: with any other at work, the driver's copy tears too. */
+    bool locks = argument->set.thread != call->thread->number || argument->lost.place.bits || process.options.deep;
+    if (unlikely(locks))
+        argument_lock(call, object, argument, hash);
+    argument->set.place = place;
+    argument->set.value = hash;
+    argument->set.launches = kernel->launches;
+    argument->set.thread = call->thread->number;
+    argument->object = object_ref(value->object);
+    argument->offset = value->offset;
+    argument->is_memory = value->is_memory;
+    argument->is_host_pointer = value->is_host_pointer;
+    if (unlikely(locks))
+        lock_drop(&kernel->lock);
+}
+
+/* The driver has refused this object, or NULL, as an argument. */
+void on_argument_rejected(struct call *call, struct object *object);
+void on_indirect_pointers(struct call *call, struct object *kernel, const void *const *pointers, size_t count);
+
+#endif
