@@ -92,7 +92,7 @@ static __attribute__((noinline)) int lock_nested(pthread_mutex_t *mutex, struct 
 {
     struct hold hold = plain_hold(mutex, caller);
     if (likely(nesting_is_routine(thread, &hold))) {
-        held_push(thread, hold);
+        held_push(thread, &hold);
         if (__libc_single_threaded) /* then glibc's lock needs no atomic instruction, unlike its trylock */
             return real_locks.pthread_mutex_lock(mutex);
         if (likely(real_locks.pthread_mutex_trylock(mutex) == 0))
@@ -107,12 +107,13 @@ EXPORTED int pthread_mutex_lock(pthread_mutex_t *mutex)
 {
     struct thread *thread = locking_thread();
     if (unlikely(!thread))
-        return REAL(pthread_mutex_lock)(mutex);
+        return LOAD(real_locks.pthread_mutex_lock) ? real_locks.pthread_mutex_lock(mutex) : mutex_lock(mutex, CALLED);
     if (unlikely(!locking_is_routine(thread) || !is_plain_and_free(mutex)))
         return mutex_lock(mutex, CALLED);
     if (thread->locks.count)
         return lock_nested(mutex, thread, CALLER);
-    held_push(thread, plain_hold(mutex, CALLER));
+    struct hold hold = plain_hold(mutex, CALLER);
+    held_push(thread, &hold);
     return real_locks.pthread_mutex_lock(mutex);
 }
 
@@ -127,9 +128,9 @@ __attribute__((noinline)) int mutex_unlock(pthread_mutex_t *mutex, struct called
 EXPORTED int pthread_mutex_unlock(pthread_mutex_t *mutex)
 {
     struct thread *thread = locking_thread();
-    if (unlikely(!thread))
-        return REAL(pthread_mutex_unlock)(mutex);
-    return likely(unlock_quickly(thread, mutex)) ? real_locks.pthread_mutex_unlock(mutex) : mutex_unlock(mutex, CALLED);
+    if (likely(thread ? unlock_quickly(thread, mutex) : LOAD(real_locks.pthread_mutex_unlock) != NULL))
+        return real_locks.pthread_mutex_unlock(mutex);
+    return mutex_unlock(mutex, CALLED);
 }
 
 int mutex_try(pthread_mutex_t *mutex, struct called called)

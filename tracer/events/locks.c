@@ -104,14 +104,14 @@ static void note_acquisition(struct lock_call *call)
         if (thread->callback_depth)
             check_lock_in_callback(call);
     }
-    held_push(thread, call->hold);
+    held_push(thread, &call->hold);
 }
 
 void on_locked(struct lock_call *call)
 {
     struct thread *thread = call->thread;
     if (likely(locking_is_routine(thread) && (!thread->locks.count || nesting_is_routine(thread, &call->hold))))
-        held_push(thread, call->hold);
+        held_push(thread, &call->hold);
     else
         UNOBSERVED(thread, note_acquisition(call));
 }

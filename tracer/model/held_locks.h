@@ -68,12 +68,20 @@ static inline struct hold *held_find(struct thread *thread, const void *lock)
     return NULL;
 }
 
-/* The list must have room. */
-ALWAYS_INLINE void held_push(struct thread *thread, struct hold hold)
+/* The list must have room. Volatile keeps the count first, for a signal handler that takes a lock. It also keeps the
+ * compiler from copying by way of the stack in vectors, which triples the cost of a lock. */
+ALWAYS_INLINE void held_push(struct thread *thread, const struct hold *hold)
 {
-    unsigned index = thread->locks.count++;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST); /* a signal handler that takes a lock must use the next slot */
-    thread->locks.held[index] = hold;
+    unsigned index = thread->locks.count;
+    struct hold *slot = &thread->locks.held[index];
+    *(volatile unsigned *)&thread->locks.count = index + 1;
+    *(const void *volatile *)&slot->lock = hold->lock;
+    *(volatile uint64_t *)&slot->life = hold->life;
+    *(const struct lock_type *volatile *)&slot->type = hold->type;
+    *(volatile uintptr_t *)&slot->place.bits = hold->place.bits;
+    slot->is_shared = hold->is_shared;
+    slot->repeats = 0;
+    slot->former_id = 0;
 }
 
 void held_remove(struct thread *thread, struct hold *hold);

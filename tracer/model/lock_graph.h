@@ -18,7 +18,7 @@ struct lock_cycle {
 };
 
 /* A chain is a thread's held locks and the one that it takes. Those in this cache need no second look. */
-extern uint64_t known_chains[CHAIN_SETS][CHAIN_WAYS];
+extern __attribute__((visibility("hidden"))) uint64_t known_chains[CHAIN_SETS][CHAIN_WAYS];
 
 ALWAYS_INLINE uint64_t chain_extend(uint64_t chain, const struct hold *hold)
 {
