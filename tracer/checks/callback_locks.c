@@ -42,13 +42,13 @@ static void expose(struct call *call, struct callback *callback, bool waits)
     HELD_EACH (hold, call->thread) {
         /* On the same thread a recursive lock lets the callback in, and on another one it is soon free. */
         bool is_harmless = !hold->lock || hold->type->is_once || (!waits && hold->type->relock == RELOCK_COUNTS);
-        struct exposure *first = LOAD(callback->exposures);
+        struct exposure *first = LOAD(callback->locks.exposures);
         if (is_harmless || !has_room_for(first, hold, waits))
             continue;
         struct exposure *exposure = arena_alloc(sizeof *exposure);
         *exposure = (struct exposure){first, *hold, call->function, call_place(call), call->thread->number, waits};
-        while (!__atomic_compare_exchange_n(&callback->exposures, &exposure->next, exposure, true, __ATOMIC_ACQ_REL,
-                                            __ATOMIC_ACQUIRE))
+        while (!__atomic_compare_exchange_n(&callback->locks.exposures, &exposure->next, exposure, true,
+                                            __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
             continue;
     }
 }
@@ -62,8 +62,26 @@ static bool may_be_due(const struct call *call, const struct callback *callback)
     return callback->kind->trigger == TRIGGER_WORK && !call->command;
 }
 
+/* The event forgets its command as soon as the callback starts, and a wait may come after that. */
+static void remember_command(struct callback *callback)
+{
+    const struct object *event = object_if_alive(callback->object);
+    struct domain *domain = domain_of(event);
+    if (!domain)
+        return;
+    domain_lock(domain);
+    const struct command *command = event->as_event.command;
+    if (command && command->queue) {
+        callback->locks.queue = queue_hold(command->queue);
+        callback->locks.serial = command->node.serial;
+    }
+    domain_unlock(domain);
+}
+
 void callback_locks_registered(struct call *call, struct callback *callback)
 {
+    if (callback->kind->trigger == TRIGGER_EVENT)
+        remember_command(callback);
     if (call->thread->locks.count && may_be_due(call, callback))
         expose(call, callback, false);
     if (!callback->object.object)
@@ -75,7 +93,7 @@ void callback_locks_registered(struct call *call, struct callback *callback)
     }
     struct bucket *bucket = bucket_of(callback->object.object);
     lock_take(&bucket->lock);
-    list_append(&bucket->callbacks, &callback->with_object);
+    list_append(&bucket->callbacks, &callback->locks.with_object);
     lock_drop(&bucket->lock);
 }
 
@@ -85,16 +103,18 @@ void callback_locks_retired(struct callback *callback)
     if (!callback->object.object || !bucket)
         return;
     lock_take(&bucket->lock);
-    list_remove(&bucket->callbacks, &callback->with_object);
+    list_remove(&bucket->callbacks, &callback->locks.with_object);
     lock_drop(&bucket->lock);
 }
 
 void callback_locks_freed(struct callback *callback)
 {
-    for (struct exposure *exposure = callback->exposures, *next; exposure; exposure = next) {
+    for (struct exposure *exposure = callback->locks.exposures, *next; exposure; exposure = next) {
         next = exposure->next;
         arena_free(exposure, sizeof *exposure);
     }
+    if (callback->locks.queue)
+        queue_drop(callback->locks.queue);
 }
 
 /* What a callback does itself cannot run it again, or wait for it without breaking another rule. */
@@ -106,16 +126,27 @@ static bool is_inside(struct thread *thread, const struct callback *callback)
     return false;
 }
 
+/* A driver whose waits cover callbacks has finished this one by the end of the first wait. */
+static bool was_awaited(const struct callback *callback)
+{
+    const struct queue *queue = callback->locks.queue;
+    return LOAD(callback->locks.was_awaited) || (queue && callback->locks.serial <= LOAD(queue->awaited));
+}
+
 static void expose_those_of(struct call *call, struct object *object, enum callback_trigger trigger, bool waits)
 {
     struct bucket *bucket = bucket_of(object);
     if (!object || !bucket || !LOAD(bucket->callbacks.first))
         return;
     lock_take(&bucket->lock);
-    LIST_EACH (struct callback, callback, bucket->callbacks, with_object)
-        if (object_recall(callback->object) == object && callback->kind->trigger == trigger &&
-            !is_inside(call->thread, callback))
+    LIST_EACH (struct callback, callback, bucket->callbacks, locks.with_object) {
+        if (object_recall(callback->object) != object || callback->kind->trigger != trigger)
+            continue;
+        if (!is_inside(call->thread, callback) && !(waits && was_awaited(callback)))
             expose(call, callback, waits);
+        if (waits)
+            STORE(callback->locks.was_awaited, true);
+    }
     lock_drop(&bucket->lock);
 }
 
@@ -133,33 +164,36 @@ void callback_locks_signal(struct call *call, struct object *event)
         expose_those_of(call, event, TRIGGER_EVENT, false);
 }
 
+static bool covers_queue(const struct command *wait, const struct queue *queue)
+{
+    return queue && wait->queue == queue && (queue->in_order || wait->waits_for_queue);
+}
+
 static bool waits_for_command(const struct command *wait, const struct command *command)
 {
     if (!command || command->node.state == NODE_COMPLETE)
         return false;
     if (wait->node.state == NODE_PENDING && command->node.state == NODE_PENDING && !command->node.is_probe)
         return order_precedes(&command->node, &wait->node);
-    return wait->queue && wait->queue == command->queue && (wait->queue->in_order || wait->waits_for_queue);
+    return covers_queue(wait, command->queue);
 }
 
 static bool waits_for_callback(const struct command *wait, const struct callback *callback)
 {
     const struct object *event = callback->kind->trigger == TRIGGER_EVENT ? object_if_alive(callback->object) : NULL;
     const struct command *after = LOAD(callback->after);
-    if (wait->domain != (after ? after->domain : domain_of(event)))
+    if (wait->domain != (after ? after->domain : domain_of(event)) || was_awaited(callback))
         return false;
+    if (covers_queue(wait, callback->locks.queue))
+        return callback->locks.serial < wait->node.serial;
     domain_lock(wait->domain);
     bool waits = waits_for_command(wait, event ? event->as_event.command : after);
     lock_drop(&wait->domain->lock); /* what others have deferred must not run under the callback list's lock */
     return waits;
 }
 
-void callback_locks_wait(struct call *call, const struct command *wait)
+static void expose_latest(struct call *call, const struct command *wait)
 {
-    if (!LOAD(callback_list.outstanding.first))
-        return;
-    for (uint32_t i = 0; i < wait->wait_count; i++)
-        expose_those_of(call, object_if_alive(wait->waits[i]), TRIGGER_EVENT, true);
     unsigned budget = MOST_AWAITED_CALLBACKS;
     lock_take(&callback_list.lock);
     LIST_EACH_BACKWARDS (struct callback, callback, callback_list.outstanding, link) {
@@ -169,6 +203,18 @@ void callback_locks_wait(struct call *call, const struct command *wait)
             expose(call, callback, true);
     }
     lock_drop(&callback_list.lock);
+}
+
+void callback_locks_wait(struct call *call, const struct command *wait)
+{
+    if (!LOAD(callback_list.outstanding.first))
+        return;
+    for (uint32_t i = 0; i < wait->wait_count; i++)
+        expose_those_of(call, object_if_alive(wait->waits[i]), TRIGGER_EVENT, true);
+    if (call->thread->locks.count)
+        expose_latest(call, wait);
+    if (covers_queue(wait, wait->queue))
+        STORE(wait->queue->awaited, wait->node.serial);
 }
 
 static void report(struct lock_call *call, const struct callback *callback, const struct exposure *exposure)
@@ -192,16 +238,16 @@ static void report(struct lock_call *call, const struct callback *callback, cons
 void check_lock_in_callback(struct lock_call *call)
 {
     struct thread *thread = call->thread;
-    if (!kind_is_enabled(KIND_CALLBACK_LOCK) || call->may_give_up || call->was_checked_for_callbacks)
+    if (!kind_is_enabled(KIND_CALLBACK_LOCK) || call->may_give_up || call->was_reported)
         return;
-    call->was_checked_for_callbacks = true;
     for (unsigned depth = callback_depth(thread); depth-- > 0;) {
         const struct callback *callback = thread->callbacks[depth].callback;
-        for (const struct exposure *exposure = LOAD(callback->exposures); exposure; exposure = exposure->next) {
+        for (const struct exposure *exposure = LOAD(callback->locks.exposures); exposure; exposure = exposure->next) {
             if (lock_identity(&exposure->hold) != lock_identity(&call->hold) ||
                 !holds_exclude(&exposure->hold, &call->hold))
                 continue;
             lock_call_place(call);
+            call->was_reported = true;
             report(call, callback, exposure);
         }
     }

@@ -12,8 +12,7 @@ void callback_locks_freed(struct callback *callback);
 
 void callback_locks_signal(struct call *call, struct object *event); /* by the host; takes NULL */
 
-/* For a thread that holds locks. */
-void callback_locks_release(struct call *call, struct object *object);
+void callback_locks_release(struct call *call, struct object *object);   /* if the thread holds locks */
 void callback_locks_wait(struct call *call, const struct command *wait); /* once it is entered */
 
 /* A thread inside a callback takes a lock, or is about to wait for one. */

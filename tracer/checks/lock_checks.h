@@ -9,9 +9,9 @@
 struct lock_call {
     struct thread *thread;
     const char *function;
-    struct hold hold; /* its place starts as the call's return address */
-    bool may_give_up; /* it is a try, or has a time limit */
-    bool was_checked_for_callbacks;
+    struct hold hold;  /* its place starts as the call's return address */
+    bool may_give_up;  /* it is a try, or has a time limit */
+    bool was_reported; /* as a callback-lock, which is checked before, during and after a wait */
 };
 
 static inline struct place lock_call_place(struct lock_call *call)

@@ -86,9 +86,9 @@ static void add_holder(struct finding *finding, const struct hold *lock, struct 
 }
 
 /* A forked child may tidy up after its parent's threads. */
-static bool may_be_inherited(const struct hold *lock, struct holder holder)
+static bool may_be_inherited(struct holder holder)
 {
-    return holder.number == RECORD_NO_THREAD && process.generation > 1 && !lock->type->between_processes;
+    return holder.number == RECORD_NO_THREAD && process.generation > 1;
 }
 
 void check_unlisted_unlock(struct lock_call *call)
@@ -101,7 +101,7 @@ void check_unlisted_unlock(struct lock_call *call)
     bool is_refused = type->relock == RELOCK_COUNTS || type->relock == RELOCK_CHECKED || type->outlives_owner;
     struct holder holder = find_holder(lock, !is_refused);
     bool is_held = owner > 0 || holder.number != RECORD_NO_THREAD;
-    if (owner != LOCK_IS_FREE && ((!is_held && type->owner) || may_be_inherited(lock, holder)))
+    if (owner != LOCK_IS_FREE && ((!is_held && type->owner) || may_be_inherited(holder)))
         return;
     bool is_checked = type->relock == RELOCK_CHECKED;
     struct finding *finding = finding_at_lock(call, is_checked ? KIND_API_ERROR : KIND_BAD_UNLOCK,

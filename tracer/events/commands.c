@@ -172,8 +172,7 @@ static void begin_wait(struct call *call, struct command *command)
     domain_unlock(command->domain);
     if (command->may_time_out)
         return;
-    if (call->thread->locks.count)
-        callback_locks_wait(call, command);
+    callback_locks_wait(call, command);
     waiting_begin(call->thread, call_place(call), "in", call->function);
     if (blocked)
         endless_wait_begin(call->thread, &(struct endless_wait){call->function, call_place(call), command, 0});

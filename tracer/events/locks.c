@@ -62,7 +62,7 @@ static RARELY_CALLED bool make_room(struct thread *thread)
 
 static void check_chain(struct lock_call *call)
 {
-    uint64_t chain = 0;
+    uint64_t chain = chain_start();
     unsigned others = 0;
     HELD_EACH (hold, call->thread) {
         if (hold->lock != call->hold.lock) {
@@ -181,7 +181,7 @@ static int attempt_for(const struct lock_call *call, int (*attempt)(void *, cons
 {
     enum { NANOSECONDS_PER_MS = 1000000, NANOSECONDS_PER_SECOND = 1000000000 };
     struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
+    UNOBSERVED(call->thread, clock_gettime(CLOCK_REALTIME, &deadline)); /* a tool that fakes time takes locks */
     long nanoseconds = deadline.tv_nsec + milliseconds * NANOSECONDS_PER_MS;
     deadline.tv_sec += nanoseconds / NANOSECONDS_PER_SECOND;
     deadline.tv_nsec = nanoseconds % NANOSECONDS_PER_SECOND;
@@ -203,7 +203,7 @@ int on_lock_wait(struct lock_call *call, int (*attempt)(void *lock, const struct
         if (waits_for_itself) /* not before now: a program that misuses its lock as a signal gets to go on */
             finding_end_process();
         if (process.checking)
-            UNOBSERVED(thread, check_stall(call, true));
+            UNOBSERVED(thread, check_lock_in_callback(call); check_stall(call, true));
         patience = LATER_LOOKS_MS;
     }
     on_lock_wait_ends(call);

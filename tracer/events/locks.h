@@ -67,7 +67,7 @@ ALWAYS_INLINE bool locking_is_routine(const struct thread *thread)
 /* If so, and locking is routine, held_push stands for on_locked. */
 ALWAYS_INLINE bool nesting_is_routine(struct thread *thread, const struct hold *wanted)
 {
-    uint64_t chain = 0;
+    uint64_t chain = chain_start();
     HELD_EACH (hold, thread) {
         if (unlikely(hold->lock == wanted->lock))
             return false;

@@ -33,8 +33,13 @@ struct callback {
     struct command *after;   /* a probe: when the function runs, all that this waits for is complete */
     struct storage *storage; /* when the function runs, no command uses this any more */
     struct link link;
-    struct link with_object; /* these two belong to checks/callback_locks.c */
-    struct exposure *exposures;
+    struct {
+        struct link with_object;
+        struct exposure *exposures;
+        struct queue *queue; /* and the serial, of its event's command */
+        uint64_t serial;
+        bool was_awaited;
+    } locks; /* for checks/callback_locks.c */
 };
 
 /* The callbacks that have yet to run or to return, other than notices. */

@@ -36,7 +36,6 @@ struct arc {
 
 _Alignas(CACHE_LINE_BYTES) uint64_t known_chains[CHAIN_SETS][CHAIN_WAYS];
 
-/* A forked child starts with no order, and learns only the chains that its parent had not seen. */
 static FORK_RESET struct {
     struct lock lock;
     struct vertex **vertices;

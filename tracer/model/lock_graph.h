@@ -2,6 +2,7 @@
 #ifndef TRACER_MODEL_LOCK_GRAPH_H
 #define TRACER_MODEL_LOCK_GRAPH_H
 #include "tracer/model/held_locks.h"
+#include "tracer/process.h"
 
 enum { LONGEST_CYCLE = 12, CHAIN_SETS = 1 << 15, CHAIN_WAYS = 8 };
 
@@ -19,6 +20,12 @@ struct lock_cycle {
 
 /* A chain is a thread's held locks and the one that it takes. Those in this cache need no second look. */
 extern __attribute__((visibility("hidden"))) uint64_t known_chains[CHAIN_SETS][CHAIN_WAYS];
+
+/* A forked child learns the order anew. */
+ALWAYS_INLINE uint64_t chain_start(void)
+{
+    return process.generation;
+}
 
 ALWAYS_INLINE uint64_t chain_extend(uint64_t chain, const struct hold *hold)
 {
