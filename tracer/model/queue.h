@@ -11,7 +11,7 @@ struct queue {
     bool starts_in_order; /* even if they end in any order */
     bool is_synchronous;  /* a call that submits returns when the queue is empty */
     uint64_t flushed;     /* the serial up to which its commands have been sent to the device */
-    uint64_t awaited; /* atomic: the serial of the last wait for all of them, while any callback was outstanding */
+    uint64_t awaited;     /* atomic: the serial of the last wait for all of them, while any callback was outstanding */
 };
 
 /* These need no lock. */
