@@ -1,0 +1,270 @@
+/* Plays a row's roles around the real call.
+ *
+ * oneDNN calls its own API too, and caches what it makes beyond the life of the program's objects. So its own calls
+ * create and use nothing here. They count only as executions, which is how two partitions that share a kernel show. */
+#include "interpose/onednn/onednn.h"
+#include "tracer/base/module.h"
+#include "tracer/checks/claims.h"
+#include "tracer/checks/describe.h"
+
+enum { OLDEST_MAJOR = 2, NEWEST_MAJOR = 3, NEWEST_MINOR = 13, MOST_CLAIMS = 16 };
+enum { QUERY_MEMORY_CONSUMPTION = 6, QUERY_FIRST_MD = 128, QUERY_LAST_MD = 255 };
+enum { ENGINE_QUERIES = 1 << 1 | 1 << 7 | 1 << 9 | 1 << 10 };
+
+struct execution_argument {
+    int index;
+    const void *memory;
+};
+
+struct stack_words {
+    word words[ONEDNN_STACK_WORDS];
+};
+
+struct invocation {
+    struct call call;
+    const struct onednn_target *target;
+    const uint16_t *roles;
+    bool is_internal, executes;
+    unsigned claim_count;
+    const void *claims[MOST_CLAIMS];
+    word words[ONEDNN_REGISTER_WORDS];
+    struct stack_words stack;
+};
+
+/* Of the innermost call on this thread. A tail call of the library has us as its caller. */
+static THREAD_LOCAL struct {
+    const void *real;
+    uintptr_t closed_below; /* set in a call that runs none of the program's code, to its place on the stack */
+} running;
+
+static word parameter(const struct invocation *in, unsigned index)
+{
+    return index < ONEDNN_REGISTER_WORDS ? in->words[index] : in->stack.words[index - ONEDNN_REGISTER_WORDS];
+}
+
+/* In oneDNN 2 a memory descriptor is a plain struct. */
+static struct object_type *type_of(const struct invocation *in, unsigned role)
+{
+    enum onednn_type type = role & 0xff;
+    return type == _ || (type == MD && in->target->major == 2) ? NULL : &onednn_types[type];
+}
+
+/* A newer version may have made another handle at that address, with a function that has no row. */
+static bool is_beyond_our_table(struct invocation *in, const struct object_type *type, const void *handle)
+{
+    if (likely(in->target->major < NEWEST_MAJOR || in->target->minor <= NEWEST_MINOR))
+        return false;
+    struct object *object = object_find(in->call.thread, type, handle);
+    if (!object || !LOAD(object->dead))
+        return false;
+    note_unchecked(call_place(&in->call), object->released,
+                   "%s: a %s at this address was destroyed. That is a use after release, unless a function that oneDNN "
+                   "has gained since %d.%d has made another",
+                   in->call.function, type->name, NEWEST_MAJOR, NEWEST_MINOR);
+    object_forget(object);
+    return true;
+}
+
+static struct object *use(struct invocation *in, const struct object_type *type, const void *handle)
+{
+    if (in->is_internal || is_beyond_our_table(in, type, handle))
+        return NULL;
+    return on_use(&in->call, type, handle, "an argument");
+}
+
+/* A shared_ptr's deleter may run in any module, so a handle that the program holds is released whoever calls. */
+static void destroy(struct invocation *in, const struct object_type *type, const void *handle)
+{
+    if (in->is_internal ? live_object(&in->call, type, handle) != NULL : !is_beyond_our_table(in, type, handle))
+        on_release(&in->call, type, handle, "an argument");
+}
+
+static void make(struct invocation *in, struct object_type *type, const void *handle)
+{
+    struct object *object = in->is_internal ? NULL : on_create(&in->call, type, handle, NULL, 0);
+    if (object)
+        object->as_other = in->target->real;
+    else
+        on_reveal(&in->call, type, handle);
+}
+
+static void claim(struct invocation *in, const struct object_type *type, const void *handle,
+                  const struct claim_rule *rule)
+{
+    if (in->call.refusal || !handle || in->claim_count == MOST_CLAIMS)
+        return;
+    const char *own = type == &onednn_types[MEMORY] ? "a memory object of oneDNN's own" : "a primitive of oneDNN's own";
+    claim_for_call(&in->call, handle, live_object(&in->call, type, handle), in->is_internal ? own : type->noun, rule);
+    in->claims[in->claim_count++] = handle;
+}
+
+/* The answer is 0 where the program provides the scratchpad. */
+static bool has_library_scratchpad(const struct onednn_target *target, const void *primitive)
+{
+    const void *desc = NULL;
+    int64_t bytes = 0;
+    return target->get_primitive_desc && target->query && target->get_primitive_desc(primitive, &desc) == 0 &&
+           target->query(desc, QUERY_MEMORY_CONSUMPTION, 0, &bytes) == 0 && bytes > 0;
+}
+
+static void execute(struct invocation *in, const struct object_type *type, const void *handle)
+{
+    static const struct claim_rule state_for_each_thread = {CLAIM_ALLOWS_THREADS, "executed", NULL};
+    static const struct claim_rule one_scratchpad = {
+        CLAIM_EXCLUSIVE, "executed",
+        "its executions share one scratchpad. Give each thread a primitive of its own, or set "
+        "dnnl_scratchpad_mode_user and pass each execution a scratchpad."};
+    in->executes = true;
+    use(in, type, handle);
+    if (in->is_internal || type == &onednn_types[COMPILED])
+        claim(in, type, handle, &state_for_each_thread);
+    else if (!in->call.refusal && has_library_scratchpad(in->target, handle))
+        claim(in, type, handle, &one_scratchpad);
+}
+
+static void execute_on(struct invocation *in, const struct execution_argument *arguments, int count)
+{
+    static const struct claim_rule argument = {CLAIM_SHARED, "passed to an execution", NULL};
+    if (count <= 0 || (!in->is_internal && !array_is_readable(arguments, count, sizeof *arguments)))
+        return;
+    for (int i = 0; i < count; i++) {
+        use(in, &onednn_types[MEMORY], arguments[i].memory);
+        claim(in, &onednn_types[MEMORY], arguments[i].memory, &argument);
+    }
+}
+
+/* In oneDNN 3 a third parameter chooses among a sparse memory's buffers, which are left unchecked. */
+static void rebind(struct invocation *in, const void *memory, const void *pointer, bool has_third)
+{
+    static const struct claim_rule by_program = {CLAIM_EXCLUSIVE, "pointed at other data", NULL};
+    static const struct claim_rule by_library = {CLAIM_ALLOWS_THREADS, "pointed at other data", NULL};
+    void *old = NULL;
+    use(in, &onednn_types[MEMORY], memory);
+    if (in->call.refusal || (has_third && in->target->major > 2 && (int)parameter(in, 2)))
+        return;
+    if (in->target->get_data_handle && in->target->get_data_handle(memory, &old) == 0 && old != pointer)
+        claim(in, &onednn_types[MEMORY], memory, in->is_internal ? &by_library : &by_program);
+}
+
+static void before(struct invocation *in, unsigned index, unsigned count)
+{
+    const struct object_type *type = type_of(in, in->roles[index]);
+    const void *value = (const void *)parameter(in, index);
+    switch (type ? in->roles[index] >> 8 : ACTION_ANSWER) {
+    case ACTION_USES:
+        use(in, type, value);
+        break;
+    case ACTION_USES_EACH:
+        if (!in->is_internal && array_is_readable(value, parameter(in, index - 1), sizeof value))
+            for (size_t i = 0; i < parameter(in, index - 1); i++)
+                use(in, type, ((const void *const *)value)[i]);
+        break;
+    case ACTION_DESTROYS:
+        destroy(in, type, value);
+        break;
+    case ACTION_EXECUTES:
+        execute(in, type, value);
+        break;
+    case ACTION_ARGUMENTS:
+        execute_on(in, value, (int)parameter(in, index - 1));
+        break;
+    case ACTION_REBINDS:
+        rebind(in, value, (const void *)parameter(in, index + 1), count > 2);
+        break;
+    }
+}
+
+static const struct object_type *type_of_answer(const struct invocation *in, unsigned query)
+{
+    if (query >= QUERY_FIRST_MD && query <= QUERY_LAST_MD)
+        return type_of(in, MD);
+    return query < 32 && ENGINE_QUERIES >> query & 1 ? type_of(in, ENGINE) : NULL;
+}
+
+/* `handles` is where the call has put what `role` stands for, and `count` the parameter before that. */
+static void after(struct invocation *in, unsigned role, const void *const *handles, size_t count)
+{
+    struct object_type *type = type_of(in, role);
+    enum onednn_action action = role >> 8;
+    if (!handles)
+        return;
+    if (action == ACTION_ANSWER && type_of_answer(in, (unsigned)parameter(in, 1)))
+        on_reveal(&in->call, type_of_answer(in, (unsigned)parameter(in, 1)), *handles);
+    else if (type && action == ACTION_GIVES)
+        on_reveal(&in->call, type, *handles);
+    else if (type && action == ACTION_MAKES)
+        make(in, type, *handles);
+    else if (type && action == ACTION_MAKES_EACH)
+        for (size_t i = 0; i < count; i++)
+            make(in, type, handles[i]);
+}
+
+static word forward(const struct invocation *in, const double *floats)
+{
+    typedef word function(word, word, word, word, word, word, double, double, double, struct stack_words);
+    const word *words = in->words;
+    __typeof__(running) outer = running;
+    running.real = in->target->real;
+    running.closed_below = in->executes ? 0 : (uintptr_t)in;
+    word result = ((function *)in->target->real)(words[0], words[1], words[2], words[3], words[4], words[5], floats[0],
+                                                 floats[1], floats[2], in->stack);
+    running = outer;
+    return result;
+}
+
+/* An address in the module whose copy of oneDNN the call is meant for. */
+static const void *user_of(const struct onednn_row *row, const void *caller, word first)
+{
+    if (row->roles[0] >> 8 == ACTION_DESTROYS && current_thread) {
+        const struct object *object = object_find(current_thread, &onednn_types[row->roles[0] & 0xff], (void *)first);
+        if (object && !LOAD(object->dead) && object->as_other)
+            return object->as_other;
+    }
+    return module_is_ours((uintptr_t)caller) && running.real ? running.real : caller;
+}
+
+static bool begin(struct invocation *in, const struct onednn_row *row, const void *caller)
+{
+    const struct onednn_target *target = in->target;
+    if (!call_begin(&in->call, &onednn, row->entry->name, caller))
+        return false;
+    if (target->major < OLDEST_MAJOR || target->major > NEWEST_MAJOR) {
+        note_unchecked(NOWHERE, NOWHERE, "oneDNN %d.%d is unknown to xpusan, and its calls were passed through",
+                       target->major, target->minor);
+        call_end(&in->call, true, 0);
+        return false;
+    }
+    in->roles = target->major == 2 ? row->roles_in_2 : row->roles;
+    in->is_internal = (uintptr_t)in < running.closed_below || onednn_module_at(caller) == target->library ||
+                      (running.real && module_is_ours((uintptr_t)caller));
+    return true;
+}
+
+word onednn_call(struct onednn_row *row, const void *caller, const word *registers, const word *stack,
+                 const double *floats)
+{
+    struct invocation in = {.target = onednn_target_for(row, user_of(row, caller, registers[0]))};
+    for (unsigned i = 0; i < ONEDNN_REGISTER_WORDS; i++)
+        in.words[i] = registers[i];
+    for (unsigned i = ONEDNN_REGISTER_WORDS; i < row->count; i++)
+        in.stack.words[i - ONEDNN_REGISTER_WORDS] = stack[i - ONEDNN_REGISTER_WORDS];
+    if (!begin(&in, row, caller))
+        return forward(&in, floats);
+
+    for (unsigned i = 0; i < row->count; i++)
+        before(&in, i, row->count);
+    word result = row->result == RETURNS_STATUS ? in.call.refusal : 0;
+    if (call_forward(&in.call)) {
+        result = forward(&in, floats);
+        call_returned(&in.call);
+    }
+    while (in.claim_count)
+        claim_end_for_call(&in.call, in.claims[--in.claim_count]);
+    int status = row->result == RETURNS_STATUS ? (int)result : in.call.refusal;
+    for (unsigned i = 0; !status && i < row->count; i++)
+        after(&in, in.roles[i], (const void *const *)parameter(&in, i), i ? parameter(&in, i - 1) : 0);
+    if (row->result != RETURNS_STATUS)
+        after(&in, row->result, &(const void *){(const void *)result}, 1);
+    call_end(&in.call, !status, in.is_internal ? 0 : status);
+    return result;
+}

@@ -1,0 +1,114 @@
+/* The oneDNN adapter's rows. It needs no header of oneDNN, as it serves versions 2 and 3, which differ.
+ *
+ * A row gives the role of each parameter but the floats, which travel in registers of their own. A bare type is a
+ * handle that the call uses, and _ is anything else. tests/test_onednn.py holds the rows against the headers. */
+#ifndef INTERPOSE_ONEDNN_ONEDNN_H
+#define INTERPOSE_ONEDNN_ONEDNN_H
+#include "interpose/table.h"
+
+enum onednn_type {
+    _,
+    ENGINE,
+    STREAM,
+    MEMORY,
+    MD,
+    PD,
+    ITERATOR,
+    PRIMITIVE,
+    ATTR,
+    POST_OPS,
+    ALLOCATOR,
+    TENSOR,
+    OP,
+    GRAPH,
+    PARTITION,
+    COMPILED,
+    UKERNEL_PARAMS,
+    BRGEMM,
+    TRANSFORM,
+    ONEDNN_TYPES,
+};
+
+enum onednn_action {
+    ACTION_USES,
+    ACTION_USES_EACH,
+    ACTION_MAKES,
+    ACTION_MAKES_EACH,
+    ACTION_GIVES,
+    ACTION_DESTROYS,
+    ACTION_EXECUTES,
+    ACTION_REBINDS,
+    ACTION_ARGUMENTS,
+    ACTION_ANSWER,
+};
+
+#define ROLE(action, type) (ACTION_##action << 8 | (type))
+#define EACH(type) ROLE(USES_EACH, type)        /* an array, after its count */
+#define MAKES(type) ROLE(MAKES, type)           /* where a new handle is put */
+#define MAKES_EACH(type) ROLE(MAKES_EACH, type) /* an array, after its count */
+#define GIVES(type) ROLE(GIVES, type)           /* where a handle is put that stays the library's */
+#define DESTROYS(type) ROLE(DESTROYS, type)
+#define EXECUTES(type) ROLE(EXECUTES, type)
+#define REBINDS(type) ROLE(REBINDS, type) /* to the pointer that follows */
+#define ARGUMENTS ROLE(ARGUMENTS, MEMORY) /* dnnl_exec_arg_t, after their count */
+#define ANSWER ROLE(ANSWER, _)            /* of dnnl_primitive_desc_query */
+
+enum { ONEDNN_REGISTER_WORDS = 6, ONEDNN_STACK_WORDS = 24, RETURNS_STATUS = 0xffff };
+
+struct onednn_row {
+    struct entry *entry;
+    const uint16_t *roles, *roles_in_2;
+    uint16_t count, result;
+    struct onednn_target *targets;
+};
+
+/* Which real function a row stands for. A process may hold several copies of oneDNN, each with its own users. */
+struct onednn_target {
+    struct onednn_target *next;
+    const void *user; /* the module that calls it */
+    void *real;
+    const void *library;
+    int major, minor;
+    int (*get_primitive_desc)(const void *primitive, const void **desc);
+    int (*query)(const void *desc, int what, int index, void *answer);
+    int (*get_data_handle)(const void *memory, void **pointer);
+};
+
+/* library.c */
+extern struct api onednn;
+extern struct object_type onednn_types[ONEDNN_TYPES];
+
+/* The module at an address, or NULL. */
+const void *onednn_module_at(const void *address);
+
+/* What the row's symbol would be bound to without us, in the module at `user`. */
+const struct onednn_target *onednn_target_for(struct onednn_row *row, const void *user);
+
+/* calls.c */
+typedef uintptr_t word;
+word onednn_call(struct onednn_row *row, const void *caller, const word *registers, const word *stack,
+                 const double *floats);
+
+#define UNPACKED(...) __VA_ARGS__
+#define DNNL_ROW(name, result, list_in_2, list)                                                                    \
+    static const uint16_t roles_in_2_##name[] = {UNPACKED list_in_2}, roles_##name[] = {UNPACKED list};            \
+    _Static_assert(sizeof roles_##name == sizeof roles_in_2_##name, "pad the shorter list");                       \
+    _Static_assert(COUNT_OF(roles_##name) <= ONEDNN_REGISTER_WORDS + ONEDNN_STACK_WORDS, "too many parameters");   \
+    struct stack_of_##name {                                                                                       \
+        word words[COUNT_OF(roles_##name) > ONEDNN_REGISTER_WORDS ? COUNT_OF(roles_##name) - ONEDNN_REGISTER_WORDS \
+                                                                  : 1];                                            \
+    };                                                                                                             \
+    WRAPPER(onednn, EXPORT, word, name,                                                                            \
+            ((word)a, (word)b, (word)c, (word)d, (word)e, (word)f, (double)x, (double)y, (double)z,                \
+             (struct stack_of_##name)stack))                                                                       \
+    {                                                                                                              \
+        static struct onednn_row row = {&entry_##name,          roles_##name, roles_in_2_##name,                   \
+                                        COUNT_OF(roles_##name), result,       NULL};                               \
+        return onednn_call(&row, CALLER, (word[]){a, b, c, d, e, f}, stack.words, (double[]){x, y, z});            \
+    }
+
+#define DNNL(name, ...) DNNL_ROW(name, RETURNS_STATUS, (__VA_ARGS__), (__VA_ARGS__))
+#define DNNL_RETURNING(result, name, ...) DNNL_ROW(name, result, (__VA_ARGS__), (__VA_ARGS__))
+#define DNNL_CHANGED(name, list_in_2, list) DNNL_ROW(name, RETURNS_STATUS, list_in_2, list)
+
+#endif
