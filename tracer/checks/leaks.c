@@ -98,6 +98,16 @@ static void report(const struct leak *leak)
     finding_end_quietly(finding);
 }
 
+static bool is_part_of_another(const struct leak *leak, struct leak *const *by_depth)
+{
+    const struct object_type *type = leak->example.object->type;
+    for (int depth = 0; type->is_part && depth <= DEEPEST; depth++)
+        for (const struct leak *other = by_depth[depth]; other; other = other->next)
+            if (other->example.object->type->api == type->api && !other->example.object->type->is_part)
+                return true;
+    return false;
+}
+
 /* A wait can return before the callback that releases the event has run. */
 static void let_callbacks_finish(void)
 {
@@ -130,5 +140,6 @@ void check_leaks(void)
     /* Children come first: a leaked one is often why its parent could not be destroyed. */
     for (int depth = DEEPEST; depth >= 0; depth--)
         for (const struct leak *leak = by_depth[depth]; leak; leak = leak->next)
-            report(leak);
+            if (!is_part_of_another(leak, by_depth))
+                report(leak);
 }

@@ -54,7 +54,7 @@ static void report_kept_use(struct call *call, struct object *object, const char
 
 bool check_unreferenced_use(struct call *call, struct object *object, const char *parameter, struct place stored)
 {
-    if (!LOAD(object->dead) && !object->type->api->children_need_parent) {
+    if (!LOAD(object->dead) && !object->type->api->children_need_parent && !object->type->api->release_is_final) {
         if (!call->thread->callback_depth) /* a callback is handed its object */
             report_kept_use(call, object, parameter);
         return true;

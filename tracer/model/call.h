@@ -17,6 +17,7 @@ struct api {
     void *(*bind_unknown)(const char *name, void *real);
     bool is_driver;            /* what happens inside its calls is not the program's doing */
     bool children_need_parent; /* a child does not keep its parent alive, and dies with it */
+    bool release_is_final;     /* a released handle may not be used, even while children keep its object alive */
     bool events_come_first;    /* they exist before the commands that signal them, and may guard host memory */
 
     unsigned used_in; /* process.generation at its last call */

@@ -107,13 +107,22 @@ static void *convolve(void *primitive)
     return NULL;
 }
 
+/* Debian's build crashes at once on a thread that has no scratchpad of its own, before two executions can overlap. */
+static void *convolve_on_thread(void *primitive)
+{
+    dnnl_primitive_t own = make_convolution(dnnl_scratchpad_mode_library);
+    convolve(primitive);
+    MUST(dnnl_primitive_destroy(own));
+    return NULL;
+}
+
 static void share(dnnl_scratchpad_mode_t mode)
 {
     dnnl_primitive_t primitive = make_convolution(mode);
     pthread_t threads[2];
     overlaps_wanted = 200;
     for (int i = 0; i < 2; i++)
-        pthread_create(&threads[i], NULL, convolve, primitive);
+        pthread_create(&threads[i], NULL, convolve_on_thread, primitive);
     for (int i = 0; i < 2; i++)
         pthread_join(threads[i], NULL);
     MUST(dnnl_primitive_destroy(primitive));
