@@ -38,6 +38,7 @@ def test_correct_use_is_silent(misuse, options):
         ("destroyed_context", "use-after-release"),
         ("destroyed_pool", "use-after-release"),
         ("freed_import", "use-after-release"),
+        ("stale_recording", "use-after-release"),
         ("destroyed_twice", "double-release"),
         ("freed_by_libc", "invalid-free"),
         ("foreign_memory", "cross-context"),

@@ -7,7 +7,8 @@
 #include "tracer/checks/claims.h"
 
 extern struct api xgraph;
-extern struct object_type xg_pools, xg_contexts, xg_queues, xg_tensors, xg_graphs, xg_partitions, xg_executables;
+extern struct object_type xg_pools, xg_contexts, xg_queues, xg_tensors, xg_graphs, xg_partitions, xg_executables,
+    xg_recordings;
 
 /* Memory comes from the program's xgraph_allocate, or is the library's own. It is a range of addresses on the CPU,
  * and otherwise a bare handle, whose ranges and commands the driver's adapter follows. */
@@ -20,8 +21,8 @@ struct xg_context_data {
 
 struct xg_tensor_data {
     const xgraph_desc *borrowed;
-    struct object_ref imported;
-    struct place imported_at;
+    struct object_ref memory;
+    struct place imported_at; /* nowhere if the memory is its own */
 };
 
 static inline const struct xg_context_data *xg_context_of(const struct object *object)
@@ -36,15 +37,21 @@ static inline bool xg_is_on_cpu(const struct object *object)
 
 /* libxgraph calls its own exports. These tell the inner wrappers what an outer one on this thread has seen to. */
 extern THREAD_LOCAL struct xg_outer_call {
-    bool hides_calls;   /* it runs none of the program's code, so every call is the library's own */
-    bool is_for_memory; /* the next call for memory is the program's */
-    const void *kept;   /* the library keeps this handle usable, though the program may have destroyed it */
+    bool hides_calls;         /* it runs none of the program's code, so every call is the library's own */
+    bool is_for_memory;       /* the next call for memory is the program's */
+    const void *kept;         /* the library keeps this handle usable, though the program may have destroyed it */
+    struct object *allocated; /* by the library, most recently */
 } xg_outer;
 
 struct object *xg_use(struct call *call, const struct object_type *type, const void *handle, const char *parameter);
 
 /* memory.c: also checks what the tensor borrows and imports. */
 void xg_use_tensor(struct call *call, const xgraph_tensor *handle, const char *parameter);
+
+/* recordings.c. The first does nothing unless the queue is recording. */
+void xg_record_tensors(struct call *call, const xgraph_queue *queue, const xgraph_tensor *const *tensors, size_t count);
+void xg_abandon_recording(const xgraph_queue *queue);
+void xg_recording_died(struct object *recording);
 
 /* What a row's roles hand each other. */
 struct xg_scratch {
@@ -107,5 +114,6 @@ extern const struct claim_rule xg_one_thread;
     BEFORE_CALL((scratch.has_claim = scratch.subject) &&                                                              \
                 (claim_for_call(&call, handle, scratch.subject, scratch.subject->type->noun, &xg_one_thread), true)), \
         AFTER_CALL(scratch.has_claim ? claim_end_for_call(&call, handle) : (void)0)
+#define QUEUE(queue) SUBJECT(xg_queues, queue), ON_ONE_THREAD(queue)
 
 #endif

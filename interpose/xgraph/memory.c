@@ -2,16 +2,15 @@
 #include "interpose/xgraph/adapter.h"
 
 /* The program's allocator may hand out memory that another API, or another context, has allocated. */
-static void allocate(struct call *call, struct object *context, const void *memory, size_t bytes, bool is_own)
+static struct object *allocate(struct call *call, struct object *context, const void *memory, size_t bytes, bool is_own)
 {
     if (!context)
-        return;
+        return NULL;
     struct object *around = allocation_find(call->thread, memory, false);
     if (!xg_is_on_cpu(context) || (around && !LOAD(around->dead)))
-        on_create(call, is_own ? &xg_own_device_memory : &xg_device_memory, memory, context, bytes);
-    else
-        on_allocate(call, is_own ? &xg_own_memory : &xg_memory, memory, bytes, context,
-                    is_own ? ALLOCATION_DEVICE : ALLOCATION_SHARED);
+        return on_create(call, is_own ? &xg_own_device_memory : &xg_device_memory, memory, context, bytes);
+    return on_allocate(call, is_own ? &xg_own_memory : &xg_memory, memory, bytes, context,
+                       is_own ? ALLOCATION_DEVICE : ALLOCATION_SHARED);
 }
 
 static void free_for_program(struct call *call, struct object *context, const void *memory)
@@ -65,13 +64,13 @@ static struct object *use_imported(struct call *call, const void *memory)
     return block && block->type == &xg_memory ? on_use_object(call, block, "memory", NOWHERE) : NULL;
 }
 
-static void set_imported(struct call *call, struct object *tensor, struct object *memory)
+static void set_memory(struct object *tensor, struct object *memory, struct place imported_at)
 {
     struct xg_tensor_data *data = tensor ? tensor->as_other : NULL;
     if (!data)
         return;
-    data->imported = object_ref(memory);
-    data->imported_at = memory ? call_place(call) : NOWHERE;
+    data->memory = object_ref(memory);
+    data->imported_at = imported_at;
 }
 
 void xg_use_tensor(struct call *call, const xgraph_tensor *handle, const char *parameter)
@@ -81,7 +80,7 @@ void xg_use_tensor(struct call *call, const xgraph_tensor *handle, const char *p
     if (!data)
         return;
     borrow_check(call, data->borrowed, false);
-    struct object *memory = object_recall(data->imported);
+    struct object *memory = object_recall(data->memory);
     if (memory && !LOAD(memory->references))
         on_use_object(call, memory, "a tensor's imported memory", data->imported_at);
 }
@@ -100,7 +99,7 @@ XG_VOID(xgraph_free, ((xgraph_context *) context, (void *) memory),
         AFTER_CALL(call.thread->being_freed = NULL))
 XG_VALUE(void *, xgraph_traced_allocate, ((xgraph_context *) context, (size_t) bytes),
          BEFORE_CALL(scratch.subject = is_for_program() ? NULL : OBJECT(xg_contexts, context)),
-         ON_SUCCESS(allocate(&call, scratch.subject, result, bytes, true)))
+         ON_SUCCESS(xg_outer.allocated = allocate(&call, scratch.subject, result, bytes, true)))
 XG_VOID(xgraph_traced_free, ((xgraph_context *) context, (void *) memory),
         BEFORE_CALL(is_for_program() ? (void)0 : free_own(&call, memory)), AFTER_CALL(call.thread->being_freed = NULL))
 
@@ -119,9 +118,9 @@ XG_CALL(xgraph_tensor_create,
         ON_SUCCESS(create_tensor(&call, scratch.subject, *tensor, ownership == XGRAPH_DESC_BORROWED ? desc : NULL)))
 XG_VOID(xgraph_tensor_destroy, ((xgraph_tensor *) tensor), RELEASES(xg_tensors, tensor))
 XG_CALL(xgraph_tensor_allocate, ((xgraph_tensor *) tensor),
-        REPLACES_MEMORY(tensor), ON_SUCCESS(set_imported(&call, scratch.subject, NULL)))
+        REPLACES_MEMORY(tensor), ON_SUCCESS(set_memory(scratch.subject, xg_outer.allocated, NOWHERE)))
 XG_CALL(xgraph_tensor_import, ((xgraph_tensor *) tensor, (void *) memory, (size_t) bytes),
         REPLACES_MEMORY(tensor), BEFORE_CALL(scratch.memory = use_imported(&call, memory)),
-        ON_SUCCESS(set_imported(&call, scratch.subject, scratch.memory)))
+        ON_SUCCESS(set_memory(scratch.subject, scratch.memory, call_place(&call))))
 XG_VALUE(const xgraph_desc *, xgraph_tensor_desc, ((const xgraph_tensor *) tensor), TAKES(xg_tensors, tensor))
 /* clang-format on */

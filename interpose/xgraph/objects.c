@@ -51,6 +51,7 @@ WRAPPER(xgraph, EXPORT, void, xgraph_context_visit,
 
 /* clang-format off */
 NEEDS_NO_CHECK(xgraph, xgraph_last_error);
+NEEDS_NO_CHECK(xgraph, xgraph_list_devices);
 
 /* The hooks on pthread_mutex_lock see these. */
 NEEDS_NO_CHECK(xgraph, xgraph_traced_lock);

@@ -23,6 +23,7 @@ static void destroy_queue(struct call *call, xgraph_queue *handle)
         command_before_forward(call);
         command_after_return(call, true);
     }
+    xg_abandon_recording(handle);
     on_release(call, &xg_queues, handle, "queue");
     xg_outer.kept = handle;
 }
@@ -62,7 +63,8 @@ static void submit(struct call *call, struct object *queue, const struct xgraph_
     }
 }
 
-#define QUEUE(queue) SUBJECT(xg_queues, queue), ON_ONE_THREAD(queue)
+#define RECORDS(tensors, count) \
+    ON_SUCCESS(xg_record_tensors(&call, queue, (const xgraph_tensor *const *)(tensors), count))
 #define IN_EXECUTE BEFORE_CALL(call.function = "xgraph_execute")
 
 /* clang-format off */
@@ -71,16 +73,16 @@ XG_CALL(xgraph_queue_create, ((xgraph_context *) context, (unsigned) flags, (xgr
 XG_VOID(xgraph_queue_destroy, ((xgraph_queue *) queue), BEFORE_CALL(destroy_queue(&call, queue)))
 XG_CALL(xgraph_queue_wait, ((xgraph_queue *) queue), QUEUE(queue), BEFORE_CALL(wait_for(&call, scratch.subject)))
 XG_CALL(xgraph_queue_write, ((xgraph_queue *) queue, (xgraph_tensor *) tensor, (const void *) source, (size_t) bytes),
-        QUEUE(queue), BEFORE_CALL(xg_use_tensor(&call, tensor, "tensor")))
+        QUEUE(queue), BEFORE_CALL(xg_use_tensor(&call, tensor, "tensor")), RECORDS(&tensor, 1))
 XG_CALL(xgraph_queue_read,
         ((xgraph_queue *) queue, (const xgraph_tensor *) tensor, (void *) destination, (size_t) bytes),
-        QUEUE(queue), BEFORE_CALL(xg_use_tensor(&call, tensor, "tensor")))
+        QUEUE(queue), BEFORE_CALL(xg_use_tensor(&call, tensor, "tensor")), RECORDS(&tensor, 1))
 XG_CALL(xgraph_execute,
         ((xgraph_queue *) queue, (xgraph_executable *) executable, (xgraph_tensor *const *) inputs,
          (size_t) input_count, (xgraph_tensor *const *) outputs, (size_t) output_count),
         QUEUE(queue), TAKES(xg_executables, executable), BEFORE_CALL(use_pool(&call, scratch.subject)),
-        BEFORE_CALL(use_tensors(&call, inputs, input_count, "an input")),
-        BEFORE_CALL(use_tensors(&call, outputs, output_count, "an output")))
+        BEFORE_CALL(use_tensors(&call, inputs, input_count, "an input")), RECORDS(inputs, input_count),
+        BEFORE_CALL(use_tensors(&call, outputs, output_count, "an output")), RECORDS(outputs, output_count))
 
 XG_CALL(xgraph_traced_submit, ((xgraph_queue *) queue, (const struct xgraph_command *) command),
         BEFORE_CALL(submit(&call, OBJECT(xg_queues, queue), command)))

@@ -8,6 +8,7 @@ static const char *status_name(int status)
     static const char *const names[] = {
         STATUS(XGRAPH_INVALID_ARGUMENT), STATUS(XGRAPH_INVALID_MODEL), STATUS(XGRAPH_UNSUPPORTED),
         STATUS(XGRAPH_OUT_OF_MEMORY),    STATUS(XGRAPH_IO_ERROR),      STATUS(XGRAPH_DEVICE_ERROR),
+        STATUS(XGRAPH_TASK_FAILED),
     };
     return (size_t)status < COUNT_OF(names) ? names[status] : NULL;
 }
@@ -54,6 +55,7 @@ struct object_type
     xg_graphs = HANDLE("graph", "G", .died = NULL),
     xg_partitions = HANDLE("partition", "P", .died = NULL),
     xg_executables = HANDLE("executable", "X", .died = NULL),
+    xg_recordings = HANDLE("recording", "R", .died = xg_recording_died),
     xg_memory = TYPE("memory", "allocation", "A", "xgraph_free", .died = allocation_died),
     xg_device_memory = TYPE("memory", "allocation", "D", "xgraph_free", .died = NULL),
     xg_own_memory = TYPE("internal memory", "libxgraph's allocation", "I", "xgraph_traced_free",

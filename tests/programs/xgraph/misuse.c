@@ -99,6 +99,23 @@ static void freed_import(void)
     printf("%d\n", xgraph_execute(queue, relu, &input, 1, &output, 1)); /* freed_import */
 }
 
+static xgraph_recording *record_execution(void)
+{
+    xgraph_recording *recording;
+    MUST(xgraph_queue_begin_recording(queue));
+    MUST(xgraph_execute(queue, relu, &input, 1, &output, 1));
+    MUST(xgraph_queue_end_recording(queue, &recording));
+    return recording;
+}
+
+static void stale_recording(void)
+{
+    xgraph_recording *recording = record_execution();
+    MUST(xgraph_tensor_allocate(output));
+    printf("%d\n", xgraph_queue_replay(queue, recording)); /* stale_recording */
+    xgraph_recording_destroy(recording);
+}
+
 static void destroyed_twice(void)
 {
     xgraph_tensor_destroy(output);
@@ -214,9 +231,31 @@ static void run_twice(void)
     relu = NULL;
 }
 
+/* The replay changes the source of a pending command of its own queue, and outlives the queue and a tensor. */
+static void replay(void)
+{
+    xgraph_recording *recording;
+    xgraph_tensor *replaced = output;
+    MUST(xgraph_queue_write(queue, input, values, BYTES));
+    MUST(xgraph_queue_begin_recording(queue));
+    MUST(xgraph_execute(queue, relu, &input, 1, &output, 1));
+    MUST(xgraph_queue_read(queue, output, values, BYTES));
+    MUST(xgraph_queue_end_recording(queue, &recording));
+    MUST(xgraph_tensor_create(context, &desc, XGRAPH_DESC_OWNED, &output));
+    MUST(xgraph_tensor_allocate(output));
+    MUST(xgraph_recording_rebind(recording, replaced, output));
+    xgraph_tensor_destroy(replaced);
+    MUST(xgraph_queue_replay(queue, recording));
+    xgraph_queue_destroy(queue);
+    xgraph_recording_destroy(recording);
+    MUST(xgraph_queue_create(context, 0, &queue));
+}
+
 static void correct(void)
 {
     xgraph_context *outer;
+    values[0] = -1;
+    replay();
     run_twice();
     MUST(xgraph_context_create(NULL, &outer));
     restart(NULL, &(xgraph_allocator){allocate_from, free_to, outer});
@@ -250,6 +289,7 @@ int main(int argc, char **argv)
         SCENARIO(two_queues),
         SCENARIO(shared_queue),
         SCENARIO(correct),
+        SCENARIO(stale_recording),
     };
     for (size_t i = 0; argc == 2 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0) {
