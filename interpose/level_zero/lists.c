@@ -1,7 +1,6 @@
 /* Queues, fences and lists: their lives, and executing and waiting for them. */
 #include "interpose/level_zero/lists.h"
 
-#include "tracer/finding.h"
 #include "tracer/model/event.h"
 
 enum { QUEUE_FLAG_IN_ORDER = 1 << 1, LIST_FLAG_IN_ORDER = 1 << 3 };
@@ -112,16 +111,6 @@ static void execute(struct call *call, const ze_command_list_handle_t *lists, ui
     }
 }
 
-static void note_edit(struct call *call, struct object *list)
-{
-    struct recording *recording = ze_list_of(list)->recording;
-    if (!recording)
-        return;
-    STORE(recording->was_edited, true);
-    note_unchecked(call_place(call), NOWHERE, "%s changes recorded launches: the kernels of that list went unchecked",
-                   call->function);
-}
-
 static void create_fence(struct call *call, ze_fence_handle_t handle, struct object *queue, const ze_fence_desc_t *desc)
 {
     struct object *fence = on_create_event(call, &ze_fences, handle, queue);
@@ -203,10 +192,10 @@ ZE_CALL(NEWER, zeCommandListGetNextCommandIdWithKernelsExp,
         (LIST, (const void *) desc, (uint32_t) numKernels, (ze_kernel_handle_t *) phKernels, (uint64_t *) pCommandId),
         ON_LIST, USES_EACH(ze_kernels, phKernels, numKernels))
 ZE_CALL(NEWER, zeCommandListUpdateMutableCommandsExp, (LIST, (const void *) desc),
-        ON_LIST, ON_SUCCESS(note_edit(&call, scratch.subject)))
+        ON_LIST, ON_SUCCESS(on_recording_edited(&call, ze_list_of(scratch.subject)->recording)))
 ZE_CALL(NEWER, zeCommandListUpdateMutableCommandKernelsExp,
         (LIST, (uint32_t) numKernels, (uint64_t *) pCommandId, (ze_kernel_handle_t *) phKernels),
-        ON_LIST, USES_EACH(ze_kernels, phKernels, numKernels), ON_SUCCESS(note_edit(&call, scratch.subject)))
+        ON_LIST, USES_EACH(ze_kernels, phKernels, numKernels), ON_SUCCESS(on_recording_edited(&call, ze_list_of(scratch.subject)->recording)))
 ZE_CALL(NEWER, zeCommandListUpdateMutableCommandSignalEventExp,
         (LIST, (uint64_t) commandId, (ze_event_handle_t) hSignalEvent), CHANGES_EVENTS)
 ZE_CALL(NEWER, zeCommandListUpdateMutableCommandWaitEventsExp,

@@ -66,10 +66,13 @@ struct api level_zero = {
 };
 LIST_API(level_zero);
 
-#define TYPE(name, noun, prefix, destroyer, died)                                                               \
-    {                                                                                                           \
-        &level_zero, name, noun, prefix, destroyer, ZE_RESULT_ERROR_INVALID_NULL_HANDLE, died, .last_number = 0 \
+#define TYPE(name, noun, prefix, destroyer, ...)                                                                       \
+    {                                                                                                                  \
+        &level_zero, name, noun, prefix, destroyer, ZE_RESULT_ERROR_INVALID_NULL_HANDLE, __VA_ARGS__, .last_number = 0 \
     }
+
+/* The specification does not forbid it, and SYCL destroys its cached kernels and modules after their context. */
+#define CACHED .may_end_after_context = true
 
 /* clang-format off */
 struct object_type
@@ -86,9 +89,9 @@ struct object_type
     ze_physical_memory = TYPE("ze_physical_mem_handle_t", "physical memory", "Y", "zePhysicalMemDestroy", NULL),
     ze_images = TYPE("ze_image_handle_t", "image", "I", "zeImageDestroy", NULL),
     ze_samplers = TYPE("ze_sampler_handle_t", "sampler", "S", "zeSamplerDestroy", NULL),
-    ze_modules = TYPE("ze_module_handle_t", "module", "M", "zeModuleDestroy", ze_module_died),
+    ze_modules = TYPE("ze_module_handle_t", "module", "M", "zeModuleDestroy", ze_module_died, CACHED),
     ze_build_logs = TYPE("ze_module_build_log_handle_t", "build log", "G", "zeModuleBuildLogDestroy", NULL),
-    ze_kernels = TYPE("ze_kernel_handle_t", "kernel", "K", "zeKernelDestroy", kernel_died),
+    ze_kernels = TYPE("ze_kernel_handle_t", "kernel", "K", "zeKernelDestroy", kernel_died, CACHED),
     ze_semaphores = TYPE("ze_external_semaphore_ext_handle_t", "semaphore", "H", "zeDeviceReleaseExternalSemaphoreExt", NULL);
 /* clang-format on */
 

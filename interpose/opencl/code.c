@@ -2,6 +2,8 @@
  * build would show in its options, binaries and queries. So the source is built once more, in a program of ours. */
 #include "interpose/opencl/code.h"
 
+#include "tracer/spirv.h"
+
 #include <string.h>
 
 #define EXTRA_OPTIONS " -cl-kernel-arg-info -w"
@@ -22,6 +24,7 @@ struct cl_code {
     struct code code;
     cl_device_id device;
     struct unit *units;
+    bool is_given; /* its one unit is SPIR-V that the program gave us, which no build changes */
 };
 
 static struct blob blob_new(size_t length)
@@ -153,6 +156,8 @@ static void describe(struct code *base, const void *context)
     struct cl_code *code = CONTAINER_OF(base, struct cl_code, code);
     if (!code->units)
         return;
+    for (const struct unit *unit = code->units; unit; unit = unit->next)
+        spirv_describe(base, unit->il.bytes, unit->il.length);
     struct asking asking = asking_begin();
     cl_program program = code->units->next ? build_linked(code, (cl_context)context)
                                            : build_unit(code, code->units, (cl_context)context, false);
@@ -212,7 +217,6 @@ static struct cl_code *code_of(struct object *object)
         struct cl_code *code = new_code(program);
         add_unit(code, (struct unit){
                            .source = ASK_BLOB(clGetProgramInfo, program, CL_PROGRAM_SOURCE),
-                           .il = ASK_BLOB(clGetProgramInfo, program, CL_PROGRAM_IL),
                            .options = ASK_BLOB(clGetProgramBuildInfo, program, code->device, CL_PROGRAM_BUILD_OPTIONS),
                        });
         if (__atomic_compare_exchange_n(&object->as_program, &known, &code->code, false, __ATOMIC_ACQ_REL,
@@ -246,8 +250,20 @@ void cl_code_link(struct call *call, struct object *program, const cl_program *i
     code_drop(__atomic_exchange_n(&program->as_program, &code->code, __ATOMIC_ACQ_REL));
 }
 
+void cl_code_give(struct object *program, const void *bytes, size_t length)
+{
+    if (!program || !spirv_is_module(bytes, length))
+        return;
+    struct cl_code *code = arena_alloc(sizeof *code);
+    *code = (struct cl_code){.code = {.describe = describe, .destroy = destroy, .references = 1}, .is_given = true};
+    add_unit(code, (struct unit){.il = blob_copy((struct blob){(char *)bytes, length, length})});
+    spirv_describe(&code->code, bytes, length); /* before the driver is asked, which takes a lost const for none */
+    program->as_program = &code->code;
+}
+
 void cl_code_forget(struct object *program)
 {
-    if (program)
+    struct code *code = program ? LOAD(program->as_program) : NULL;
+    if (code && !CONTAINER_OF(code, struct cl_code, code)->is_given)
         code_drop(__atomic_exchange_n(&program->as_program, NULL, __ATOMIC_ACQ_REL));
 }

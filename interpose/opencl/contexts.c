@@ -1,4 +1,5 @@
 /* Platforms, devices, contexts and queues. */
+#include "interpose/opencl/command_buffers.h"
 #include "interpose/opencl/deep.h"
 
 #include <string.h>
@@ -190,30 +191,33 @@ CL_CALL(EXPORT, clFinish, ((cl_command_queue) command_queue),
         QUEUE(command_queue), BLOCKS_IF(CL_TRUE), COMMAND_HAS(waits_for_queue, true))
 /* clang-format on */
 
-static void *bind_extension(const char *name, void *real)
+static void *bind_extension(const cl_platform_id *platform, const char *name, void *real)
 {
     if (!real || !LOAD(process.checking))
         return real;
+    void *recording_call = cl_bind_recording_call(platform, name, real);
+    if (recording_call)
+        return recording_call;
     bool only_asks = !strncmp(name, "clGet", strlen("clGet")) || !strncmp(name, "clSet", strlen("clSet"));
     return entry_bind_name(&opencl, name, real, !only_asks);
 }
 
-#define GETTER_BODY(name, ...)                      \
-    {                                               \
-        DECLARE_CALL(name);                         \
-        if (!IS_CHECKED(opencl, name))              \
-            return real(__VA_ARGS__);               \
-        call_forward(&call);                        \
-        void *function = real(__VA_ARGS__);         \
-        call_returned(&call);                       \
-        call_end(&call, true, 0);                   \
-        return bind_extension(func_name, function); \
+#define GETTER_BODY(name, platform, ...)                      \
+    {                                                         \
+        DECLARE_CALL(name);                                   \
+        if (!IS_CHECKED(opencl, name))                        \
+            return real(__VA_ARGS__);                         \
+        call_forward(&call);                                  \
+        void *function = real(__VA_ARGS__);                   \
+        call_returned(&call);                                 \
+        call_end(&call, true, 0);                             \
+        return bind_extension(platform, func_name, function); \
     }
 
 /* clang-format off */
 WRAPPER(opencl, EXPORT, void *, clGetExtensionFunctionAddress, ((const char *) func_name))
-GETTER_BODY(clGetExtensionFunctionAddress, func_name)
+GETTER_BODY(clGetExtensionFunctionAddress, NULL, func_name)
 WRAPPER(opencl, EXPORT, void *, clGetExtensionFunctionAddressForPlatform,
         ((cl_platform_id) platform, (const char *) func_name))
-GETTER_BODY(clGetExtensionFunctionAddressForPlatform, platform, func_name)
+GETTER_BODY(clGetExtensionFunctionAddressForPlatform, &platform, platform, func_name)
 /* clang-format on */

@@ -1,4 +1,5 @@
 /* Locks that are nested in orders that form a cycle can deadlock, although this run did not. */
+#include "tracer/base/module.h"
 #include "tracer/checks/lock_checks.h"
 #include "tracer/model/lock_graph.h"
 
@@ -38,9 +39,29 @@ static void add_interleaving(struct finding *finding, const struct lock_cycle *c
     }
 }
 
+static bool is_taken_by_runtime(const struct hold *hold)
+{
+    static const char *const runtimes[] = {"libsycl.", "libur_", NULL};
+    const struct stack *stack = place_stack(hold->place);
+    if (!stack)
+        return module_name_matches(module_file_name((const void *)hold->place.bits), runtimes);
+    return stack->depth && module_name_matches(module_frame_file_name(stack->frames[0]), runtimes);
+}
+
+/* Such a runtime has rules about which calls may overlap that we cannot see, and a user cannot change its locks. */
+static bool is_inside_runtime(const struct lock_cycle *cycle)
+{
+    for (const struct lock_step *step = cycle->steps; step < cycle->steps + cycle->length; step++)
+        if (!is_taken_by_runtime(&step->held) || !is_taken_by_runtime(&step->wanted))
+            return false;
+    return true;
+}
+
 static void report(const struct lock_cycle *cycle)
 {
     const struct lock_step *steps = cycle->steps;
+    if (is_inside_runtime(cycle))
+        return;
     struct finding *finding = finding_begin(KIND_LOCK_ORDER, SEVERITY_WARNING, steps[0].wanted.type->api,
                                             steps[0].wanted.place, steps[1].wanted.place);
     if (!finding)

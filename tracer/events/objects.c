@@ -51,13 +51,20 @@ void on_retain_slowly(struct call *call, const struct object_type *type, const v
         object_retain(object, call_brief_place(call));
 }
 
+static bool is_released_too_late(const struct object *object)
+{
+    if (!object->type->may_end_after_context)
+        return is_orphan(object);
+    return object->parent && object->parent != object->context && !LOAD(object->parent->references);
+}
+
 void on_release_slowly(struct call *call, const struct object_type *type, const void *handle, const char *parameter)
 {
     struct object *object = object_find(call->thread, type, handle);
     if (unlikely(!object))
         return;
     uint32_t references = LOAD(object->references);
-    if (unlikely(type->api->children_need_parent) && references && is_orphan(object))
+    if (unlikely(type->api->children_need_parent) && references && is_released_too_late(object))
         report_orphan_use(call, object, parameter);
     if (unlikely(call->thread->locks.count) && references)
         callback_locks_release(call, object);

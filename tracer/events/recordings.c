@@ -63,6 +63,15 @@ void on_recorded(struct call *call, struct recording *recording, uint32_t label,
     domain_unlock(recording->domain);
 }
 
+void on_recording_edited(struct call *call, struct recording *recording)
+{
+    if (!recording)
+        return;
+    STORE(recording->was_edited, true);
+    note_unchecked(call_place(call), NOWHERE, "%s changes recorded launches, so their memory went unchecked",
+                   call->function);
+}
+
 void on_recording_copied(struct recording *copy, struct object *owner, struct recording *original)
 {
     if (!copy || !original || copy->domain != original->domain)

@@ -11,6 +11,9 @@ void on_record(struct call *call, struct object *owner, const struct recording *
 /* Its call has succeeded. It gets `label`, and waits for the earlier commands that have the labels in `after`. */
 void on_recorded(struct call *call, struct recording *recording, uint32_t label, const uint32_t *after, uint32_t count);
 
+/* Its launches have been given other kernels or arguments. */
+void on_recording_edited(struct call *call, struct recording *recording);
+
 void on_recording_copied(struct recording *copy, struct object *owner, struct recording *original);
 
 /* The call's command executes this recording, after those that it was given before. It then stands for their end.
