@@ -10,6 +10,9 @@
 
 #define WEAK __attribute__((weak, visibility("default")))
 WEAK size_t __sanitizer_get_allocated_size(const void *block);
+WEAK int __sanitizer_get_ownership(const void *block);
+WEAK int __sanitizer_install_malloc_and_free_hooks(void (*allocated)(const void *, size_t),
+                                                   void (*freed)(const void *));
 WEAK void __lsan_register_root_region(const void *memory, size_t bytes);
 WEAK void __lsan_unregister_root_region(const void *memory, size_t bytes);
 
@@ -92,7 +95,8 @@ static void bypass_interceptors(void)
 
 void tools_start(void)
 {
-    other_tools = (struct other_tools){RUNNING_ON_VALGRIND != 0, __sanitizer_get_allocated_size != NULL};
+    other_tools.valgrind = RUNNING_ON_VALGRIND != 0;
+    other_tools.sanitizer = __sanitizer_get_allocated_size != NULL;
     if (other_tools.sanitizer)
         bypass_interceptors();
     const ElfW(Phdr) *data = own_segment(PT_LOAD, PF_W);
@@ -147,6 +151,22 @@ void valgrind_request(enum tool_request request, const void *memory, size_t byte
         VALGRIND_ENABLE_ERROR_REPORTING;
         break;
     }
+}
+
+static void ignore_allocation(const void *block, size_t bytes)
+{
+    (void)block, (void)bytes;
+}
+
+bool tools_hook_frees(void (*hook)(const void *))
+{
+    return __sanitizer_get_ownership && __sanitizer_get_allocated_size && __sanitizer_install_malloc_and_free_hooks &&
+           __sanitizer_install_malloc_and_free_hooks(ignore_allocation, hook);
+}
+
+size_t tools_heap_block_bytes(const void *block)
+{
+    return __sanitizer_get_ownership(block) ? __sanitizer_get_allocated_size(block) : 0;
 }
 
 void tools_add_root(void *const *place)

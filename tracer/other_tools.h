@@ -6,10 +6,11 @@
 
 #include <stdbool.h>
 
-/* Written once, by tools_start. */
+/* Written at start-up. */
 extern struct other_tools {
     bool valgrind;
-    bool sanitizer; /* ASan, TSan or LSan */
+    bool sanitizer;  /* ASan, TSan or LSan */
+    bool hide_frees; /* the program's free is Valgrind's, or that of an allocator linked into it */
 } other_tools __attribute__((visibility("hidden")));
 
 void tools_start(void);
@@ -53,6 +54,10 @@ static inline bool tools_watch_the_heap(void)
 {
     return other_tools.valgrind || other_tools.sanitizer;
 }
+
+/* Has a sanitizer call `hook` before each free. False if there is none. The second gives 0 for no block of its heap. */
+bool tools_hook_frees(void (*hook)(const void *block));
+size_t tools_heap_block_bytes(const void *block);
 
 /* LeakSanitizer does not search our memory. This is for a place that may hold the only pointer to a heap block. */
 void tools_add_root(void *const *place);

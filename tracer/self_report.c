@@ -5,6 +5,7 @@
 #include "tracer/base/module.h"
 #include "tracer/base/system.h"
 #include "tracer/log.h"
+#include "tracer/other_tools.h"
 #include "tracer/process.h"
 
 #include <errno.h>
@@ -59,6 +60,8 @@ static int go_between(void *argument)
     SYSTEM(close, STDIN_FILENO);
     if (SYSTEM(memfd_create, "xpusan", 0) != STDIN_FILENO || !log_copy_to(STDIN_FILENO))
         return EXIT_NOT_RUN;
+    if (other_tools.valgrind) /* it would report on the go-between at its exit, and may change its status */
+        return execute_command(request);
     return wait_for(
         __clone(execute_command, request->stacks[1] + CHILD_STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, request));
 }

@@ -3,6 +3,7 @@
 #include "tracer/base/module.h"
 #include "tracer/events/events.h"
 #include "tracer/model/watch.h"
+#include "tracer/other_tools.h"
 
 #include <malloc.h>
 #include <string.h>
@@ -30,13 +31,6 @@ static void free_at_first(void *block)
     next_free(block);
 }
 
-/* Before the program has a chance to call dlerror, whose message dlsym would clear. */
-__attribute__((constructor)) static void resolve_free(void)
-{
-    void *volatile block = malloc(1);
-    free(block);
-}
-
 static bool keeps_for_driver(void *block)
 {
     struct thread *thread = current_thread;
@@ -60,10 +54,35 @@ static __attribute__((noinline)) bool check_block(const char *function, const vo
     return true;
 }
 
+static THREAD_LOCAL const void *checked_already;
+
 static __attribute__((noinline)) void free_while_watching(void *block, const void *caller)
 {
-    if (check_block("free", caller, block, false))
-        LOAD(next_free)(block);
+    if (!check_block("free", caller, block, false))
+        return;
+    checked_already = block;
+    LOAD(next_free)(block);
+    checked_already = NULL;
+}
+
+/* A sanitizer's operator delete passes our hook by, and so does its free if it is linked into the program. */
+static void freed_through_sanitizer(const void *block)
+{
+    size_t bytes = LOAD(watched_ranges) && block != checked_already ? tools_heap_block_bytes(block) : 0;
+    uintptr_t address = (uintptr_t)block;
+    if (!bytes || (current_thread && current_thread->in_driver))
+        return;
+    if (watch_may_overlap(address, address + bytes) && on_host_free_pointer("free", CALLER, (void *)block))
+        on_host_free_range("free", CALLER, (struct run){address, address + bytes}, false);
+}
+
+/* Before the program has a chance to call dlerror, whose message dlsym would clear. The block goes to the free that
+ * the program uses, which need not lead to ours. */
+__attribute__((constructor)) static void resolve_free(void)
+{
+    void (*programs_free)(void *) = real_dlsym(dlopen(NULL, RTLD_LAZY), "free"); /* RTLD_DEFAULT would start with us */
+    programs_free(malloc(1));
+    other_tools.hide_frees = !tools_hook_frees(freed_through_sanitizer) && LOAD(next_free) == free_at_first;
 }
 
 EXPORTED void free(void *block)

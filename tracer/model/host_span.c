@@ -1,8 +1,10 @@
 #include "tracer/model/host_span.h"
 
 #include "tracer/checks/destination.h"
+#include "tracer/finding.h"
 #include "tracer/model/storage.h"
 #include "tracer/model/watch.h"
+#include "tracer/other_tools.h"
 
 static FORK_RESET struct {
     struct lock lock;
@@ -40,6 +42,11 @@ static struct host_span *insert(const struct host_span *wanted)
 {
     struct host_span *span = arena_alloc(sizeof *span);
     struct run run = {wanted->region.begin, wanted->region.end};
+    if (unlikely(other_tools.hide_frees) && wanted->is_plain && kind_is_enabled(KIND_FREE_IN_FLIGHT))
+        note_unchecked(NOWHERE, NOWHERE,
+                       "calls of free are not seen, so host memory that is freed too early goes unnoticed. %s",
+                       other_tools.valgrind ? "Give Valgrind --soname-synonyms=somalloc=nouserintercepts"
+                                            : "The program brings its own allocator");
     *span = *wanted;
     span->interval = (struct interval){.begin = run.begin, .end = run.end};
     span->origin.signature = NULL;
