@@ -42,6 +42,7 @@ CORRECT = (
     "own_faults_and_forks_work_beside_a_download",
     "neighbours_are_written_by_others",
     "refused_launch_holds_nothing_up",
+    "failed_gate_cancels_launch_and_download",
     "svm_is_freed_by_command",
 )
 

@@ -448,6 +448,24 @@ SCENARIO(refused_launch_holds_nothing_up)
     CK(clReleaseMemObject(buffer));
 }
 
+SCENARIO(failed_gate_cancels_launch_and_download)
+{
+    cl_mem in = buffer_with(CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, BYTES, (int[N]){1}), out = new_buffer(&e, 1);
+    cl_kernel kernel = aimed("poke", in, out, N);
+    cl_event gate = new_gate(&e), done, copied;
+    launch(e.q, kernel, 1, gate, &done);
+    CK(clEnqueueReadBuffer(e.q, out, CL_FALSE, 0, BYTES, result, 1, &done, &copied));
+    CK(clSetUserEventStatus(gate, -1));
+    EXPECT(clWaitForEvents(1, &copied) == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+    result[0] = 1;
+    CK(clReleaseEvent(gate));
+    CK(clReleaseEvent(done));
+    CK(clReleaseEvent(copied));
+    CK(clReleaseKernel(kernel));
+    CK(clReleaseMemObject(in));
+    CK(clReleaseMemObject(out));
+}
+
 SCENARIO(svm_is_freed_by_command)
 {
     void *blocks[] = {new_svm(&e, BYTES), new_svm(&e, 1)};
