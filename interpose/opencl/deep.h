@@ -72,7 +72,7 @@ usm_copy_function *cl_usm_copier(const struct object *context);
 struct cl_launch *cl_before_launch(struct call *call, cl_command_queue queue, cl_uint *wait_count,
                                    const cl_event **waits, cl_event **event);
 void cl_after_launch(struct cl_launch *launch, bool succeeded, cl_event **event);
-void cl_attach_launch(struct cl_launch *launch, struct object *event, cl_command_type type);
+void cl_attach_launch(const struct cl_launch *launch, struct object *event, cl_command_type type);
 
 /* The program's event for such a launch is that of our last copy. These make it answer as the launch's own. */
 void cl_correct_event_info(const struct object *event, cl_event_info query, void *value);

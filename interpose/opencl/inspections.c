@@ -10,13 +10,13 @@
 struct cl_launch {
     struct inspection *inspection;
     cl_command_queue queue;
-    cl_event own;       /* the launch's, until the program's event takes it over */
-    cl_event last;      /* of what we have enqueued */
+    cl_event own;    /* the launch's */
+    cl_event *chain; /* of all our commands and the launch, in order. PoCL crashes if one fails that nobody holds */
+    uint32_t chain_length, chain_capacity;
     cl_event *wanted;   /* where the program wants an event, or NULL */
     bool is_gated;      /* it waits for a user event */
-    bool has_stand_in;  /* the program got another event than `own` */
     cl_uint wait_count; /* of the program's */
-    cl_event waits[];   /* those, and room for `last` */
+    cl_event waits[];   /* those, and room for the last of the chain */
 };
 
 /* What the program's event must answer in place of our copy. */
@@ -30,13 +30,26 @@ static size_t launch_bytes(cl_uint wait_count)
     return sizeof(struct cl_launch) + (wait_count + (size_t)1) * sizeof(cl_event);
 }
 
+static cl_event last_of(const struct cl_launch *launch)
+{
+    return launch->chain_length ? launch->chain[launch->chain_length - 1] : NULL;
+}
+
+static void extend(struct cl_launch *launch, cl_event event)
+{
+    launch->chain = arena_grow(launch->chain, sizeof event, launch->chain_length, &launch->chain_capacity);
+    launch->chain[launch->chain_length++] = event;
+}
+
+/* Some drivers run a command although the one that it waits for has failed. */
 static bool has_arrived(void *data)
 {
     const struct cl_launch *launch = data;
-    cl_int status = CL_QUEUED;
+    cl_int status = CL_COMPLETE;
     struct asking asking = asking_begin();
-    if (launch->last)
-        DRIVER(clGetEventInfo)(launch->last, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+    for (uint32_t i = 0; i < launch->chain_length && status == CL_COMPLETE; i++)
+        if (DRIVER(clGetEventInfo)(launch->chain[i], CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL))
+            status = CL_QUEUED;
     asking_end(asking);
     return status == CL_COMPLETE;
 }
@@ -53,17 +66,20 @@ static void release_event(cl_event event)
 static void end(void *data)
 {
     struct cl_launch *launch = data;
-    release_event(launch->last);
+    for (uint32_t i = 0; i < launch->chain_length; i++)
+        release_event(launch->chain[i]);
+    arena_free(launch->chain, launch->chain_capacity * sizeof *launch->chain);
     arena_free(launch, launch_bytes(launch->wait_count));
 }
 
 static const struct inspector inspector = {has_arrived, end};
 
-static void CL_CALLBACK arrived(cl_event event, cl_int status, void *inspection)
+static void CL_CALLBACK arrived(cl_event event, cl_int status, void *data)
 {
+    struct cl_launch *launch = data;
     (void)event;
     callback_thread();
-    on_inspection_arrived(inspection, status == CL_COMPLETE);
+    on_inspection_arrived(launch->inspection, status == CL_COMPLETE && has_arrived(launch));
 }
 
 struct wait_list {
@@ -74,8 +90,8 @@ struct wait_list {
 static struct wait_list next_waits(struct cl_launch *launch, bool with_programs)
 {
     cl_uint skipped = with_programs ? 0 : launch->wait_count;
-    cl_uint count = launch->wait_count - skipped + (launch->last != NULL);
-    launch->waits[launch->wait_count] = launch->last;
+    cl_uint count = launch->wait_count - skipped + (launch->chain_length != 0);
+    launch->waits[launch->wait_count] = last_of(launch);
     return (struct wait_list){count, count ? launch->waits + skipped : NULL};
 }
 
@@ -109,8 +125,7 @@ static bool copy(struct cl_launch *launch, const struct sample *sample, void *in
     if ((object_is_allocation(sample->root) ? copy_block : copy_buffer)(
             launch->queue, sample, into, next_waits(launch, after_programs_waits), &done) != CL_SUCCESS)
         return false;
-    release_event(launch->last);
-    launch->last = done;
+    extend(launch, done);
     return true;
 }
 
@@ -134,18 +149,19 @@ static void copy_before(struct cl_launch *launch)
             sample->is_taken = copy(launch, sample, sample->before, true);
 }
 
+/* Intel's runtime fails only the commands that wait for a failed user event directly, so these do too. */
 static void copy_after(struct cl_launch *launch)
 {
     const struct origin *origin = &launch->inspection->origin;
     LIST_EACH (struct sample, sample, launch->inspection->samples, in_inspection)
-        if (!(sample->is_taken = sample->is_taken && copy(launch, sample, sample->after, false)))
+        if (!(sample->is_taken = sample->is_taken && copy(launch, sample, sample->after, launch->is_gated)))
             note_unchecked(origin->place, NOWHERE,
                            "%s: the driver refused to copy an argument, so it is not checked for stray writes",
                            command_name(origin).text);
     /* A later launch behind the same user event has had its guards written already. */
     LIST_EACH (struct sample, sample, launch->inspection->samples, in_inspection)
         if (launch->is_gated && sample->kind == SAMPLE_GUARD)
-            copy(launch, sample, NULL, false);
+            copy(launch, sample, NULL, true);
 }
 
 struct cl_launch *cl_before_launch(struct call *call, cl_command_queue queue, cl_uint *wait_count,
@@ -180,38 +196,34 @@ void cl_after_launch(struct cl_launch *launch, bool succeeded, cl_event **event)
     struct asking asking = asking_begin();
     *event = launch->wanted;
     if (succeeded) {
-        release_event(launch->last);
-        DRIVER(clRetainEvent)(launch->last = launch->own);
+        extend(launch, launch->own);
         copy_after(launch);
-        launch->has_stand_in = launch->last != launch->own;
         if (launch->wanted)
-            DRIVER(clRetainEvent)(*launch->wanted = launch->last);
+            DRIVER(clRetainEvent)(*launch->wanted = last_of(launch));
     } else {
-        launch->own = NULL;
         LIST_EACH (struct sample, sample, launch->inspection->samples, in_inspection)
             sample->is_taken = false;
     }
     /* If the driver will not tell us when the copies have ended, their memory is never freed. */
-    if (launch->last)
-        DRIVER(clSetEventCallback)(launch->last, CL_COMPLETE, arrived, launch->inspection);
+    if (launch->chain_length)
+        DRIVER(clSetEventCallback)(last_of(launch), CL_COMPLETE, arrived, launch);
     else
         on_inspection_arrived(launch->inspection, false);
     asking_end(asking);
 }
 
-void cl_attach_launch(struct cl_launch *launch, struct object *event, cl_command_type type)
+void cl_attach_launch(const struct cl_launch *launch, struct object *event, cl_command_type type)
 {
+    if (!event || event->handle == launch->own)
+        return;
+    struct stand_in *stand_in = event->as_event.adapter_data = arena_alloc(sizeof *stand_in);
     cl_command_queue_properties properties = 0;
-    if (event && launch->has_stand_in) {
-        struct asking asking = asking_begin();
-        DRIVER(clGetCommandQueueInfo)(launch->queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
-        asking_end(asking);
-        struct stand_in *stand_in = event->as_event.adapter_data = arena_alloc(sizeof *stand_in);
-        *stand_in = (struct stand_in){type, properties & CL_QUEUE_PROFILING_ENABLE ? launch->own : NULL};
-    }
-    if (!(properties & CL_QUEUE_PROFILING_ENABLE))
-        release_event(launch->own);
-    launch->own = NULL;
+    struct asking asking = asking_begin();
+    stand_in->type = type;
+    DRIVER(clGetCommandQueueInfo)(launch->queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
+    if (properties & CL_QUEUE_PROFILING_ENABLE)
+        DRIVER(clRetainEvent)(stand_in->profiled = launch->own);
+    asking_end(asking);
 }
 
 void cl_correct_event_info(const struct object *event, cl_event_info query, void *value)

@@ -105,7 +105,7 @@ static const struct sample *best_witness(const struct sample *sample)
 void report_stray_writes(const struct inspection *inspection, const void *context)
 {
     LIST_EACH (const struct sample, sample, inspection->samples, in_inspection) {
-        if (!sample->changed.end)
+        if (!sample->changed.end || LOAD(inspection->is_cancelled))
             continue;
         if (context && is_the_kernels_doing(sample))
             signature_resolve(inspection->origin.signature, context);

@@ -141,6 +141,7 @@ void inspection_command_ended(struct command *command)
     struct domain *domain = command->domain;
     bool knows_all_writers = !domain->is_forgetting && !LOAD(inspection->origin.api->blind) &&
                              inspection->host_functions == LOAD(domain->host_functions.begun);
+    STORE(inspection->is_cancelled, command->node.cancelled);
     command->inspection = NULL;
     inspection->command = NULL;
     LIST_EACH (struct sample, sample, inspection->samples, in_inspection) {

@@ -53,6 +53,7 @@ struct inspection {
     uint32_t holders;        /* atomic: the command, and the driver */
     struct lock lock;        /* guards the rest, and each `changed` */
     bool is_compared, is_over, is_listed;
+    bool is_cancelled; /* by a failed event, so any of the copies may be missing. Set before `is_over` */
     struct link link;
 };
 
