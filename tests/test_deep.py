@@ -108,6 +108,12 @@ def test_what_cannot_be_guarded_is_listed_as_unchecked(program, scenario, words)
     assert words in str(sanitize([program, scenario, "fixed"], "--deep").report["unchecked"])
 
 
+def test_a_limit_that_correct_programs_meet_takes_one_line_however_many_places_meet_it(program):
+    result = sanitize([program, "limits_met_in_two_places", "fixed"], "--deep")
+    result.assert_clean()
+    assert [line.endswith("(2 times)") for line in result.stderr.splitlines()] == [True, True], result.stderr
+
+
 def test_an_early_read_is_reported_from_the_signal_handler_with_no_launcher(program):
     done = run([program, "read_on_stack", "bug"], env={"LD_PRELOAD": PRELOAD, "XPUSAN_OPTIONS": "deep=1"})
     assert (done.returncode, "host-race" in done.stderr, "peek" in done.stderr) == (66, True, True), done.stderr

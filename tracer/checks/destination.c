@@ -153,8 +153,9 @@ static void begin_watch(struct destination *destination)
         if ((destinations.shut_count += destination->is_shut) == 0)
             page_trap_stop();
     }
+    /* Most programs have small downloads, in many places: one line stands for them all. */
     if (!destination->is_shut)
-        note_unchecked(destination->origin.place, NOWHERE, "%s: early reads of the destination go unnoticed, %s",
+        note_unchecked(NOWHERE, NOWHERE, "%s: early reads of the destination go unnoticed, %s",
                        destination->origin.function,
                        tools_allow_page_traps() ? "as it holds no whole page" : "under Valgrind");
 }

@@ -14,9 +14,10 @@ struct plan {
     struct object *object, *root;
 };
 
+/* Correct programs meet these limits all the time, so a kernel gets one line, wherever it is launched. */
 static void note(const struct plan *plan, const char *what)
 {
-    note_unchecked(call_place(plan->call), NOWHERE, "%s: %s", command_name(&plan->call->command->origin).text, what);
+    note_unchecked(NOWHERE, NOWHERE, "%s: %s", command_name(&plan->call->command->origin).text, what);
 }
 
 static uint64_t view_offset(const struct plan *plan)

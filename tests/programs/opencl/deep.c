@@ -338,6 +338,16 @@ SCENARIO(write_to_small_destination_behind_gate)
 
 /* The rest are correct in both variants. */
 
+SCENARIO(limits_met_in_two_places)
+{
+    static _Alignas(PAGE) int values[N];
+    poke_and_release(buffer_with(CL_MEM_USE_HOST_PTR, BYTES, values), 3);
+    poke_and_release(buffer_with(CL_MEM_USE_HOST_PTR, BYTES, values), 4);
+    download(result, 64, NULL);
+    download(result + 16, 64, NULL);
+    CK(clFinish(e.q));
+}
+
 static void CL_CALLBACK look_in_callback(cl_event event, cl_int status, void *seen)
 {
     (void)event, (void)status;
