@@ -3,7 +3,6 @@
 import re
 
 import pytest
-
 from support import PRELOAD, ROOT, compile_program, conda_prefix, names_line, run, sanitize
 
 SOURCE = ROOT / "tests/programs/opencl/deep.c"

@@ -3,7 +3,6 @@
 import functools
 
 import pytest
-
 from support import PRELOAD, ROOT, compile_program, run, sanitize
 
 PROGRAMS = ROOT / "tests/programs/other_tools"

@@ -16,7 +16,7 @@ void cl_watch_download(struct call *call, cl_command_queue queue, cl_event **eve
         destination_arrived(destination, false);
     if (destination)
         DRIVER(clFlush)(queue);
-    if (*event == own) {
+    if (*event && *event == own) {
         DRIVER(clReleaseEvent)(*own);
         *event = NULL;
     }

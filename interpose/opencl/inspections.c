@@ -191,6 +191,19 @@ struct cl_launch *cl_before_launch(struct call *call, cl_command_queue queue, cl
     return launch;
 }
 
+/* The program may free an allocation at once, which would not wait for our copies as a buffer does. */
+static void abandon(struct cl_launch *launch)
+{
+    bool uses_allocation = false;
+    LIST_EACH (struct sample, sample, launch->inspection->samples, in_inspection) {
+        uses_allocation |= sample->is_taken && object_is_allocation(sample->root);
+        sample->is_taken = false;
+    }
+    const struct domain *domain = launch->inspection->command->domain;
+    if (uses_allocation && !LOAD(domain->order.blocked_count) && !launch->is_gated && !current_thread->callback_depth)
+        DRIVER(clWaitForEvents)(1, &launch->chain[launch->chain_length - 1]);
+}
+
 void cl_after_launch(struct cl_launch *launch, bool succeeded, cl_event **event)
 {
     struct asking asking = asking_begin();
@@ -201,8 +214,7 @@ void cl_after_launch(struct cl_launch *launch, bool succeeded, cl_event **event)
         if (launch->wanted)
             DRIVER(clRetainEvent)(*launch->wanted = last_of(launch));
     } else {
-        LIST_EACH (struct sample, sample, launch->inspection->samples, in_inspection)
-            sample->is_taken = false;
+        abandon(launch);
     }
     /* If the driver will not tell us when the copies have ended, their memory is never freed. */
     if (launch->chain_length)

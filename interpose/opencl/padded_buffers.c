@@ -9,6 +9,7 @@
 #include "tracer/model/memory.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 enum {
     POINTER_FLAGS = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR,
@@ -17,7 +18,7 @@ enum {
 };
 
 /* Addresses beyond the guards that cost no memory, so that a longer overrun is reported rather than fatal. */
-enum { FRONT_SLACK_BYTES = 64 << 10, BACK_SLACK_BYTES = 256 << 10 };
+enum { FRONT_SLACK_BYTES = 64 << 10, BACK_SLACK_BYTES = 256 << 10, HUGE_PAGE_BYTES = 2 << 20 };
 
 enum method { NOT_CHOSEN, NO_PADDING, AS_SUB_BUFFER, OVER_HOST_MEMORY };
 
@@ -108,6 +109,8 @@ static void make_over_host_memory(struct padded_buffer *padded, const struct req
     char *start = system_map_for_program(bytes);
     if (!start)
         return;
+    if (request->bytes < HUGE_PAGE_BYTES) /* the slack would be resident too */
+        SYSTEM(madvise, start, bytes, MADV_NOHUGEPAGE);
     struct host_memory *memory = arena_alloc(sizeof *memory);
     *memory = (struct host_memory){start, bytes, .holders = 1};
     char *whole = start + FRONT_SLACK_BYTES, *inner = whole + GUARD_BYTES;

@@ -113,6 +113,10 @@ static void advance(struct inspection *inspection, bool has_ended, bool succeede
     lock_take(&inspection->lock);
     if (has_ended)
         compare(inspection, succeeded);
+    /* A destructor callback can tell the program of the launch's end before the copies are taken. */
+    if (!inspection->is_compared)
+        LIST_EACH (struct sample, sample, inspection->samples, in_inspection)
+            sample->is_disturbed = true;
     inspection->is_over |= is_over;
     bool must_report = inspection->is_over && inspection->is_listed;
     if (must_report)

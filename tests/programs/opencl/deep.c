@@ -454,6 +454,11 @@ SCENARIO(refused_launch_holds_nothing_up)
            !done);
     CK(clFinish(e.q));
     open_gate(gate);
+    int *block = new_svm(&e, 64 << 20);
+    CK(clSetKernelArgSVMPointer(kernel, 1, block));
+    EXPECT(clEnqueueNDRangeKernel(e.q, kernel, 4, NULL, &(size_t){1}, NULL, 0, NULL, NULL) != CL_SUCCESS);
+    clSVMFree(e.ctx, block);
+    arg_mem(kernel, 1, buffer);
     run_once(kernel);
     CK(clReleaseMemObject(buffer));
 }
