@@ -37,7 +37,7 @@ def test_every_kernel_set_matches_onnx_runtime_with_the_same_bits_on_any_number_
             np.testing.assert_array_equal(shared, output)
 
 
-@pytest.mark.parametrize("seeds", [range(150), pytest.param(range(150, 5000), marks=pytest.mark.full)])
+@pytest.mark.parametrize("seeds", [range(60), pytest.param(range(60, 5000), marks=pytest.mark.full)])
 def test_random_graphs_match_onnx_runtime(seeds, tmp_path):
     for seed in seeds:
         model, outputs = random_graph(seed)

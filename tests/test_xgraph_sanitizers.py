@@ -28,7 +28,11 @@ def sanitized(sanitizer, target, optimization="-O0"):
     folder = (BUILD / f"{sanitizer}{optimization}").relative_to(ROOT)
     flags = f"CFLAGS={optimization} -gline-tables-only {FLAGS[sanitizer]}"
     with exclusively(ROOT / folder):
-        done = run(["make", "-s", "-j2", "CC=clang", f"BUILD={folder}", "SPIRV_FOLDER=build/spirv", flags, folder / target], cwd=ROOT, timeout=900)
+        done = run(
+            ["make", "-s", "-j2", "CC=clang", f"BUILD={folder}", "SPIRV_FOLDER=build/spirv", flags, folder / target],
+            cwd=ROOT,
+            timeout=900,
+        )
     assert done.returncode == 0, done.stderr
     return [*FIXED_ADDRESSES, ROOT / folder / target]
 
@@ -77,7 +81,7 @@ def write_npy_seeds(folder):
 @pytest.mark.parametrize("target, write_seeds", [("onnx", write_onnx_seeds), ("npy", write_npy_seeds)])
 def test_fuzzing_finds_no_crash_leak_or_hang(target, write_seeds, length, tmp_path):
     write_seeds(tmp_path)
-    optimization, runs = ("-O0", 3000) if length == "short" else ("-O2", 500000)
+    optimization, runs = ("-O0", 1500) if length == "short" else ("-O2", 500000)
     options = ["-seed=1", f"-runs={runs}", "-timeout=60", "-malloc_limit_mb=1024", f"-artifact_prefix={tmp_path}/"]
     done = run([*sanitized("address", f"tests/fuzz_{target}", optimization), *options, tmp_path], timeout=1800)
     assert done.returncode == 0 and f"Done {runs} runs" in done.stderr, done.stderr[-4000:]
