@@ -2,7 +2,7 @@
  * keeps each row's largest score so far, and rescales its sums when that grows. Heads are at most WIDTH wide. */
 
 #define UNPACK(rows, keys, item_rows, width) enum { ROWS = rows, KEYS = keys, ITEM_ROWS = item_rows, WIDTH = width }
-APPLY(UNPACK, VARIANT);
+APPLY(UNPACK, (VARIANT));
 
 enum {
     ITEMS_X = ATTENTION_ITEMS_X,

@@ -4,10 +4,15 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
-#define GROUP_OF(items) __attribute__((reqd_work_group_size(items, 1, 1)))
-#define APPLY(macro, ...) macro(__VA_ARGS__)
+#define APPLY(macro, arguments) macro arguments
 #define DIVIDE_UP(value, unit) (((value) + (unit)-1) / (unit))
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))
+
+#ifdef LIMITS_REGISTERS /* NVIDIA's compiler ignores that limit in a kernel that states its group's size */
+#define GROUP_OF(items)
+#else
+#define GROUP_OF(items) __attribute__((reqd_work_group_size(items, 1, 1)))
+#endif
 
 /* These keep NaN, and take floats and vectors alike. */
 #define RELU(x) ((x) < 0.0f ? 0.0f : (x))

@@ -5,21 +5,23 @@
  * result has too few tiles to fill the device, SLICES sets of work-items share out the depth. A convolution differs only
  * in its loader: its left matrix is never written down. */
 
-#define UNPACK(rows, columns, depth, item_rows, item_columns, slices, stages, order, loader)                 \
+#define UNPACK(rows, columns, depth, item_rows, item_columns, slices, stages, delay, loader)                 \
     enum { TILE_ROWS = rows, TILE_COLUMNS = columns, TILE_DEPTH = depth, SLICES = slices, LOADER = loader }; \
-    enum { ITEM_ROWS = item_rows, ITEM_COLUMNS = item_columns, STAGES = stages, ORDER = order }
-APPLY(UNPACK, VARIANT);
+    enum { ITEM_ROWS = item_rows, ITEM_COLUMNS = item_columns, STAGES = stages, DELAY = delay }
+APPLY(UNPACK, (VARIANT));
 
 enum {
     ITEMS_X = TILE_COLUMNS / ITEM_COLUMNS,
     ITEMS_Y = TILE_ROWS / ITEM_ROWS,
     ITEMS = ITEMS_X * ITEMS_Y * SLICES,
     ITEM_QUADS = ITEM_COLUMNS / 4,
-    /* From here on, sizes in local memory count quads. */
+    /* A transposed left tile takes a quarter of the registers to read, but cannot be copied in the background. */
+    TRANSPOSED = ITEM_ROWS % 4 == 0,
+    /* From here on, sizes in local memory count quads. The left tile's padding spreads it over the banks. */
     A_WIDTH = TILE_DEPTH / 4,
-    A_PITCH = A_WIDTH + 1, /* keeps neighbouring rows in different banks */
+    A_PITCH = TRANSPOSED ? TILE_ROWS + 2 : A_WIDTH + 1, /* from four steps of depth to the next, or from row to row */
     B_WIDTH = TILE_COLUMNS / 4,
-    B_START = TILE_ROWS * A_PITCH,
+    B_START = (TRANSPOSED ? A_WIDTH : TILE_ROWS) * A_PITCH,
     STAGE_SIZE = B_START + TILE_DEPTH * B_WIDTH,
     LOCAL_SIZE = LARGER(STAGES * STAGE_SIZE, ITEMS *ITEM_ROWS),
     /* The group loads this many rows at once, and so many times for a stage. */
@@ -27,7 +29,7 @@ enum {
     A_LOADS = DIVIDE_UP(TILE_ROWS, A_STEP),
     B_STEP = ITEMS / B_WIDTH,
     B_LOADS = DIVIDE_UP(TILE_DEPTH, B_STEP),
-    A_IS_ASYNC = HAS_ASYNC_COPIES && (int)LOADER != LOADER_ELEMENTS,
+    A_IS_ASYNC = HAS_ASYNC_COPIES && (int)LOADER != LOADER_ELEMENTS && !TRANSPOSED,
 };
 
 /* One work-item's share of the loading. Without asynchronous copies, a stage waits in registers. */
@@ -73,13 +75,12 @@ INLINE float load_element(const struct share *share, const struct product_parame
     return k < p->depth && window_holds(&p->geometry, at) ? share->a[at.w] : 0;
 }
 
-/* Whatever lies beyond the depth, or in a convolution's padding, is loaded as zero. */
+/* Stages come in order. Whatever lies beyond the depth, or in a convolution's padding, is loaded as zero. */
 INLINE void start_loading(struct share *share, const struct product_parameters *p, local float4 *stage, uint start)
 {
     uint k = start + 4 * share->a_quad;
-    int4 tap = (int)LOADER == LOADER_QUADS ? share->taps[min(k, (uint)p->depth - 1) / 4] : (int4)(0, 0, 0, k);
-    UNROLLED
-    for (int i = 0; i < A_LOADS; i++) {
+    int4 tap = (int)LOADER == LOADER_QUADS ? share->taps[min(k, (uint)p->depth - 1) / 4] : 0;
+    EACH (i, A_LOADS) {
         if (!loads_a(share, i))
             continue;
         int4 at = window_move(share->corners[i], tap);
@@ -90,24 +91,34 @@ INLINE void start_loading(struct share *share, const struct product_parameters *
             load_quad(A_IS_ASYNC, place_of_a(share, stage, i), &share->held_a[i], share->a + at.w,
                       k < p->depth && ((int)LOADER == LOADER_ROWS || window_holds(&p->geometry, at)));
     }
-    UNROLLED
-    for (int i = 0; i < B_LOADS; i++) {
-        uint row = start + share->b_row + i * B_STEP;
+    if ((int)LOADER == LOADER_ROWS)
+        share->a += TILE_DEPTH;
+    int rows_left = p->depth - (int)(start + share->b_row);
+    EACH (i, B_LOADS) {
         if (loads_b(share, i))
-            load_quad(HAS_ASYNC_COPIES, place_of_b(share, stage, i), &share->held_b[i],
-                      share->b + (int)(row * p->b_row_stride), row < p->depth);
+            load_quad(HAS_ASYNC_COPIES, place_of_b(share, stage, i), &share->held_b[i], share->b,
+                      i * B_STEP < rows_left);
+        share->b += (long)p->b_row_stride * (i + 1 < B_LOADS ? B_STEP : TILE_DEPTH - i * B_STEP);
     }
     COMMIT_COPIES();
 }
 
+INLINE void store_a(const struct share *share, local float4 *stage, int i)
+{
+    float4 quad = share->held_a[i];
+    local float *column = (local float *)(stage + share->a_quad * A_PITCH) + share->a_row + i * A_STEP;
+    if (TRANSPOSED)
+        column[0] = quad.x, column[TILE_ROWS] = quad.y, column[2 * TILE_ROWS] = quad.z, column[3 * TILE_ROWS] = quad.w;
+    else
+        *place_of_a(share, stage, i) = quad;
+}
+
 INLINE void finish_loading(const struct share *share, local float4 *stage)
 {
-    UNROLLED
-    for (int i = 0; i < A_LOADS; i++)
+    EACH (i, A_LOADS)
         if (!A_IS_ASYNC && loads_a(share, i))
-            *place_of_a(share, stage, i) = share->held_a[i];
-    UNROLLED
-    for (int i = 0; i < B_LOADS; i++)
+            store_a(share, stage, i);
+    EACH (i, B_LOADS)
         if (!HAS_ASYNC_COPIES && loads_b(share, i))
             *place_of_b(share, stage, i) = share->held_b[i];
 }
@@ -117,40 +128,38 @@ INLINE float element_of(float4 quad, int i)
     return i == 0 ? quad.x : i == 1 ? quad.y : i == 2 ? quad.z : quad.w;
 }
 
-/* Four steps of depth. A work-item's rows are ITEMS_Y apart, and its quads ITEMS_X. */
-INLINE void multiply(float4 sums[ITEM_ROWS][ITEM_QUADS], local const float4 *a, local const float4 *b)
+/* A work-item's rows, or its quads of rows, are ITEMS_Y apart. Its quads of columns are ITEMS_X apart. */
+INLINE uint row_of_item(uint y, int i)
 {
-    float4 left[ITEM_ROWS], right[4][ITEM_QUADS];
-    if (ORDER & 1) {
-        UNROLLED
-        for (int i = 0; i < ITEM_ROWS; i++)
-            left[i] = a[i * ITEMS_Y * A_PITCH];
-        UNROLLED
-        for (int k = 0; k < 4; k++) {
-            UNROLLED
-            for (int j = 0; j < ITEM_QUADS; j++)
-                right[k][j] = b[k * B_WIDTH + j * ITEMS_X];
-            UNROLLED
-            for (int i = 0; i < ITEM_ROWS; i++)
-                UNROLLED
-            for (int j = 0; j < ITEM_QUADS; j++)
-                sums[i][j] += element_of(left[i], k) * right[k][j];
-        }
-        return;
+    return TRANSPOSED ? (i / 4 * ITEMS_Y + y) * 4 + i % 4 : y + i * ITEMS_Y;
+}
+
+/* This and the next take four steps of depth. */
+INLINE void multiply_transposed(float4 sums[ITEM_ROWS][ITEM_QUADS], local const float4 *a, local const float4 *b)
+{
+    EACH (k, 4) {
+        float4 left[DIVIDE_UP(ITEM_ROWS, 4)], right[ITEM_QUADS];
+        EACH (i, ITEM_ROWS / 4)
+            left[i] = a[k * (TILE_ROWS / 4) + i * ITEMS_Y];
+        EACH (j, ITEM_QUADS)
+            right[j] = b[k * B_WIDTH + j * ITEMS_X];
+        EACH (i, ITEM_ROWS)
+            EACH (j, ITEM_QUADS)
+                sums[i][j] += element_of(left[i / 4], i % 4) * right[j];
     }
-    UNROLLED
-    for (int k = 0; k < 4; k++)
-        UNROLLED
-    for (int j = 0; j < ITEM_QUADS; j++)
-        right[k][j] = b[k * B_WIDTH + j * ITEMS_X];
-    UNROLLED
-    for (int i = 0; i < ITEM_ROWS; i++) {
-        left[i] = a[i * ITEMS_Y * A_PITCH];
-        UNROLLED
-        for (int k = 0; k < 4; k++)
-            UNROLLED
-        for (int j = 0; j < ITEM_QUADS; j++)
-            sums[i][j] += element_of(left[i], k) * right[k][j];
+}
+
+INLINE void multiply_rows(float4 sums[ITEM_ROWS][ITEM_QUADS], local const float4 *a, local const float4 *b)
+{
+    float4 right[4][ITEM_QUADS];
+    EACH (k, 4)
+        EACH (j, ITEM_QUADS)
+            right[k][j] = b[k * B_WIDTH + j * ITEMS_X];
+    EACH (i, ITEM_ROWS) {
+        float4 left = a[i * ITEMS_Y * A_PITCH];
+        EACH (k, 4)
+            EACH (j, ITEM_QUADS)
+                sums[i][j] += element_of(left, k) * right[k][j];
     }
 }
 
@@ -164,17 +173,14 @@ struct result {
 INLINE void scale_and_add(float4 sums[ITEM_ROWS][ITEM_QUADS], const struct result *result,
                           const struct product_parameters *p, uint2 place, bool adds)
 {
-    UNROLLED
-    for (int j = 0; j < ITEM_QUADS; j++) {
+    EACH (j, ITEM_QUADS) {
         uint column = min(result->column + 4 * (place.x + j * ITEMS_X), (uint)p->columns - 4);
         float4 bias = adds && p->has_bias ? *(global const float4 *)(result->bias + column) : 0.0f;
-        UNROLLED
-        for (int i = 0; i < ITEM_ROWS; i++)
+        EACH (i, ITEM_ROWS)
             sums[i][j] = sums[i][j] * p->scale + bias;
         if (adds && p->has_residual) {
-            UNROLLED
-            for (int i = 0; i < ITEM_ROWS; i++) {
-                uint row = min(result->row + place.y + i * ITEMS_Y, (uint)p->rows - 1);
+            EACH (i, ITEM_ROWS) {
+                uint row = min(result->row + row_of_item(place.y, i), (uint)p->rows - 1);
                 sums[i][j] += *(global const float4 *)(result->residual + (row * p->out_row_stride + column));
             }
         }
@@ -240,9 +246,11 @@ kernel GROUP_OF(ITEMS) void product(global const float *a, global const float *b
     share.a = a + (outer * p.a_strides[0] + inner * p.a_strides[1]);
     share.b = b + (outer * p.b_strides[0] + inner * p.b_strides[1]) +
               min(first_column + 4 * share.b_quad, (uint)(p.columns - 1) / 4 * 4);
+    share.b += (long)p.b_row_stride * share.b_row;
+    if ((int)LOADER == LOADER_ROWS)
+        share.a += 4 * share.a_quad;
     share.taps = taps;
-    UNROLLED
-    for (int i = 0; i < A_LOADS; i++) {
+    EACH (i, A_LOADS) {
         int row = min(first_row + share.a_row + i * A_STEP, (uint)p.rows - 1);
         share.corners[i] = (int)LOADER == LOADER_ROWS ? (int4)(0, 0, 0, row * p.geometry.image_stride)
                                                       : window_corner(&p.geometry, row);
@@ -251,12 +259,10 @@ kernel GROUP_OF(ITEMS) void product(global const float *a, global const float *b
     uint slice = SLICES > 1 ? item / (ITEMS_X * ITEMS_Y) : 0;
     uint2 place = place_in_grid(item % (ITEMS_X * ITEMS_Y), ITEMS_X, ITEMS_Y);
     float4 sums[ITEM_ROWS][ITEM_QUADS];
-    UNROLLED
-    for (int i = 0; i < ITEM_ROWS * ITEM_QUADS; i++)
+    EACH (i, ITEM_ROWS * ITEM_QUADS)
         sums[i / ITEM_QUADS][i % ITEM_QUADS] = 0;
 
-    UNROLLED
-    for (int stage = 0; stage < STAGES - 1; stage++) {
+    EACH (stage, STAGES - 1) {
         start_loading(&share, &p, memory + stage * STAGE_SIZE, stage * TILE_DEPTH);
         finish_loading(&share, memory + stage * STAGE_SIZE);
     }
@@ -264,17 +270,18 @@ kernel GROUP_OF(ITEMS) void product(global const float *a, global const float *b
     do {
         AWAIT_COPIES(STAGES - 2);
         synchronize();
-        start_loading(&share, &p, memory + spare, k + (STAGES - 1) * TILE_DEPTH);
-        local const float4 *left = memory + current + (place.y * A_PITCH + slice);
+        local const float4 *left =
+            memory + current + (TRANSPOSED ? place.y + slice * A_PITCH : place.y * A_PITCH + slice);
         local const float4 *right = memory + current + (B_START + slice * 4 * B_WIDTH + place.x);
-        if (ORDER & 2) {
-            ROLLED
-            for (int quad = 0; quad < A_WIDTH; quad += SLICES)
-                multiply(sums, left + quad, right + quad * 4 * B_WIDTH);
-        } else {
-            UNROLLED
-            for (int quad = 0; quad < A_WIDTH; quad += SLICES)
-                multiply(sums, left + quad, right + quad * 4 * B_WIDTH);
+        if (!DELAY)
+            start_loading(&share, &p, memory + spare, k + (STAGES - 1) * TILE_DEPTH);
+        EACH (turn, A_WIDTH / SLICES) {
+            if (TRANSPOSED)
+                multiply_transposed(sums, left + turn * SLICES * A_PITCH, right + turn * SLICES * 4 * B_WIDTH);
+            else
+                multiply_rows(sums, left + turn * SLICES, right + turn * SLICES * 4 * B_WIDTH);
+            if (turn + 1 == DELAY)
+                start_loading(&share, &p, memory + spare, k + (STAGES - 1) * TILE_DEPTH);
         }
         finish_loading(&share, memory + spare);
         spare = current;
@@ -286,12 +293,10 @@ kernel GROUP_OF(ITEMS) void product(global const float *a, global const float *b
     struct result result = {bias + matrix * p.bias_matrix_stride, residual + matrix * p.out_matrix_stride,
                             out + matrix * p.out_matrix_stride, first_row, first_column};
     scale_and_add(sums, &result, &p, place, p.aligned_out && slice == 0);
-    UNROLLED
-    for (int j = 0; j < ITEM_QUADS; j++) {
+    EACH (j, ITEM_QUADS) {
         synchronize();
-        UNROLLED
-        for (int i = 0; i < ITEM_ROWS; i++)
-            memory[(slice * TILE_ROWS + place.y + i * ITEMS_Y) * ITEMS_X + place.x] = sums[i][j];
+        EACH (i, ITEM_ROWS)
+            memory[(slice * TILE_ROWS + row_of_item(place.y, i)) * ITEMS_X + place.x] = sums[i][j];
         synchronize();
         write_columns(&result, &p, memory, j * ITEMS_X);
     }

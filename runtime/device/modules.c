@@ -18,7 +18,8 @@ const struct device_file *find_device_file(const char *name)
 static xgraph_status build_through_cache(struct device *device, const struct code *code, void **module)
 {
     const struct driver *driver = device->driver;
-    uint64_t key = cache_hash(code->registers, device->facts.compiler, strlen(device->facts.compiler));
+    uint64_t key = cache_hash(0, device->facts.compiler, strlen(device->facts.compiler));
+    key = cache_hash(key, &code->registers, sizeof code->registers);
     key = cache_hash(key, code->data, code->bytes);
     size_t bytes;
     void *compiled = cache_read(key, &bytes);

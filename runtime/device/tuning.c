@@ -29,7 +29,8 @@ int attention_width(int64_t width)
 
 static int product_local_bytes(const struct product_tile *tile)
 {
-    int stage = tile->rows * (tile->depth / 4 + 1) + tile->depth * tile->columns / 4;
+    int stage = (tile->order & 4 ? tile->depth / 4 * (tile->rows + 2) : tile->rows * (tile->depth / 4 + 1)) +
+                tile->depth * tile->columns / 4;
     return QUAD_BYTES * MAX(tile->stages * stage, product_items(tile) * tile->item_rows);
 }
 

@@ -32,7 +32,8 @@ xgraph_status opencl_build_module(void *device, const struct code *code, void **
     int length = snprintf(options, sizeof options, "-cl-std=CL1.2 -cl-kernel-arg-info -w%s",
                           own->has_async_copies ? " -DPTX_ASYNC_COPIES" : "");
     if (own->is_nvidia && code->registers)
-        snprintf(options + length, sizeof options - length, " -cl-nv-maxrregcount=%d", code->registers);
+        snprintf(options + length, sizeof options - length, " -DLIMITS_REGISTERS -cl-nv-maxrregcount=%d",
+                 code->registers);
     cl_int error = cl.clBuildProgram(*module, 1, &own->id, options, NULL, NULL);
     return error ? explain_failure(*module, own->id, error) : XGRAPH_OK;
 }
