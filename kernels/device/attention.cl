@@ -16,10 +16,6 @@ enum {
     WEIGHT_PITCH = KEYS / 4 + 1,
 };
 
-#define EACH(i, count) \
-    UNROLLED           \
-    for (int i = 0; i < (count); i++)
-
 INLINE int head_start(const struct head_layout *layout, int head, int inner_heads)
 {
     return head / inner_heads * layout->strides[0] + head % inner_heads * layout->strides[1];

@@ -4,6 +4,9 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
+#define EACH(i, count) \
+    UNROLLED           \
+    for (int i = 0; i < (count); i++)
 #define APPLY(macro, arguments) macro arguments
 #define DIVIDE_UP(value, unit) (((value) + (unit)-1) / (unit))
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))

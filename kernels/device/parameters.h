@@ -60,7 +60,7 @@ struct gather_elements_parameters {
 };
 
 struct row_parameters {
-    int length, has_bias;
+    int length, has_bias, aligned;
     float epsilon;
 };
 

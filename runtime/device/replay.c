@@ -3,18 +3,9 @@
  * submitted all that does not depend on a task. Nothing ever waits for a signal that has yet to be submitted. */
 #include "runtime/device/replay.h"
 
-#include "runtime/device/stream.h"
+#include "runtime/device/lanes.h"
 
 #include <stdlib.h>
-
-/* Host tasks have a lane of their own, which only waits. */
-enum { DEVICE_LANES = 4, TASK_LANE = DEVICE_LANES, LANES };
-
-struct lane {
-    struct stream *stream;
-    void *end; /* a marker */
-    int last;  /* its last node, or -1 */
-};
 
 /* An execution has a kernel object for each launch, whose arguments are set once. */
 struct prepared_node {
@@ -64,8 +55,8 @@ static xgraph_status prepare_launches(struct stream *stream, const struct xgraph
     return driver->record_batch(stream->native, prepared->launches, prepared->launch_count, &prepared->batch);
 }
 
-/* A node continues the lane of a node that it follows, or else takes the one that was used longest ago. A lane whose
- * last node is followed by a host task that has run by then is as good as unused. */
+/* A node continues the lane of a node that it follows, directly or through a host task. Failing that, it takes the
+ * lane that was used longest ago. */
 static int choose_lane(const struct replay *replay, const xgraph_recording *recording, const struct node_record *node)
 {
     int chosen = -1;
@@ -103,19 +94,12 @@ static xgraph_status prepare_node(struct replay *replay, xgraph_recording *recor
     for (int i = 0; i < node->before_count; i++)
         replay->nodes[node->before[i]].signals |= replay->nodes[node->before[i]].lane != chosen;
 
-    xgraph_status status = XGRAPH_OK;
-    if (!lane->stream) {
-        status = stream_open(replay->lanes[0].stream->device, recording->queue->flags, &lane->stream);
-        if (status) {
-            stream_close(lane->stream);
-            lane->stream = NULL;
-        }
-    }
-    if (!status && node->command.instance && !prepared->launches) {
-        status = prepare_launches(lane->stream, node->command.instance, prepared);
-        if (status)
-            drop_launches(replay->driver, prepared);
-    }
+    TRY(lanes_open(replay->lanes, chosen));
+    if (!node->command.instance || prepared->launches)
+        return XGRAPH_OK;
+    xgraph_status status = prepare_launches(lane->stream, node->command.instance, prepared);
+    if (status)
+        drop_launches(replay->driver, prepared);
     return status;
 }
 
@@ -191,26 +175,18 @@ static xgraph_status run_nodes(struct replay *replay, xgraph_recording *recordin
     return driver->flush(own);
 }
 
-static xgraph_status finish_lanes(const struct replay *replay, int first)
-{
-    xgraph_status status = XGRAPH_OK;
-    for (int i = first; i < LANES; i++)
-        if (replay->lanes[i].stream)
-            status = latest_failure(status, replay->driver->finish(replay->lanes[i].stream->native));
-    return status;
-}
-
 static xgraph_status run(xgraph_recording *recording)
 {
-    xgraph_status status = run_nodes(recording->state, recording);
+    struct replay *replay = recording->state;
+    xgraph_status status = run_nodes(replay, recording);
     /* The lanes have not been joined, so later commands of the queue would not wait for them. */
-    return status ? latest_failure(status, finish_lanes(recording->state, 0)) : status;
+    return status ? latest_failure(status, lanes_finish(replay->lanes, 0)) : status;
 }
 
 static xgraph_status settle(xgraph_recording *recording)
 {
     const struct replay *replay = recording->state;
-    xgraph_status status = finish_lanes(replay, 1);
+    xgraph_status status = lanes_finish(replay->lanes, 1);
     for (int i = 0; i < recording->node_count; i++)
         if (recording->nodes[i].command.instance)
             status = latest_failure(status, check_fault(replay->lanes[0].stream, recording->nodes[i].command.instance));
@@ -228,9 +204,7 @@ static void discard(xgraph_recording *recording)
     struct replay *replay = recording->state;
     for (int i = 0; i < recording->node_count; i++)
         drop_launches(replay->driver, &replay->nodes[i]);
-    for (int i = 1; i < DEVICE_LANES; i++)
-        stream_close(replay->lanes[i].stream);
-    stream_close(replay->lanes[TASK_LANE].stream);
+    lanes_close(replay->lanes);
     for (int i = 0; i < recording->node_count; i++)
         destroy_marker(replay, replay->nodes[i].marker);
     for (int i = 0; i < LANES; i++)

@@ -204,7 +204,9 @@ xgraph_status translate_max_pool(struct translation *translation)
 xgraph_status translate_rows(struct translation *translation)
 {
     const struct view *in = translation->step->in;
-    struct row_parameters p = {(int)in->dims[1], in[OPERAND_BIAS].buffer != 0, translation->step->epsilon};
+    int64_t starts = in[0].offset | in[1].offset | in[OPERAND_BIAS].offset | translation->step->out[0].offset;
+    struct row_parameters p = {(int)in->dims[1], in[OPERAND_BIAS].buffer != 0, (starts | in->dims[1]) % 4 == 0,
+                               translation->step->epsilon};
     struct place x = place_of(translation, in), out = place_of(translation, translation->step->out);
     if (translation->step->kind == STEP_SOFTMAX)
         return add_row_call(translation, "softmax", in->dims[0], (struct call){POINTERS(x, out), PARAMETERS(p)});

@@ -128,7 +128,7 @@ static xgraph_status add_product(struct translation *translation, const struct p
     const struct product_tile *tile = product_tile_for(translation->device, step);
     struct module_name name = {.file = "product", .registers = loader == LOADER_ROWS ? tile->registers : 0};
     snprintf(name.variant, sizeof name.variant, "%d,%d,%d,%d,%d,%d,%d,%d,%d", tile->rows, tile->columns, tile->depth,
-             tile->item_rows, tile->item_columns, tile->slices, tile->stages, tile->order, loader);
+             tile->item_rows, tile->item_columns, tile->slices, tile->stages, tile->delay, loader);
     struct place table = {AREA_CONSTANTS, 0};
     if (loader != LOADER_ROWS) {
         size_t count = loader == LOADER_QUADS ? p->depth / 4 : p->depth;

@@ -11,6 +11,7 @@
 #include <string.h>
 
 enum { MAX_FILE_BYTES = 1 << 16, MAX_SIZE = 256, MAX_SPEED = 1000000, QUAD_BYTES = 16 };
+enum { PRODUCT_DELAY = 7 }; /* its place among the numbers of a line */
 
 int product_items(const struct product_tile *tile)
 {
@@ -29,8 +30,8 @@ int attention_width(int64_t width)
 
 static int product_local_bytes(const struct product_tile *tile)
 {
-    int stage = (tile->order & 4 ? tile->depth / 4 * (tile->rows + 2) : tile->rows * (tile->depth / 4 + 1)) +
-                tile->depth * tile->columns / 4;
+    int left = tile->item_rows % 4 ? tile->rows * (tile->depth / 4 + 1) : tile->depth / 4 * (tile->rows + 2);
+    int stage = left + tile->depth * tile->columns / 4;
     return QUAD_BYTES * MAX(tile->stages * stage, product_items(tile) * tile->item_rows);
 }
 
@@ -90,7 +91,8 @@ static xgraph_status read_numbers(char **line, int *const *sizes, int count, int
     for (int i = 0; i < count + 3; i++) {
         char *word = strtok_r(NULL, spaces, line), *end;
         REQUIRE_ARGUMENT(word, "it has %d numbers, but needs %d", i, count + 3);
-        long number = strtol(word, &end, 10), least = i != count && i != 7, most = i > count ? MAX_SPEED : MAX_SIZE;
+        bool may_be_zero = i == count || i == PRODUCT_DELAY;
+        long number = strtol(word, &end, 10), least = !may_be_zero, most = i > count ? MAX_SPEED : MAX_SIZE;
         REQUIRE_ARGUMENT(!*end && number >= least && number <= most, "'%s' is not a whole number from %ld to %ld", word,
                          least, most);
         *(i < count ? sizes[i] : ending[i - count]) = (int)number;
@@ -102,13 +104,14 @@ static xgraph_status read_numbers(char **line, int *const *sizes, int count, int
 static xgraph_status read_product(char **line, struct product_tile *tile)
 {
     int *const sizes[] = {&tile->rows,         &tile->columns, &tile->depth,  &tile->item_rows,
-                          &tile->item_columns, &tile->slices,  &tile->stages, &tile->order};
+                          &tile->item_columns, &tile->slices,  &tile->stages, &tile->delay};
     TRY(read_numbers(line, sizes, COUNT_OF(sizes), &tile->registers, &tile->speed));
     REQUIRE_ARGUMENT(tile->rows % tile->item_rows == 0 && tile->columns % tile->item_columns == 0 &&
                          tile->item_columns % 4 == 0,
                      "a work-item's rows and columns must divide the tile's, and its columns be a multiple of 4");
     REQUIRE_ARGUMENT(tile->depth % (4 * tile->slices) == 0 && tile->stages >= 2,
                      "the depth must be a multiple of 4 times the slices, and there must be 2 stages or more");
+    REQUIRE_ARGUMENT(tile->delay <= tile->depth / (4 * tile->slices), "the delay is longer than a stage");
     REQUIRE_ARGUMENT(4 * product_items(tile) % tile->depth == 0 && 4 * product_items(tile) % tile->columns == 0,
                      "a quarter of the depth, and of the columns, must divide the %d work-items", product_items(tile));
     return XGRAPH_OK;

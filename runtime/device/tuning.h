@@ -12,7 +12,7 @@ struct speed {
 };
 
 struct product_tile {
-    int rows, columns, depth, item_rows, item_columns, slices, stages, order, registers;
+    int rows, columns, depth, item_rows, item_columns, slices, stages, delay, registers;
     struct speed speed;
 };
 
