@@ -109,6 +109,12 @@ def test_deep_says_when_it_has_not_seen_the_writer(program, scenario):
     assert "the writer was not seen: " in result.stderr
 
 
+def test_deep_says_when_the_system_refuses_a_watchpoint(program):
+    result = sanitize([program, "mutated_without_watchpoints"], "--deep")
+    assert "byte 99 from 00 to 2a" in result.only("external-mutation")["message"]
+    assert "the system refused a hardware watchpoint" in result.stderr
+
+
 def test_handles_are_followed_by_their_type_name(program):
     result = sanitize([program, "lifetimes"])
     findings = {finding["kind"]: finding for finding in result.findings}

@@ -4,12 +4,16 @@
 #endif
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <xpusan.h>
@@ -279,6 +283,21 @@ static void mutated_by_new_thread(void)
     mutate(0, 1);
 }
 
+/* As a container does. */
+static void mutated_without_watchpoints(void)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
+        abort();
+    mutated_end();
+}
+
 static pthread_barrier_t barrier;
 
 static void *write_when_told(void *flag)
@@ -349,6 +368,7 @@ int main(int argc, char **argv)
     SCENARIO(mutated_middle);
     SCENARIO(mutated_by_thread);
     SCENARIO(mutated_by_new_thread);
+    SCENARIO(mutated_without_watchpoints);
     SCENARIO(lifetimes);
     SCENARIO(growing);
     return 2;
