@@ -19,8 +19,8 @@ struct object_type {
     const char *context_hint; /* how one of these tends to reach another context, if that is worth telling */
     bool is_churned;          /* a dead one is forgotten when its handle is reused, so that records stay in the cache */
     bool may_end_after_context; /* even where children need their parent */
+    bool is_part;               /* of the API's other objects: it is no leak of its own when one of those has leaked */
     uint32_t last_number;
-    bool is_part; /* of the API's other objects: it is no leak of its own when one of those has leaked */
 };
 
 /* Where references were taken and given up, other than the first and the last. */
