@@ -8,7 +8,7 @@
 
 struct object;
 
-struct object_type {
+struct object_type { /* NOLINT(clang-analyzer-optin.performance.Padding): tables list the fields in this order */
     struct api *api;
     const char *name;      /* the API's own: "cl_mem" */
     const char *noun;      /* "buffer" */
