@@ -53,7 +53,7 @@ bool mutex_call_begin(struct lock_call *call, pthread_mutex_t *mutex, struct cal
                            called.function, called.caller);
 }
 
-static int note_if_taken(struct lock_call *call, int error)
+ALWAYS_INLINE int note_if_taken(struct lock_call *call, int error)
 {
     if (!error || error == EOWNERDEAD)
         on_locked(call);
@@ -78,7 +78,7 @@ __attribute__((noinline)) int mutex_lock(pthread_mutex_t *mutex, struct called c
 /* Whether taking it cannot fail, and is not expected to wait. */
 ALWAYS_INLINE bool is_plain_and_free(pthread_mutex_t *mutex)
 {
-    return !((mutex->__data.__kind & ~(TYPE_BITS | NO_ELISION)) | LOAD(mutex->__data.__lock)) && *life_word(mutex);
+    return !((mutex->__data.__kind & ~(TYPE_BITS | NO_ELISION)) | LOAD(mutex->__data.__lock));
 }
 
 ALWAYS_INLINE struct hold plain_hold(pthread_mutex_t *mutex, const void *caller)
@@ -110,6 +110,8 @@ EXPORTED int pthread_mutex_lock(pthread_mutex_t *mutex)
         return LOAD(real_locks.pthread_mutex_lock) ? real_locks.pthread_mutex_lock(mutex) : mutex_lock(mutex, CALLED);
     if (unlikely(!locking_is_routine(thread) || !is_plain_and_free(mutex)))
         return mutex_lock(mutex, CALLED);
+    if (unlikely(!*life_word(mutex))) /* losing a race here loses track of this one acquisition */
+        *life_word(mutex) = lock_new_life(thread);
     if (thread->locks.count)
         return lock_nested(mutex, thread, CALLER);
     struct hold hold = plain_hold(mutex, CALLER);
@@ -145,7 +147,14 @@ int mutex_try(pthread_mutex_t *mutex, struct called called)
 
 EXPORTED int pthread_mutex_trylock(pthread_mutex_t *mutex)
 {
-    return mutex_try(mutex, CALLED);
+    struct thread *thread = idle_locking_thread();
+    if (!thread || !is_plain_and_free(mutex) || !*life_word(mutex))
+        return mutex_try(mutex, CALLED);
+    struct hold hold = plain_hold(mutex, CALLER);
+    int error = real_locks.pthread_mutex_trylock(mutex);
+    if (likely(!error))
+        held_push(thread, &hold);
+    return error;
 }
 
 int mutex_lock_until(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *deadline, struct called called)

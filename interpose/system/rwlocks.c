@@ -33,7 +33,7 @@ ALWAYS_INLINE bool begin(struct lock_call *call, pthread_rwlock_t *rwlock, enum 
     return true;
 }
 
-static int note_if_taken(struct lock_call *call, int error)
+ALWAYS_INLINE int note_if_taken(struct lock_call *call, int error)
 {
     if (!error)
         on_locked(call);
@@ -50,22 +50,41 @@ static int attempt_to_write(void *rwlock, const struct timespec *deadline)
     return REAL(pthread_rwlock_timedwrlock)(rwlock, deadline);
 }
 
-EXPORTED int pthread_rwlock_rdlock(pthread_rwlock_t *rwlock)
+ALWAYS_INLINE int try_lock(pthread_rwlock_t *rwlock, enum access access)
+{
+    return access == READS ? REAL(pthread_rwlock_tryrdlock)(rwlock) : REAL(pthread_rwlock_trywrlock)(rwlock);
+}
+
+static __attribute__((noinline)) int lock_slowly(pthread_rwlock_t *rwlock, enum access access, struct called called)
 {
     struct lock_call call;
-    if (!begin(&call, rwlock, READS, CALLED))
-        return REAL(pthread_rwlock_rdlock)(rwlock);
-    int error = REAL(pthread_rwlock_tryrdlock)(rwlock);
-    return note_if_taken(&call, error == EBUSY ? on_lock_wait(&call, attempt_to_read) : error);
+    if (!begin(&call, rwlock, access, called))
+        return access == READS ? REAL(pthread_rwlock_rdlock)(rwlock) : REAL(pthread_rwlock_wrlock)(rwlock);
+    int error = try_lock(rwlock, access);
+    if (error == EBUSY)
+        error = on_lock_wait(&call, access == READS ? attempt_to_read : attempt_to_write);
+    return note_if_taken(&call, error);
+}
+
+/* Only a private lock ever gets a life of its own. */
+ALWAYS_INLINE int lock(pthread_rwlock_t *rwlock, enum access access, struct called called)
+{
+    struct thread *thread = idle_locking_thread();
+    if (unlikely(!thread || !rwlock->__data.__pad2 || rwlock->__data.__flags || try_lock(rwlock, access) != 0))
+        return lock_slowly(rwlock, access, called);
+    held_push(thread, &(struct hold){rwlock, rwlock->__data.__pad2, &types[false][false],
+                                     place_of_address(called.caller), .is_shared = access == READS});
+    return 0;
+}
+
+EXPORTED int pthread_rwlock_rdlock(pthread_rwlock_t *rwlock)
+{
+    return lock(rwlock, READS, CALLED);
 }
 
 EXPORTED int pthread_rwlock_wrlock(pthread_rwlock_t *rwlock)
 {
-    struct lock_call call;
-    if (!begin(&call, rwlock, WRITES, CALLED))
-        return REAL(pthread_rwlock_wrlock)(rwlock);
-    int error = REAL(pthread_rwlock_trywrlock)(rwlock);
-    return note_if_taken(&call, error == EBUSY ? on_lock_wait(&call, attempt_to_write) : error);
+    return lock(rwlock, WRITES, CALLED);
 }
 
 static int after_try(pthread_rwlock_t *rwlock, enum access access, int error, struct called called)
@@ -124,13 +143,20 @@ EXPORTED int pthread_rwlock_clockwrlock(pthread_rwlock_t *rwlock, clockid_t cloc
     return lock_until(rwlock, WRITES, clock, deadline, CALLED);
 }
 
-EXPORTED int pthread_rwlock_unlock(pthread_rwlock_t *rwlock)
+static __attribute__((noinline)) int unlock_slowly(pthread_rwlock_t *rwlock, struct called called)
 {
     struct lock_call call;
-    struct thread *thread = locking_thread();
-    if (thread && !unlock_quickly(thread, rwlock) && begin(&call, rwlock, WRITES, CALLED))
+    if (begin(&call, rwlock, WRITES, called))
         on_unlock(&call);
     return REAL(pthread_rwlock_unlock)(rwlock);
+}
+
+EXPORTED int pthread_rwlock_unlock(pthread_rwlock_t *rwlock)
+{
+    struct thread *thread = locking_thread();
+    if (likely(thread && unlock_quickly(thread, rwlock)))
+        return real_locks.pthread_rwlock_unlock(rwlock);
+    return unlock_slowly(rwlock, CALLED);
 }
 
 EXPORTED int pthread_rwlock_init(pthread_rwlock_t *rwlock, const pthread_rwlockattr_t *attributes)

@@ -32,6 +32,12 @@ static int attempt(void *lock, const struct timespec *deadline)
 
 EXPORTED int pthread_spin_lock(pthread_spinlock_t *lock)
 {
+    struct thread *thread = idle_locking_thread();
+    if (likely(thread && real_locks.pthread_spin_trylock(lock) == 0)) {
+        const void *address = (const void *)lock;
+        held_push(thread, &(struct hold){address, lock_life_at(address), &type, .place = place_of_address(CALLER)});
+        return 0;
+    }
     struct lock_call call;
     if (!BEGIN(&call, lock))
         return REAL(pthread_spin_lock)(lock);

@@ -22,7 +22,7 @@ struct thread_locks {
     unsigned stacks_taken; /* until is_brief */
     unsigned count;
     uint64_t overflows; /* acquisitions that found the list full */
-    uint64_t lives_begun;
+    uint64_t lives_begun, new_chains;
     struct hold held[MOST_HELD_LOCKS]; /* oldest first */
 
     /* Guarded by the thread list's lock. While `wanted.lock` is set, `held` stands still. */

@@ -3,6 +3,9 @@
 #include "tracer/checks/lock_checks.h"
 #include "tracer/model/lock_graph.h"
 
+/* With a new lock for each request, every chain is new. */
+enum { CHAINS_WITH_WHOLE_STACKS = 4096 };
+
 static void add_hold(struct finding *finding, const char *role, int thread, const struct hold *hold, const char *verb)
 {
     finding_part(finding, role, hold->place, thread, "%s %s%s", lock_name(hold).text, verb, lock_mode(hold));
@@ -80,13 +83,16 @@ void check_lock_order(struct lock_call *call)
     struct thread *thread = call->thread;
     if (!kind_is_enabled(KIND_LOCK_ORDER))
         return;
-    lock_call_place(call);
+    if (thread->locks.new_chains++ < CHAINS_WITH_WHOLE_STACKS)
+        lock_call_place(call);
     HELD_EACH (held, thread) {
         if (!held->lock || held->lock == call->hold.lock || held->type->is_once)
             continue;
         struct lock_cycle *cycle = lock_graph_add(thread, held, &call->hold);
-        if (cycle && hold_is_still_true(thread, held))
+        if (cycle && hold_is_still_true(thread, held)) {
+            cycle->steps[0].wanted.place = lock_call_place(call);
             report(cycle);
+        }
         arena_free(cycle, sizeof *cycle);
     }
 }

@@ -77,14 +77,19 @@ static void check_chain(struct lock_call *call)
     }
 }
 
+static bool is_repeat(const struct hold *listed, const struct hold *hold)
+{
+    bool can_repeat = hold->type->relock == RELOCK_COUNTS || hold->is_shared;
+    return can_repeat && listed->life == hold->life && listed->is_shared == hold->is_shared;
+}
+
 static void note_acquisition(struct lock_call *call)
 {
     struct thread *thread = call->thread;
     if (unlikely(process.options.deep))
         handover_lock_taken(thread, &call->hold);
     struct hold *listed = held_find(thread, call->hold.lock);
-    bool can_repeat = call->hold.type->relock == RELOCK_COUNTS || call->hold.is_shared;
-    if (listed && can_repeat && listed->life == call->hold.life && listed->is_shared == call->hold.is_shared) {
+    if (listed && is_repeat(listed, &call->hold)) {
         if (call->hold.type->writers_first)
             check_relock(call);
         listed->repeats++;
@@ -107,10 +112,16 @@ static void note_acquisition(struct lock_call *call)
     held_push(thread, &call->hold);
 }
 
-void on_locked(struct lock_call *call)
+void on_locked_slowly(struct lock_call *call)
 {
     struct thread *thread = call->thread;
-    if (likely(locking_is_routine(thread) && (!thread->locks.count || nesting_is_routine(thread, &call->hold))))
+    struct hold *listed = held_find(thread, call->hold.lock);
+    if (!locking_is_routine(thread) || call->hold.type->writers_first)
+        UNOBSERVED(thread, note_acquisition(call));
+    else if (listed && is_repeat(listed, &call->hold))
+        listed->repeats++;
+    else if (!listed &&
+             (call->may_give_up ? thread->locks.count < MOST_HELD_LOCKS : nesting_is_routine(thread, &call->hold)))
         held_push(thread, &call->hold);
     else
         UNOBSERVED(thread, note_acquisition(call));

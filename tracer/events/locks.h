@@ -39,7 +39,21 @@ ALWAYS_INLINE bool lock_call_begin(struct lock_call *call, const struct lock_typ
 void on_lock_create(const void *lock, bool has_life_word);
 void on_lock_destroy(struct lock_call *call);
 
-void on_locked(struct lock_call *call);
+ALWAYS_INLINE bool locking_is_routine(const struct thread *thread)
+{
+    return thread->locks.is_brief && !thread->callback_depth;
+}
+
+void on_locked_slowly(struct lock_call *call);
+
+ALWAYS_INLINE void on_locked(struct lock_call *call)
+{
+    if (likely(locking_is_routine(call->thread) && !call->thread->locks.count))
+        held_push(call->thread, &call->hold);
+    else
+        on_locked_slowly(call);
+}
+
 void on_unlock(struct lock_call *call);
 
 /* For a lock that cannot be had at once and has a timed wait, which `attempt` makes until a CLOCK_REALTIME deadline.
@@ -59,9 +73,11 @@ void on_condition_wait_ends(struct lock_call *call);
 
 /* Shortcuts for the hottest wrappers, which do all that on_locked and on_unlock would. */
 
-ALWAYS_INLINE bool locking_is_routine(const struct thread *thread)
+/* The thread, if it holds no lock and locking is routine. Then held_push stands for on_locked. */
+ALWAYS_INLINE struct thread *idle_locking_thread(void)
 {
-    return thread->locks.is_brief && !thread->callback_depth;
+    struct thread *thread = locking_thread();
+    return likely(thread && locking_is_routine(thread) && !thread->locks.count) ? thread : NULL;
 }
 
 /* If so, and locking is routine, held_push stands for on_locked. */
@@ -81,10 +97,13 @@ ALWAYS_INLINE bool unlock_quickly(struct thread *thread, const void *lock)
     unsigned count = thread->locks.count;
     if (unlikely(!count || !thread->locks.is_brief))
         return false;
-    const struct hold *last = &thread->locks.held[count - 1];
-    if (unlikely(last->lock != lock || last->repeats))
+    struct hold *last = &thread->locks.held[count - 1];
+    if (unlikely(last->lock != lock))
         return false;
-    thread->locks.count = count - 1;
+    if (unlikely(last->repeats))
+        last->repeats--;
+    else
+        thread->locks.count = count - 1;
     return true;
 }
 

@@ -2,7 +2,7 @@
 
 #include "tracer/base/system.h"
 
-enum { LIFE_BUCKETS = 1 << 14, NUMBER_BUCKETS = 1 << 12, MOST_ABANDONED = 64, LIVES_PER_THREAD_BITS = 36 };
+enum { LIFE_BUCKETS = 1 << 14, NUMBER_BUCKETS = 1 << 12, MOST_ABANDONED = 64 };
 
 /* Locks that share a bucket cut each other's lives short. That loses their history, and invents none. */
 static uint32_t lives[LIFE_BUCKETS];
@@ -21,7 +21,7 @@ uint64_t lock_life_in(struct thread *thread, uint64_t *word)
     uint64_t life = LOAD(*word);
     if (likely(life))
         return life;
-    uint64_t fresh = ((uint64_t)thread->number << LIVES_PER_THREAD_BITS) + ++thread->locks.lives_begun;
+    uint64_t fresh = lock_new_life(thread);
     return __atomic_compare_exchange_n(word, &life, fresh, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) ? fresh : life;
 }
 

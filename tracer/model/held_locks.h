@@ -46,6 +46,12 @@ static inline bool holds_exclude(const struct hold *a, const struct hold *b)
     return !a->is_shared || !b->is_shared;
 }
 
+static inline uint64_t lock_new_life(struct thread *thread)
+{
+    enum { LIVES_PER_THREAD_BITS = 36 };
+    return ((uint64_t)thread->number << LIVES_PER_THREAD_BITS) + ++thread->locks.lives_begun;
+}
+
 /* Many locks are made and unmade with no call, as std::mutex is. So a lock's life is best kept in a word of its own
  * that starts as zero. */
 uint64_t lock_life_in(struct thread *thread, uint64_t *word);

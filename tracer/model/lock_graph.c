@@ -2,7 +2,7 @@
 
 #include "tracer/finding.h"
 
-enum { MOST_VERTICES = 1 << 16, MOST_ARCS = 1 << 17, BUCKETS = 1 << 15, MOST_GATES = 6, MOST_VARIANTS = 4 };
+enum { MOST_VERTICES = 1 << 16, MOST_ARCS = 1 << 17, BUCKETS = 1 << 17, MOST_GATES = 6, MOST_VARIANTS = 4 };
 
 /* Searches live on a credit of steps, which keeps their cost in proportion to the number of arcs. */
 enum { FIRST_CREDIT = 1 << 24, CREDIT_PER_ARC = 256, FIRST_BUDGET = 32 };
