@@ -11,13 +11,15 @@ DEVICE_FILES := $(sort $(DEVICE_PRELUDE) $(wildcard kernels/device/*.cl kernels/
 DEVICE_KERNEL_OBJECTS := $(BUILD)/obj/gen/device_files.o
 
 # A module is named FILE-VARIANT.spv. The driver optimizes it: llvm-spirv cannot translate all that clang's passes make.
-$(SPIRV_FOLDER)/%.spv: $(DEVICE_PRELUDE) $(wildcard kernels/device/*.cl)
+# The arguments' metadata tells tools what a kernel only reads.
+$(SPIRV_FOLDER)/%.spv: kernels/build.mk $(DEVICE_PRELUDE) $(wildcard kernels/device/*.cl)
 	@mkdir -p $(@D)
 	clang-$(SPIRV_LLVM) -c -target spir64 -cl-std=CL1.2 -cl-kernel-arg-info -emit-llvm -Wno-constant-logical-operand \
 		-O2 -Xclang -disable-llvm-passes \
 		$(addprefix -include ,$(DEVICE_PRELUDE)) -DVARIANT=$(word 2,$(subst -, ,$*)) \
 		kernels/device/$(firstword $(subst -, ,$*)).cl -o $(@:.spv=.bc)
-	llvm-spirv-$(SPIRV_LLVM) --spirv-max-version=1.2 $(@:.spv=.bc) -o $@
+	llvm-spirv-$(SPIRV_LLVM) --spirv-max-version=1.2 --preserve-ocl-kernel-arg-type-metadata-through-string \
+		$(@:.spv=.bc) -o $@
 
 $(DEVICE_KERNEL_OBJECTS): $(DEVICE_FILES) kernels/device/embed.sh kernels/device/files.h
 	@mkdir -p $(@D)

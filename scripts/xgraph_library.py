@@ -23,7 +23,13 @@ VIT_TOKENS = 197
 
 
 class Options(ctypes.Structure):
-    _fields_ = (("size", c_size_t), ("backend", c_char_p), ("device", c_int), ("threads", c_int), ("rest", c_void_p * 2))
+    _fields_ = (
+        ("size", c_size_t),
+        ("backend", c_char_p),
+        ("device", c_int),
+        ("threads", c_int),
+        ("rest", c_void_p * 2),
+    )
 
 
 class Desc(ctypes.Structure):

@@ -21,6 +21,12 @@ bool last_error_has(const char *words)
     return strstr(xgraph_last_error(), words);
 }
 
+int setting(const char *name, int otherwise)
+{
+    const char *text = getenv(name);
+    return text ? (int)strtol(text, NULL, 10) : otherwise;
+}
+
 struct bench open_bench(int device)
 {
     struct bench bench = {0};

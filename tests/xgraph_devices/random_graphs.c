@@ -1,5 +1,4 @@
-/* Random commands and host tasks give the same bits when they are replayed as when they are submitted one by one.
- * The argument is the number of seeds. */
+/* Random commands and host tasks give the same bits when they are replayed as when they are submitted one by one. */
 #include "tests/xgraph_devices/scenario.h"
 
 #include <stdio.h>
@@ -123,8 +122,7 @@ void replay_random_graphs(void)
         trial.operators[i] = add_operator(&trial.bench, names[i], &vector, NULL);
     for (int i = 0; i <= TENSORS; i++)
         trial.tensors[i] = add_tensor(&trial.bench, &vector);
-    EXPECT(argument);
-    for (unsigned seed = 0; seed < strtoul(argument, NULL, 10); seed++) {
+    for (unsigned seed = 0; seed < (unsigned)setting("SEEDS", 20); seed++) {
         static struct outcome eager, replayed;
         invent(&trial, seed);
         run_rounds(&trial, false, &eager);

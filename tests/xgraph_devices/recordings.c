@@ -3,14 +3,12 @@
 
 #include <malloc.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 enum { WARM_UP = 100, ALLOWED_GROWTH = 16 << 10 };
 
 static int replay_count(void)
 {
-    const char *count = getenv("REPLAYS");
-    return count ? (int)strtol(count, NULL, 10) : 1000;
+    return setting("REPLAYS", 1000);
 }
 
 /* One leaked block in each replay would be more than the allowance. */

@@ -24,6 +24,8 @@ extern const xgraph_desc vector, scalar, indices; /* LENGTH floats, one float, L
 extern const char *backend, *argument;
 extern unsigned queue_flags;
 
+/* A number from the environment. */
+int setting(const char *name, int otherwise);
 struct bench open_bench(int device);
 void close_bench(struct bench *bench);
 xgraph_tensor *add_tensor(struct bench *bench, const xgraph_desc *desc);
