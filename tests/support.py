@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -127,12 +128,13 @@ def level_zero_env(loader="system", spirv=False):
     return env
 
 
-def compile_spirv(source, folder):
+def compile_spirv(source, folder, optimization="-O2"):
     """Builds OpenCL C into a SPIR-V file in `folder`."""
     bitcode = Path(folder) / f"{Path(source).stem}.bc"
     module = bitcode.with_suffix(".spv")
+    flags = ["-c", "-target", "spir64", "-cl-std=CL2.0", optimization]
     for command in (
-        ["clang-15", "-c", "-target", "spir64", "-cl-std=CL2.0", "-O2", "-emit-llvm", source, "-o", bitcode],
+        ["clang-15", *flags, "-fno-discard-value-names", "-emit-llvm", source, "-o", bitcode],
         ["llvm-spirv-15", bitcode, "-o", module],
     ):
         done = run(command)
@@ -163,3 +165,17 @@ def sycl_env(adapter):
 def tool(name):
     """A program that scripts/setup installs into the tests' own Python environment."""
     return TOOLS / "venv/bin" / name
+
+
+def leak_table(text):
+    """A table of create and destroy calls, from any tool: for each destroyer, what made its objects and the leak."""
+    table, made = {}, {}
+    for line in text.splitlines():
+        row = re.match(r" *(ze\w+) = (\d+) *(?:\||\\---> *(ze\w+) = )", line)
+        if row and int(row[2]):
+            made[row[1]] = int(row[2])
+        if row and row[3]:
+            table[row[3]], made = {"made": made, "leak": 0}, {}
+        if leak := re.search(r"---> LEAK = (-?\d+)", line):
+            table[next(reversed(table))]["leak"] = int(leak[1])
+    return {destroyer: row for destroyer, row in table.items() if row["made"]}

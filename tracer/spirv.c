@@ -103,8 +103,7 @@ static void decorate(const struct module *module, uint32_t at)
 
 static void index_ids(struct module *module)
 {
-    EACH_INSTRUCTION(module, at, HEADER_WORDS)
-    {
+    EACH_INSTRUCTION (module, at, HEADER_WORDS) {
         switch (opcode_of(module, at)) {
         case OP_NAME:
             id_in(module, at, 1)->name = at;
@@ -292,8 +291,7 @@ void spirv_describe(struct code *code, const void *bytes, size_t size)
     if (!module.bound || module.bound > MOST_IDS || !(module.ids = arena_try_alloc(module.bound * sizeof *module.ids)))
         return;
     index_ids(&module);
-    EACH_INSTRUCTION(&module, at, HEADER_WORDS)
-    {
+    EACH_INSTRUCTION (&module, at, HEADER_WORDS) {
         if (opcode_of(&module, at) == OP_ENTRY_POINT)
             describe_entry_point(code, &module, at);
     }

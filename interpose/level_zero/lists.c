@@ -56,7 +56,7 @@ static void clone_list(struct call *call, ze_command_list_handle_t handle, struc
     if (!list || !recording)
         return;
     attach_list(list)->recording = recording_new(list, recording->in_order);
-    on_recording_copied(ze_list_of(list)->recording, list, recording);
+    on_recording_copied(ze_list_of(list)->recording, recording);
 }
 
 void ze_list_died(struct object *object)
@@ -84,7 +84,7 @@ struct object *ze_begin_append(struct call *call, ze_command_list_handle_t handl
     if (list->queue)
         on_command(call, object, list->queue);
     else
-        on_record(call, object, list->recording);
+        on_record(call, list->recording);
     check_followed(call, handle);
     return object;
 }

@@ -18,13 +18,12 @@ static inline struct recording *cl_recording_of(const struct object *command_buf
     return command_buffer ? command_buffer->as_other : NULL;
 }
 
-#define RECORDS(entries, name, parameters, ...)                                                                 \
-    WRAPPER(entries, BY_ADDRESS, cl_int, name, parameters)                                                      \
-    STATUS_WRAPPER_BODY(                                                                                        \
-        opencl, cl_int, name, parameters, struct cl_scratch, true, SUBJECT(cl_command_buffers, command_buffer), \
-        USES(cl_queues, command_queue),                                                                         \
-        BEFORE_CALL(on_record(&call, scratch.subject, cl_recording_of(scratch.subject))), __VA_ARGS__,          \
-        ON_SUCCESS(on_recorded(&call, cl_recording_of(scratch.subject), sync_point ? *sync_point : UINT32_MAX,  \
+#define RECORDS(entries, name, parameters, ...)                                                                       \
+    WRAPPER(entries, BY_ADDRESS, cl_int, name, parameters)                                                            \
+    STATUS_WRAPPER_BODY(                                                                                              \
+        opencl, cl_int, name, parameters, struct cl_scratch, true, SUBJECT(cl_command_buffers, command_buffer),       \
+        USES(cl_queues, command_queue), BEFORE_CALL(on_record(&call, cl_recording_of(scratch.subject))), __VA_ARGS__, \
+        ON_SUCCESS(on_recorded(&call, cl_recording_of(scratch.subject), sync_point ? *sync_point : UINT32_MAX,        \
                                sync_point_wait_list, num_sync_points_in_wait_list)))
 
 /* clang-format off */

@@ -120,6 +120,8 @@ ze_result_t zeDriverGetExtensionFunctionAddress(ze_driver_handle_t driver, const
         {"zeCommandListHostSynchronize", zeCommandListHostSynchronize},
         {"zeCommandListImmediateAppendCommandListsExp", zeCommandListImmediateAppendCommandListsExp},
         {"zeKernelSetGlobalOffsetExp", zeKernelSetGlobalOffsetExp},
+        {"zexCounterBasedEventCreate2", create_counter_based_event},
+        {"zexTestDriverWaitForList", zeCommandListHostSynchronize}, /* a name that no tool knows */
     };
     TRY(check_driver(driver));
     REQUIRE(name && address, INVALID_NULL_POINTER);

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { STATUS_BYTES = 4096, EXIT_NAPS = 50, NAP_NANOSECONDS = 1000000 };
+enum { STATUS_BYTES = 4096, EXIT_NAPS = 200, NAP_NANOSECONDS = 1000000 };
 
 static FORK_RESET unsigned command_waiters;
 
@@ -47,11 +47,14 @@ static bool is_stuck(const struct thread *thread, const struct thread *ending)
 }
 
 /* The C library starts threads that we do not see. One that has just ended is still counted for a moment. */
-static bool all_threads_are_known(unsigned known)
+static bool all_threads_are_known(void)
 {
     bool all = false;
     char *status = arena_alloc(STATUS_BYTES);
     for (unsigned naps = 0; !all && naps < EXIT_NAPS; naps++) {
+        unsigned known = 0; /* a new thread is counted by the system before it has run */
+        LIST_EACH (const struct thread, thread, thread_list.live, link)
+            known += LOAD(thread->system_id) != 0;
         system_read_file("/proc/self/status", status, STATUS_BYTES);
         const char *field = strstr(status, "\nThreads:");
         all = field && strtoul(field + strlen("\nThreads:"), NULL, 10) <= known;
@@ -64,15 +67,12 @@ static bool all_threads_are_known(unsigned known)
 
 static bool nobody_can_act(const struct thread *ending)
 {
-    unsigned known = 0;
     lock_take(&callback_list.lock);
     bool nobody = !callback_any_can_run();
-    LIST_EACH (const struct thread, thread, thread_list.live, link) {
-        known += LOAD(thread->system_id) != 0;
+    LIST_EACH (const struct thread, thread, thread_list.live, link)
         nobody = nobody && (thread == ending || thread->born_in_driver || is_stuck(thread, ending));
-    }
     lock_drop(&callback_list.lock);
-    return nobody && all_threads_are_known(known);
+    return nobody && all_threads_are_known();
 }
 
 static void report(const struct thread *waiter, enum obstacle obstacle, const struct origin *gate)

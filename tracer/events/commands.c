@@ -251,6 +251,11 @@ void command_before_forward(struct call *call)
 void command_after_return(struct call *call, bool succeeded)
 {
     struct command *command = call->command;
+    if (unlikely(command->is_recorded)) { /* on_recorded would have taken it, had the call succeeded */
+        draft_discard(command);
+        call->command = NULL;
+        return;
+    }
     struct domain *domain = command->domain;
     bool entered = command->node.serial != 0;
     if (entered && command->blocks) {

@@ -11,22 +11,20 @@ struct replay {
     struct link link;
 };
 
-void on_record(struct call *call, struct object *owner, const struct recording *recording)
+void on_record(struct call *call, struct recording *recording)
 {
     if (!recording)
         return;
-    on_command(call, owner, NULL);
-    if (!call->command)
-        return;
-    call->command->owner = object_ref(owner);
-    call->command->blocks = false;
-    call->command->is_recorded = true;
+    struct origin *origin = &(call->command = draft_begin(recording))->origin;
+    origin->api = call->api;
+    origin->function = call->function;
+    origin->place = call_place(call);
 }
 
 static bool signals_lately(const struct recording *recording, struct object_ref event)
 {
-    for (uint32_t back = 1; back <= smaller(recording->count, SIGNALS_SEARCHED); back++)
-        if (recording->items[recording->count - back].command->origin.event.object == event.object)
+    for (uint32_t back = 1; back <= smaller(recording->items.count, SIGNALS_SEARCHED); back++)
+        if (recording->items.at[recording->items.count - back].event.object == event.object)
             return true;
     return false;
 }
@@ -56,10 +54,10 @@ void on_recorded(struct call *call, struct recording *recording, uint32_t label,
     domain_lock(recording->domain);
     settle_renewing_waits(recording, command);
     struct object *event = object_recall(command->origin.event);
-    command->may_outlive_event = event && event->as_event.kind == EVENT_RENEWING;
-    recording_add(recording, command, label);
+    struct recorded *item = recording_add(recording, command, label);
+    item->may_outlive_event = event && event->as_event.kind == EVENT_RENEWING;
     for (uint32_t i = 0; after && i < count; i++)
-        command->waits_for_queue |= !recording_add_edge(recording, after[i]);
+        item->waits_for_queue |= !recording_add_edge(recording, after[i]);
     domain_unlock(recording->domain);
 }
 
@@ -72,20 +70,13 @@ void on_recording_edited(struct call *call, struct recording *recording)
                    call->function);
 }
 
-void on_recording_copied(struct recording *copy, struct object *owner, struct recording *original)
+void on_recording_copied(struct recording *copy, const struct recording *original)
 {
-    if (!copy || !original || copy->domain != original->domain)
+    if (!copy || !original)
         return;
-    domain_lock(copy->domain);
-    for (const struct recorded *item = original->items; item < original->items + original->count; item++) {
-        struct command *command = recording_copy_command(original, item->command, NULL);
-        command->owner = object_ref(owner);
-        command->may_outlive_event = item->command->may_outlive_event;
-        recording_add(copy, command, item->label);
-        for (uint32_t i = 0; i < item->edge_count; i++)
-            recording_add_edge(copy, original->items[original->edges[item->first_edge + i]].label);
-    }
-    domain_unlock(copy->domain);
+    domain_lock(original->domain);
+    recording_copy(copy, original);
+    domain_unlock(original->domain);
 }
 
 /* What the recording has pinned passes, as it is not dead. Returns whether the object is fine. */
@@ -99,36 +90,34 @@ static bool is_usable(const struct call *call, struct object_ref ref)
     return LOAD(object->references) && (!object->parent || LOAD(object->parent->references));
 }
 
-static void report_stored(struct call *call, const struct command *recorded, struct object_ref ref, struct name what,
+static void report_stored(struct call *call, const struct recorded *item, struct object_ref ref, struct name what,
                           int refusal)
 {
     struct name name = name_printf("%s, in a recorded command,", what.text);
     struct object *object = object_recall(ref);
     if (object)
-        on_use_object(call, object, name.text, recorded->origin.place);
+        on_use_object(call, object, name.text, item->place);
     else
-        report_forgotten_use(call, name.text, recorded->origin.place, refusal);
+        report_forgotten_use(call, name.text, item->place, refusal);
 }
 
-static void check_stored(struct call *call, const struct recording *recording, const struct command *recorded,
-                         int refusal)
+static void check_stored(struct call *call, const struct recording *recording, const struct recorded *item, int refusal)
 {
-    const struct origin *origin = &recorded->origin;
-    if (!recorded->may_outlive_event && !is_usable(call, origin->event))
-        report_stored(call, recorded, origin->event, name_printf("the event of %s", origin->function), refusal);
-    for (uint32_t i = 0; i < recorded->wait_count; i++)
-        if (!is_usable(call, recorded->waits[i]))
-            report_stored(call, recorded, recorded->waits[i], name_printf("a wait of %s", origin->function), refusal);
-    if (recording->was_edited && recorded->kernel.object)
+    if (!item->may_outlive_event && !is_usable(call, item->event))
+        report_stored(call, item, item->event, name_printf("the event of %s", item->function), refusal);
+    PART_EACH (i, item->waits)
+        if (!is_usable(call, recording->waits.at[i]))
+            report_stored(call, item, recording->waits.at[i], name_printf("a wait of %s", item->function), refusal);
+    if (recording->was_edited && item->kernel.object)
         return;
-    if (!is_usable(call, recorded->kernel))
-        report_stored(call, recorded, recorded->kernel, name_printf("the kernel of %s", origin->function), refusal);
-    LIST_EACH (const struct access, access, recorded->accesses, in_command) {
-        const struct touch *touch = &access->touch;
+    if (!is_usable(call, item->kernel))
+        report_stored(call, item, item->kernel, name_printf("the kernel of %s", item->function), refusal);
+    PART_EACH (i, item->touches) {
+        const struct touch *touch = &recording->touches.at[i];
         if (!is_usable(call, touch->object))
-            report_stored(call, recorded, touch->object,
-                          touch_is_exact(touch) ? name_printf("%s of %s", touch->parameter, origin->function)
-                                                : argument_name(origin->signature, touch->argument),
+            report_stored(call, item, touch->object,
+                          touch_is_exact(touch) ? name_printf("%s of %s", touch->parameter, item->function)
+                                                : argument_name(item->signature, touch->argument),
                           refusal);
     }
 }
@@ -143,8 +132,8 @@ void on_replay(struct call *call, struct recording *recording, int refusal)
         return;
     }
     domain_lock(recording->domain);
-    for (uint32_t i = 0; i < recording->count; i++)
-        check_stored(call, recording, recording->items[i].command, refusal);
+    for (uint32_t i = 0; i < recording->items.count; i++)
+        check_stored(call, recording, &recording->items.at[i], refusal);
     domain_unlock(recording->domain);
     struct replay *replay = arena_alloc(sizeof *replay);
     replay->recording = recording;
@@ -176,10 +165,6 @@ static struct command *new_marker(const struct command *outer, struct queue *que
 
 static void enter_copy(const struct command *outer, struct command *copy)
 {
-    copy->origin.replayed = outer->origin.place;
-    copy->origin.thread = outer->origin.thread;
-    copy->origin.queue_number = outer->origin.queue_number;
-    copy->origin.queue_type = outer->origin.queue_type;
     command_claim_host_memory(copy);
     command_sum_sources(copy);
     command_submit(copy);
@@ -200,18 +185,18 @@ static struct command *execute(const struct command *outer, struct recording *re
     command_drop(before);
     command_drop(begin);
 
-    size_t bytes = (recording->count + recording->edge_count) * sizeof(struct command *);
-    struct command **copies = arena_alloc(bytes), **edges = copies + recording->count;
-    for (uint32_t i = 0; i < recording->count; i++) {
-        const struct recorded *item = &recording->items[i];
-        for (uint32_t edge = item->first_edge; edge < item->first_edge + item->edge_count; edge++)
-            edges[edge] = copies[recording->edges[edge]];
-        copies[i] = recording_copy_command(recording, item->command, lane);
-        copies[i]->after = edges + item->first_edge;
-        copies[i]->after_count = item->edge_count;
+    size_t bytes = ((size_t)recording->items.count + recording->edges.count) * sizeof(struct command *);
+    struct command **copies = arena_alloc(bytes), **edges = copies + recording->items.count;
+    for (uint32_t i = 0; i < recording->items.count; i++) {
+        const struct recorded *item = &recording->items.at[i];
+        PART_EACH (edge, item->edges)
+            edges[edge] = copies[recording->edges.at[edge]];
+        copies[i] = recording_make_command(recording, item, &outer->origin);
+        copies[i]->after = edges + item->edges.first;
+        copies[i]->after_count = item->edges.count;
         enter_copy(outer, copies[i]);
     }
-    for (uint32_t i = 0; i < recording->count; i++)
+    for (uint32_t i = 0; i < recording->items.count; i++)
         command_drop(copies[i]);
     arena_free(copies, bytes);
 

@@ -6,7 +6,7 @@
 #include "tracer/model/recording.h"
 
 /* Begins a command as on_command does, but one that does not run yet. The usual roles then describe it. */
-void on_record(struct call *call, struct object *owner, const struct recording *recording);
+void on_record(struct call *call, struct recording *recording);
 
 /* Its call has succeeded. It gets `label`, and waits for the earlier commands that have the labels in `after`. */
 void on_recorded(struct call *call, struct recording *recording, uint32_t label, const uint32_t *after, uint32_t count);
@@ -14,7 +14,7 @@ void on_recorded(struct call *call, struct recording *recording, uint32_t label,
 /* Its launches have been given other kernels or arguments. */
 void on_recording_edited(struct call *call, struct recording *recording);
 
-void on_recording_copied(struct recording *copy, struct object *owner, struct recording *original);
+void on_recording_copied(struct recording *copy, const struct recording *original);
 
 /* The call's command executes this recording, after those that it was given before. It then stands for their end.
  * `refusal` is the status for a stored handle that was released so long ago that its type is forgotten. */

@@ -7,6 +7,7 @@
 #include "tracer/model/handover.h"
 #include "tracer/model/host_span.h"
 #include "tracer/model/inspection.h"
+#include "tracer/model/recording.h"
 #include "tracer/other_tools.h"
 #include "tracer/trace.h"
 
@@ -40,6 +41,10 @@ void command_add_wait(struct command *command, struct object_ref event)
 
 struct access *command_add_access(struct command *command, struct storage *storage, const struct touch *touch)
 {
+    if (command->is_recorded) {
+        draft_add_touch(command, touch);
+        return NULL;
+    }
     struct access *access = arena_alloc(sizeof *access);
     access->touch = *touch;
     access->command = command;

@@ -31,8 +31,7 @@ struct command {
     bool touches_any_memory; /* host code, or a kernel with plain host pointers */
     bool holds_itself;       /* while it has accesses, or something else needs to see it complete */
     bool resets_event;       /* instead of signalling it */
-    bool is_recorded;        /* only its copies run */
-    bool may_outlive_event;  /* a recorded one, whose event may be destroyed meanwhile */
+    bool is_recorded;        /* it is a draft: see recording.h */
     bool is_marker;          /* it is ours, and only carries order */
     bool was_rejected;       /* its call failed after it had been entered */
     bool may_open_unseen;    /* a gate that may be open without our knowing */
@@ -47,6 +46,7 @@ extern const struct order_client command_order_client;
 /* `queue` may be NULL. */
 struct command *command_new(struct domain *domain, struct queue *queue, const struct origin *origin);
 void command_add_wait(struct command *command, struct object_ref event);
+/* NULL for a draft. */
 struct access *command_add_access(struct command *command, struct storage *storage, const struct touch *touch);
 
 /* The rest is called under the lock, and command_drop is also how to discard one that was never entered. */

@@ -1,14 +1,25 @@
 #include "tracer/model/recording.h"
 
 #include "tracer/model/allocation.h"
+#include "tracer/model/memory.h"
 
-struct recording *recording_new(const struct object *owner, bool in_order)
+/* The place for one more. */
+#define NEXT_IN(array)                                                                                       \
+    (unlikely((array).count == (array).capacity)                                                             \
+         ? (void)((array).at = arena_grow((array).at, sizeof *(array).at, (array).count, &(array).capacity)) \
+         : (void)0,                                                                                          \
+     &(array).at[(array).count++])
+#define FREE_ALL(array) arena_free((array).at, (array).capacity * sizeof *(array).at)
+#define COPY_ALL(to, from)                      \
+    for (uint32_t i = 0; i < (from).count; i++) \
+    *NEXT_IN(to) = (from).at[i]
+
+struct recording *recording_new(struct object *owner, bool in_order)
 {
     if (!domain_of(owner))
         return NULL;
     struct recording *recording = arena_alloc(sizeof *recording);
-    recording->domain = domain_of(owner);
-    recording->in_order = in_order;
+    *recording = (struct recording){.domain = domain_of(owner), .owner = owner, .in_order = in_order};
     return recording;
 }
 
@@ -17,13 +28,22 @@ void recording_clear(struct recording *recording)
     if (!recording)
         return;
     domain_lock(recording->domain);
-    while (recording->count)
-        command_drop(recording->items[--recording->count].command);
-    recording->edge_count = 0;
+    for (uint32_t i = 0; i < recording->items.count; i++)
+        if (recording->items.at[i].signature)
+            signature_drop(recording->items.at[i].signature);
+    recording->items.count = recording->touches.count = recording->waits.count = recording->edges.count = 0;
     recording->was_edited = false;
     domain_unlock(recording->domain);
-    while (recording->kept_count)
-        object_unpin(recording->kept[--recording->kept_count]);
+    while (recording->kept.count)
+        object_unpin(recording->kept.at[--recording->kept.count]);
+}
+
+static void free_draft(struct draft *draft)
+{
+    if (!draft)
+        return;
+    arena_free(draft->touches, draft->touch_capacity * sizeof *draft->touches);
+    arena_free(draft, sizeof *draft);
 }
 
 void recording_free(struct recording *recording)
@@ -32,76 +52,168 @@ void recording_free(struct recording *recording)
         return;
     recording_clear(recording);
     queue_drop(recording->lane);
-    arena_free(recording->items, recording->capacity * sizeof *recording->items);
-    arena_free(recording->edges, recording->edge_capacity * sizeof *recording->edges);
-    arena_free(recording->kept, recording->kept_capacity * sizeof *recording->kept);
+    free_draft(recording->spare_draft);
+    FREE_ALL(recording->items);
+    FREE_ALL(recording->touches);
+    FREE_ALL(recording->waits);
+    FREE_ALL(recording->edges);
+    FREE_ALL(recording->kept);
     arena_free(recording, sizeof *recording);
+}
+
+static struct draft *draft_of(struct command *command)
+{
+    return CONTAINER_OF(command, struct draft, command);
+}
+
+struct command *draft_begin(struct recording *recording)
+{
+    struct draft *draft = __atomic_exchange_n(&recording->spare_draft, NULL, __ATOMIC_ACQUIRE);
+    if (!draft)
+        draft = arena_alloc(sizeof *draft);
+    struct command *command = &draft->command;
+    command->domain = recording->domain;
+    command->waits = command->inline_waits;
+    command->is_recorded = true;
+    return command;
+}
+
+void draft_add_touch(struct command *command, const struct touch *touch)
+{
+    struct draft *draft = draft_of(command);
+    if (unlikely(draft->touch_count == draft->touch_capacity))
+        draft->touches = arena_grow(draft->touches, sizeof *touch, draft->touch_count, &draft->touch_capacity);
+    draft->touches[draft->touch_count++] = *touch;
+}
+
+/* Undoes all that roles can do to a draft, which is much less than the whole of a command. */
+static void blank(struct draft *draft)
+{
+    struct command *command = &draft->command;
+    if (command->wait_capacity)
+        arena_free(command->waits, command->wait_capacity * sizeof *command->waits);
+    draft->touch_count = command->wait_count = command->wait_capacity = 0;
+    command->origin.signature = NULL;
+    command->origin.event = command->kernel = object_ref(NULL);
+    command->waits_for_queue = command->holds_back_queue = command->waits_for_unknown = false;
+    command->touches_any_memory = command->resets_event = false;
+}
+
+void draft_discard(struct command *command)
+{
+    signature_drop(command->origin.signature);
+    blank(draft_of(command));
+    free_draft(draft_of(command));
 }
 
 /* Nothing keeps an allocation alive. */
 static void keep(struct recording *recording, struct object_ref ref)
 {
     struct object *object = object_if_alive(ref);
-    if (!object || object_is_allocation(object) || !object_pin(object))
-        return;
-    recording->kept =
-        arena_grow(recording->kept, sizeof *recording->kept, recording->kept_count, &recording->kept_capacity);
-    recording->kept[recording->kept_count++] = object;
+    if (object && !object_is_allocation(object) && object_pin(object))
+        *NEXT_IN(recording->kept) = object;
 }
 
-void recording_add(struct recording *recording, struct command *command, uint32_t label)
+struct recorded *recording_add(struct recording *recording, struct command *command, uint32_t label)
 {
-    if (recording->count == recording->capacity)
-        recording->items =
-            arena_grow(recording->items, sizeof *recording->items, recording->count, &recording->capacity);
-    recording->items[recording->count++] = (struct recorded){command, label, recording->edge_count, 0};
-    if (command->origin.api->children_need_parent)
-        return;
-    keep(recording, command->kernel);
-    LIST_EACH (const struct access, access, command->accesses, in_command)
-        keep(recording, access->touch.object);
+    struct draft *draft = draft_of(command);
+    struct recorded *item = NEXT_IN(recording->items);
+    *item = (struct recorded){
+        .function = command->origin.function,
+        .place = command->origin.place,
+        .signature = command->origin.signature,
+        .event = command->origin.event,
+        .kernel = command->kernel,
+        .touches = {recording->touches.count, draft->touch_count},
+        .waits = {recording->waits.count, command->wait_count},
+        .edges = {recording->edges.count, 0},
+        .label = label,
+        .waits_for_queue = command->waits_for_queue,
+        .holds_back_queue = command->holds_back_queue,
+        .waits_for_unknown = command->waits_for_unknown,
+        .touches_any_memory = command->touches_any_memory,
+        .resets_event = command->resets_event,
+    };
+    for (uint32_t i = 0; i < draft->touch_count; i++)
+        *NEXT_IN(recording->touches) = draft->touches[i];
+    for (uint32_t i = 0; i < command->wait_count; i++)
+        *NEXT_IN(recording->waits) = command->waits[i];
+    if (!recording->owner->type->api->children_need_parent) {
+        keep(recording, command->kernel);
+        for (uint32_t i = 0; i < draft->touch_count; i++)
+            keep(recording, draft->touches[i].object);
+    }
+    blank(draft);
+    if (unlikely(LOAD(recording->spare_draft)))
+        free_draft(draft);
+    else
+        STORE(recording->spare_draft, draft);
+    return item;
 }
 
 /* Drivers count their labels up, so the first guess is nearly always right. */
-static uint32_t index_of(const struct recording *recording, uint32_t label, uint32_t end)
+static uint32_t index_of(const struct recorded *items, uint32_t label, uint32_t end)
 {
-    uint32_t guess = end - (recording->items[end].label - label);
-    if (guess < end && recording->items[guess].label == label)
+    uint32_t guess = end - (items[end].label - label);
+    if (guess < end && items[guess].label == label)
         return guess;
     for (uint32_t index = end; index--;)
-        if (recording->items[index].label == label)
+        if (items[index].label == label)
             return index;
     return end;
 }
 
 bool recording_add_edge(struct recording *recording, uint32_t label)
 {
-    uint32_t last = recording->count - 1, index = index_of(recording, label, last);
+    uint32_t last = recording->items.count - 1, index = index_of(recording->items.at, label, last);
     if (index == last)
         return false;
-    recording->edges =
-        arena_grow(recording->edges, sizeof *recording->edges, recording->edge_count, &recording->edge_capacity);
-    recording->edges[recording->edge_count++] = index;
-    recording->items[last].edge_count++;
+    *NEXT_IN(recording->edges) = index;
+    recording->items.at[last].edges.count++;
     return true;
 }
 
-struct command *recording_copy_command(const struct recording *recording, const struct command *recorded,
-                                       struct queue *queue)
+void recording_copy(struct recording *copy, const struct recording *original)
 {
-    struct command *copy = command_new(recording->domain, queue, &recorded->origin);
-    copy->waits_for_queue = recorded->waits_for_queue;
-    copy->holds_back_queue = recorded->holds_back_queue;
-    copy->waits_for_unknown = recorded->waits_for_unknown;
-    copy->touches_any_memory = recorded->touches_any_memory || recording->was_edited;
-    copy->resets_event = recorded->resets_event;
-    copy->owner = recorded->owner;
-    for (uint32_t i = 0; i < recorded->wait_count; i++)
-        command_add_wait(copy, recorded->waits[i]);
-    if (recording->was_edited && recorded->kernel.object)
-        return copy;
-    copy->kernel = recorded->kernel;
-    LIST_EACH (const struct access, access, recorded->accesses, in_command)
-        command_add_access(copy, access->storage, &access->touch);
-    return copy;
+    COPY_ALL(copy->items, original->items);
+    COPY_ALL(copy->touches, original->touches);
+    COPY_ALL(copy->waits, original->waits);
+    COPY_ALL(copy->edges, original->edges);
+    copy->was_edited = original->was_edited;
+    for (uint32_t i = 0; i < copy->items.count; i++)
+        signature_hold(copy->items.at[i].signature);
+}
+
+static void add_access(struct command *command, const struct touch *touch)
+{
+    struct object *memory = object_if_alive(touch->object);
+    struct storage *storage = memory ? memory_storage(memory) : touch->object.object ? NULL : command->domain->host;
+    if (storage)
+        command_add_access(command, storage, touch);
+}
+
+struct command *recording_make_command(const struct recording *recording, const struct recorded *item,
+                                       const struct origin *outer)
+{
+    struct origin origin = *outer;
+    origin.function = item->function;
+    origin.place = item->place;
+    origin.replayed = outer->place;
+    origin.signature = item->signature;
+    origin.event = item->event;
+    struct command *command = command_new(recording->domain, recording->lane, &origin);
+    command->waits_for_queue = item->waits_for_queue;
+    command->holds_back_queue = item->holds_back_queue;
+    command->waits_for_unknown = item->waits_for_unknown;
+    command->touches_any_memory = item->touches_any_memory || recording->was_edited;
+    command->resets_event = item->resets_event;
+    command->owner = object_ref(recording->owner);
+    PART_EACH (i, item->waits)
+        command_add_wait(command, recording->waits.at[i]);
+    if (recording->was_edited && item->kernel.object)
+        return command;
+    command->kernel = item->kernel;
+    PART_EACH (i, item->touches)
+        add_access(command, &recording->touches.at[i]);
+    return command;
 }

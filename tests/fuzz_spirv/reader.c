@@ -1,0 +1,66 @@
+/* Feeds the SPIR-V reader. With PRINT_SIGNATURES set, it prints a line for each kernel that was read. */
+#include "tracer/base/arena.h"
+#include "tracer/spirv.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The heap stands in for the arena, so that AddressSanitizer sees the bounds of each block. */
+void *arena_try_alloc(size_t bytes)
+{
+    return calloc(1, bytes);
+}
+
+void *arena_alloc(size_t bytes)
+{
+    return arena_try_alloc(bytes);
+}
+
+void arena_free(void *block, size_t bytes)
+{
+    (void)bytes;
+    free(block);
+}
+
+char *arena_copy_string(const char *text)
+{
+    return strdup(text);
+}
+
+void lock_wait(struct lock *lock)
+{
+    (void)lock;
+    abort();
+}
+
+static void print(const struct signature *signature)
+{
+    static const char *const uses[] = {
+        [PARAMETER_VALUE] = "value",         [PARAMETER_HANDLE] = "handle", [PARAMETER_READ] = "read",
+        [PARAMETER_MAY_WRITE] = "may-write", [PARAMETER_WRITE] = "write",   [PARAMETER_POINTER] = "pointer",
+    };
+    printf("%s", signature->name);
+    for (uint32_t i = 0; i < signature->count; i++)
+        printf(" %s:%s", signature->parameters[i].name, uses[signature->parameters[i].use]);
+    printf("\n");
+}
+
+static void destroy(struct code *code)
+{
+    (void)code;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    struct code code = {.destroy = destroy, .references = 1};
+    spirv_describe(&code, bytes, size);
+    for (const struct signature *signature = code.signatures; signature; signature = signature->next) {
+        if (!signature->known)
+            abort();
+        if (getenv("PRINT_SIGNATURES"))
+            print(signature);
+    }
+    code_drop(&code);
+    return 0;
+}

@@ -1,0 +1,218 @@
+"""Each rule about Level Zero, on a faulty and a fixed variant of a small scenario, under both loaders."""
+
+import functools
+import re
+from pathlib import Path
+
+import pytest
+
+from support import (
+    PRELOAD,
+    ROOT,
+    XPUSAN,
+    ZE_LOADERS,
+    compile_program,
+    compile_spirv,
+    conda_prefix,
+    leak_table,
+    level_zero_env,
+    names_line,
+    run,
+    sanitize,
+)
+
+PROGRAMS = ROOT / "tests/programs/level_zero"
+LIFETIMES, ORDERING = PROGRAMS / "lifetimes.c", PROGRAMS / "ordering.c"
+OPT_IN = ("api-error", "uninitialized-read")
+
+# Scenario: the kind, and words of the message.
+ERRORS = {
+    "leak_fence": ("handle-leak", "1 ze_fence_handle_t from zeFenceCreate"),
+    "through_dlsym": ("handle-leak", r"zeMemAllocHost .*\(1024 bytes\)"),
+    "through_table": ("handle-leak", "zeMemAllocHost"),
+    "through_extension_address": ("handle-leak", "zexCounterBasedEventCreate2"),
+    "dead_list": ("use-after-release", "hCommandList is list L2"),
+    "pool_before_its_event": ("use-after-release", r"belongs to event pool P\d, and that has been destroyed"),
+    "context_before_its_list": ("use-after-release", "belongs to context C2, and that has been destroyed"),
+    "dead_memory_in_recorded_list": ("use-after-release", "ptr of zeCommandListAppendMemoryFill, in a recorded"),
+    "dead_event_in_recorded_list": ("use-after-release", "the event of zeCommandListAppendMemoryFill"),
+    "kernel_outlives_its_module": ("use-after-release", "belongs to module M1"),
+    "kernel_argument_freed_before_replay": ("use-after-release", r"argument 1 \(out\) of kernel twice, in a recorded"),
+    "destroy_twice": ("double-release", "event E1"),
+    "free_interior_pointer": ("invalid-free", "8 bytes into allocation"),
+    "memory_of_another_context": ("cross-context", "srcptr .* belongs to context C2"),
+    "range_leaves_allocation": ("out-of-bounds", "ends 1 too far"),
+    "free_while_pending": ("free-in-flight", "ptr of zeCommandListAppendMemoryFill"),
+    "free_source_of_recorded_copy": ("free-in-flight", "free: .* srcptr of zeCommandListAppendMemoryCopy"),
+    "destroy_busy_immediate_list": ("free-in-flight", "list L2 is destroyed while"),
+    "reset_executing_list": ("free-in-flight", "list L2 is reset while"),
+    "destroy_event_that_will_be_signalled": ("free-in-flight", "event E1 is destroyed while"),
+    "reset_event_that_will_be_signalled": ("free-in-flight", "event E1 is reset while"),
+    "kernel_and_module_destroyed_in_use": ("free-in-flight", "kernel K1 is destroyed while kernel twice"),
+    "append_from_two_threads": ("concurrent-use", "list L2 is changed by thread"),
+    "race_within_regular_list": ("queue-race", "bytes 0 to 1023 .* on queue Q1"),
+    "race_without_in_order_flag": ("queue-race", "on list L2"),
+    "race_unless_synchronous": ("queue-race", "on list L1, .* on list L2"),
+    "race_past_barrier_that_names_events": ("queue-race", "bytes 0 to 1023"),
+    "race_in_replay_without_reset": ("queue-race", "was signalled already"),
+    "race_behind_wait_that_precedes_its_signal": ("queue-race", "bytes 0 to 1023"),
+    "race_unless_fence_is_awaited": ("queue-race", "on queue Q1"),
+    "race_after_wait_that_timed_out": ("queue-race", "bytes 0 to 1023"),
+    "race_in_regions": ("queue-race", "bytes 15 to 15"),
+    "race_with_lists_on_immediate_list": ("queue-race", "on list L1"),
+    "race_with_reused_counter_based_event": ("queue-race", "on list L4, .* on list L2"),
+    "kernel_races_with_fill": ("queue-race", r"argument 0 \(in\) of kernel twice reads"),
+    "source_changed_after_execution_began": ("host-race", "srcptr, 1024 bytes"),
+    "wait_for_list_never_executed": ("deadlock", "no thread is left"),
+    "wait_in_a_cycle": ("deadlock", "wait for each other's events"),
+}
+WARNINGS = {
+    "kernels_share_an_argument": ("queue-race", r"argument 1 \(out\) of kernel twice may write"),
+    "call_in_forked_child": ("use-after-fork", "zeContextGetStatus"),
+    "failed_call": ("api-error", "ZE_RESULT_ERROR_INVALID_NULL_POINTER"),
+    "read_blank_device_memory": ("uninitialized-read", "bytes 0 to 1023"),
+}
+CORRECT = (
+    "a_wait_holds_back_later_commands",
+    "a_queue_runs_lists_in_turn",
+    "the_source_is_filled_behind_a_gate",
+    "the_consumer_comes_first_and_resets",
+    "another_thread_signals",
+)
+# Scenario: words of the note.
+UNCHECKED = {
+    "whole_ping_pong_is_submitted_in_advance": "before or after",
+    "the_host_resets_ahead_of_a_gated_signal": "resets an event ahead of",
+    "an_event_is_shared_with_other_processes": "waits for something that xpusan does not follow",
+    "kernel_has_indirect_access": "not among their arguments",
+    "unknown_structure": "pNext structure of type 0x7abcde",
+    "unknown_function": "zexTestDriverWaitForList is unknown to xpusan and was passed through",
+    "newer_version": "version 1.99 of Level Zero",
+}
+
+
+def source_of(scenario):
+    return LIFETIMES if f"SCENARIO({scenario})" in LIFETIMES.read_text() else ORDERING
+
+
+@pytest.fixture(scope="session")
+def command(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("level_zero")
+    build = functools.cache(lambda source: compile_program(source, folder, "-lze_loader"))
+    module = compile_spirv(PROGRAMS / "kernels.cl", folder)
+    return lambda scenario, variant="fixed": [build(source_of(scenario)), scenario, variant, module]
+
+
+@pytest.fixture(params=ZE_LOADERS)
+def check(request, command):
+    def check(scenario, variant="fixed", *options):
+        env = level_zero_env(request.param, spirv=scenario.startswith("kernel"))
+        return sanitize(command(scenario, variant), *options, env=env)
+
+    return check
+
+
+@pytest.mark.parametrize("scenario", [*ERRORS, *WARNINGS])
+def test_the_fault_is_reported_at_its_line_and_its_fix_is_silent(check, scenario):
+    kind, words = ERRORS.get(scenario) or WARNINGS[scenario]
+    options = ["--enable", kind] if kind in OPT_IN else []
+    faulty = check(scenario, "bug", *options)
+    assert set(faulty.kinds) == {(kind, "error" if scenario in ERRORS else "warning")}, faulty.stderr
+    finding = faulty.findings[0]
+    assert re.search(words, finding["message"] + finding["help"]), finding["message"]
+    assert names_line(finding, source_of(scenario), scenario), faulty.stderr
+    assert faulty.status == (66 if scenario in ERRORS else 0), faulty.stderr
+    fixed = check(scenario, "fixed", *options)
+    assert (fixed.status, fixed.findings, fixed.report["unchecked"]) == (0, [], []), fixed.stderr
+
+
+@pytest.mark.parametrize("scenario", CORRECT)
+def test_a_correct_use_that_resembles_a_fault_is_silent(check, scenario):
+    for options in ([], ["--deep"]):
+        result = check(scenario, "fixed", *options)
+        assert (result.status, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("scenario", UNCHECKED)
+def test_what_cannot_be_followed_is_no_finding_but_is_listed(check, scenario):
+    result = check(scenario)
+    result.assert_clean()
+    assert any(UNCHECKED[scenario] in note["message"] for note in result.report["unchecked"]), result.stderr
+
+
+@pytest.mark.parametrize("loader", ZE_LOADERS)
+@pytest.mark.parametrize("scenario", ["garbage", "newer_version"])
+def test_the_program_gets_the_same_answers_as_without_xpusan(command, scenario, loader):
+    native = run(command(scenario), level_zero_env(loader))
+    assert native.returncode == 0, native.stderr
+    result = sanitize(command(scenario), env=level_zero_env(loader))
+    result.assert_clean()
+    assert result.stdout == native.stdout != ""
+
+
+def test_memory_stays_flat_while_a_list_is_replayed(command):
+    result = sanitize(command("a_list_resets_its_own_events"), env=level_zero_env())
+    assert (result.status, result.stderr) == (0, "")
+    assert int(result.stdout) < 512
+
+
+@pytest.mark.parametrize("route", ["linked", "dlsym"])
+def test_a_function_of_a_newer_loader_is_passed_through_and_listed(tmp_path, route):
+    (tmp_path / "libze_loader_next.c").write_text("int zeCommandListAppendNovelty(int x) { return x + 1; }")
+    library = compile_program(tmp_path / "libze_loader_next.c", tmp_path, "-shared", "-fPIC")
+    function = "zeCommandListAppendNovelty"
+    if route == "dlsym":
+        function = f'((int (*)(int))dlsym(dlopen("{library}", RTLD_NOW), "{function}"))'
+    (tmp_path / "main.c").write_text(
+        "#include <dlfcn.h>\nint zeInit(int), zeCommandListAppendNovelty(int);\n"
+        f"int main(void) {{ return zeInit(0) || {function}(1) != 2; }}"
+    )
+    program = compile_program(tmp_path / "main.c", tmp_path, "-lze_loader", library)
+    result = sanitize([program], env=level_zero_env())
+    result.assert_clean()
+    assert ["zeCommandListAppendNovelty" in note["message"] for note in result.report["unchecked"]] == [True]
+
+
+@pytest.mark.parametrize("loader", ZE_LOADERS)
+def test_a_leaking_graph_gives_the_table_and_the_line_that_made_the_list(command, loader):
+    result = sanitize(command("graph_with_host_task", "bug"), "--balance", env=level_zero_env(loader))
+    leaks = {name: row["leak"] for name, row in leak_table(result.stderr).items() if row["leak"]}
+    assert leaks == {"zeCommandListDestroy": 1, "zeEventPoolDestroy": 1, "zeContextDestroy": 1}
+    assert result.kinds == [("handle-leak", "error")] * 3
+    (of_list,) = (finding for finding in result.findings if "zeCommandListCreateImmediate" in finding["message"])
+    assert names_line(of_list, LIFETIMES, "graph_with_host_task", "created")
+    fixed = sanitize(command("graph_with_host_task"), "--balance", env=level_zero_env(loader))
+    fixed.assert_clean()
+    assert leak_table(fixed.stderr) and "LEAK" not in fixed.stderr
+
+
+@pytest.mark.parametrize("variant", ["bug", "fixed"])
+@pytest.mark.parametrize("scenario", ["graph_with_host_task", "leak_fence", "through_dlsym", "kernel_races_with_fill"])
+def test_the_counts_agree_with_the_loaders_leak_checker(command, scenario, variant):
+    env = level_zero_env("conda", spirv=True)
+    theirs = run(
+        command(scenario, variant), {**env, "ZE_ENABLE_VALIDATION_LAYER": 1, "ZEL_ENABLE_BASIC_LEAK_CHECKER": 1}
+    )
+    ours = run([XPUSAN, "--balance", *command(scenario, variant)], env)
+    assert leak_table(ours.stderr) == leak_table(theirs.stderr) != {}
+
+
+def classified():
+    """The names in the preload's table of entries, which are strings of their own."""
+    return {name.decode() for name in re.findall(rb"(?<=\0)zer?[A-Z]\w+(?=\0)", PRELOAD.read_bytes())}
+
+
+def test_each_function_of_the_installed_headers_has_a_row():
+    headers = "".join(Path(f"/usr/include/level_zero/{name}.h").read_text() for name in ("ze_api", "ze_ddi"))
+    declared = set(re.findall(r"ZE_APICALL\s+(ze[A-Z]\w+)\(", headers))
+    assert len(declared) > 150
+    assert declared - classified() == set()
+
+
+def test_each_function_of_the_current_loader_has_a_row():
+    """Its package has no headers, so its symbols stand for them."""
+    loader = conda_prefix("level-zero") / "lib/libze_loader.so.1"
+    symbols = run(["nm", "-D", "--defined-only", "--format=just-symbols", loader]).stdout
+    exported = set(re.findall(r"^ze[A-Z]\w+", symbols, re.M))
+    assert len(exported) > 250
+    assert exported - classified() == set()

@@ -1,0 +1,78 @@
+"""Command buffers, kernels from SPIR-V and Intel's USM, on each OpenCL driver that has them."""
+
+import re
+
+import pytest
+
+from support import ROOT, compile_program, compile_spirv, conda_prefix, names_line, sanitize
+
+SOURCE = ROOT / "tests/programs/opencl/extensions.c"
+
+# Scenario: the kind, and words of the message.
+COMMAND_BUFFERS = {
+    "commands_leak": ("handle-leak", "1 cl_command_buffer_khr"),
+    "commands_lack_a_sync_point": ("queue-race", "clCommandCopyBufferKHR reads bytes 0 to 1023"),
+    "commands_race_at_second_replay": ("queue-race", "clCommandCopyBufferKHR writes them on queue Q1"),
+    "commands_hold_freed_svm": ("use-after-release", "argument 0 .*of kernel fill, in a recorded command"),
+}
+USM = {
+    "usm_leak": ("handle-leak", r"1 usm from clSharedMemAllocINTEL .*\(1024 bytes\)"),
+    "usm_freed_twice": ("double-release", "USM allocation"),
+    "usm_freed_as_svm": ("invalid-free", "comes from clDeviceMemAllocINTEL"),
+    "usm_freed_in_flight": ("free-in-flight", "dst_ptr of clEnqueueMemFillINTEL"),
+    "usm_argument_freed": ("use-after-release", "of kernel fill points into USM allocation"),
+    "usm_race": ("queue-race", "bytes 0 to 1023 of USM allocation"),
+    "usm_range_too_long": ("out-of-bounds", "ends 4 too far"),
+    "usm_of_another_context": ("cross-context", "belongs to context C2"),
+    "usm_source_changed": ("host-race", "src_ptr, 1024 bytes"),
+}
+# Debian's PoCL has the early ABI of command buffers, and the other two the later one.
+DEBIAN, CONDA_POCL, INTEL = None, "spirv", "sycl"
+
+
+def on(driver, *scenarios):
+    return [pytest.param(driver, name, marks=[pytest.mark.full] * (driver == INTEL)) for name in scenarios]
+
+
+@pytest.fixture(scope="session")
+def judge(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("extensions")
+    program = compile_program(SOURCE, folder, "-lOpenCL")
+    module = compile_spirv(ROOT / "tests/programs/level_zero/kernels.cl", folder)
+
+    def judge(driver, scenario, kind, words, severity="error"):
+        env = {"SPIRV": module}
+        if driver:
+            env["OCL_ICD_VENDORS"] = conda_prefix(driver) / "etc/OpenCL/vendors"
+        faulty = sanitize([program, scenario, "bug"], env=env)
+        finding = faulty.only(kind, severity)
+        assert re.search(words, finding["message"]), finding["message"]
+        assert names_line(finding, SOURCE, scenario), faulty.stderr
+        fixed = sanitize([program, scenario, "fixed"], env=env)
+        assert (fixed.status, fixed.findings, fixed.report["unchecked"]) == (0, [], []), fixed.stderr
+
+    return judge
+
+
+@pytest.mark.parametrize(
+    ("driver", "scenario"),
+    [
+        *on(DEBIAN, "commands_leak", "commands_race_at_second_replay"),
+        *on(CONDA_POCL, *COMMAND_BUFFERS),
+        *on(INTEL, *COMMAND_BUFFERS),
+    ],
+)
+def test_a_command_buffer_is_checked_at_each_replay(judge, driver, scenario):
+    judge(driver, scenario, *COMMAND_BUFFERS[scenario])
+
+
+@pytest.mark.parametrize(
+    ("driver", "scenario"), [*on(CONDA_POCL, "spirv_as_il"), *on(INTEL, "spirv_as_il")]
+)
+def test_const_is_read_from_spirv(judge, driver, scenario):
+    judge(driver, scenario, "queue-race", r"argument 1 \(out\) of kernel twice may write", "warning")
+
+
+@pytest.mark.parametrize(("driver", "scenario"), on(INTEL, *USM))
+def test_a_fault_with_usm_is_reported_and_its_fix_is_silent(judge, driver, scenario):
+    judge(driver, scenario, *USM[scenario])

@@ -1,0 +1,54 @@
+"""The reader of kernels' declarations in SPIR-V, under ASan and UBSan."""
+
+import array
+
+import pytest
+
+from support import BUILD, ROOT, compile_spirv, run
+
+KERNELS = ROOT / "tests/programs/level_zero/kernels.cl"
+READER = BUILD / "tests/fuzz_spirv"
+EVERY_KIND = "every_kind table:read scratch:value source:read target:write sampler:handle number:value unused:"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def reader():
+    built = run(["flock", BUILD, "make", "-s", READER.relative_to(ROOT)], cwd=ROOT, timeout=600)
+    assert built.returncode == 0, built.stderr
+
+
+def signatures(module):
+    done = run([READER, module], env={"PRINT_SIGNATURES": 1})
+    assert done.returncode == 0, done.stderr
+    return sorted(set(done.stdout.splitlines()))
+
+
+def test_it_reads_names_const_address_spaces_and_image_access(tmp_path):
+    every_kind, twice = signatures(compile_spirv(KERNELS, tmp_path))
+    assert every_kind.startswith(EVERY_KIND)
+    assert twice == "twice in:read out:may-write"
+
+
+def test_it_reads_either_byte_order(tmp_path):
+    module = compile_spirv(KERNELS, tmp_path)
+    words = array.array("I", module.read_bytes())
+    words.byteswap()
+    (tmp_path / "swapped").write_bytes(words.tobytes())
+    assert signatures(tmp_path / "swapped") == signatures(module) != []
+
+
+def test_without_an_optimiser_const_is_unknown_unless_the_qualifiers_were_kept(tmp_path):
+    plain = compile_spirv(KERNELS, tmp_path, "-O0")
+    assert signatures(plain)[1] == "twice in:pointer out:pointer"
+    kept = tmp_path / "kept.spv"
+    command = ["llvm-spirv-15", "--preserve-ocl-kernel-arg-type-metadata-through-string", plain.with_suffix(".bc")]
+    assert run([*command, "-o", kept]).returncode == 0
+    assert signatures(kept)[1] == "twice in:read out:may-write"
+
+
+@pytest.mark.parametrize("runs", [20000, pytest.param(1000000, marks=pytest.mark.full)])
+def test_no_input_makes_it_misbehave(tmp_path, runs):
+    (tmp_path / "corpus").mkdir()
+    compile_spirv(KERNELS, tmp_path).rename(tmp_path / "corpus/seed")
+    done = run([READER, f"-runs={runs}", "-seed=1", "-timeout=20", "corpus"], cwd=tmp_path, timeout=1800)
+    assert done.returncode == 0 and f"Done {runs} runs" in done.stderr, done.stderr[-4000:]

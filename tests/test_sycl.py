@@ -1,0 +1,73 @@
+"""SYCL programs through SYCL's own adapters: to the Level Zero test driver, and to Intel's OpenCL runtime."""
+
+import functools
+
+import pytest
+
+from support import ROOT, SYCL_ADAPTERS, XPUSAN, compile_sycl, leak_table, names_line, run, sanitize, sycl_env
+
+pytestmark = pytest.mark.full
+
+PROGRAMS = ROOT / "tests/programs/sycl"
+IMMEDIATE = {"UR_L0_USE_IMMEDIATE_COMMANDLISTS": 1}
+MODES = {
+    **{adapter: (adapter, {}) for adapter in SYCL_ADAPTERS},
+    "legacy-immediate": ("legacy", IMMEDIATE),
+    "legacy-immediate-append": ("legacy", {**IMMEDIATE, "UR_L0_CMD_BUFFER_USE_IMMEDIATE_APPEND_PATH": 1}),
+}
+COMMANDS = ["usm", "buffers", "queues", "graph", "graph in-order"]
+
+
+@pytest.fixture(scope="session")
+def command(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sycl")
+    build = functools.cache(lambda name: compile_sycl(PROGRAMS / f"{name}.cpp", folder))
+    return lambda words: [build(words.split()[0]), *words.split()[1:]]
+
+
+def env_of(mode):
+    adapter, settings = MODES[mode]
+    return {**sycl_env(adapter), **settings}
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("words", COMMANDS)
+def test_a_correct_program_gives_no_finding_and_its_commands_are_checked(command, words, mode):
+    for options in ([], ["--deep"]):
+        result = sanitize(command(words), *options, env=env_of(mode))
+        result.assert_clean()
+        assert "from then on" not in result.stderr
+
+
+@pytest.mark.parametrize("words", COMMANDS)
+def test_on_opencl_the_only_finding_is_the_runtimes_leak_of_an_in_order_queue(command, words):
+    result = sanitize(command(words), env=sycl_env("opencl"))
+    leaks = 3 if words in ("queues", "graph in-order") else 0
+    assert result.kinds == [("handle-leak", "error")] * leaks, result.stderr
+    assert result.stderr.count("the leak is the library's") == leaks
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_counts_for_a_graph_with_a_host_task_agree_with_both_of_intels_checkers(command, mode):
+    """Both in the same run as ours: how many events and lists SYCL makes depends on timing."""
+    for theirs in ({"UR_L0_LEAKS_DEBUG": 1}, {"ZE_ENABLE_VALIDATION_LAYER": 1, "ZEL_ENABLE_BASIC_LEAK_CHECKER": 1}):
+        done = run([XPUSAN, "--balance", *command("graph")], {**env_of(mode), **theirs})
+        *_, other, ours = map(leak_table, done.stderr.split("Check balance"))
+        ours.pop("zeModuleBuildLogDestroy", None)  # neither counts build logs
+        assert ours == other != {}, done.stderr
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_race_points_at_the_users_line(command, mode):
+    result = sanitize(command("faults race bug"), env=env_of(mode))
+    assert names_line(result.only("queue-race"), PROGRAMS / "faults.cpp", "race")
+    assert "frames in the SYCL runtime" in result.stderr
+    sanitize(command("faults race fixed"), env=env_of(mode)).assert_clean()
+
+
+@pytest.mark.parametrize("mode", SYCL_ADAPTERS)
+def test_without_the_runtimes_pool_a_leak_points_at_the_users_line(command, mode):
+    env = {**env_of(mode), "UR_L0_DISABLE_USM_ALLOCATOR": 1}
+    result = sanitize(command("faults leak bug"), env=env)
+    assert names_line(result.only("handle-leak"), PROGRAMS / "faults.cpp", "leak")
+    sanitize(command("faults leak fixed"), env=env).assert_clean()
