@@ -68,7 +68,9 @@ static void rebind(void *libc, uintptr_t table, size_t table_bytes)
 {
     const ElfW(Sym) *symbols = (const void *)dynamic_entry(DT_SYMTAB);
     const char *names = (const char *)dynamic_entry(DT_STRTAB);
-    for (const ElfW(Rela) *row = (const void *)table; row && (uintptr_t)row < table + table_bytes; row++) {
+    if (!table || !symbols || !names)
+        return;
+    for (const ElfW(Rela) *row = (const void *)table; (uintptr_t)row < table + table_bytes; row++) {
         const char *name = names + symbols[ELF64_R_SYM(row->r_info)].st_name;
         unsigned type = ELF64_R_TYPE(row->r_info);
         bool is_call = type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT;
