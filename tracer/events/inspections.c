@@ -133,6 +133,7 @@ struct inspection *on_inspect(struct call *call, const struct inspector *inspect
     struct command *command = call->command;
     if (!command || call->refusal || !command->origin.signature || !command->accesses.first)
         return NULL;
+    command->was_offered_for_inspection = true;
     struct plan plan = {.call = call, .inspection = inspection_new(command, inspector)};
     LIST_EACH (const struct access, access, command->accesses, in_command)
         add_argument(&plan, access, may_read_roots);

@@ -2,6 +2,7 @@
 
 #include "tracer/checks/destination.h"
 #include "tracer/events/events.h"
+#include "tracer/finding.h"
 #include "tracer/model/host_span.h"
 #include "tracer/model/inspection.h"
 
@@ -84,9 +85,8 @@ static void claim(struct access *access)
 }
 
 /* The driver must find the pages open that this command gives it. */
-static RARELY_CALLED void make_way(struct command *command)
+static void make_way(struct command *command)
 {
-    inspections_expect_writers(command);
     if (command->touches_any_memory)
         destinations_give_up((struct run){0, UINT64_MAX});
     LIST_EACH (const struct access, access, command->accesses, in_command)
@@ -94,10 +94,19 @@ static RARELY_CALLED void make_way(struct command *command)
             destinations_give_up((struct run){access->touch.region.begin, access->touch.region.end});
 }
 
+static RARELY_CALLED void prepare_deep_checks(struct command *command)
+{
+    if (command->origin.signature && command->accesses.first && !command->was_offered_for_inspection)
+        note_unchecked(NOWHERE, NOWHERE, "kernels launched with %s are not checked for stray writes",
+                       command->origin.function);
+    inspections_expect_writers(command);
+    make_way(command);
+}
+
 void command_claim_host_memory(struct command *command)
 {
     if (unlikely(process.options.deep))
-        make_way(command);
+        prepare_deep_checks(command);
     if (command->origin.signature)
         ADD(command->domain->kernels.begun, 1);
     if (command->touches_any_memory)

@@ -37,7 +37,8 @@ struct command {
     bool may_open_unseen;    /* a gate that may be open without our knowing */
     struct callback *runs;   /* the function that the command consists of */
     struct record_trace_command *traced;
-    struct inspection *inspection;
+    struct inspection *inspection; /* with --deep */
+    bool was_offered_for_inspection;
     uint64_t launch_stamp; /* with --deep: see handover.h */
 };
 
