@@ -67,7 +67,7 @@ def test_a_command_buffer_is_checked_at_each_replay(judge, driver, scenario):
 
 
 @pytest.mark.parametrize(
-    ("driver", "scenario"), [*on(CONDA_POCL, "spirv_as_il"), *on(INTEL, "spirv_as_il")]
+    ("driver", "scenario"), [*on(CONDA_POCL, "spirv_as_il", "spirv_as_binary"), *on(INTEL, "spirv_as_il")]
 )
 def test_const_is_read_from_spirv(judge, driver, scenario):
     judge(driver, scenario, "queue-race", r"argument 1 \(out\) of kernel twice may write", "warning")

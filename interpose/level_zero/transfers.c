@@ -29,7 +29,7 @@ static void note_image_copy(struct call *call)
 
 #define REGION(mode, pointer, region) \
     BEFORE_CALL(on_pointer_access(&call, pointer, region, ACCESS_##mode, POINTER_ANY, #pointer))
-#define BYTES(mode, pointer, size) REGION(mode, pointer, region_linear(0, size))
+#define BYTES(mode, pointer, size) BEFORE_CALL(on_pointer_bytes(&call, pointer, size, ACCESS_##mode, #pointer))
 #define COPIES APPENDS, BYTES(READS, srcptr, size), BYTES(WRITES, dstptr, size), EVENTS
 #define FILLS APPENDS, BYTES(WRITES, ptr, size), EVENTS
 #define COPIES_PIXELS APPENDS, COMMAND_HAS(touches_any_memory, true), ON_SUCCESS(note_image_copy(&call))

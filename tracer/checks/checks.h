@@ -67,8 +67,8 @@ void report_stray_writes(const struct inspection *inspection, const void *contex
 
 /* The rest is called under the domain's lock. */
 
-/* in_use.c. `how` is "destroyed" or "reset". */
-void check_unused(struct call *call, struct object *object, const char *how, bool also_by_blocked);
+/* in_use.c. `how` is "destroyed" or "reset". A list that is reset `is_destroyed` too, as its commands are. */
+void check_unused(struct call *call, struct object *object, const char *how, bool is_destroyed);
 
 /* races.c */
 void check_races(const struct access *access);

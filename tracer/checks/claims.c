@@ -152,14 +152,13 @@ static void begin(struct call *call, const void *instance, struct object *object
                   const struct claim_rule *rule)
 {
     struct claim *claim = arena_alloc(sizeof *claim), outer;
-    *claim = (struct claim){
-        .instance = instance,
-        .caller = call->caller,
-        .stack_marker = rule == &declared_rule ? 0 : (uintptr_t)call,
-        .use = {call_stack(call), call->function, rule, call->thread->number, call->thread->system_id},
-        .object = object_ref(object),
-    };
-    memcpy(claim->what, what, strnlen(what, WHAT_BYTES - 1));
+    claim->instance = instance;
+    claim->caller = call->caller;
+    claim->stack_marker = rule == &declared_rule ? 0 : (uintptr_t)call;
+    claim->use = (struct use){call_stack(call), call->function, rule, call->thread->number, call->thread->system_id};
+    claim->object = object_ref(object);
+    if (what[0])
+        memcpy(claim->what, what, strnlen(what, WHAT_BYTES - 1));
 
     struct bucket *bucket = bucket_of(instance);
     lock_take(&bucket->lock);

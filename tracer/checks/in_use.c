@@ -18,10 +18,31 @@ static void report_object_in_use(struct call *call, struct object *object, const
     finding_end(finding);
 }
 
-void check_unused(struct call *call, struct object *object, const char *how, bool also_by_blocked)
+static bool does_work(const struct command *command)
+{
+    return command->accesses.first || command->kernel.object;
+}
+
+/* Runtimes end a graph with signals and resets that nobody waits for, and destroy its events once the work is done. */
+static bool only_follows_finished_work(const struct command *user)
+{
+    enum { MOST_SEARCHED = 64 };
+    unsigned searched = 0;
+    bool is_idle = !does_work(user);
+    LIST_EACH (const struct node, node, user->node.own.chain->pending, in_chain) {
+        is_idle = is_idle && !does_work(command_of(node));
+        if (++searched == MOST_SEARCHED)
+            break;
+    }
+    return is_idle;
+}
+
+void check_unused(struct call *call, struct object *object, const char *how, bool is_destroyed)
 {
     struct command *user = users_find(object, NODE_PENDING);
-    if (!user && also_by_blocked)
+    if (user && is_destroyed && only_follows_finished_work(user))
+        user = NULL;
+    if (!user && is_destroyed)
         user = users_find(object, NODE_BLOCKED);
     if (user)
         report_object_in_use(call, object, user, how);

@@ -159,6 +159,10 @@ struct access *on_image_access(struct call *call, struct object *image, const ui
 struct access *on_pointer_access(struct call *call, const void *pointer, struct region region, enum access_mode mode,
                                  enum pointer_rule rule, const char *parameter);
 
+/* The same as on_pointer_access for `bytes` from the pointer on, with POINTER_ANY, and quicker while recording. */
+void on_pointer_bytes(struct call *call, const void *pointer, uint64_t bytes, enum access_mode mode,
+                      const char *parameter);
+
 /* The allocation that a pointer is in, if that is known and usable. */
 struct object *on_use_pointer(struct call *call, const void *pointer, enum pointer_rule rule, const char *parameter);
 

@@ -5,6 +5,7 @@
 #include "tracer/finding.h"
 #include "tracer/model/host_span.h"
 #include "tracer/model/inspection.h"
+#include "tracer/model/recording.h"
 
 struct access *on_access(struct call *call, struct object *memory, struct region region, enum access_mode mode,
                          const char *parameter)
@@ -65,6 +66,30 @@ struct access *on_pointer_access(struct call *call, const void *pointer, struct 
         return NULL;
     struct touch touch = {.region = region, .parameter = parameter, .mode = mode};
     return command_add_access(call->command, call->command->domain->host, &touch);
+}
+
+/* Field by field and in place: copying a struct that was just built stalls the processor, at each step on its way. */
+void on_pointer_bytes(struct call *call, const void *pointer, uint64_t bytes, enum access_mode mode,
+                      const char *parameter)
+{
+    bool records = call->command && call->command->is_recorded;
+    struct object *block = records ? allocation_find(call->thread, pointer, false) : NULL;
+    uint64_t offset = block ? allocation_offset(block, pointer) : 0;
+    if (!block || !LOAD(block->references) || domain_of(block) != call->command->domain || !bytes ||
+        capped_sum(offset, bytes) > block->bytes) {
+        on_pointer_access(call, pointer, region_linear(0, bytes), mode, POINTER_ANY, parameter);
+        return;
+    }
+    struct touch *touch = draft_add_touch(call->command);
+    touch->object_begin = block->as_memory.offset;
+    touch->region.begin = touch->object_begin + offset;
+    touch->region.end = touch->region.begin + bytes;
+    touch->region.row_bytes = bytes;
+    touch->region.rows = touch->region.slices = 1;
+    touch->region.row_pitch = touch->region.slice_pitch = touch->argument = 0;
+    touch->object = object_ref(block);
+    touch->parameter = parameter;
+    touch->mode = mode;
 }
 
 static void claim(struct access *access)

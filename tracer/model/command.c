@@ -42,7 +42,7 @@ void command_add_wait(struct command *command, struct object_ref event)
 struct access *command_add_access(struct command *command, struct storage *storage, const struct touch *touch)
 {
     if (command->is_recorded) {
-        draft_add_touch(command, touch);
+        *draft_add_touch(command) = *touch;
         return NULL;
     }
     struct access *access = arena_alloc(sizeof *access);

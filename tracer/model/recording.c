@@ -78,12 +78,12 @@ struct command *draft_begin(struct recording *recording)
     return command;
 }
 
-void draft_add_touch(struct command *command, const struct touch *touch)
+struct touch *draft_add_touch(struct command *command)
 {
     struct draft *draft = draft_of(command);
     if (unlikely(draft->touch_count == draft->touch_capacity))
-        draft->touches = arena_grow(draft->touches, sizeof *touch, draft->touch_count, &draft->touch_capacity);
-    draft->touches[draft->touch_count++] = *touch;
+        draft->touches = arena_grow(draft->touches, sizeof *draft->touches, draft->touch_count, &draft->touch_capacity);
+    return &draft->touches[draft->touch_count++];
 }
 
 /* Undoes all that roles can do to a draft, which is much less than the whole of a command. */
@@ -118,22 +118,21 @@ struct recorded *recording_add(struct recording *recording, struct command *comm
 {
     struct draft *draft = draft_of(command);
     struct recorded *item = NEXT_IN(recording->items);
-    *item = (struct recorded){
-        .function = command->origin.function,
-        .place = command->origin.place,
-        .signature = command->origin.signature,
-        .event = command->origin.event,
-        .kernel = command->kernel,
-        .touches = {recording->touches.count, draft->touch_count},
-        .waits = {recording->waits.count, command->wait_count},
-        .edges = {recording->edges.count, 0},
-        .label = label,
-        .waits_for_queue = command->waits_for_queue,
-        .holds_back_queue = command->holds_back_queue,
-        .waits_for_unknown = command->waits_for_unknown,
-        .touches_any_memory = command->touches_any_memory,
-        .resets_event = command->resets_event,
-    };
+    item->function = command->origin.function;
+    item->place = command->origin.place;
+    item->signature = command->origin.signature;
+    item->event = command->origin.event;
+    item->kernel = command->kernel;
+    item->touches = (struct part){recording->touches.count, draft->touch_count};
+    item->waits = (struct part){recording->waits.count, command->wait_count};
+    item->edges = (struct part){recording->edges.count, 0};
+    item->label = label;
+    item->waits_for_queue = command->waits_for_queue;
+    item->holds_back_queue = command->holds_back_queue;
+    item->waits_for_unknown = command->waits_for_unknown;
+    item->touches_any_memory = command->touches_any_memory;
+    item->resets_event = command->resets_event;
+    item->may_outlive_event = false;
     for (uint32_t i = 0; i < draft->touch_count; i++)
         *NEXT_IN(recording->touches) = draft->touches[i];
     for (uint32_t i = 0; i < command->wait_count; i++)

@@ -60,7 +60,7 @@ void recording_free(struct recording *recording);
 
 /* These three need no lock. A draft's command has `is_recorded` set, and ends with draft_discard or recording_add. */
 struct command *draft_begin(struct recording *recording);
-void draft_add_touch(struct command *command, const struct touch *touch);
+struct touch *draft_add_touch(struct command *command); /* for the caller to fill in */
 void draft_discard(struct command *command);
 
 struct recorded *recording_add(struct recording *recording, struct command *command, uint32_t label);
