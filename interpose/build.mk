@@ -12,5 +12,6 @@ $(PRELOAD_OBJECTS): MODULE_CFLAGS := -fvisibility=hidden -fno-semantic-interposi
 # Bound at once and to itself: lazy binding in a hook could wait for the dynamic loader's lock.
 $(BUILD)/lib/libxpusan.so: $(PRELOAD_OBJECTS) interpose/exports.map
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,-z,relro,-z,nodelete,-Bsymbolic,--version-script=interpose/exports.map \
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,-z,relro,-z,nodelete,-z,separate-code,-Bsymbolic \
+		-Wl,--version-script=interpose/exports.map \
 		$(PRELOAD_OBJECTS) -o $@

@@ -7,7 +7,6 @@
 #include "tracer/checks/checks.h"
 #include "tracer/finding.h"
 
-#include <errno.h>
 #include <link.h>
 #include <string.h>
 
@@ -45,16 +44,6 @@ struct entry *entry_find(const struct api *api, const char *name)
     return NULL;
 }
 
-static void *look_in(const char *library, const char *name)
-{
-    void *handle = library && library[0] ? dlopen(library, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    if (!handle)
-        return NULL;
-    void *symbol = real_dlsym(handle, name);
-    real_dlclose(handle);
-    return module_is_ours((uintptr_t)symbol) ? NULL : symbol;
-}
-
 static const char *library_at(const void *address)
 {
     struct dl_find_object found;
@@ -64,21 +53,20 @@ static const char *library_at(const void *address)
 /* A library that was opened RTLD_LOCAL brings the loader in a scope that RTLD_NEXT does not search. */
 static void *search(const struct api *api, const char *name, const void *caller)
 {
-    int saved_errno = errno;
+    struct error_state saved = errors_set_aside();
     void *real = real_dlsym(RTLD_NEXT, name);
     if (!real)
-        real = look_in(library_at(caller), name);
+        real = definition_in(library_at(caller), name);
     if (!real)
-        real = look_in(api->soname, name);
+        real = definition_in(api->soname, name);
     for (const struct entry *other = __start_entries; !real && other < __stop_entries; other++)
         if (other->api == api && LOAD(other->real))
-            real = look_in(library_at(other->real), name);
+            real = definition_in(library_at(other->real), name);
     /* We keep its address for good, so it must never be unloaded. */
     const char *library = library_at(real);
     if (library && library[0])
         dlopen(library, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-    dlerror();
-    errno = saved_errno;
+    errors_put_back(saved);
     return real;
 }
 

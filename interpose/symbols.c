@@ -6,6 +6,7 @@
 #include "tracer/base/unwind.h"
 
 #include <errno.h>
+#include <string.h>
 
 typedef void *dlsym_function(void *, const char *);
 
@@ -24,12 +25,71 @@ void *real_dlsym(void *handle, const char *name)
     return symbol;
 }
 
+/* From errno to where glibc keeps a thread's dlerror, which is equally far on every thread. 0 if unknown. */
+static ptrdiff_t loader_error_distance;
+
+static void *swap_loader_error(void *error)
+{
+    ptrdiff_t distance = LOAD(loader_error_distance);
+    return distance ? __atomic_exchange_n((void **)((char *)&errno + distance), error, __ATOMIC_RELAXED) : NULL;
+}
+
+struct error_state errors_set_aside(void)
+{
+    return (struct error_state){errno, swap_loader_error(NULL)};
+}
+
+void errors_put_back(struct error_state saved)
+{
+    real_dlsym(RTLD_NEXT, "dlsym"); /* a success frees our own message, and unlike dlerror allocates nothing */
+    swap_loader_error(saved.loader_error);
+    errno = saved.number;
+}
+
+/* Before glibc 2.36, RTLD_NEXT finds the oldest version of a function, and these have changed since. */
+static void *current_version(const char *name, void *symbol)
+{
+    static const struct {
+        const char *name, *oldest, *current;
+    } changed[] = {{"posix_spawn", "GLIBC_2.2.5", "GLIBC_2.15"},
+                   {"posix_spawnp", "GLIBC_2.2.5", "GLIBC_2.15"},
+                   {"quick_exit", "GLIBC_2.10", "GLIBC_2.24"}};
+    for (size_t i = 0; i < COUNT_OF(changed); i++)
+        if (!strcmp(name, changed[i].name) && symbol == dlvsym(RTLD_NEXT, name, changed[i].oldest))
+            return dlvsym(RTLD_NEXT, name, changed[i].current);
+    return symbol;
+}
+
 void *next_definition(const char *name)
 {
-    int saved_errno = errno;
+    struct error_state saved = errors_set_aside();
     void *symbol = real_dlsym(RTLD_NEXT, name);
-    errno = saved_errno;
+    errors_put_back(saved);
     return symbol;
+}
+
+void *definition_in(const char *library, const char *name)
+{
+    struct error_state saved = errors_set_aside();
+    void *handle = library && library[0] ? dlopen(library, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void *symbol = handle ? real_dlsym(handle, name) : NULL;
+    if (handle)
+        real_dlclose(handle);
+    errors_put_back(saved);
+    return module_is_ours((uintptr_t)symbol) ? NULL : symbol;
+}
+
+__attribute__((constructor)) static void resolve_next_definitions(void)
+{
+    extern struct next_definition __start_next_definitions[] __attribute__((visibility("hidden")));
+    extern struct next_definition __stop_next_definitions[] __attribute__((visibility("hidden")));
+    struct error_state saved = errors_set_aside();
+    for (struct next_definition *next = __start_next_definitions; next < __stop_next_definitions; next++)
+        STORE(next->symbol, current_version(next->name, next_definition(next->name)));
+    char *loader_error = dlvsym(RTLD_NEXT, "__libc_dlerror_result", "GLIBC_PRIVATE");
+    errors_put_back(saved);
+    if (loader_error)
+        STORE(loader_error_distance, loader_error - (char *)&errno);
 }
 
 int real_dlclose(void *handle)

@@ -8,16 +8,33 @@
 void *real_dlsym(void *handle, const char *name);
 int real_dlclose(void *handle);
 
-/* The definition that a hook on the C library hides: another tool's, or the library's own. */
-#define NEXT(function)                                                       \
-    (__extension__({                                                         \
-        static __typeof__(function) *next;                                   \
-        if (unlikely(!LOAD(next)))                                           \
-            STORE(next, (__typeof__(function) *)next_definition(#function)); \
-        LOAD(next);                                                          \
+struct next_definition {
+    const char *name;
+    void *symbol;
+};
+
+/* The definition that a hook on the C library hides: another tool's, or the library's own. All are looked up at
+ * start-up, since a hook may run in a signal handler, after vfork, or while another thread is in dlopen. */
+#define NEXT(function)                                                                                         \
+    (__extension__({                                                                                           \
+        static struct next_definition next __attribute__((section("next_definitions"))) = {.name = #function}; \
+        if (unlikely(!LOAD(next.symbol)))                                                                      \
+            STORE(next.symbol, next_definition(next.name));                                                    \
+        (__typeof__(function) *)LOAD(next.symbol);                                                             \
     }))
 
-/* Keeps errno. */
+/* NULL if there is none. Keeps errno and dlerror. */
 void *next_definition(const char *name);
+
+/* The same in the scope of one loaded library. NULL for a symbol of our own. */
+void *definition_in(const char *library, const char *name);
+
+/* Our own calls of the dynamic loader go between these two: each would clear what errno and dlerror have to tell. */
+struct error_state {
+    int number;
+    void *loader_error;
+};
+struct error_state errors_set_aside(void);
+void errors_put_back(struct error_state saved);
 
 #endif

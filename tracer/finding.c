@@ -69,7 +69,7 @@ static struct seen *sight(uint64_t what, struct place first, struct place second
 struct finding *finding_begin(enum finding_kind kind, enum severity severity, const char *api, struct place first,
                               struct place second)
 {
-    if (!kind_is_enabled(kind))
+    if (!kind_is_enabled(kind) || !LOAD(process.checking)) /* once calls pass unseen, the model is no evidence */
         return NULL;
     lock_take(&findings.lock);
     struct seen *seen = sight(2 * kind + severity, first, second);
@@ -191,6 +191,7 @@ void finding_end(struct finding *finding)
 void finding_end_process(void)
 {
     thread_self()->in_driver = true;
+    open_sections = 0;             /* a check may hold locks of the model, which the closing report does not need */
     if (ftrylockfile(stdout) == 0) /* what the program printed helps to place the fault */
         fflush_unlocked(stdout);
     process_end_now(process_status_at_quick_exit(process.options.exitcode));

@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 enum { FIRST_CHUNK_BYTES = 32 << 10, LARGEST_CHUNK_BYTES = 16 << 20, COMMAND_LINE_BYTES = 4096, MOST_WORDS = 64 };
 
@@ -33,17 +34,42 @@ static FORK_RESET struct {
     char path[PATH_MAX + 64];
 } log_state;
 
-static long create_file(const char *suffix)
+/* mknod needs no descriptor, of which the program may have left none. */
+static long make_empty_file(const char *path)
 {
-    snprintf(log_state.path, sizeof log_state.path, "%s/%ld.%lx%s", process.run_folder, SYSTEM(getpid),
-             hash_word(system_time()), suffix);
-    long file = SYSTEM(open, log_state.path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    long error = SYSTEM(mknod, path, S_IFREG | 0600, 0);
+    if (error == 0)
+        return 0;
+    long file = SYSTEM(open, path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return file < 0 ? file : SYSTEM(close, file);
 }
 
+static long create_file(const char *suffix)
+{
+    snprintf(log_state.path, sizeof log_state.path, "%s/%d.%lx%s", process.run_folder, process.pid,
+             hash_word(system_time()), suffix);
+    return make_empty_file(log_state.path);
+}
+
+/* A killed launcher still takes signals until its parent has waited for it. */
 static bool launcher_is_alive(void)
 {
-    return SYSTEM(kill, process.launcher, 0) != -ESRCH;
+    char path[32], status[64];
+    if (SYSTEM(kill, process.launcher, 0) == -ESRCH)
+        return false;
+    snprintf(path, sizeof path, "/proc/%d/stat", process.launcher);
+    system_read_file(path, status, sizeof status);
+    const char *name_end = strrchr(status, ')');
+    return !name_end || strncmp(name_end, ") Z", strlen(") Z")) != 0;
+}
+
+bool log_leave_stop_mark(const char *reason)
+{
+    static char path[PATH_MAX]; /* a process stops once */
+    if (!process.run_folder || !launcher_is_alive())
+        return false;
+    snprintf(path, sizeof path, "%s/%d.%s" RECORD_STOPPED_SUFFIX, process.run_folder, process.pid, reason);
+    return make_empty_file(path) == 0;
 }
 
 static void give_up_file(long error)
@@ -54,6 +80,14 @@ static void give_up_file(long error)
     system_complain("cannot write to %s: %s. This process reports for itself.", process.run_folder,
                     strerrordesc_np((int)-error));
     create_file(RECORD_LOST_SUFFIX);
+}
+
+static long write_each_page(long file, uint64_t offset, size_t bytes)
+{
+    long result = 0;
+    for (size_t end = PAGE_BYTES; result >= 0 && end <= bytes; end += PAGE_BYTES)
+        result = SYSTEM(pwrite64, file, "", 1, offset + end - 1);
+    return result < 0 ? result : 0;
 }
 
 /* Blocks are reserved first: on a full disk, a store to a hole would be a SIGBUS. */
@@ -70,7 +104,7 @@ static long map_file(uint64_t offset, size_t bytes)
         result = SYSTEM(fallocate, file, 0, offset, bytes);
     while (result == -EINTR);
     if (result == -EOPNOTSUPP)
-        result = SYSTEM(ftruncate, file, offset + bytes);
+        result = write_each_page(file, offset, bytes);
     if (result == 0)
         result = SYSTEM(mmap, 0, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, offset);
     SYSTEM(close, file);
@@ -140,7 +174,7 @@ static void describe_process(void)
     char *line = arena_alloc(COMMAND_LINE_BYTES);
     size_t length = system_read_file("/proc/self/cmdline", line, COMMAND_LINE_BYTES);
     struct record_process record = {
-        .record.type = RECORD_PROCESS, .time = process.start_time, .parent = SYSTEM(getppid)};
+        .record.type = RECORD_PROCESS, .time = process.start_time, .parent = process.parent};
     const char *strings[MOST_WORDS + 2] = {process.start_folder};
     for (size_t at = 0; at < length && record.words < MOST_WORDS; at += strlen(line + at) + 1)
         strings[++record.words] = line + at;
@@ -159,7 +193,7 @@ static void open_log(void)
     }
     add_chunk(0);
     struct record_header *header = (struct record_header *)log_state.first->memory;
-    header->pid = SYSTEM(getpid);
+    header->pid = process.pid;
     memcpy(header->magic, RECORD_MAGIC, sizeof header->magic);
     STORE(log_state.header, header);
     publish(sizeof *header);

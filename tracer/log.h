@@ -18,6 +18,9 @@ uint32_t log_finding_count(void);
 bool log_has_notes(void); /* of what went unchecked, or of a leak check on demand */
 void log_mark_exited(void);
 
+/* Tells the launcher that this process has stopped checking, if there is one to tell. Takes no lock. */
+bool log_leave_stop_mark(const char *reason);
+
 /* Whether a launcher will read all of this log. If not, the process must report for itself. */
 bool log_has_reader(void);
 

@@ -9,6 +9,7 @@
 #include "tracer/log.h"
 #include "tracer/model/handover.h"
 #include "tracer/model/inspection.h"
+#include "tracer/model/site.h"
 #include "tracer/other_tools.h"
 #include "tracer/self_report.h"
 #include "tracer/waiting.h"
@@ -23,8 +24,8 @@
 
 struct process process = {.generation = 1, .routine = NOT_ROUTINE, .start_folder = ""};
 
-static long own_pid; /* differs from getpid() in a vfork child, which shares our memory */
-static const char *stop_reason;
+static const char *stop_reason; /* unless the launcher has been told */
+static int quick_exit_status;
 
 void process_end_now(int status)
 {
@@ -32,12 +33,14 @@ void process_end_now(int status)
         SYSTEM(exit_group, status);
 }
 
-/* It may be called under any of our locks, so the log hears of it at exit. */
+/* It may be called under any of our locks, so it leaves the log alone. */
 void process_stop_checking(const char *reason)
 {
     if (!__atomic_exchange_n(&process.checking, false, __ATOMIC_ACQ_REL))
         return;
     STORE(process.routine, NOT_ROUTINE);
+    if (log_leave_stop_mark(reason))
+        return;
     stop_reason = reason;
     system_complain("%s: the rest of this process goes unchecked", reason);
 }
@@ -61,6 +64,8 @@ static void read_environment(void)
         system_complain(OPTIONS_VARIABLE ": %s", error);
         process_end_now(EXIT_OWN_FAILURE);
     }
+    const char *asan_setting = copy_setting("ASAN_OPTIONS");
+    process.asan_is_told = asan_setting && strstr(asan_setting, ASAN_LINK_ORDER);
     process.run_setting = copy_setting(RUN_VARIABLE);
     if (process.run_setting) {
         char *end;
@@ -73,7 +78,19 @@ static void read_environment(void)
     process.start_folder = folder;
 }
 
-static void after_fork(void)
+void process_before_fork(void)
+{
+    held_locks_before_fork();
+    frame_rules_before_fork();
+}
+
+void process_in_parent(void)
+{
+    frame_rules_after_fork(false);
+    held_locks_in_parent();
+}
+
+void process_in_child(void)
 {
     extern char __start_fork_reset[] __attribute__((visibility("hidden")));
     extern char __stop_fork_reset[] __attribute__((visibility("hidden")));
@@ -81,8 +98,9 @@ static void after_fork(void)
     process.routine += process.routine == process.generation;
     process.generation++;
     process.start_time = system_time();
-    own_pid = SYSTEM(getpid);
-    frame_rules_after_fork();
+    process.pid = SYSTEM(getpid);
+    process.parent = SYSTEM(getppid);
+    frame_rules_after_fork(true);
     held_locks_in_child();
     threads_after_fork();
 }
@@ -92,40 +110,64 @@ static void thread_ending(struct thread *thread)
     waiting_end(thread); /* it may have been cancelled in a wait */
     held_locks_thread_ending(thread);
     handover_send(thread, thread->id);
+    if (thread->forwarded && thread->in_driver) /* its clean-up handlers were taken for the driver's */
+        process_stop_checking("a thread was cancelled inside an API call");
     if (process.checking)
         check_deadlock(thread);
 }
 
-static int final_status(int status)
+static void add_closing_notes(void)
 {
     if (stop_reason)
-        note_unchecked(NOWHERE, NOWHERE, "%s, and checked nothing after that", stop_reason);
+        note_unchecked(NOWHERE, NOWHERE, "%s, and nothing was checked after that", stop_reason);
     if (!log_is_empty() && frame_rules_missing())
         note_unchecked(NOWHERE, NOWHERE, "stacks may hold only one frame: %s", frame_rules_missing());
+}
+
+static int final_status(int status)
+{
+    if (!interrupts_own_work())
+        add_closing_notes();
     int verdict = self_report_at_exit();
     return (status & 0xff) == 0 && verdict ? verdict : status;
 }
 
 int process_status_at_quick_exit(int status)
 {
-    bool nothing_to_say = log_finding_count() == 0 && !stop_reason;
-    return nothing_to_say || SYSTEM(getpid) != own_pid ? status : final_status(status);
+    bool nothing_to_say = log_finding_count() == 0 && !log_has_notes() && !stop_reason;
+    return nothing_to_say || SYSTEM(getpid) != process.pid ? status : final_status(status);
+}
+
+void process_quick_exit_begins(int status)
+{
+    quick_exit_status = status;
+}
+
+/* Registered first, so it runs last. */
+static void after_quick_exit_handlers(void)
+{
+    int final = process_status_at_quick_exit(quick_exit_status);
+    if (final != quick_exit_status)
+        process_end_now(final);
 }
 
 /* Registered before the C library registers the destructors' runner, so it comes after every release. */
 static void at_exit(int status, void *unused)
 {
     (void)unused;
-    if (SYSTEM(getpid) != own_pid)
+    if (SYSTEM(getpid) != process.pid)
         return;
-    inspections_at_exit();
+    if (!interrupts_own_work())
+        inspections_at_exit();
     /* A driver that gives up and calls exit has crashed the program, which had no chance to release anything. */
-    if (!thread_self()->in_driver) {
+    if (!interrupts_own_work() && !thread_self()->in_driver) {
         if (process.checking) {
             check_leaks();
             check_coverage();
         }
         log_mark_exited();
+    } else if ((status & 0xff) == 0 && site_newest()) {
+        process_stop_checking("exit was called before an API call had returned");
     }
     int final = final_status(status);
     if (final != status)
@@ -139,13 +181,15 @@ __attribute__((constructor)) void process_start(void)
         return;
     int saved_errno = errno;
     tools_start();
-    own_pid = SYSTEM(getpid);
+    process.pid = SYSTEM(getpid);
+    process.parent = SYSTEM(getppid);
     process.start_time = system_time();
     read_environment();
-    module_own_path(); /* resolves a relative LD_PRELOAD before the program changes folder */
+    process.library = module_own_path(); /* resolves a relative LD_PRELOAD before the program changes folder */
     frame_rules_start();
     threads_start(thread_ending);
-    pthread_atfork(held_locks_before_fork, held_locks_in_parent, after_fork);
+    pthread_atfork(process_before_fork, process_in_parent, process_in_child);
+    at_quick_exit(after_quick_exit_handlers);
     on_exit(at_exit, NULL);
     STORE(process.checking, true);
     if (!process.options.trace[0])

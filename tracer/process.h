@@ -9,10 +9,13 @@ extern struct process {
     bool checking;       /* false before start-up and after a fatal shortage: every hook passes through */
     unsigned generation; /* 1, and one more in each forked child */
     unsigned routine;    /* `generation` while calls need no more than the usual checks; else no generation */
+    int pid, parent;     /* not what getpid() says in a vfork child, which shares our memory */
     int launcher;
     const char *run_folder; /* NULL with no launcher */
     const char *start_folder;
+    const char *library;                       /* our own absolute path; NULL before start-up */
     const char *options_setting, *run_setting; /* "NAME=VALUE" as at start-up, or NULL */
+    bool asan_is_told;                         /* ASAN_LINK_ORDER was set at start-up */
     uint64_t start_time;
     struct options options;
 } process __attribute__((visibility("hidden")));
@@ -20,11 +23,17 @@ extern struct process {
 /* Our constructor calls it, and so does an API call from a constructor that runs before ours. */
 void process_start(void);
 
-/* From now on the program runs unchecked, and the report says so. */
+/* Fork handlers. */
+void process_before_fork(void);
+void process_in_parent(void);
+void process_in_child(void);
+
+/* From now on the program runs unchecked, and the report says so. Takes no lock. `reason` is fit for a file name. */
 void process_stop_checking(const char *reason);
 
 /* The status for a process that leaves by _exit, where nothing counts as leaked. */
 int process_status_at_quick_exit(int status);
+void process_quick_exit_begins(int status);
 
 __attribute__((noreturn)) void process_end_now(int status);
 

@@ -13,10 +13,14 @@
 
 /* Set by the launcher to "PID:FOLDER", its own process id and a private folder. Each process that has something
  * to record creates a file there, named PID.RANDOM.log. One that cannot write its log reports for itself, and
- * tries to leave an empty file named PID.RANDOM.lost. */
+ * tries to leave an empty file named PID.RANDOM.lost. One that stops checking leaves one named PID.REASON.stopped. */
 #define RUN_VARIABLE "XPUSAN_RUN"
 #define RECORD_LOG_SUFFIX ".log"
 #define RECORD_LOST_SUFFIX ".lost"
+#define RECORD_STOPPED_SUFFIX ".stopped"
+
+/* In ASAN_OPTIONS. Without it, gcc's AddressSanitizer aborts unless it is the first library. */
+#define ASAN_LINK_ORDER "verify_asan_link_order=0"
 
 /* A process with no launcher keeps its log in memory, and runs `xpusan --render-log MODE SKIP` with a copy in a
  * seekable file as standard input. SKIP is how many finding records earlier runs have dealt with. The exit

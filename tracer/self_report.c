@@ -13,6 +13,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -30,6 +31,7 @@ struct request {
 static FORK_RESET struct {
     struct lock lock;
     uint32_t printed, judged; /* counts of findings */
+    bool has_failed;          /* one that was printed fails the run */
 } progress;
 
 static int wait_for(long child)
@@ -50,6 +52,17 @@ static int execute_command(void *argument)
     return EXIT_NOT_RUN;
 }
 
+/* What the program has used up, or has denied itself, should not cost the report. */
+static void leave_shortages_behind(void)
+{
+    static const int resources[] = {RLIMIT_AS, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_NOFILE};
+    for (size_t i = 0; i < COUNT_OF(resources); i++) {
+        struct rlimit limit = {0};
+        if (SYSTEM(getrlimit, resources[i], &limit) == 0)
+            SYSTEM(setrlimit, resources[i], (&(struct rlimit){limit.rlim_max, limit.rlim_max}));
+    }
+}
+
 /* A process that execs always signals its parent, so a go-between that does not exec is the parent. */
 static int go_between(void *argument)
 {
@@ -58,6 +71,7 @@ static int go_between(void *argument)
     SYSTEM(rt_sigaction, SIGCHLD, default_action, 0, sizeof(uint64_t));
     SYSTEM(chdir, process.start_folder);
     SYSTEM(close, STDIN_FILENO);
+    leave_shortages_behind();
     if (SYSTEM(memfd_create, "xpusan", 0) != STDIN_FILENO || !log_copy_to(STDIN_FILENO))
         return EXIT_NOT_RUN;
     if (other_tools.valgrind) /* it would report on the go-between at its exit, and may change its status */
@@ -120,6 +134,7 @@ bool self_report_new_findings(bool need_verdict)
     if (!log_has_reader()) {
         status = render(RENDER_LIVE, progress.printed);
         progress.printed = count;
+        progress.has_failed |= status != RENDER_PASSED;
     } else if (need_verdict) {
         status = render(RENDER_VERDICT, progress.judged);
     }
@@ -131,9 +146,11 @@ bool self_report_new_findings(bool need_verdict)
 int self_report_at_exit(void)
 {
     bool wanted = log_finding_count() || log_has_notes() || options_ask_for_output(&process.options);
-    /* A signal handler may call _exit on top of a report under way. */
-    if (!wanted || log_has_reader() || !lock_try(&progress.lock))
+    if (!wanted || log_has_reader())
         return 0;
+    if (interrupts_own_work())
+        return progress.has_failed ? process.options.exitcode : 0;
+    lock_take(&progress.lock);
     int status = render(RENDER_FINAL, progress.printed);
     progress.printed = log_finding_count();
     lock_drop(&progress.lock);

@@ -25,3 +25,10 @@ EXPORTED void _Exit(int status)
 {
     _exit(status);
 }
+
+EXPORTED void quick_exit(int status)
+{
+    process_quick_exit_begins(status);
+    NEXT(quick_exit)(status);
+    process_end_now(status);
+}

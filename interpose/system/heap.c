@@ -1,10 +1,13 @@
 /* Hooks on the calls that give host memory back. Until an API lends or allocates some, they cost one test. */
+#include "interpose/system/heap.h"
+
 #include "interpose/symbols.h"
 #include "tracer/base/module.h"
 #include "tracer/events/events.h"
 #include "tracer/model/watch.h"
 #include "tracer/other_tools.h"
 
+#include <gnu/libc-version.h>
 #include <malloc.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -15,6 +18,8 @@ static void free_at_first(void *block);
 
 static void (*next_free)(void *) = free_at_first;
 static size_t (*usable_bytes)(void *);
+static bool program_reaches_us, reallocarray_bypasses_realloc;
+static THREAD_LOCAL const void *checked_already; /* the allocator may pass a block on to another of our hooks */
 
 /* dlsym may free an old error message. That one block is then lost. */
 static void free_at_first(void *block)
@@ -46,6 +51,8 @@ static __attribute__((noinline)) bool check_block(const char *function, const vo
     uintptr_t address = (uintptr_t)block;
     if (!block || (current_thread && current_thread->in_driver))
         return may_stay || !block || !keeps_for_driver(block);
+    if (block == checked_already)
+        return true;
     if (watch_may_overlap(address, address + 1) && !on_host_free_pointer(function, caller, block))
         return false;
     struct run run = {address, address + (usable_bytes ? usable_bytes(block) : 1)};
@@ -54,15 +61,25 @@ static __attribute__((noinline)) bool check_block(const char *function, const vo
     return true;
 }
 
-static THREAD_LOCAL const void *checked_already;
+bool heap_free_begins(const char *function, const void *caller, void *block, bool may_stay)
+{
+    if (!check_block(function, caller, block, may_stay))
+        return false;
+    checked_already = block;
+    return true;
+}
+
+void heap_free_ends(void)
+{
+    checked_already = NULL;
+}
 
 static __attribute__((noinline)) void free_while_watching(void *block, const void *caller)
 {
-    if (!check_block("free", caller, block, false))
+    if (!heap_free_begins("free", caller, block, false))
         return;
-    checked_already = block;
     LOAD(next_free)(block);
-    checked_already = NULL;
+    heap_free_ends();
 }
 
 /* A sanitizer's operator delete passes our hook by, and so does its free if it is linked into the program. */
@@ -76,13 +93,32 @@ static void freed_through_sanitizer(const void *block)
         on_host_free_range("free", CALLER, (struct run){address, address + bytes}, false);
 }
 
-/* Before the program has a chance to call dlerror, whose message dlsym would clear. The block goes to the free that
- * the program uses, which need not lead to ours. */
-__attribute__((constructor)) static void resolve_free(void)
+/* RTLD_DEFAULT would start with us. */
+void heap_free_as_program(void *block)
 {
-    void (*programs_free)(void *) = real_dlsym(dlopen(NULL, RTLD_LAZY), "free"); /* RTLD_DEFAULT would start with us */
-    programs_free(malloc(1));
-    other_tools.hide_frees = !tools_hook_frees(freed_through_sanitizer) && LOAD(next_free) == free_at_first;
+    static void (*programs_free)(void *);
+    if (!LOAD(programs_free)) {
+        struct error_state saved = errors_set_aside();
+        STORE(programs_free, real_dlsym(dlopen(NULL, RTLD_LAZY), "free"));
+        errors_put_back(saved);
+    }
+    programs_free(block);
+}
+
+bool heap_is_behind(const void *function)
+{
+    return program_reaches_us && usable_bytes && module_file_name(function) == module_file_name(usable_bytes);
+}
+
+/* The free that the program uses need not lead to ours. */
+void heap_start(void)
+{
+    heap_free_as_program(malloc(1));
+    program_reaches_us = LOAD(next_free) != free_at_first;
+    other_tools.hide_frees = !tools_hook_frees(freed_through_sanitizer) && !program_reaches_us;
+    const void *next = NEXT(reallocarray);
+    reallocarray_bypasses_realloc =
+        heap_is_behind(next) && module_file_name(next) != module_file_name(gnu_get_libc_version);
 }
 
 EXPORTED void free(void *block)
@@ -98,6 +134,17 @@ EXPORTED void *realloc(void *block, size_t bytes)
     if (unlikely(LOAD(watched_ranges)) && !check_block("realloc", CALLER, block, true))
         return NULL;
     return NEXT(realloc)(block, bytes);
+}
+
+EXPORTED void *reallocarray(void *block, size_t count, size_t item_bytes)
+{
+    if (likely(!LOAD(watched_ranges)) || !reallocarray_bypasses_realloc)
+        return NEXT(reallocarray)(block, count, item_bytes);
+    if (!heap_free_begins("reallocarray", CALLER, block, true))
+        return NULL;
+    void *moved = NEXT(reallocarray)(block, count, item_bytes);
+    heap_free_ends();
+    return moved;
 }
 
 EXPORTED int munmap(void *memory, size_t bytes)

@@ -22,7 +22,7 @@ static int receive_on(const void *channel, int failure)
 static struct thread *begin_wait(struct called called)
 {
     struct thread *thread = locking_thread();
-    if (!thread || !process.checking)
+    if (!thread || !process.checking || interrupts_own_work())
         return NULL;
     int saved_errno = errno;
     thread->in_driver = true;

@@ -74,8 +74,7 @@ bool prepare_environment(const struct options *options, const char *preload, con
             return complain("cannot make a link in %s: %m", run_folder);
         preload = format("%s/lib/" PRELOAD_NAME, run_folder);
     }
-    /* gcc's AddressSanitizer aborts unless it is the first library. */
-    const char *link_order = "verify_asan_link_order=0", *asan = getenv("ASAN_OPTIONS");
+    const char *link_order = ASAN_LINK_ORDER, *asan = getenv("ASAN_OPTIONS");
     if (setenv("ASAN_OPTIONS", asan && *asan ? format("%s:%s", link_order, asan) : link_order, 1) != 0 ||
         setenv("LD_PRELOAD", preload_list(preload), 1) != 0 ||
         setenv(OPTIONS_VARIABLE, options_as_text(options), 1) != 0 ||

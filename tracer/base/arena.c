@@ -11,6 +11,12 @@
 enum { STEP = 16, STEPPED_BYTES = 512, STEPPED_CLASSES = STEPPED_BYTES / STEP, LARGEST_BYTES = 64 << 10 };
 enum { CHUNK_BYTES = 1 << 20, RESERVE_BYTES = 2 << 20, BATCH_BYTES = 2048 };
 
+/* The tests build with 1, so that our own use of a freed block crashes. */
+#ifndef ARENA_POISONS
+#define ARENA_POISONS 0
+#endif
+enum { POISON = 0xdb };
+
 struct free_block {
     struct free_block *next;
 };
@@ -83,6 +89,15 @@ static struct arena_cache *own_cache(void)
     return current_thread ? &current_thread->arena : NULL;
 }
 
+/* A block that was never used is all zero. */
+static void expect_poison(const unsigned char *block, unsigned class)
+{
+    unsigned char last = block[bytes_of(class) - 1];
+    for (size_t i = sizeof(struct free_block); i < bytes_of(class); i++)
+        if (block[i] != (last ? POISON : 0))
+            __builtin_trap();
+}
+
 void *arena_try_alloc(size_t bytes)
 {
     if (bytes > LARGEST_BYTES)
@@ -90,12 +105,16 @@ void *arena_try_alloc(size_t bytes)
     unsigned class = class_of(bytes);
     struct arena_cache *cache = own_cache();
     void *block;
+    section_begin();
     if (likely(cache && cache->blocks[class])) {
         block = pop(&cache->blocks[class]);
         cache->counts[class]--;
     } else {
         block = refill(cache, class);
     }
+    section_end();
+    if (block && ARENA_POISONS)
+        expect_poison(block, class);
     return block ? memset(block, 0, bytes) : NULL;
 }
 
@@ -136,6 +155,8 @@ void arena_free(void *block, size_t bytes)
         return;
     }
     unsigned class = class_of(bytes);
+    if (ARENA_POISONS)
+        memset(block, POISON, bytes_of(class));
     struct arena_cache *cache = own_cache();
     if (unlikely(!cache)) {
         lock_take(&shared.lock);
@@ -143,9 +164,11 @@ void arena_free(void *block, size_t bytes)
         lock_drop(&shared.lock);
         return;
     }
+    section_begin();
     push(&cache->blocks[class], block);
     if (unlikely(++cache->counts[class] * bytes_of(class) > 4 * BATCH_BYTES))
         spill(cache, class);
+    section_end();
 }
 
 void *arena_grow(void *items, size_t item_bytes, uint32_t count, uint32_t *capacity)

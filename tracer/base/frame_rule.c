@@ -10,6 +10,7 @@
 #include <libunwind.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #define LIBRARY "libunwind-x86_64.so.8"
 #define QUOTE(name) #name
@@ -31,6 +32,8 @@ static struct {
     struct lock lock;
     const char *missing;
 } unwinder = {.missing = "xpusan had not started"};
+
+static FORK_RESET int forks_under_way;
 
 static unw_word_t symbolic(enum rule_base base)
 {
@@ -148,10 +151,33 @@ void frame_rules_start(void)
     STORE(unwinder.missing, NULL);
 }
 
-void frame_rules_after_fork(void)
+/* The lock cannot be kept: a later fork handler may want a mutex whose holder is taking a stack. */
+void frame_rules_before_fork(void)
 {
-    if (unwinder.lock.held)
+    ADD(forks_under_way, 1);
+    if (interrupts_own_work())
+        return;
+    lock_take(&unwinder.lock);
+    lock_drop(&unwinder.lock);
+}
+
+void frame_rules_after_fork(bool in_child)
+{
+    if (!in_child)
+        ADD(forks_under_way, -1);
+    else if (unwinder.lock.held)
         unwinder.missing = "the process forked while another thread was inside libunwind";
+}
+
+static void lock_between_forks(void)
+{
+    enum { MOST_NAPS = 20, NAP_NANOSECONDS = 1000000 };
+    lock_take(&unwinder.lock);
+    for (unsigned naps = 0; LOAD(forks_under_way) && naps < MOST_NAPS; naps++) {
+        lock_drop(&unwinder.lock);
+        SYSTEM(nanosleep, &(struct timespec){.tv_nsec = NAP_NANOSECONDS});
+        lock_take(&unwinder.lock);
+    }
 }
 
 const char *frame_rules_missing(void)
@@ -170,7 +196,7 @@ struct frame_rule frame_rule_for(uintptr_t return_address)
     struct frame_rule rule = {0};
     if (frame_rules_missing())
         return rule;
-    lock_take(&unwinder.lock);
+    lock_between_forks();
     tell_valgrind(TOOL_BE_QUIET, NULL, 0); /* Helgrind sees neither our lock nor libunwind's */
     void *inside_call = (void *)(return_address - 1);
     if (unwinder.init(&unwinder.cursor, unwinder.space, inside_call) == 0 && unwinder.step(&unwinder.cursor) > 0) {

@@ -24,7 +24,10 @@ struct frame_rule {
 
 /* Opens libunwind. Call it once, at start-up and under no lock. */
 void frame_rules_start(void);
-void frame_rules_after_fork(void);
+
+/* Threads keep out of libunwind during a fork if they can: a child that inherits its locks must do without it. */
+void frame_rules_before_fork(void);
+void frame_rules_after_fork(bool in_child);
 
 struct frame_rule frame_rule_for(uintptr_t return_address);
 

@@ -6,6 +6,8 @@
 
 enum { SPINS = 100, YIELDS = 20, NAP_NANOSECONDS = 100000 };
 
+THREAD_LOCAL unsigned open_sections;
+
 /* Waiters poll, so that dropping a lock is a plain store. They end up sleeping, so that a holder of lower
  * priority gets to run. */
 void lock_wait(struct lock *lock)

@@ -9,11 +9,36 @@ struct lock {
     bool held;
 };
 
+/* How many sections of ours this thread is in that must not be entered again. */
+extern THREAD_LOCAL unsigned open_sections;
+
+ALWAYS_INLINE void section_begin(void)
+{
+    open_sections++;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+ALWAYS_INLINE void section_end(void)
+{
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    open_sections--;
+}
+
+/* For the start of a hook: whether it runs in a signal handler on top of such a section. It must then touch nothing. */
+ALWAYS_INLINE bool interrupts_own_work(void)
+{
+    return unlikely(open_sections);
+}
+
 void lock_wait(struct lock *lock);
 
 static inline bool lock_try(struct lock *lock)
 {
-    return !__atomic_exchange_n(&lock->held, true, __ATOMIC_ACQUIRE);
+    section_begin();
+    if (likely(!__atomic_exchange_n(&lock->held, true, __ATOMIC_ACQUIRE)))
+        return true;
+    section_end();
+    return false;
 }
 
 static inline void lock_take(struct lock *lock)
@@ -25,6 +50,7 @@ static inline void lock_take(struct lock *lock)
 static inline void lock_drop(struct lock *lock)
 {
     STORE(lock->held, false);
+    section_end();
 }
 
 #endif

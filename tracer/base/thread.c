@@ -77,6 +77,11 @@ static void end_thread(void *thread)
     thread_discard(thread);
 }
 
+bool thread_has_ended(void)
+{
+    return !current_thread && destructor_rounds;
+}
+
 void threads_start(void (*ending)(struct thread *))
 {
     if (pthread_key_create(&end_key, end_thread) == 0)

@@ -79,6 +79,9 @@ static inline struct thread *thread_self(void)
     return likely(current_thread) ? current_thread : thread_adopt();
 }
 
+/* The C library still frees memory after a thread's last destructor. A record that it got then would never end. */
+bool thread_has_ended(void);
+
 /* `ending` runs on each thread that ends, after its other destructors. */
 void threads_start(void (*ending)(struct thread *));
 void threads_after_fork(void);

@@ -24,6 +24,8 @@ static bool is_program_on_driver_thread(const struct call *call)
 bool call_begin_slowly(struct call *call)
 {
     process_start();
+    if (interrupts_own_work())
+        process_stop_checking("a signal handler made an API call while xpusan was busy with another");
     if (!LOAD(process.checking))
         return false;
     struct thread *thread = call->thread = thread_self();
@@ -47,7 +49,8 @@ bool call_begin_slowly(struct call *call)
 
 void call_end_slowly(struct call *call, bool succeeded, int error)
 {
-    if (call->command)
+    /* In a child that a callback forked during the call, the command is the parent's. */
+    if (call->command && LOAD(call->api->used_in) == process.generation)
         command_after_return(call, succeeded);
     if (unlikely(process.options.deep))
         destinations_await(call->thread);

@@ -26,7 +26,8 @@ ALWAYS_INLINE bool call_begin(struct call *call, struct api *api, const char *fu
 {
     struct thread *thread = current_thread;
     *call = (struct call){.api = api, .function = function, .caller = caller, .thread = thread};
-    if (likely(thread && !thread->in_driver && !thread->callback_depth && api->used_in == LOAD(process.routine)))
+    if (likely(thread && !thread->in_driver && !interrupts_own_work() && !thread->callback_depth &&
+               api->used_in == LOAD(process.routine)))
         return true;
     return call_begin_slowly(call);
 }

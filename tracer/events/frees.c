@@ -87,7 +87,7 @@ void on_free_by_command(struct call *call, const struct object_type *type, const
 static bool begin_host_call(struct call *call, const char *function, const void *caller)
 {
     static struct api libc = {.name = "libc"};
-    if (!LOAD(process.checking) || thread_self()->in_driver)
+    if (!LOAD(process.checking) || interrupts_own_work() || thread_has_ended() || thread_self()->in_driver)
         return false;
     *call = (struct call){.api = &libc, .function = function, .caller = caller, .thread = current_thread};
     return true;

@@ -26,7 +26,7 @@ ALWAYS_INLINE bool lock_call_begin(struct lock_call *call, const struct lock_typ
                                    uint64_t *life, const char *function, const void *caller)
 {
     struct thread *thread = locking_thread();
-    if (unlikely(!thread || !process.checking))
+    if (unlikely(!thread || !process.checking || interrupts_own_work()))
         return false;
     uint64_t known = life ? LOAD(*life) : lock_life_at(lock);
     if (unlikely(life && !known))

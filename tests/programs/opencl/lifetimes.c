@@ -331,7 +331,7 @@ SCENARIO(garbage)
         clWaitForEvents(UINT32_MAX, &no_event),
         clEnqueueReadBuffer(NULL, buffer, CL_TRUE, 0, BYTES, host, UINT32_MAX, unmapped, NULL),
         clEnqueueReadBuffer(e.q, (cl_mem)zeroes, CL_TRUE, 0, BYTES, host, 0, NULL, NULL),
-        clEnqueueReadBuffer(e.q, (cl_mem)kernel, CL_TRUE, 0, BYTES, host, 0, NULL, NULL),
+        clEnqueueReadBuffer(e.q, (cl_mem)kernel, CL_TRUE, 0, BYTES, host, 0, NULL, NULL) < 0, /* PoCL's error varies */
         clEnqueueWriteBuffer(e.q, buffer, CL_FALSE, 0, BYTES, NULL, 0, NULL, NULL),
         clEnqueueReadBufferRect(e.q, buffer, CL_TRUE, NULL, NULL, NULL, 0, 0, 0, 0, host, 0, NULL, NULL),
         clEnqueueReadImage(e.q, buffer, CL_TRUE, huge, huge, 0, 0, host, 0, NULL, NULL),

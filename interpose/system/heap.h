@@ -1,0 +1,16 @@
+/* What the hooks on the allocator's other entry points share with those on free. Any thread may call this. */
+#ifndef INTERPOSE_SYSTEM_HEAP_H
+#define INTERPOSE_SYSTEM_HEAP_H
+#include <stdbool.h>
+
+/* A priority: the constructors that ask about the heap have none, and so come later. */
+enum { HEAP_STARTS = 200 };
+
+/* Whether this function belongs to the allocator that free leads to. Another one's blocks cannot be measured. */
+bool heap_is_behind(const void *function);
+
+/* They go around the real function, unless the first refuses it the block. */
+bool heap_free_begins(const char *function, const void *caller, void *block, bool may_stay);
+void heap_free_ends(void);
+
+#endif
