@@ -1,0 +1,281 @@
+"""The preload in hostile processes: it must not crash, hang, cry wolf or go blind in silence."""
+
+import functools
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from support import PRELOAD, ROOT, XPUSAN, compile_program, names_line, run, sanitize
+
+PROGRAMS = ROOT / "tests/programs/stress"
+ALONE = {"LD_PRELOAD": PRELOAD}
+STARTERS = (
+    *("execve", "execvpe", "execle", "fexecve", "execveat", "execv", "execvp", "execl", "execlp"),
+    *("vfork", "posix_spawn", "posix_spawnp", "system", "popen"),
+)
+STORMS = (
+    *("thousand_threads", "many_queues", "fork_storm", "fork_in_callback"),
+    *("handlers_lock_and_free", "cancel_waiters"),
+)
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    @functools.cache
+    def built(name, *flags):
+        return compile_program(PROGRAMS / name, tmp_path_factory.mktemp("stress"), *flags, "-lOpenCL")
+
+    return built
+
+
+@pytest.fixture
+def program(build):
+    return build("surroundings.c")
+
+
+@pytest.fixture
+def storms(build):
+    return build("storms.c")
+
+
+@pytest.fixture(scope="session")
+def static(tmp_path_factory):
+    source = tmp_path_factory.mktemp("static") / "static.c"
+    source.write_text('#include <unistd.h>\nint main(void) { return write(1, "static\\n", 7) != 7; }')
+    return compile_program(source, source.parent, "-static")
+
+
+def notes(result):
+    return [note["message"] for note in result.report["unchecked"]]
+
+
+def assert_planted(result):
+    assert names_line(result.only("double-release"), PROGRAMS / "stress.h", "planted")
+    assert result.status == 66, result.stderr
+
+
+def assert_silent(result):
+    assert (result.status, result.stderr, result.findings, notes(result)) == (0, "", [], [])
+
+
+def swallowing_status(*command):
+    return ["sh", "-c", '"$@"; true', "sh", *command]
+
+
+@pytest.mark.parametrize("function", STARTERS)
+def test_a_child_is_checked_whatever_environment_it_is_given(program, function):
+    result = sanitize([program, "start_child", function, program])
+    assert_planted(result)
+    assert result.stdout == 'it\'s "$here"\n'
+
+
+@pytest.mark.parametrize("function", STARTERS)
+def test_a_child_that_cannot_be_preloaded_into_is_listed_as_unchecked(program, static, function):
+    result = sanitize([program, "start_child", function, static])
+    assert (result.status, result.stdout) == (0, "static\n")
+    assert ["is statically linked" in note for note in notes(result)] == [True]
+
+
+@pytest.mark.parametrize("script", ["exec static", "static; true"])
+def test_without_a_launcher_an_unchecked_child_is_named_once(static, script):
+    done = run(["sh", "-c", script], env={**ALONE, "PATH": f"/nowhere:{static.parent}:{os.environ['PATH']}"})
+    assert (done.returncode, done.stderr.count("is statically linked")) == (0, 1)
+
+
+def test_asking_ldconfig_for_libraries_is_silent():
+    assert_silent(sanitize(["env", "-i", "/sbin/ldconfig", "-p"]))
+
+
+@pytest.mark.parametrize("others", [0, 2000])
+def test_a_child_keeps_its_own_variables_and_preloads(others):
+    given = ["LD_PRELOAD=libm.so.6", "ASAN_OPTIONS=a=1", *(f"V{n}={n}" for n in range(others))]
+    shown = run([XPUSAN, "--exitcode=9", "env", "-i", *given, "env"]).stdout.splitlines()
+    assert shown[:2] == [f"LD_PRELOAD={PRELOAD}:libm.so.6", "ASAN_OPTIONS=verify_asan_link_order=0:a=1"]
+    assert "exitcode=9" in shown[2] and shown[3].startswith("XPUSAN_RUN=") and shown[4:] == given[2:]
+
+
+def test_a_relative_preload_follows_a_child_into_another_folder(program):
+    env = {"LD_PRELOAD": f"./{PRELOAD.name}", "XPUSAN_OPTIONS": "exitcode=9"}
+    done = run(["env", "-C", "/", "-u", "XPUSAN_OPTIONS", program, "fault"], env=env, cwd=PRELOAD.parent)
+    assert done.returncode == 9 and "ld.so" not in done.stderr
+
+
+def test_a_child_that_would_not_find_the_library_runs_and_is_listed_as_unchecked(tmp_path):
+    shutil.copytree(XPUSAN.parent, tmp_path / "bin")
+    (tmp_path / "lib").mkdir()
+    library = shutil.copy(PRELOAD, tmp_path / "lib")
+    done = run([tmp_path / "bin/xpusan", "env", "-i", "/bin/sh", "-c", f"rm {library}; unset LD_PRELOAD; /bin/true"])
+    assert done.returncode == 0 and "cannot name libxpusan.so" in done.stderr and "ld.so" not in done.stderr
+
+
+def test_a_start_that_fails_gives_its_usual_error(program):
+    assert run([program, "failed_starts"]).returncode == 0
+    assert_silent(sanitize([program, "failed_starts"]))
+
+
+@pytest.mark.parametrize(("own", "status"), [(0, 66), (3, 3)])
+def test_quick_exit_owes_its_status_to_a_finding_in_its_handlers(program, own, status):
+    assert run([program, "quick_end", own], env=ALONE).returncode == status
+
+
+def test_a_fork_without_handlers_gets_a_log_of_its_own(program):
+    result = sanitize([program, "bare_fork"])
+    assert_planted(result)
+    assert result.findings[0]["count"] == 2 and "in 2 processes" in result.stderr
+
+
+def test_xpusan_inside_xpusan_with_a_cleared_environment_reports_to_both(program):
+    result = sanitize(swallowing_status("env", "-i", XPUSAN, "env", "-i", program, "fault"))
+    assert_planted(result)
+    assert result.stderr.count("ERROR") == 1
+
+
+@pytest.mark.parametrize("allocator", ["", "libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
+def test_each_way_to_free_is_seen_once_with_each_allocator(build, allocator):
+    frees, env = build("frees.c", "-lstdc++"), {"LD_PRELOAD": allocator}
+    faulty = sanitize([frees, "bug"], env=env)
+    assert [(f["kind"], f["count"]) for f in faulty.findings] == [("free-in-flight", 1)] * 8, faulty.stderr
+    assert_silent(sanitize([frees, "fixed"], env=env))
+
+
+def test_an_allocator_that_comes_before_us_is_listed_as_unchecked(build):
+    done = run([build("frees.c", "-lstdc++"), "bug"], env={"LD_PRELOAD": f"libjemalloc.so.2:{PRELOAD}"})
+    assert "calls of free were not checked" in done.stderr
+
+
+def test_a_plugin_keeps_its_own_operator_delete(build, program):
+    result = sanitize([program, "plugin", build("frees.c", "-DPLUGIN", "-shared", "-fPIC")])
+    assert_silent(result)
+    assert result.stdout == "1\n"
+
+
+@pytest.mark.parametrize("order", ["{ours}:{other}", "{other}:{ours}"])
+def test_another_preload_and_ours_both_see_every_call(build, order):
+    preloads = order.format(ours=PRELOAD, other=build("neighbour.c", "-shared", "-fPIC"))
+    result = sanitize(["env", f"LD_PRELOAD={preloads}", build("frees.c", "-lstdc++"), "bug"])
+    assert (result.kinds, notes(result)) == ([("free-in-flight", "error")] * 8, [])
+    assert result.stdout == "1 1 8\n"
+
+
+def test_errno_dlerror_descriptors_signals_and_symbols_are_as_without_xpusan(program):
+    native = run([program, "observe"])
+    assert native.returncode == 0 and "dlerror no-such-library.so" in native.stdout
+    assert sanitize([program, "observe"]).stdout == native.stdout
+    assert run([program, "observe"], env=ALONE).stdout == native.stdout
+
+
+def test_a_program_may_close_and_reuse_every_descriptor_and_change_folder(program, tmp_path):
+    alone = run([program, "reuse_descriptors"], env={**ALONE, "XPUSAN_OPTIONS": "json=r.json"}, cwd=tmp_path)
+    assert (alone.returncode, alone.stderr.count("SUMMARY")) == (66, 2) and (tmp_path / "r.json").exists()
+    result = sanitize([program, "reuse_descriptors"])
+    assert (result.status, len(result.findings), notes(result)) == (66, 2, [])
+
+
+@pytest.mark.parametrize("options", ["", "halt_on_error=1", "deep=1"])
+def test_findings_fit_on_a_thread_stack_of_16_kb(program, options):
+    assert run([program, "small_stack"], env={**ALONE, "XPUSAN_OPTIONS": options}).returncode == 66
+    assert sanitize([program, "small_stack"], env={"XPUSAN_OPTIONS": options}).status == 66
+
+
+def test_stacks_are_taken_in_coroutines_whose_stacks_come_and_go(program):
+    result = sanitize([program, "coroutines_come_and_go"])
+    assert_planted(result)
+    assert result.findings[0]["count"] == 160
+
+
+def test_without_libunwind_a_finding_keeps_its_line_and_the_report_says_what_is_missing(program, tmp_path):
+    (tmp_path / "libunwind-x86_64.so.8").write_text("no library")
+    result = sanitize(["env", f"LD_LIBRARY_PATH={tmp_path}", program, "fault"])
+    assert_planted(result)
+    assert ["libunwind" in note for note in notes(result)] == [True]
+
+
+@pytest.mark.parametrize("moment", ["early", "late"])
+@pytest.mark.parametrize("lacking", ["disk", "descriptors"])
+def test_a_process_that_cannot_write_its_log_runs_on_reports_for_itself_and_fails_the_run(program, lacking, moment):
+    result = sanitize(swallowing_status(program, "shortage", lacking, moment))
+    assert result.stdout == "ran on\n" and result.status != 0
+    assert "could not write its log" in notes(result)[0] and "gadget" in result.stderr
+    assert len(result.findings) == (moment == "late")
+    assert run([program, "shortage", lacking, moment], env=ALONE).returncode == 66
+
+
+def test_a_process_whose_record_folder_is_gone_reports_for_itself_and_fails_the_run(program):
+    result = sanitize(["sh", "-c", 'rm -r "${XPUSAN_RUN#*:}"; "$0" fault; true', program])
+    assert result.status == 125 and "SUMMARY: xpusan: double-release" in result.stderr
+
+
+@pytest.mark.parametrize("words", [[], ["fault"], ["killed"]])
+def test_out_of_memory_the_program_runs_on_and_the_report_says_what_went_unchecked(program, words):
+    result = sanitize(swallowing_status(program, "no_memory", *words))
+    assert (len(result.findings), result.stdout) == (len(words), "begun\nran on\n")
+    assert result.status != 0 and any("ran out of memory" in note for note in notes(result))
+    alone = run([program, "no_memory", *words], env=ALONE)
+    assert "ran out of memory" in alone.stderr and alone.stderr.count("SUMMARY") == len(words)
+
+
+def test_a_killed_launcher_that_nobody_has_waited_for_counts_as_gone(program, tmp_path):
+    script = 'kill -KILL $PPID; until grep -q ") Z" /proc/$PPID/stat; do sleep 0.01; done; exec "$0" fault'
+    env = {**os.environ, "TMPDIR": str(tmp_path)}
+    with subprocess.Popen([XPUSAN, "sh", "-c", script, program], stderr=subprocess.PIPE, env=env) as launcher:
+        assert b"SUMMARY: xpusan: double-release" in launcher.stderr.read()
+
+
+@pytest.mark.parametrize("scenario", STORMS)
+def test_a_correct_program_under_stress_is_silent(storms, scenario):
+    assert_silent(sanitize([storms, scenario]))
+
+
+@pytest.mark.parametrize("function", ["exit", "_exit"])
+def test_a_signal_handler_may_end_the_process_at_any_moment(storms, function):
+    result = sanitize([storms, "handlers_leave", function], "--leaks=off")
+    assert result.only("double-release")["count"] == 10
+    assert run([storms, "handlers_leave", function], env=ALONE).stdout == "10\n"
+
+
+def test_api_calls_from_signal_handlers_end_the_checks_and_give_no_false_finding(storms):
+    result = sanitize([storms, "handlers_call_the_api"])
+    result.assert_clean()
+    assert ["a signal handler" in note for note in notes(result)] == [True]
+
+
+def test_a_thread_cancelled_inside_the_driver_ends_the_checks_and_gives_no_false_leak(storms):
+    result = sanitize([storms, "cancel_in_driver"])
+    result.assert_clean()
+    assert ["cancelled" in note for note in notes(result)] == [True]
+
+
+@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.full) for n in range(2, 20))])
+def test_exit_while_threads_and_callbacks_run_finds_only_what_they_hold(storms, seed):
+    result = sanitize([storms, "exit_while_busy"], env={"SEED": seed})
+    assert (result.status, set(result.kinds)) == (66, {("handle-leak", "error")}), result.stderr
+
+
+@pytest.fixture(scope="session")
+def self_checking(tmp_path_factory):
+    """A launcher whose preload traps on undefined behaviour and on its own use of freed memory."""
+    folder = tmp_path_factory.mktemp("self_checking")
+    flags = "CFLAGS=-O1 -g -DARENA_POISONS=1 -fsanitize=undefined -fsanitize-undefined-trap-on-error"
+    done = run(["make", "-j2", f"BUILD={folder}", flags, folder / "lib/libxpusan.so"], cwd=ROOT, timeout=900)
+    assert done.returncode == 0, done.stderr
+    (folder / "bin").mkdir()
+    return shutil.copy(XPUSAN, folder / "bin")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("options", [[], ["--deep"]], ids=["default", "deep"])
+@pytest.mark.parametrize("scenario", STORMS)
+def test_long_storms_find_no_fault_in_the_preload_itself(self_checking, storms, scenario, options):
+    for seed in (2, 3):
+        done = run([self_checking, *options, storms, scenario], env={"SEED": seed, "ROUNDS": 10}, timeout=600)
+        assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.full
+def test_memory_stays_flat_while_threads_queues_and_contexts_come_and_go(storms):
+    command, env = [storms, "many_queues"], {"ROUNDS": 150}
+    native, result = run(command, env=env, timeout=600), sanitize(command, env=env, timeout=600)
+    assert_silent(result)
+    assert int(result.stdout) - int(native.stdout) < 4 << 10
