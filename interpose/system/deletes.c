@@ -5,7 +5,6 @@
 #include "tracer/model/watch.h"
 
 #include <link.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 
 /* Each takes the block and up to two more words: a size, an alignment or std::nothrow. */
@@ -20,7 +19,7 @@ struct hook {
 static void plain_free(void *block, size_t second, size_t third)
 {
     (void)second, (void)third;
-    free(block);
+    heap_free_as_program(block);
 }
 
 /* With no global definition, the caller is a library that a constructor opened before ours had run. */

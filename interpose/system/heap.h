@@ -9,6 +9,8 @@ enum { HEAP_STARTS = 200 };
 /* Whether this function belongs to the allocator that free leads to. Another one's blocks cannot be measured. */
 bool heap_is_behind(const void *function);
 
+void heap_free_as_program(void *block);
+
 /* They go around the real function, unless the first refuses it the block. */
 bool heap_free_begins(const char *function, const void *caller, void *block, bool may_stay);
 void heap_free_ends(void);

@@ -51,6 +51,18 @@ EXPORTED int thrd_create(thrd_t *id, thrd_start_t start, void *argument)
     return status;
 }
 
+/* Its wait can end now, so joining it is no deadlock. One that has yet to run has no id to go by. */
+EXPORTED int pthread_cancel(pthread_t id)
+{
+    if (!interrupts_own_work()) {
+        lock_take(&thread_list.lock);
+        LIST_EACH (struct thread, thread, thread_list.live, link)
+            thread->may_be_cancelled |= !LOAD(thread->system_id) || pthread_equal(thread->id, id);
+        lock_drop(&thread_list.lock);
+    }
+    return NEXT(pthread_cancel)(id);
+}
+
 static void end_wait(void *thread)
 {
     waiting_end(thread);

@@ -36,7 +36,8 @@ struct thread {
     const char *forwarded; /* the call that the driver is working on */
     int number;            /* shown as T0, T1, ... */
     pthread_t id;
-    int system_id; /* 0 until it runs */
+    int system_id;         /* 0 until it runs */
+    bool may_be_cancelled; /* guarded by the thread list's lock */
 
     uintptr_t readable_low, readable_high; /* stack pages that the unwinder has tried */
     bool is_capturing;                     /* a signal handler must then leave the trails alone */

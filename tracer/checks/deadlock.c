@@ -43,6 +43,8 @@ static bool is_stuck(const struct thread *thread, const struct thread *ending)
     struct origin gate;
     if (!wait->function)
         return waits_for_program_lock(thread);
+    if (thread->may_be_cancelled)
+        return false;
     return wait->command ? obstacle_of(wait->command, &gate) != NO_OBSTACLE : is_program_thread(wait->joined, ending);
 }
 
