@@ -90,6 +90,7 @@ __attribute__((constructor)) static void keep_needed_hooks(void)
 {
     extern struct hook __start_deallocators[] __attribute__((visibility("hidden")));
     extern struct hook __stop_deallocators[] __attribute__((visibility("hidden")));
+    heap_start();
     for (struct hook *hook = __start_deallocators; hook < __stop_deallocators; hook++) {
         deallocator *next = next_definition(hook->symbol);
         if (next)

@@ -3,8 +3,8 @@
 #define INTERPOSE_SYSTEM_HEAP_H
 #include <stdbool.h>
 
-/* A priority: the constructors that ask about the heap have none, and so come later. */
-enum { HEAP_STARTS = 200 };
+/* Once, from a constructor, before the next function is asked. */
+void heap_start(void);
 
 /* Whether this function belongs to the allocator that free leads to. Another one's blocks cannot be measured. */
 bool heap_is_behind(const void *function);

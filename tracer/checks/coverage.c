@@ -2,7 +2,6 @@
 #include "tracer/base/module.h"
 #include "tracer/checks/checks.h"
 #include "tracer/finding.h"
-#include "tracer/model/watch.h"
 
 #include <link.h>
 
@@ -23,10 +22,6 @@ static int note_if_unwatched(struct dl_phdr_info *module, size_t size, void *unu
 
 void check_coverage(void)
 {
-    if (LOAD(frees_were_missed) && kind_is_enabled(KIND_FREE_IN_FLIGHT))
-        note_unchecked(NOWHERE, NOWHERE,
-                       "calls of free were not checked against pending commands: the allocator is linked into the "
-                       "program, or comes before libxpusan.so in LD_PRELOAD");
     /* A forked child may have inherited the lock of the module list, and its parent answers for the modules. */
     if (process.generation > 1)
         return;

@@ -6,7 +6,6 @@ enum { GRANULE_BITS = 16, COUNTERS = 1 << 16 };
 
 /* A forked child keeps the parent's counts, which costs it only some needless searches. */
 unsigned watched_ranges;
-bool frees_go_unseen, frees_were_missed;
 static uint32_t counters[COUNTERS];
 
 static uintptr_t granules_in(uintptr_t begin, uintptr_t end)
@@ -28,8 +27,6 @@ static void count(const struct interval *interval, int change)
 
 void watch_insert(struct interval_set *set, struct interval *interval)
 {
-    if (unlikely(frees_go_unseen))
-        STORE(frees_were_missed, true);
     count(interval, 1);
     interval_insert(set, interval);
 }

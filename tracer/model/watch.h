@@ -9,9 +9,6 @@
 /* While this is 0, nothing is watched. */
 extern unsigned watched_ranges __attribute__((visibility("hidden")));
 
-/* The program's frees pass us by; and that has mattered, as something was watched. */
-extern bool frees_go_unseen, frees_were_missed;
-
 /* Adds an interval to a set, or takes it out, under the set's own lock. */
 void watch_insert(struct interval_set *set, struct interval *interval);
 void watch_remove(struct interval_set *set, struct interval *interval);
