@@ -142,7 +142,7 @@ def test_each_way_to_free_is_seen_once_with_each_allocator(build, allocator):
 
 def test_an_allocator_that_comes_before_us_is_listed_as_unchecked(build):
     done = run([build("frees.c", "-lstdc++"), "bug"], env={"LD_PRELOAD": f"libjemalloc.so.2:{PRELOAD}"})
-    assert done.returncode == 0 and "free" in done.stderr and "unchecked" in done.stderr
+    assert done.returncode == 0 and "calls of free are not seen" in done.stderr
 
 
 def test_a_plugin_keeps_its_own_operator_delete(build, program):

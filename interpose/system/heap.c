@@ -116,9 +116,9 @@ void heap_start(void)
     heap_free_as_program(malloc(1));
     program_reaches_us = LOAD(next_free) != free_at_first;
     other_tools.hide_frees = !tools_hook_frees(freed_through_sanitizer) && !program_reaches_us;
-    const void *next = NEXT(reallocarray);
+    const void *real = NEXT(reallocarray);
     reallocarray_bypasses_realloc =
-        heap_is_behind(next) && module_file_name(next) != module_file_name(gnu_get_libc_version);
+        heap_is_behind(real) && module_file_name(real) != module_file_name(gnu_get_libc_version);
 }
 
 EXPORTED void free(void *block)

@@ -46,7 +46,7 @@ static struct host_span *insert(const struct host_span *wanted)
         note_unchecked(NOWHERE, NOWHERE,
                        "calls of free are not seen, so host memory that is freed too early goes unnoticed. %s",
                        other_tools.valgrind ? "Give Valgrind --soname-synonyms=somalloc=nouserintercepts"
-                                            : "The program brings its own allocator");
+                                            : "The allocator is linked into the program, or preloaded before xpusan");
     *span = *wanted;
     span->interval = (struct interval){.begin = run.begin, .end = run.end};
     span->origin.signature = NULL;
