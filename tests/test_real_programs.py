@@ -34,6 +34,7 @@ CLEAN = {
     "clinfo": ["clinfo"],
     "clpeak": ["clpeak", "--kernel-latency"],
     "clblast": ["clblast_test_xaxpy"],
+    "clfft": ["clFFT-client", "-c", "-x", "64"],  # it nests two locks in both orders, but has one thread
     "hashcat": ["hashcat", "-I"],
     "pyopencl": [DEBIAN_PYTHON, "-c", PYOPENCL],
     **{name: ffmpeg(name) for name in ("avgblur_opencl", "unsharp_opencl", "nlmeans_opencl")},
@@ -74,15 +75,6 @@ def test_opencv_is_seen_through_dlsym_with_the_context_that_it_keeps(options):
     assert result.stdout == "1056 True\n"
     assert set(result.kinds) == {("handle-leak", "error")}
     assert balance(result)["cl_context"] == (1, 1)
-
-
-@pytest.mark.parametrize("options", MODES)
-def test_clfft_takes_its_two_locks_in_both_orders(options):
-    result = sanitize(["clFFT-client", "-c", "-x", "64"], *options, timeout=300)
-    functions = {stack["frames"][0].get("function") for stack in result.only("lock-order", "warning")["stacks"]}
-    assert {"FFTRepo::deletePlan", "clfftBakePlan"} <= functions
-    assert result.status == 0
-    assert "PASS" in result.stdout
 
 
 # What piglit's sources create and never release. PoCL calls exit inside cl-api-create-command-queue: that is no leak.

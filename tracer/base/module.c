@@ -135,9 +135,9 @@ const char *module_file_name(const void *address)
     return _dl_find_object((void *)address, &found) == 0 ? last_part(found.dlfo_link_map->l_name) : "";
 }
 
-const char *module_frame_file_name(struct record_frame frame)
+const char *module_frame_path(struct record_frame frame)
 {
-    return frame.module ? last_part(modules[frame.module]->loader_name) : "";
+    return frame.module ? modules[frame.module]->loader_name : "";
 }
 
 bool module_name_matches(const char *path, const char *const *prefixes)

@@ -18,8 +18,8 @@ const char *module_own_path(void);
 /* The last part of the path of the module at this address, or "". */
 const char *module_file_name(const void *address);
 
-/* The same for the module of a frame. */
-const char *module_frame_file_name(struct record_frame frame);
+/* The path by which the dynamic loader found a frame's library, or "". */
+const char *module_frame_path(struct record_frame frame);
 
 /* Whether the last part of `path` starts with one of `prefixes`, which end in NULL or are NULL. */
 bool module_name_matches(const char *path, const char *const *prefixes);

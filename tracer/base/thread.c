@@ -38,6 +38,8 @@ struct thread *thread_prepare(void)
     bool in_driver = thread_self()->in_driver;
     struct thread *thread = new_thread(ADD(last_number, 1));
     thread->in_driver = thread->born_in_driver = in_driver;
+    if (!in_driver)
+        STORE(thread_list.program_has_threads, true);
     return thread;
 }
 

@@ -65,6 +65,7 @@ extern THREAD_LOCAL struct thread *current_thread;
 extern struct thread_list {
     struct lock lock;
     struct list live;
+    bool program_has_threads; /* it has started one itself, whether or not that has ended */
 } thread_list;
 
 /* For a thread that the caller is about to create. It gets attached on that thread, or else discarded. */

@@ -3,6 +3,8 @@
 #include "tracer/checks/lock_checks.h"
 #include "tracer/model/lock_graph.h"
 
+#include <string.h>
+
 /* With a new lock for each request, every chain is new. */
 enum { CHAINS_WITH_WHOLE_STACKS = 4096 };
 
@@ -42,28 +44,51 @@ static void add_interleaving(struct finding *finding, const struct lock_cycle *c
     }
 }
 
-static bool is_taken_by_runtime(const struct hold *hold)
+static const char *library_of(const struct hold *hold)
 {
-    static const char *const runtimes[] = {"libsycl.", "libur_", NULL};
     const struct stack *stack = place_stack(hold->place);
     if (!stack)
-        return module_name_matches(module_file_name((const void *)hold->place.bits), runtimes);
-    return stack->depth && module_name_matches(module_frame_file_name(stack->frames[0]), runtimes);
+        return module_frame_path(module_frame(hold->place.bits));
+    return stack->depth ? module_frame_path(stack->frames[0]) : "";
 }
 
-/* Such a runtime has rules about which calls may overlap that we cannot see, and a user cannot change its locks. */
-static bool is_inside_runtime(const struct lock_cycle *cycle)
+/* Such a runtime has rules about which calls may overlap that we cannot see. */
+static bool is_runtime(const char *library)
+{
+    return module_name_matches(library, (const char *const[]){"libsycl.", "libur_", NULL});
+}
+
+static bool is_installed(const char *library)
+{
+    return !strncmp(library, "/usr/lib", strlen("/usr/lib")) || !strncmp(library, "/lib", strlen("/lib"));
+}
+
+static bool is_wholly_in(const struct lock_cycle *cycle, bool (*is_of_kind)(const char *library))
 {
     for (const struct lock_step *step = cycle->steps; step < cycle->steps + cycle->length; step++)
-        if (!is_taken_by_runtime(&step->held) || !is_taken_by_runtime(&step->wanted))
+        if (!is_of_kind(library_of(&step->held)) || !is_of_kind(library_of(&step->wanted)))
             return false;
     return true;
+}
+
+static bool is_of_only_thread(const struct lock_cycle *cycle)
+{
+    for (const struct lock_step *step = cycle->steps; step < cycle->steps + cycle->length; step++)
+        if (step->thread != 0)
+            return false;
+    return !LOAD(thread_list.program_has_threads);
+}
+
+/* A user cannot change the locks of others' libraries, so those count only where they can hurt this program. */
+static bool is_not_users_concern(const struct lock_cycle *cycle)
+{
+    return is_wholly_in(cycle, is_runtime) || (is_of_only_thread(cycle) && is_wholly_in(cycle, is_installed));
 }
 
 static void report(const struct lock_cycle *cycle)
 {
     const struct lock_step *steps = cycle->steps;
-    if (is_inside_runtime(cycle))
+    if (is_not_users_concern(cycle))
         return;
     struct finding *finding = finding_begin(KIND_LOCK_ORDER, SEVERITY_WARNING, steps[0].wanted.type->api,
                                             steps[0].wanted.place, steps[1].wanted.place);
