@@ -108,7 +108,7 @@ def test_a_correct_use_that_resembles_a_fault_is_silent(command, scenario, optio
 def test_memory_of_another_platform_is_named_as_such(command, tmp_path):
     shutil.copy("/etc/OpenCL/vendors/pocl.icd", tmp_path / "debian.icd")
     shutil.copytree(conda_prefix("sycl") / "etc/OpenCL/vendors", tmp_path, dirs_exist_ok=True)
-    env = {"OCL_ICD_VENDORS": tmp_path}
+    env = {"OCL_ICD_VENDORS": tmp_path, "LD_LIBRARY_PATH": conda_prefix("sycl") / "lib"}
     finding = sanitize(command("foreign_platform"), env=env).only("cross-context")
     assert "of another platform" in finding["message"]
     assert names_line(finding, LIFETIMES, "foreign_platform")
