@@ -3,7 +3,6 @@
 import re
 
 import pytest
-
 from support import ROOT, compile_program, compile_spirv, conda_prefix, names_line, sanitize
 
 SOURCE = ROOT / "tests/programs/opencl/extensions.c"

@@ -3,7 +3,6 @@
 import array
 
 import pytest
-
 from support import BUILD, ROOT, compile_spirv, run
 
 KERNELS = ROOT / "tests/programs/level_zero/kernels.cl"

@@ -3,7 +3,6 @@
 import functools
 
 import pytest
-
 from support import ROOT, SYCL_ADAPTERS, XPUSAN, compile_sycl, leak_table, names_line, run, sanitize, sycl_env
 
 pytestmark = pytest.mark.full

@@ -113,18 +113,21 @@ static void note_many_launches(struct call *call)
                    call->function);
 }
 
+/* A build that fails gives a log too. After any other failure, the variable may hold a log or anything else. */
+static void take_log(struct call *call, ze_module_build_log_handle_t log, ze_result_t result)
+{
+    if (!result || result == ZE_RESULT_ERROR_MODULE_BUILD_FAILURE || result == ZE_RESULT_ERROR_MODULE_LINK_FAILURE)
+        on_create(call, &ze_build_logs, log, NULL, 0);
+    else
+        on_reveal(call, &ze_build_logs, log);
+}
+
 #define ON_MODULE SUBJECT(ze_modules, hModule)
 #define ON_KERNEL SUBJECT(ze_kernels, hKernel)
 #define LAUNCHES \
     BEFORE_CALL(on_launch(&call, on_use(&call, &ze_kernels, hKernel, "hKernel"), ZE_RESULT_ERROR_INVALID_ARGUMENT))
 
-/* A build that fails gives a log too. After any other failure, the variable may hold anything. */
-#define GIVES_LOG(log)                                                        \
-    ((phase == SUCCEEDED || result == ZE_RESULT_ERROR_MODULE_BUILD_FAILURE || \
-      result == ZE_RESULT_ERROR_MODULE_LINK_FAILURE) &&                       \
-             (log)                                                            \
-         ? (void)on_create(&call, &ze_build_logs, *(log), NULL, 0)            \
-         : (void)0)
+#define GIVES_LOG(log) (phase != BEFORE && (log) ? take_log(&call, *(log), result) : (void)0)
 
 /* clang-format off */
 #define MODULE (ze_module_handle_t) hModule
