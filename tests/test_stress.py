@@ -6,7 +6,6 @@ import shutil
 import subprocess
 
 import pytest
-
 from support import PRELOAD, ROOT, XPUSAN, compile_program, names_line, run, sanitize
 
 PROGRAMS = ROOT / "tests/programs/stress"
@@ -200,6 +199,16 @@ def test_a_process_that_cannot_write_its_log_runs_on_reports_for_itself_and_fail
     assert "could not write its log" in notes(result)[0] and "gadget" in result.stderr
     assert len(result.findings) == (moment == "late")
     assert run([program, "shortage", lacking, moment], env=ALONE).returncode == 66
+
+
+@pytest.mark.parametrize("room", ["size=4k", "nr_inodes=3"])
+def test_a_full_disk_fails_the_run_and_the_finding_is_printed(program, tmp_path, room):
+    mounted = ["unshare", "-rm", "sh", "-c", f'mount -t tmpfs -o {room} none "$TMPDIR" && exec "$@"', "sh"]
+    if run([*mounted, "true"], env={"TMPDIR": tmp_path}).returncode != 0:
+        pytest.skip("this user may not mount a small file system")
+    done = run([*mounted, XPUSAN, *swallowing_status(program, "fault")], env={"TMPDIR": tmp_path})
+    assert done.returncode == 125 and "findings are missing here" in done.stderr
+    assert "SUMMARY: xpusan: double-release" in done.stderr
 
 
 def test_a_process_whose_record_folder_is_gone_reports_for_itself_and_fails_the_run(program):

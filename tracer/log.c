@@ -79,7 +79,8 @@ static void give_up_file(long error)
         return;
     system_complain("cannot write to %s: %s. This process reports for itself.", process.run_folder,
                     strerrordesc_np((int)-error));
-    create_file(RECORD_LOST_SUFFIX);
+    if (create_file(RECORD_LOST_SUFFIX) < 0)
+        SYSTEM(chmod, process.run_folder, S_IRWXU | S_ISVTX);
 }
 
 static long write_each_page(long file, uint64_t offset, size_t bytes)

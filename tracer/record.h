@@ -13,7 +13,8 @@
 
 /* Set by the launcher to "PID:FOLDER", its own process id and a private folder. Each process that has something
  * to record creates a file there, named PID.RANDOM.log. One that cannot write its log reports for itself, and
- * tries to leave an empty file named PID.RANDOM.lost. One that stops checking leaves one named PID.REASON.stopped. */
+ * tries to leave an empty file named PID.RANDOM.lost, or failing that sets the folder's sticky bit. One that stops
+ * checking leaves an empty file named PID.REASON.stopped. */
 #define RUN_VARIABLE "XPUSAN_RUN"
 #define RECORD_LOG_SUFFIX ".log"
 #define RECORD_LOST_SUFFIX ".lost"

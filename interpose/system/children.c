@@ -204,19 +204,20 @@ struct shell_command {
     size_t bytes;
 };
 
-/* With no `text`, only measures. */
-static size_t append_quoted(char *text, size_t at, const char *before, const char *word)
+/* These three return the new length. With no `text`, they only measure. */
+static size_t append(char *text, size_t length, const char *more)
 {
-    const char *const parts[] = {before, "'", word, "'"};
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        for (const char *next = parts[i]; *next; next++) {
-            size_t length = i == 2 && *next == '\'' ? strlen("'\\''") : 1;
-            if (text)
-                memcpy(text + at, length > 1 ? "'\\''" : next, length);
-            at += length;
-        }
-    }
-    return at;
+    if (text)
+        stpcpy(text + length, more);
+    return length + strlen(more);
+}
+
+static size_t append_quoted(char *text, size_t length, const char *before, const char *word)
+{
+    length = append(text, append(text, length, before), "'");
+    for (; *word; word++)
+        length = append(text, length, *word == '\'' ? "'\\''" : (char[]){*word, '\0'});
+    return append(text, length, "'");
 }
 
 static size_t write_command(char *text, char *const *settings, size_t count, const char *command)

@@ -154,8 +154,19 @@ void run_folder_poll(struct run_folder *folder)
     folder->logs.count = kept;
 }
 
+static void note_nameless_losses(struct run_folder *folder)
+{
+    struct stat status;
+    if (stat(folder->path, &status) != 0 || !(status.st_mode & S_ISVTX))
+        return;
+    report_unchecked(folder->report, format("a process could not make any file in %s, so its findings are missing here",
+                                            folder_of(folder->path)));
+    folder->report->incomplete = true;
+}
+
 void run_folder_close(struct run_folder *folder)
 {
+    note_nameless_losses(folder);
     /* rmdir fails if a survivor has just added a file. That file is then read too. */
     enum { MOST_ATTEMPTS = 100 };
     for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {

@@ -42,6 +42,16 @@ static void replace_process(char *const *line, char *const *environment)
     _exit(2);
 }
 
+static pid_t fork_and_replace(char *const *line, char *const *environment)
+{
+    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    pid_t child = IS("vfork") ? vfork() : fork();
+    if (child == 0)
+        replace_process(line, environment);
+    return child;
+    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+}
+
 /* FUNCTION PATH: runs `PATH fault WORD` with nothing of ours in its environment. */
 SCENARIO(start_child)
 {
@@ -64,18 +74,18 @@ SCENARIO(start_child)
         CK(posix_spawn(&child, line[0], NULL, NULL, line, environment));
     else if (IS("posix_spawnp"))
         CK(posix_spawnp(&child, line[0], NULL, NULL, line, NULL));
-    else if ((child = IS("vfork") ? vfork() : fork()) == 0) /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
-        replace_process(line, environment);                 /* NOLINT(clang-analyzer-unix.Vfork) */
+    else
+        child = fork_and_replace(line, environment);
     NEED(WIFEXITED(status_of(child)));
 }
 
 SCENARIO(failed_starts)
 {
-    char *line[] = {"none", NULL}, *empty[] = {NULL};
+    char *line[] = {"none", NULL}, *empty[] = {NULL}, *volatile unmapped = (char *)8;
     pid_t child;
     EXPECT(execve("/no/such/file", line, empty) == -1 && errno == ENOENT);
     EXPECT(execve("/", line, empty) == -1 && errno == EACCES);
-    EXPECT(execve((const char *)8, line, empty) == -1 && errno == EFAULT);
+    EXPECT(execve(unmapped, line, empty) == -1 && errno == EFAULT);
     EXPECT(execvpe("no-such-program", line, empty) == -1 && errno == ENOENT);
     EXPECT(fexecve(999, line, empty) == -1 && errno == EBADF);
     EXPECT(posix_spawnp(&child, "no-such-program", NULL, NULL, line, empty) == ENOENT);
