@@ -5,6 +5,7 @@ OpenCL is PoCL, unless OCL_ICD_VENDORS says otherwise. Level Zero is the test dr
 
 import itertools
 import json
+import os
 import re
 
 import numpy as np
@@ -254,8 +255,8 @@ def test_edges_come_from_memory_and_names_stay_text_in_the_drawing(tmp_path):
 
 
 def with_fault(fault, names, way):
-    env = environment(way, LD_LIBRARY_PATH=BUILD / "device_faults" / fault, REPLAYS=1)
-    return sanitize(scenario(names, way), env=env)
+    folders = filter(None, [str(BUILD / "device_faults" / fault), os.environ.get("LD_LIBRARY_PATH")])
+    return sanitize(scenario(names, way), env=environment(way, LD_LIBRARY_PATH=":".join(folders), REPLAYS=1))
 
 
 def functions(finding):

@@ -66,6 +66,8 @@ static void close_queue(xgraph_queue *queue)
 static xgraph_status submit(xgraph_queue *queue, const struct xgraph_command *command)
 {
     struct stream *stream = queue->state;
+    if (downloads_hold_back(&stream->downloads, command, NULL))
+        TRY(stream->device->driver->finish(stream->native));
     TRY(stream_submit(stream, command));
     return stream->device->driver->flush(stream->native);
 }
@@ -74,6 +76,7 @@ static xgraph_status wait(xgraph_queue *queue)
 {
     struct stream *stream = queue->state;
     xgraph_status status = stream->device->driver->finish(stream->native);
+    stream->downloads.count = 0;
     for (const struct xgraph_instance *instance = queue->in_flight; instance; instance = instance->next)
         status = latest_failure(status, check_fault(stream, instance));
     return status;

@@ -118,13 +118,16 @@ static xgraph_status prepare(xgraph_recording *recording)
     return XGRAPH_OK;
 }
 
-/* A host task must not see the results of an execution that has failed. */
-static xgraph_status check_ancestors(struct stream *stream, xgraph_recording *recording, int task)
+/* All that a host task follows has finished. It must not see the results of an execution that has failed. */
+static xgraph_status settle_ancestors(struct replay *replay, xgraph_recording *recording, int task)
 {
     recording_mark_ancestors(recording, task);
-    for (const struct node_record *node = recording->nodes; node < recording->nodes + task; node++)
+    for (const struct node_record *node = recording->nodes; node < recording->nodes + task; node++) {
         if (node->marked && node->command.instance)
-            TRY(check_fault(stream, node->command.instance));
+            TRY(check_fault(replay->lanes[TASK_LANE].stream, node->command.instance));
+        else if (node->marked)
+            downloads_forget(&replay->lanes[0].stream->downloads, node);
+    }
     return XGRAPH_OK;
 }
 
@@ -141,9 +144,11 @@ static xgraph_status run_node(struct replay *replay, xgraph_recording *recording
     }
     if (node->is_task) {
         TRY(driver->finish(stream->native));
-        TRY(check_ancestors(stream, recording, number));
+        TRY(settle_ancestors(replay, recording, number));
         return host_task_run(recording->queue, &node->task);
     }
+    if (downloads_hold_back(&replay->lanes[0].stream->downloads, &node->command, node))
+        TRY(lanes_finish(replay->lanes, 0));
     if (prepared->batch)
         TRY(driver->run_batch(stream->native, prepared->batch));
     for (int i = 0; i < prepared->launch_count && !prepared->batch; i++)

@@ -2,6 +2,7 @@
  * a time may use it. */
 #ifndef RUNTIME_DEVICE_STREAM_H
 #define RUNTIME_DEVICE_STREAM_H
+#include "runtime/device/downloads.h"
 #include "runtime/device/program.h"
 
 struct stream {
@@ -10,6 +11,7 @@ struct stream {
     unsigned flags;
     struct own_kernel *kernels;
     size_t kernel_count;
+    struct downloads downloads; /* in a queue's own stream, those of its recordings' lanes too */
 };
 
 /* The addresses that a call's places are counted from. */
