@@ -124,14 +124,11 @@ static xgraph_status fill_constants(struct translation *translation)
 {
     xgraph_context *context = translation->executable->context;
     struct stream *stream = NULL;
-    void *memory, *staging = NULL;
+    void *memory, *staging;
     TRY(context_allocate(context, MAX(translation->constant_bytes, MEMORY_ALIGNMENT), &memory));
     translation->program->constants = memory;
-    xgraph_status status = XGRAPH_OK;
-    if (translation->staging_bytes) {
-        TRY(context_allocate(context, translation->staging_bytes, &staging));
-        status = stream_open(translation->device, 0, &stream);
-    }
+    TRY(context_allocate(context, translation->staging_bytes, &staging));
+    xgraph_status status = stream_open(translation->device, 0, &stream);
     for (int i = 0; !status && i < translation->upload_count; i++)
         status = put(translation, &translation->uploads[i], stream, staging);
     stream_close(stream);
