@@ -267,6 +267,7 @@ def self_checking(tmp_path_factory):
     """A launcher whose preload traps on undefined behaviour and on its own use of freed memory."""
     folder = tmp_path_factory.mktemp("self_checking")
     flags = "CFLAGS=-O1 -g -DARENA_POISONS=1 -fsanitize=undefined -fsanitize-undefined-trap-on-error"
+    flags += " -fno-sanitize=object-size"  # the preload reads past its own ELF header
     done = run(["make", "-j2", f"BUILD={folder}", flags, folder / "lib/libxpusan.so"], cwd=ROOT, timeout=900)
     assert done.returncode == 0, done.stderr
     (folder / "bin").mkdir()
