@@ -6,7 +6,6 @@ import shutil
 import signal
 
 import pytest
-
 from support import PRELOAD, ROOT, XPUSAN, compile_program, conda_prefix, names_line, run, sanitize
 
 PROGRAMS = ROOT / "tests/programs/opencl"

@@ -5,7 +5,6 @@ import random
 from dataclasses import dataclass, replace
 
 import pytest
-
 from support import ROOT, compile_program, sanitize
 
 PROGRAMS = ROOT / "tests/programs/opencl"

@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 import pytest
-
 from support import run, sanitize
 
 PIGLIT = Path("/usr/lib/x86_64-linux-gnu/piglit/bin")

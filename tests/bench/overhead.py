@@ -117,8 +117,12 @@ def programs() -> None:
     for name, command in PROGRAMS.items():
         native, checked = compare(seconds, command)
         print(f"{name:<12}{native:>10.3f}{checked:>10.3f}{checked / native:>7.3f}")
-    native, preloaded, launched = best(seconds, ["env", "true"], [*PRELOAD, "true"], [*XPUSAN, "env", "true"], rounds=50)
-    print(f"start-up: {(preloaded - native) * 1e3:.1f} ms a process, {(launched - native) * 1e3:.1f} ms with the launcher")
+    native, preloaded, launched = best(
+        seconds, ["env", "true"], [*PRELOAD, "true"], [*XPUSAN, "env", "true"], rounds=50
+    )
+    print(
+        f"start-up: {(preloaded - native) * 1e3:.1f} ms a process, {(launched - native) * 1e3:.1f} ms with the launcher"
+    )
 
 
 def memory() -> None:
