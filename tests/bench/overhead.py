@@ -51,8 +51,8 @@ Command = Sequence[str]
 def built(name: str, *flags: str) -> str:
     binary = f"{FOLDER.name}/{name}{''.join(flags)}"
     source = ROOT / f"tests/bench/{name}.c"
-    libraries = ["-pthread", "-Wl,--as-needed", "-lOpenCL"]
-    subprocess.run(["gcc", "-O2", "-g", f"-I{ROOT}/tests/cases", *flags, source, *libraries, "-o", binary], check=True)
+    libraries = ["-pthread", "-lze_loader" if name == "appendcost" else "-lOpenCL"]
+    subprocess.run(["gcc", "-O2", "-g", f"-I{ROOT}", *flags, source, *libraries, "-o", binary], check=True)
     return binary
 
 
@@ -88,6 +88,14 @@ def calls() -> None:
         print(f"{work:<12}{native:>10.1f}{checked:>10.1f}{checked / native:>7.2f}{most:>9}")
 
 
+def appends() -> None:
+    os.environ["ZE_ENABLE_ALT_DRIVERS"] = str(ROOT / "build/lib/libze_test_driver.so")
+    print(f"{'list':<12}{'native ns':>10}{'xpusan ns':>10}{'added':>7}")
+    for work in ("append", "immediate"):
+        native, checked = compare(nanoseconds, [built("appendcost"), work, "300000"])
+        print(f"{work:<12}{native:>10.0f}{checked:>10.0f}{checked - native:>7.0f}")
+
+
 def peers() -> None:
     plain = built("callcost")
     tools = {
@@ -117,12 +125,9 @@ def programs() -> None:
     for name, command in PROGRAMS.items():
         native, checked = compare(seconds, command)
         print(f"{name:<12}{native:>10.3f}{checked:>10.3f}{checked / native:>7.3f}")
-    native, preloaded, launched = best(
-        seconds, ["env", "true"], [*PRELOAD, "true"], [*XPUSAN, "env", "true"], rounds=50
-    )
-    print(
-        f"start-up: {(preloaded - native) * 1e3:.1f} ms a process, {(launched - native) * 1e3:.1f} ms with the launcher"
-    )
+    starts = (["env", "true"], [*PRELOAD, "true"], [*XPUSAN, "env", "true"])
+    native, preloaded, launched = (1e3 * taken for taken in best(seconds, *starts, rounds=50))
+    print(f"start-up adds {preloaded - native:.1f} ms, and {launched - native:.1f} ms with the launcher")
 
 
 def memory() -> None:
@@ -158,7 +163,7 @@ def threads() -> None:
         print(f"{work:<12}{native:>10.1f}{checked:>10.1f}{checked / native:>7.2f}")
 
 
-SECTIONS = {section.__name__: section for section in (calls, peers, programs, memory, growth, threads)}
+SECTIONS = {section.__name__: section for section in (calls, appends, peers, programs, memory, growth, threads)}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SECTIONS):

@@ -1,6 +1,6 @@
 /* scale MODE COUNT [WIDTH] - how costs grow. Prints the peak resident kilobytes, and then the wall-clock nanoseconds
  * for each of COUNT items. WIDTH is a number of queues or threads. */
-#include "case.h"
+#include "tests/cases/case.h"
 
 #include <sys/resource.h>
 #include <time.h>
