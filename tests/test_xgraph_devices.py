@@ -226,6 +226,7 @@ def test_both_level_zero_loaders_work(loader):
     assert_passes("host-tasks", "level-zero:regular", **level_zero_env(loader))
 
 
+@pytest.mark.full
 def test_pocl_7_replays_through_its_newer_command_buffers():
     vendors = conda_prefix("spirv") / "etc/OpenCL/vendors"
     assert_passes("random-graphs", "opencl:buffers", OCL_ICD_VENDORS=vendors)
@@ -266,7 +267,7 @@ def functions(finding):
 @pytest.mark.parametrize("way", DEVICE_WAYS)
 def test_a_build_that_drops_an_edge_gets_a_queue_race(way):
     result = with_fault("dropped_edge", "diamond", way)
-    assert {kind for kind, _ in result.kinds} == {"queue-race"}, result.stderr
+    assert set(result.kinds) == {("queue-race", "error")}, result.stderr
     assert "replay_diamond" in functions(result.findings[0])
 
 

@@ -85,3 +85,13 @@ def test_fuzzing_finds_no_crash_leak_or_hang(target, write_seeds, length, tmp_pa
     options = ["-seed=1", f"-runs={runs}", "-timeout=60", "-malloc_limit_mb=1024", f"-artifact_prefix={tmp_path}/"]
     done = run([*sanitized("address", f"tests/fuzz_{target}", optimization), *options, tmp_path], timeout=1800)
     assert done.returncode == 0 and f"Done {runs} runs" in done.stderr, done.stderr[-4000:]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("sanitizer, backend", [("address", "cpu"), ("thread", "cpu"), ("address", "opencl")])
+def test_recordings_are_clean(sanitizer, backend, tmp_path):
+    scenarios = "dot-product,diamond,host-tasks,misuse,random-graphs,two-contexts,two-threads,bad-indices"
+    (tmp_path / "leaks").write_text("leak:libpocl\nleak:libLLVM\nleak:libclang\n")
+    env = {"REPLAYS": 50, "XGRAPH_CACHE_DIR": "", "LSAN_OPTIONS": f"suppressions={tmp_path}/leaks:print_suppressions=0"}
+    done = run([*sanitized(sanitizer, "tests/xgraph_scenarios"), scenarios, backend, "regular"], env=env, timeout=600)
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
