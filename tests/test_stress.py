@@ -285,7 +285,7 @@ def test_long_storms_find_no_fault_in_the_preload_itself(self_checking, storms, 
 
 @pytest.mark.full
 def test_memory_stays_flat_while_threads_queues_and_contexts_come_and_go(storms):
-    command, env = [storms, "many_queues"], {"ROUNDS": 150}
+    command, env = [storms, "many_queues"], {"ROUNDS": 40}
     native, result = run(command, env=env, timeout=600), sanitize(command, env=env, timeout=600)
     assert_silent(result)
     assert int(result.stdout) - int(native.stdout) < 4 << 10

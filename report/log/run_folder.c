@@ -103,7 +103,7 @@ static void add_file(struct run_folder *folder, const char *name)
         folder->report->incomplete = true;
     } else if (ends_with(name, RECORD_STOPPED_SUFFIX)) {
         const char *reason = strchr(name, '.') + 1;
-        report_unchecked(folder->report, format("process %d: %.*s, and nothing was checked after that", atoi(name),
+        report_unchecked(folder->report, format("%.*s, and nothing was checked in that process afterwards",
                                                 (int)strcspn(reason, "."), reason));
     } else if (ends_with(name, SAVED_RUN_SUFFIX)) {
         folder->report->incomplete |= !saved_merge(folder->report, path, &(struct saved_run){0});
