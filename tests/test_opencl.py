@@ -30,12 +30,14 @@ ERRORS = {
     "dead_svm_as_source": ("use-after-release", "src_ptr points into SVM allocation"),
     "dead_svm_after_enqueued_free": ("use-after-release", "svm_ptr points into"),
     "dead_host_array_of_buffer": ("use-after-release", "host memory that has been freed"),
+    "dead_svm_under_buffer": ("use-after-release", "host memory that has been freed"),
     "double_release_in_callback": ("double-release", "no reference to event"),
     "double_svm_free": ("double-release", "SVM allocation"),
     "free_interior_pointer": ("invalid-free", "4 bytes into SVM allocation"),
     "free_heap_block_as_svm": ("invalid-free", "not a live allocation"),
     "foreign_buffer_as_argument": ("cross-context", "belongs to context C2, but .* belongs to context C1"),
     "foreign_event_in_wait_list": ("cross-context", "event_wait_list .* context C2"),
+    "foreign_indirect_pointer": ("cross-context", "param_value .* belongs to context C2"),
     "race_sub_buffer_and_parent": ("queue-race", "bytes 512 to 512 of"),
     "race_rectangles": ("queue-race", "bytes 15 to 15 of"),
     "race_image_tiles": ("queue-race", "bytes 476 to 479 of"),
@@ -48,6 +50,7 @@ ERRORS = {
     "race_after_failed_enqueue": ("queue-race", "bytes 8 to 15"),
     "race_unless_callback_was_awaited": ("queue-race", "bytes 8 to 15"),
     "source_reused_for_next_upload": ("host-race", "ptr, 1024 bytes"),
+    "source_changed_before_download": ("host-race", "ptr, 1024 bytes"),
     "source_large": ("host-race", "1048576 bytes"),
     "source_is_pinned_mapping": ("host-race", "clEnqueueWriteBuffer"),
     "free_by_realloc": ("free-in-flight", "realloc: .* ptr of clEnqueueReadBuffer"),
@@ -56,6 +59,8 @@ ERRORS = {
     "map_for_reading_then_fill": ("map-misuse", "bytes 63 to 63 .* mapped for reading"),
     "map_still_there_when_gate_opens": ("map-misuse", "mapped for writing"),
     "map_svm_and_launch": ("map-misuse", "kernel fill may write"),
+    "map_twice_from_one_byte": ("map-misuse", "bytes 511 to 511 .* mapped for reading"),
+    "range_of_new_sub_buffer": ("out-of-bounds", "bytes 512 to 1024, .* has 1024 bytes"),
     "range_overflows": ("out-of-bounds", "overflows"),
     "range_leaves_sub_buffer": ("out-of-bounds", "bytes 1 to 512, .* has 512 bytes"),
     "wait_for_thread_that_ends": ("deadlock", "no thread is left"),
@@ -71,7 +76,13 @@ WARNINGS = {
     "poll_without_flush": ("missing-flush", "queue Q1 has not been flushed"),
     "kernel_reads_blank_buffer": ("uninitialized-read", r"\(in\) of kernel twice reads bytes 0 to 1023"),
 }
-CORRECT = ("source_changed_by_later_commands", "free_in_function_of_command", "free_after_failed_gate")
+CORRECT = (
+    "source_changed_by_later_commands",
+    "free_in_function_of_command",
+    "free_after_failed_gate",
+    "free_after_rejected_free",
+    "free_in_destructor_of_sub_buffer",
+)
 
 
 def source_of(scenario):
@@ -131,6 +142,12 @@ def test_a_finding_in_a_callback_says_which_call_ran_it(command):
 def test_a_race_names_the_event_that_would_order_it(command):
     finding = sanitize(command("race_after_failed_enqueue")).only("queue-race")
     assert re.match(r"put event E\d+, which clEnqueueFillBuffer signals, in the wait list", finding["help"])
+
+
+def test_kernels_that_share_memory_made_for_atomics_are_listed_as_unchecked(command):
+    result = sanitize(command("kernels_share_atomic_svm"))
+    result.assert_clean()
+    assert ["atomics" in note["message"] for note in result.report["unchecked"]] == [True]
 
 
 def test_kernels_with_different_pointers_into_one_block_are_listed_as_unchecked(command):

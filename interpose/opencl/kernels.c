@@ -17,10 +17,22 @@ static void clone_kernel(struct call *call, cl_kernel clone, struct object *orig
     kernel_attach_copy(on_create(call, &cl_kernels, clone, original ? original->parent : NULL, 0), original);
 }
 
-static void set_execution_info(struct call *call, struct object *kernel, cl_uint name, const void *value, size_t bytes)
+static bool is_pointer_list(cl_uint name)
 {
     enum { SVM_POINTERS_ARM = 0x40B8, USM_POINTERS_INTEL = 0x4203 };
-    if (value && (name == CL_KERNEL_EXEC_INFO_SVM_PTRS || name == SVM_POINTERS_ARM || name == USM_POINTERS_INTEL))
+    return name == CL_KERNEL_EXEC_INFO_SVM_PTRS || name == SVM_POINTERS_ARM || name == USM_POINTERS_INTEL;
+}
+
+static void use_pointers(struct call *call, cl_uint name, const void *const *pointers, size_t count)
+{
+    if (is_pointer_list(name) && array_is_readable(pointers, count, sizeof *pointers))
+        for (size_t i = 0; i < count; i++)
+            on_use_pointer(call, pointers[i], POINTER_ANY, "param_value");
+}
+
+static void set_execution_info(struct call *call, struct object *kernel, cl_uint name, const void *value, size_t bytes)
+{
+    if (value && is_pointer_list(name))
         on_indirect_pointers(call, kernel, value, bytes / sizeof(void *));
 }
 
@@ -53,6 +65,7 @@ SETS_POINTER(BY_ADDRESS, clSetKernelArgMemPointerINTEL)
     CL_CALL(linkage, name, \
             ((cl_kernel) kernel, (cl_uint) param_name, (size_t) param_value_size, (const void *) param_value), \
             SUBJECT(cl_kernels, kernel), \
+            BEFORE_CALL(use_pointers(&call, param_name, param_value, param_value_size / sizeof(void *))), \
             ON_SUCCESS(set_execution_info(&call, scratch.subject, param_name, param_value, param_value_size)))
 SETS_INFO(EXPORT, clSetKernelExecInfo)
 SETS_INFO(BY_ADDRESS, clSetKernelExecInfoARM)

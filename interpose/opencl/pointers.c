@@ -87,8 +87,10 @@ static void *allocate_svm(struct call *call, __typeof__(clSVMAlloc) *real, cl_co
     struct object *block =
         allocate(call, context, &pointer, flags & CL_MEM_SVM_FINE_GRAIN_BUFFER ? ALLOCATION_SHARED : ALLOCATION_MAPPED,
                  &(struct cl_block_request){&cl_svm, .flags = flags, .bytes = bytes, .alignment = alignment});
-    if (block)
+    if (block) {
         block->as_memory.kernel_mode = cl_kernel_mode(flags);
+        block->as_memory.allocation->has_atomics = (flags & CL_MEM_SVM_ATOMICS) != 0;
+    }
     call_end(call, pointer, 0);
     return pointer;
 }

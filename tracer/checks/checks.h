@@ -58,6 +58,7 @@ void endless_wait_end(struct thread *thread);
 void check_source_unchanged(const struct access *access);
 void check_not_in_use(struct call *call, struct storage *storage, struct run run, const char *what);
 void take_source_checksum(struct access *access);
+void check_sources_before_write(const struct region *addresses); /* by a command, which would hide the host's */
 void check_host_free(struct call *call, struct run run, bool may_stay);
 bool host_checksum(const struct region *region, uint64_t *sum); /* false if it cannot be read */
 

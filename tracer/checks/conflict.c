@@ -43,6 +43,12 @@ static bool may_be_other_parts_of_a_pool(const struct touch *kernel, const struc
            object_is_allocation(block) && block->as_memory.allocation->is_pool;
 }
 
+static bool may_be_atomic(const struct touch *touch)
+{
+    const struct object *block = object_if_alive(touch->object);
+    return !touch_is_exact(touch) && block && object_is_allocation(block) && block->as_memory.allocation->has_atomics;
+}
+
 static bool give_up(const struct deferred *pair, const char *why)
 {
     note_unchecked(pair->later.origin.place, pair->earlier.origin.place,
@@ -63,6 +69,8 @@ bool conflict_weigh(const struct deferred *pair, enum severity *severity)
         return false;
     if (!is_known_to_write(a) && !is_known_to_write(b))
         return give_up(pair, "the driver does not tell whether the kernel's argument is const");
+    if (may_be_atomic(&a->touch) && may_be_atomic(&b->touch))
+        return give_up(pair, "that is right if they use atomics, which the allocation is made for");
     if (are_other_pointers_into_one_block(&a->touch, &b->touch))
         return give_up(pair, "they get different pointers into one allocation, and kernels do not declare a length");
     if (may_be_other_parts_of_a_pool(&a->touch, &b->touch) || may_be_other_parts_of_a_pool(&b->touch, &a->touch))

@@ -74,19 +74,37 @@ void take_source_checksum(struct access *access)
     span->activity = activity_around(access, true);
     if (!span->is_written && !LOAD(span->is_disturbed) && span->activity == activity_around(access, false) &&
         kind_is_enabled(KIND_HOST_RACE))
-        span->has_checksum = host_checksum(&span->region, &span->checksum);
+        STORE(span->has_checksum, host_checksum(&span->region, &span->checksum));
+}
+
+static bool differs(const struct host_span *span)
+{
+    uint64_t sum;
+    /* Asked again after the sum, as another thread may have begun a command that writes it meanwhile. */
+    return LOAD(span->has_checksum) && !LOAD(span->is_disturbed) && host_checksum(&span->region, &sum) &&
+           sum != span->checksum && !LOAD(span->is_disturbed);
+}
+
+static void compare_early(struct host_span *span)
+{
+    if (differs(span))
+        STORE(span->was_changed, true);
+}
+
+void check_sources_before_write(const struct region *addresses)
+{
+    host_spans_each_source((struct run){addresses->begin, addresses->end}, compare_early);
 }
 
 void check_source_unchanged(const struct access *access)
 {
     const struct host_span *span = access->span;
     const struct origin *origin = &access->command->origin;
-    uint64_t sum;
-    if (!span->has_checksum || access->command->domain->is_forgetting || access->command->node.cancelled ||
-        LOAD(span->is_disturbed) || !host_checksum(&span->region, &sum) || sum == span->checksum)
+    if (access->command->domain->is_forgetting || access->command->node.cancelled ||
+        !(differs(span) || LOAD(span->was_changed)))
         return;
     /* Asked after the sum, as another thread may have begun such a command meanwhile. */
-    if (LOAD(span->is_disturbed) || span->activity != activity_around(access, false) || LOAD(origin->api->blind))
+    if (span->activity != activity_around(access, false) || LOAD(origin->api->blind))
         return;
     struct finding *finding = finding_begin(KIND_HOST_RACE, SEVERITY_ERROR, origin->api->name, origin->place, NOWHERE);
     if (!finding)

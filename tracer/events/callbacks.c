@@ -26,9 +26,9 @@ struct callback *on_callback(struct call *call, const struct callback_kind *kind
     callback_locks_registered(call, callback);
     if (object && kind->trigger != TRIGGER_DESTRUCTION)
         callback->pins_object = object_pin(object);
-    /* A view's destruction says nothing about the other users of its storage. */
-    else if (object && object->type->died == memory_died && object->context && object->parent == object->context)
+    else if (object && object->type->died == memory_died && object->context)
         callback->storage = storage_hold(memory_storage(object));
+    callback->is_of_view = callback->storage && object->parent != object->context;
     lock_take(&callback_list.lock);
     list_append(&callback_list.outstanding, &callback->link);
     lock_drop(&callback_list.lock);
@@ -105,6 +105,8 @@ static void learn_from_running(struct callback *callback)
     domain_lock(domain);
     if (callback->after)
         order_seen_complete(&domain->order, &callback->after->node);
+    else if (callback->is_of_view)
+        storage_seen_unused_through(callback->storage, callback->object);
     else
         storage_seen_unused(callback->storage);
     tell_valgrind(TOOL_ACQUIRE, domain, 0);

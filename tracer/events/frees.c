@@ -52,6 +52,8 @@ static void end_commands_on(struct call *call, struct object *block, bool waits)
         storage_seen_unused(storage);
     else if (storage_find_user(storage, whole))
         check_not_in_use(call, storage, whole, object_name(block).text);
+    storage->wrapped_freed_by = call->thread->number; /* a buffer may be made over it */
+    STORE(storage->wrapped_freed.bits, call_place(call).bits);
     domain_unlock(storage->domain);
 }
 
@@ -75,7 +77,7 @@ void on_free(struct call *call, const struct object_type *type, const void *poin
 void on_free_by_command(struct call *call, const struct object_type *type, const void *pointer)
 {
     struct object *block = freeable(call, type, pointer);
-    if (!block)
+    if (!block || !call->command || call->refusal)
         return;
     announce_free(block, TOOL_TO_BE_FREED);
     if (on_access(call, block, region_linear(0, block->bytes), ACCESS_FREES, "the pointer"))

@@ -113,7 +113,7 @@ static void access_argument(struct call *call, struct object *memory, const stru
     struct storage *storage = memory_storage(memory);
     if (!storage || storage->domain != call->command->domain)
         return;
-    if (unlikely(storage->wrapped && LOAD(storage->wrapped_freed.bits)))
+    if (unlikely(LOAD(storage->wrapped_freed.bits)))
         check_wrapped_memory_exists(call, memory, argument_name(kernel->signature, index).text);
     uint64_t begin = memory->as_memory.offset, offset = kernel->arguments[index].offset;
     struct touch touch = {region_linear(begin + offset, memory->bytes - offset), begin, object_ref(memory),

@@ -13,7 +13,7 @@ struct access *on_access(struct call *call, struct object *memory, struct region
     struct storage *storage = memory ? memory_storage(memory) : NULL;
     if (!storage || region_is_empty(&region) || !check_bounds(call, memory, &region, parameter))
         return NULL;
-    if (unlikely(storage->wrapped))
+    if (unlikely(LOAD(storage->wrapped_freed.bits)))
         check_wrapped_memory_exists(call, memory, parameter);
     if (!call->command || storage->domain != call->command->domain)
         return NULL;
@@ -106,6 +106,8 @@ static void claim(struct access *access)
             return;
         region_shift(&addresses, (uintptr_t)object->handle);
     }
+    if (is_written)
+        check_sources_before_write(&addresses);
     access->span = host_span_add(&command->origin, touch->parameter, &addresses, is_written, !object);
 }
 
@@ -140,12 +142,19 @@ void command_claim_host_memory(struct command *command)
         claim(access);
 }
 
+/* Maps that start at one byte give one pointer, so an unmap may mean any. Ending the widest raises no false alarm. */
 static struct mapping *find_unclaimed(const struct storage *storage, const struct object *memory, const void *pointer)
 {
-    LIST_EACH_BACKWARDS (struct mapping, mapping, storage->mappings, link)
-        if (!mapping->is_claimed && mapping->pointer == pointer && object_recall(mapping->side.touch.object) == memory)
-            return mapping;
-    return NULL;
+    struct mapping *widest = NULL;
+    LIST_EACH_BACKWARDS (struct mapping, mapping, storage->mappings, link) {
+        if (mapping->is_claimed || mapping->pointer != pointer || object_recall(mapping->side.touch.object) != memory)
+            continue;
+        if (!widest || mapping->bytes > widest->bytes)
+            widest = mapping;
+        if (mapping->side.touch.mode != ACCESS_READS) /* no other may overlap it */
+            break;
+    }
+    return widest;
 }
 
 void on_mapped(struct call *call, struct object *memory, const void *pointer, uint64_t bytes)

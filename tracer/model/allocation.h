@@ -26,6 +26,7 @@ struct allocation {
     enum allocation_kind kind;
     bool is_live;
     bool is_pool;      /* a library hands it out in parts that we do not see */
+    bool has_atomics;  /* it is made for kernels that run at once */
     bool is_doomed;    /* a command that frees it has been enqueued */
     bool is_kept;      /* it is freed, but nobody else can get its address */
     bool is_padded;    /* the driver's block begins GUARD_BYTES earlier */

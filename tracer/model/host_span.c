@@ -38,6 +38,17 @@ void host_spans_disturb(struct run run)
     lock_drop(&spans.lock);
 }
 
+void host_spans_each_source(struct run run, void (*visit)(struct host_span *))
+{
+    if (!watch_may_overlap(run.begin, run.end))
+        return;
+    lock_take(&spans.lock);
+    for (struct host_span *span = NULL; (span = next_in(&spans.read, run, span));)
+        if (!span->is_disturbed)
+            visit(span);
+    lock_drop(&spans.lock);
+}
+
 static struct host_span *insert(const struct host_span *wanted)
 {
     struct host_span *span = arena_alloc(sizeof *span);

@@ -15,6 +15,7 @@ struct host_span {
     bool is_plain;              /* the program got it from the heap or the system, not from an API */
     bool is_disturbed;          /* something other than the program may have changed it, or it is gone */
     bool has_checksum;
+    bool was_changed; /* by the program, before it was disturbed */
     uint64_t checksum;
     uint64_t activity; /* the domain's, when the checksum was taken */
 };
@@ -30,6 +31,9 @@ enum span_company { SPAN_ALONE, SPAN_SHARED, SPAN_WRAPPED };
 enum span_company host_span_company(const struct host_span *span);
 
 void host_spans_disturb(struct run run);
+
+/* Visits, under a lock, the undisturbed ones that the driver only reads. */
+void host_spans_each_source(struct run run, void (*visit)(struct host_span *span));
 
 /* For memory that is about to be freed: copies a plain span that overlaps it, and disturbs all that do. A transfer's
  * span is preferred. The caller then holds the copy's `wrapped_by`. */

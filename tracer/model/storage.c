@@ -176,3 +176,19 @@ void storage_seen_unused(struct storage *storage)
                               (user = find_in_tracks(&storage->reader_tracks, whole));)
         order_seen_complete(&storage->domain->order, &user->command->node);
 }
+
+static struct access *find_through(const struct list *tracks, struct object_ref view)
+{
+    LIST_EACH (const struct track, track, *tracks, link)
+        LIST_EACH_BACKWARDS (struct access, access, track->accesses, in_storage)
+            if (access->touch.object.object == view.object && access->touch.object.generation == view.generation)
+                return access;
+    return NULL;
+}
+
+void storage_seen_unused_through(struct storage *storage, struct object_ref view)
+{
+    for (struct access *user;
+         (user = find_through(&storage->writer_tracks, view)) || (user = find_through(&storage->reader_tracks, view));)
+        order_seen_complete(&storage->domain->order, &user->command->node);
+}

@@ -79,8 +79,9 @@ bool storage_each_unordered(const struct access *access,
 /* A blocked or pending access that overlaps `run`, or NULL. */
 struct access *storage_find_user(const struct storage *storage, struct run run);
 
-/* The driver has told the program that no command uses it any more. */
+/* The driver has told the program that no command uses it any more, or none through one view of it. */
 void storage_seen_unused(struct storage *storage);
+void storage_seen_unused_through(struct storage *storage, struct object_ref view);
 
 void mapping_drop(struct mapping *mapping);
 

@@ -362,3 +362,93 @@ SCENARIO(fault_then_end)
     }
     _exit(0);
 }
+
+SCENARIO(dead_svm_under_buffer)
+{
+    int *block = new_svm(&e, BYTES), copy[N];
+    cl_mem buffer = clCreateBuffer(e.ctx, CL_MEM_USE_HOST_PTR, BYTES, block, NULL);
+    if (bug)
+        clSVMFree(e.ctx, block);
+    CK(clEnqueueReadBuffer(e.q, buffer, CL_TRUE, 0, BYTES, copy, 0, NULL, NULL)); /* dead_svm_under_buffer */
+    CK(clReleaseMemObject(buffer));
+    if (!bug)
+        clSVMFree(e.ctx, block);
+}
+
+SCENARIO(foreign_indirect_pointer)
+{
+    env other = env_open(), *owner = bug ? &other : &e;
+    cl_kernel kernel = new_kernel(&e, "fill");
+    void *block = new_svm(owner, BYTES);
+    clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, sizeof block, &block); /* foreign_indirect_pointer */
+    CK(clReleaseKernel(kernel));
+    clSVMFree(owner->ctx, block);
+    env_close(&other);
+}
+
+SCENARIO(range_of_new_sub_buffer)
+{
+    const cl_buffer_region half = {BYTES / 2, BYTES / 2 + bug};
+    cl_mem all = new_buffer(&e, 0);
+    cl_mem part = clCreateSubBuffer(all, 0, CL_BUFFER_CREATE_TYPE_REGION, &half, NULL); /* range_of_new_sub_buffer */
+    if (part)
+        CK(clReleaseMemObject(part));
+    CK(clReleaseMemObject(all));
+}
+
+SCENARIO(free_after_rejected_free)
+{
+    void *block = new_svm(&e, BYTES);
+    EXPECT(clEnqueueSVMFree(NULL, 1, &block, NULL, NULL, 0, NULL, NULL) == CL_INVALID_COMMAND_QUEUE);
+    EXPECT(clEnqueueSVMFree(e.q, 1, &block, NULL, NULL, 1, NULL, NULL) == CL_INVALID_EVENT_WAIT_LIST);
+    clSVMFree(e.ctx, block);
+}
+
+static sem_t staging_freed;
+
+static void CL_CALLBACK free_staging(cl_mem gone, void *staging)
+{
+    (void)gone;
+    free(staging);
+    sem_post(&staging_freed);
+}
+
+SCENARIO(free_in_destructor_of_sub_buffer)
+{
+    cl_mem all = new_buffer(&e, 0), part = new_sub_buffer(all, 0, BYTES / 2);
+    void *staging = calloc(1, BYTES / 2);
+    sem_init(&staging_freed, 0, 0);
+    CK(clSetMemObjectDestructorCallback(part, free_staging, staging));
+    CK(clEnqueueWriteBuffer(e.q, part, CL_FALSE, 0, BYTES / 2, staging, 0, NULL, NULL));
+    CK(clReleaseMemObject(part));
+    CK(clFlush(e.q));
+    await(&staging_freed);
+    CK(clReleaseMemObject(all));
+}
+
+SCENARIO(map_twice_from_one_byte)
+{
+    cl_mem buffer = new_buffer(&e, 0);
+    void *all = clEnqueueMapBuffer(e.q, buffer, CL_TRUE, CL_MAP_READ, 0, BYTES, 0, NULL, NULL, NULL);
+    void *half = clEnqueueMapBuffer(e.q, buffer, CL_TRUE, CL_MAP_READ, 0, BYTES / 2, 0, NULL, NULL, NULL);
+    CK(clEnqueueUnmapMemObject(e.q, buffer, all, 0, NULL, NULL));
+    fill(e.q, buffer, BYTES / 2 - bug, BYTES / 2, NULL, NULL); /* map_twice_from_one_byte */
+    CK(clEnqueueUnmapMemObject(e.q, buffer, half, 0, NULL, NULL));
+    CK(clReleaseMemObject(buffer));
+}
+
+SCENARIO(kernels_share_atomic_svm)
+{
+    cl_command_queue second = new_queue(&e, 0);
+    cl_kernel kernel = new_kernel(&e, "fill");
+    void *block = clSVMAlloc(e.ctx, CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS, BYTES, 0);
+    CK(clSetKernelArgSVMPointer(kernel, 0, block));
+    arg_int(kernel, 1, 1);
+    launch(e.q, kernel, N, NULL, NULL);
+    launch(second, kernel, N, NULL, NULL);
+    CK(clFinish(e.q));
+    CK(clFinish(second));
+    clSVMFree(e.ctx, block);
+    CK(clReleaseKernel(kernel));
+    CK(clReleaseCommandQueue(second));
+}

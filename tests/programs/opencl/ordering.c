@@ -259,6 +259,15 @@ SCENARIO(source_reused_for_next_upload)
     finish_and_end();
 }
 
+SCENARIO(source_changed_before_download)
+{
+    begin();
+    CK(clEnqueueWriteBuffer(e.q, buffer, !bug, 0, BYTES, host, 0, NULL, NULL)); /* source_changed_before_download */
+    host[1]++;
+    CK(clEnqueueReadBuffer(e.q, buffer, CL_TRUE, 0, BYTES, host, 0, NULL, NULL));
+    finish_and_end();
+}
+
 SCENARIO(source_large)
 {
     enum { LARGE = 1 << 20 };
