@@ -102,30 +102,39 @@ static bool surely_still_allocated(const struct allocation *allocation, const st
     return !LOAD(allocation->is_doomed) && (!object->context || LOAD(object->context->references));
 }
 
+ALWAYS_INLINE struct object *trusted_object(const struct allocation *allocation, bool is_live, const void *pointer,
+                                            bool must_be_allocated)
+{
+    struct object *object = object_recall(allocation->object);
+    if (!object || must_be_allocated)
+        return object;
+    if (is_live)
+        return surely_still_allocated(allocation, object) ? object : NULL;
+    return allocation->is_kept || !system_can_read(pointer, 1) ? object : NULL;
+}
+
+static __attribute__((noinline)) struct object *look_up(struct allocation **cached, const void *pointer,
+                                                        bool must_be_allocated)
+{
+    uintptr_t address = (uintptr_t)pointer;
+    if (!watch_may_overlap(address, address + 1))
+        return NULL;
+    struct allocation found;
+    lock_take(&allocations.lock);
+    struct allocation *allocation = first_overlap(address, address + 1);
+    if (allocation)
+        found = *(*cached = allocation);
+    lock_drop(&allocations.lock);
+    return allocation ? trusted_object(&found, found.is_live, pointer, must_be_allocated) : NULL;
+}
+
 struct object *allocation_find(struct thread *thread, const void *pointer, bool must_be_allocated)
 {
     uintptr_t address = (uintptr_t)pointer;
     struct allocation **cached = &thread->cached_allocations[hash_word(address) % THREAD_CACHED_ALLOCATIONS];
-    struct allocation found;
-    if (*cached && LOAD((*cached)->is_live) && address - (*cached)->interval.begin < bytes_of(*cached)) {
-        found = **cached;
-    } else {
-        if (!watch_may_overlap(address, address + 1))
-            return NULL;
-        lock_take(&allocations.lock);
-        struct allocation *allocation = first_overlap(address, address + 1);
-        if (allocation)
-            found = *(*cached = allocation);
-        lock_drop(&allocations.lock);
-        if (!allocation)
-            return NULL;
-    }
-    struct object *object = object_recall(found.object);
-    if (!object || must_be_allocated)
-        return object;
-    if (found.is_live)
-        return surely_still_allocated(&found, object) ? object : NULL;
-    return found.is_kept || !system_can_read(pointer, 1) ? object : NULL;
+    if (*cached && LOAD((*cached)->is_live) && address - (*cached)->interval.begin < bytes_of(*cached))
+        return trusted_object(*cached, true, pointer, must_be_allocated);
+    return look_up(cached, pointer, must_be_allocated);
 }
 
 bool allocation_keep(void *pointer, void (*free_later)(void *))
