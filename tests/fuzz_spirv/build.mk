@@ -1,5 +1,5 @@
 # A libFuzzer program for the SPIR-V reader. tests/test_spirv.py builds and runs it.
-FUZZ_SPIRV_SOURCES := tests/fuzz_spirv/reader.c tracer/spirv.c tracer/model/signature.c
+FUZZ_SPIRV_SOURCES := tests/fuzz_spirv/reader.c tracer/spirv.c tracer/model/signature.c tracer/base/lock.c
 
 $(BUILD)/tests/fuzz_spirv: $(FUZZ_SPIRV_SOURCES) tracer/spirv.h tracer/model/signature.h
 	@mkdir -p $(@D)

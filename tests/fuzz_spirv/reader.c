@@ -28,12 +28,6 @@ char *arena_copy_string(const char *text)
     return strdup(text);
 }
 
-void lock_wait(struct lock *lock)
-{
-    (void)lock;
-    abort();
-}
-
 static void print(const struct signature *signature)
 {
     static const char *const uses[] = {
