@@ -67,6 +67,22 @@ def test_hashcats_kernels_write_to_read_only_buffers(options):
     assert ("kernel r_markov was written" in result.stderr) == bool(options)
 
 
+@pytest.mark.parametrize("routine", ["xdot", "xger", "xnrm2", "xomatcopy", "xtrsv"])
+def test_a_clblast_routine_is_clean(routine, options):
+    result = sweep([f"clblast_test_{routine}"], options)
+    result.assert_clean()
+    assert kernels_created(result)
+
+
+def test_darktable_takes_its_cache_lock_and_its_plugin_lock_in_both_orders(options, tmp_path):
+    (tmp_path / "in.ppm").write_bytes(b"P6\n64 64\n255\n" + bytes(range(192)) * 64)
+    core = ["--core", "--configdir", tmp_path, "--cachedir", tmp_path, "--disable-opencl"]
+    result = sweep(["darktable-cli", "in.ppm", "out.jpg", *core], options, cwd=tmp_path)
+    result.only("lock-order", "warning")
+    assert "dt_rawspeed_lookup_makermodel" in result.stderr
+    assert (tmp_path / "out.jpg").exists()
+
+
 PYOPENCL = """
 import numpy, pyopencl as cl
 context = cl.create_some_context(interactive=False)
@@ -78,6 +94,12 @@ def test_pyopencl_leaks_each_of_all_kernels(options):
     script = PYOPENCL + "cl.Program(context, 'kernel void a() {} kernel void b() {}').build().all_kernels()"
     result = sweep([DEBIAN_PYTHON, "-c", script], options)
     assert "2 cl_kernel from clCreateKernelsInProgram" in result.only("handle-leak")["message"]
+
+
+def test_pyopencl_leaks_an_event_when_svm_changes_queue(options):
+    block = "cl.SVMAllocation(context, 64, 0, cl.svm_mem_flags.READ_WRITE, queue)"
+    result = sweep([DEBIAN_PYTHON, "-c", f"{PYOPENCL}{block}.bind_to_queue(cl.CommandQueue(context))"], options)
+    assert "1 cl_event from clEnqueueMarker" in result.only("handle-leak")["message"]
 
 
 def test_pyopencl_frees_svm_while_its_unmap_is_pending_unless_the_queue_is_finished(options):
