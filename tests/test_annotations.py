@@ -68,6 +68,21 @@ def test_an_overlap_is_an_error_once_the_earlier_use_ends(program, scenario, kin
 
 
 @pytest.mark.parametrize(
+    "scenario, kind, is_open",
+    [
+        ("guarded_then_crash", "reentrant-execution", True),
+        ("concurrent_then_crash", "concurrent-use", True),
+        ("concurrent_and_later_crash", "concurrent-use", False),
+    ],
+)
+def test_an_overlap_is_one_error_when_the_program_crashes(program, scenario, kind, is_open):
+    result = sanitize([program, scenario])
+    finding = result.only(kind)
+    assert (result.status, finding["count"]) == (-signal.SIGABRT, 1)
+    assert names_line(finding, SOURCE, "execute") and ("crashed before" in finding["message"]) == is_open
+
+
+@pytest.mark.parametrize(
     "scenario, expected",
     [
         ("null", []),

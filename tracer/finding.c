@@ -66,24 +66,38 @@ static struct seen *sight(uint64_t what, struct place first, struct place second
     return *bucket = seen;
 }
 
-struct finding *finding_begin(enum finding_kind kind, enum severity severity, const char *api, struct place first,
-                              struct place second)
+/* `count` is set for a repeat. */
+static struct finding *begin(enum record_type type, enum finding_kind kind, enum severity severity, const char *api,
+                             struct place first, struct place second, uint64_t **count)
 {
     if (!kind_is_enabled(kind) || !LOAD(process.checking)) /* once calls pass unseen, the model is no evidence */
         return NULL;
     lock_take(&findings.lock);
-    struct seen *seen = sight(2 * kind + severity, first, second);
+    struct seen *seen = sight(2 * (type * KIND_COUNT + kind) + severity, first, second);
     if (seen->count) {
+        *count = seen->count;
         lock_drop(&findings.lock);
         return NULL;
     }
     draft.record.head = (struct record_finding){
-        .record.type = RECORD_FINDING, .count = 1, .time = system_time(), .kind = kind, .severity = severity};
+        .record.type = type, .count = 1, .time = system_time(), .kind = kind, .severity = severity};
     draft.seen = seen;
     draft.api = api;
     draft.saved_errno = errno;
     draft.message[0] = draft.help[0] = '\0';
     return &draft;
+}
+
+struct finding *finding_begin(enum finding_kind kind, enum severity severity, const char *api, struct place first,
+                              struct place second)
+{
+    return begin(RECORD_FINDING, kind, severity, api, first, second, &(uint64_t *){NULL});
+}
+
+struct finding *suspicion_begin(enum finding_kind kind, const char *api, struct place first, struct place second,
+                                uint64_t **count)
+{
+    return begin(RECORD_SUSPICION, kind, SEVERITY_ERROR, api, first, second, count);
 }
 
 #define APPEND_FORMATTED(buffer, format)                                          \
@@ -167,6 +181,13 @@ void finding_end_quietly(struct finding *finding)
     finding->seen->count = &saved->count;
     errno = finding->saved_errno;
     lock_drop(&findings.lock);
+}
+
+uint64_t *suspicion_end(struct finding *finding)
+{
+    const struct seen *seen = finding->seen;
+    finding_end_quietly(finding);
+    return seen->count;
 }
 
 static bool under_debugger(void)

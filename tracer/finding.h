@@ -55,4 +55,10 @@ __attribute__((noreturn)) void finding_end_process(void);
  * Returns the live count: taking one off withdraws what was said. */
 uint64_t *note_unchecked(struct place first, struct place second, const char *format, ...) PRINTF_LIKE(3);
 
+/* An error that is reported only if the program crashes while its count is not 0. The caller takes one off that when
+ * the doubt is over. The first gives NULL and the count for a repeat, and the second gives the count otherwise. */
+struct finding *suspicion_begin(enum finding_kind kind, const char *api, struct place first, struct place second,
+                                uint64_t **count);
+uint64_t *suspicion_end(struct finding *finding);
+
 #endif

@@ -61,6 +61,7 @@ enum record_type {
     RECORD_TRACE_CALL,
     RECORD_TRACE_COMMAND,
     RECORD_TRACE_EDGE,
+    RECORD_SUSPICION, /* a record_finding that counts only if the process crashes while its count is not 0 */
 };
 
 struct record {

@@ -129,6 +129,14 @@ static bool has_crashed(int wait_status)
     return number == SIGSEGV || number == SIGBUS || number == SIGABRT || number == SIGFPE || number == SIGILL;
 }
 
+/* A shell passes a crash on as its status, so it may be that of any process that did not exit. */
+static void note_crash(struct watch *watch)
+{
+    foreach (watched, &watch->folder->logs)
+        if (!(*watched)->log.exited && !watched_log_is_running(*watched))
+            log_note_crash(&(*watched)->log);
+}
+
 /* Waits matter when something was stopped, also by a time-out further down. A server that shuts down well is clean. */
 static void conclude(struct watch *watch, int wait_status)
 {
@@ -137,7 +145,9 @@ static void conclude(struct watch *watch, int wait_status)
         WIFSIGNALED(wait_status) ? STATUS_OF_SIGNAL + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
     if (session->report.program_status == 0)
         session->report.notes[NOTE_WAIT].count = 0;
-    else if (!has_crashed(wait_status) && session->report.program_status != session->options.exitcode)
+    else if (has_crashed(wait_status))
+        note_crash(watch);
+    else if (session->report.program_status != session->options.exitcode)
         note_waits(watch);
 }
 

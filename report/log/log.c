@@ -195,6 +195,13 @@ static void read_finding(struct log *log, struct cursor *cursor)
                                   .begin = record.time});
 }
 
+static void read_suspicion(struct log *log, struct cursor *cursor)
+{
+    take_array(cursor, 1, sizeof(struct record_finding));
+    if (!cursor->overrun)
+        *list_add(&log->suspicions) = (struct log_suspicion){log->digested, cursor->end - log->data};
+}
+
 static void read_site(struct log *log, struct cursor *cursor)
 {
     struct record_site record;
@@ -306,6 +313,7 @@ static void (*const readers[])(struct log *, struct cursor *) = {
     [RECORD_STACK] = read_stack,         [RECORD_FINDING] = read_finding,       [RECORD_SITE] = read_site,
     [RECORD_UNCHECKED] = read_unchecked, [RECORD_CHECKPOINT] = read_checkpoint, [RECORD_WAIT] = read_wait,
     [RECORD_TRACE_CALL] = read_call,     [RECORD_TRACE_COMMAND] = read_command, [RECORD_TRACE_EDGE] = read_edge,
+    [RECORD_SUSPICION] = read_suspicion,
 };
 
 static void read_records(struct log *log, size_t used)
@@ -374,6 +382,19 @@ void log_digest(struct log *log)
     read_live_fields(log);
 }
 
+void log_note_crash(struct log *log)
+{
+    size_t digested = log->digested;
+    foreach (suspicion, &log->suspicions) {
+        log->digested = suspicion->offset; /* the record that is being read */
+        if (live_number(log, suspicion->offset + offsetof(struct record_finding, count)))
+            read_finding(log, &(struct cursor){log->data + suspicion->offset, log->data + suspicion->end, false});
+    }
+    log->digested = digested;
+    log->suspicions.count = 0;
+    read_live_fields(log);
+}
+
 static void read_completions(struct log *log)
 {
     foreach (command, &log->commands)
@@ -395,8 +416,8 @@ void log_finish(struct log *log)
         free(*stack);
     foreach (site, &log->sites)
         free(*site);
-    void *lists[] = {log->all_stacks.items, log->sites.items, log->counters.items, log->waits.items,
-                     log->commands.items};
+    void *lists[] = {log->all_stacks.items, log->sites.items,    log->counters.items,
+                     log->waits.items,      log->commands.items, log->suspicions.items};
     for (size_t i = 0; i < LENGTH_OF(lists); i++)
         free(lists[i]);
     struct table *tables[] = {&log->modules, &log->stacks, &log->sites_by_id, &log->origin_of};

@@ -23,6 +23,10 @@ struct log_command {
     size_t event;  /* its index in the report */
 };
 
+struct log_suspicion {
+    size_t offset, end; /* of its record */
+};
+
 struct log {
     struct report *report;
     const char *data; /* the caller's view of the log; it may move and grow between calls */
@@ -41,6 +45,7 @@ struct log {
     LIST(struct log_site *) sites;
     LIST(struct log_counter) counters;
     LIST(struct log_command) commands;
+    LIST(struct log_suspicion) suspicions;
     LIST(size_t) waits; /* offsets of their records */
 };
 
@@ -51,6 +56,9 @@ void log_digest(struct log *log);
 
 /* For a log that will not be read again. A damaged one makes the report incomplete. */
 void log_finish(struct log *log);
+
+/* The process has crashed, so what it still suspected becomes a finding. */
+void log_note_crash(struct log *log);
 
 /* Notes what each thread is blocked in. */
 void log_note_waits(struct log *log);

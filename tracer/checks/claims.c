@@ -2,7 +2,7 @@
  *
  * A use that was never ended proves nothing: an exception, a longjmp or a forgotten call may have left it. So an
  * overlap is an error at once only if the earlier use is seen to be running. Otherwise it is noted as a doubt, and
- * becomes an error when the earlier use does end. */
+ * becomes an error when the earlier use does end, or the program crashes first. */
 #include "tracer/checks/claims.h"
 
 #include "tracer/base/nesting.h"
@@ -29,6 +29,7 @@ struct claim {
     struct use use;
     struct use intruder; /* the first that overlapped it while that was in doubt */
     uint64_t *doubt;     /* the count of the note that says so */
+    uint64_t *suspicion; /* and of the error that a crash would make of it */
     struct object_ref object;
     char what[WHAT_BYTES];
 };
@@ -54,14 +55,15 @@ static struct name claim_name(const struct claim *claim)
     return object ? object_name(object) : name_printf("%s", claim->what);
 }
 
-static void report(const struct api *api, const struct claim *outer, const struct use *inner)
+static enum finding_kind kind_of(const struct claim *outer, const struct use *inner)
+{
+    return outer->use.thread == inner->thread ? KIND_REENTRANT_EXECUTION : KIND_CONCURRENT_USE;
+}
+
+static void describe(struct finding *finding, const struct claim *outer, const struct use *inner)
 {
     bool nested = outer->use.thread == inner->thread;
     struct place inner_place = place_of_stack(inner->stack), outer_place = place_of_stack(outer->use.stack);
-    struct finding *finding = finding_begin(nested ? KIND_REENTRANT_EXECUTION : KIND_CONCURRENT_USE, SEVERITY_ERROR,
-                                            api->name, inner_place, outer_place);
-    if (!finding)
-        return;
     finding_message(finding, "%s: %s is %s by thread T%d", inner->function, claim_name(outer).text, inner->rule->verb,
                     inner->thread);
     if (nested)
@@ -79,7 +81,27 @@ static void report(const struct api *api, const struct claim *outer, const struc
         finding_help(finding, "%s", inner->rule->threads_help);
     else
         finding_help(finding, "give each thread one of its own, or hold a lock while it is in use.");
+}
+
+static void report(const struct api *api, const struct claim *outer, const struct use *inner)
+{
+    struct finding *finding = finding_begin(kind_of(outer, inner), SEVERITY_ERROR, api->name,
+                                            place_of_stack(inner->stack), place_of_stack(outer->use.stack));
+    if (!finding)
+        return;
+    describe(finding, outer, inner);
     finding_end(finding);
+}
+
+static void suspect(const struct api *api, struct claim *outer, const struct use *inner)
+{
+    struct finding *finding = suspicion_begin(kind_of(outer, inner), api->name, place_of_stack(inner->stack),
+                                              place_of_stack(outer->use.stack), &outer->suspicion);
+    if (!finding)
+        return;
+    describe(finding, outer, inner);
+    finding_message(finding, ". The program crashed before that use had left");
+    outer->suspicion = suspicion_end(finding);
 }
 
 static bool conflicts(const struct claim *earlier, const struct use *use)
@@ -114,8 +136,9 @@ static void remove_at(struct claim **link)
     arena_free(claim, sizeof *claim);
 }
 
-static void doubt(struct claim *earlier, const struct claim *claim)
+static void doubt(const struct api *api, struct claim *earlier, const struct claim *claim)
 {
+    suspect(api, earlier, &claim->use);
     earlier->intruder = claim->use;
     earlier->doubt = note_unchecked(
         place_of_stack(claim->use.stack), place_of_stack(earlier->use.stack),
@@ -126,7 +149,7 @@ static void doubt(struct claim *earlier, const struct claim *claim)
 }
 
 /* Returns the claim that the new one is seen to overlap, or NULL. */
-static const struct claim *find_overlap(struct bucket *bucket, const struct claim *claim)
+static const struct claim *find_overlap(const struct api *api, struct bucket *bucket, const struct claim *claim)
 {
     struct claim *doubtful = NULL;
     unsigned declared = 0;
@@ -144,7 +167,7 @@ static const struct claim *find_overlap(struct bucket *bucket, const struct clai
         link = &earlier->next;
     }
     if (doubtful && !doubtful->doubt)
-        doubt(doubtful, claim);
+        doubt(api, doubtful, claim);
     return NULL;
 }
 
@@ -162,7 +185,7 @@ static void begin(struct call *call, const void *instance, struct object *object
 
     struct bucket *bucket = bucket_of(instance);
     lock_take(&bucket->lock);
-    const struct claim *overlapped = find_overlap(bucket, claim);
+    const struct claim *overlapped = find_overlap(call->api, bucket, claim);
     bool nested = overlapped && overlapped->use.thread == claim->use.thread;
     if (nested && reentered)
         overlapped = NULL;
@@ -233,6 +256,8 @@ void claim_end_declared(struct call *call, const void *instance)
     lock_drop(&bucket->lock);
     if (link && ended.doubt) {
         ADD(*ended.doubt, -1);
+        if (ended.suspicion)
+            ADD(*ended.suspicion, -1);
         report(call->api, &ended, &ended.intruder);
     } else if (!link && process.generation == 1) {
         note_unchecked(call_place(call), NOWHERE, "%s: this instance was not entered, so the call was ignored",

@@ -88,6 +88,30 @@ static void concurrent(void)
     execute(execute_elsewhere);
 }
 
+static void guarded_then_crash(void)
+{
+    begin();
+    execute(abort);
+}
+
+static void *crash_on_thread(void *unused)
+{
+    execute(abort);
+    return unused;
+}
+
+static void concurrent_then_crash(void)
+{
+    begin();
+    on_thread(crash_on_thread, NULL);
+}
+
+static void concurrent_and_later_crash(void)
+{
+    concurrent();
+    abort();
+}
+
 static void *leave_on_thread(void *instance)
 {
     xpusan_leave(instance);
@@ -354,6 +378,9 @@ int main(int argc, char **argv)
     SCENARIO(nested);
     SCENARIO(nested_through_guard);
     SCENARIO(concurrent);
+    SCENARIO(guarded_then_crash);
+    SCENARIO(concurrent_then_crash);
+    SCENARIO(concurrent_and_later_crash);
     SCENARIO(correct);
     SCENARIO(null);
     SCENARIO(unbalanced);
