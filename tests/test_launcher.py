@@ -60,7 +60,7 @@ def test_a_program_that_cannot_start_gets_the_shells_statuses(tmp_path):
     [
         (["--supressions", "x"], {}, "the nearest is '--suppressions'"),
         (["-deep"], {}, "the nearest is '--deep'"),
-        (["--disable", "leak"], {}, "the nearest is 'handle-leak'"),
+        (["--disable", "leak"], {}, "--disable: unknown kind 'leak'; the nearest is 'handle-leak'"),
         (["--json", "--deep"], {}, "--json needs a value"),
         (["--exitcode", "256"], {}, "from 0 to 255"),
         (["--json", "no/folder.json"], {}, "cannot write no/folder.json"),

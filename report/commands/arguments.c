@@ -28,7 +28,9 @@ static bool read_flag(struct options *options, char ***words)
     /* An unset shell variable must not turn `--json $FILE --deep` into a file named --deep. */
     if (!value || !*value || (!name[length] && starts_with(value, "--")))
         return complain("--%s needs a value: --%s %s", row->name, row->name, row->argument ? row->argument : "");
-    return option_set(options, row, value, error, sizeof error) || complain("--%s", error);
+    if (option_set(options, row, value, error, sizeof error))
+        return true;
+    return starts_with(error, row->name) ? complain("--%s", error) : complain("--%s: %s", row->name, error);
 }
 
 bool read_flags(struct options *options, char ***words)
