@@ -62,6 +62,15 @@ def test_external_weights_give_the_same_result(tmp_path):
     np.testing.assert_array_equal(run_files(path, files)[0], expected)
 
 
+def test_a_model_may_have_more_weight_files_than_can_be_open_at_once(tmp_path):
+    model = Model()
+    total = model.given(np.float32([0]))
+    for i in range(400):
+        total = model.Add(total, np.float32([i]))
+    saved = model.save(total, tmp_path, save_as_external_data=True, all_tensors_to_one_file=False, size_threshold=0)
+    assert run_files(*saved, command=("prlimit", "--nofile=300", XGRAPH))[0][0] == sum(range(400))
+
+
 def test_a_steady_run_calls_malloc_no_more(tmp_path):
     model, outputs, _ = build_case("classifier_on_one_token_first")
     path, _ = model.save(outputs, tmp_path)

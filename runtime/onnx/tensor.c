@@ -14,7 +14,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "ONNX's raw data is used as it is");
 
-enum { FIELD_RAW_DATA = 9 };
+enum { FIELD_RAW_DATA = 9, MAX_FILES_KEPT_OPEN = 256 };
 
 void external_files_close(struct external_files *external)
 {
@@ -126,6 +126,16 @@ static xgraph_status copy_inline_data(const Onnx__TensorProto *proto, struct onn
     return XGRAPH_OK;
 }
 
+/* A model may have a file for each tensor, and so more files than a process may keep open. */
+static xgraph_status read_and_close_last(struct external_files *external, struct onnx_tensor *tensor)
+{
+    xgraph_status status = constant_load(&tensor->constant);
+    file_release(external->files[--external->count]);
+    if (status)
+        constant_release(tensor->constant);
+    return status;
+}
+
 xgraph_status onnx_tensor_convert(const Onnx__TensorProto *proto, struct extent raw, struct external_files *external,
                                   struct onnx_tensor *tensor)
 {
@@ -143,7 +153,8 @@ xgraph_status onnx_tensor_convert(const Onnx__TensorProto *proto, struct extent 
     if (!raw.file)
         return copy_inline_data(proto, tensor);
     TRY(check_size(&tensor->desc, raw.bytes));
-    return constant_in_file(raw, &tensor->constant);
+    TRY(constant_in_file(raw, &tensor->constant));
+    return external->count > MAX_FILES_KEPT_OPEN ? read_and_close_last(external, tensor) : XGRAPH_OK;
 }
 
 xgraph_status onnx_tensor_decode(struct extent message, Onnx__TensorProto **proto, struct extent *raw)

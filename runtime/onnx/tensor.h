@@ -5,7 +5,7 @@
 
 struct Onnx__TensorProto;
 
-/* The external-data files of one model. Each is opened once. */
+/* The external-data files of one model that stay open. */
 struct external_files {
     const char *model_path;
     struct file **files;
