@@ -9,6 +9,7 @@ from xgraph_cases import CASES, build_case, random_graph
 from xgraph_support import (
     EXPORTS,
     XGRAPH,
+    Model,
     assert_close,
     exported_model,
     onnx_runtime_outputs,
