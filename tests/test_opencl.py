@@ -60,7 +60,6 @@ ERRORS = {
     "map_still_there_when_gate_opens": ("map-misuse", "mapped for writing"),
     "map_svm_and_launch": ("map-misuse", "kernel fill may write"),
     "map_twice_from_one_byte": ("map-misuse", "bytes 511 to 511 .* mapped for reading"),
-    "range_of_new_sub_buffer": ("out-of-bounds", "bytes 512 to 1024, .* has 1024 bytes"),
     "range_overflows": ("out-of-bounds", "overflows"),
     "range_leaves_sub_buffer": ("out-of-bounds", "bytes 1 to 512, .* has 512 bytes"),
     "wait_for_thread_that_ends": ("deadlock", "no thread is left"),

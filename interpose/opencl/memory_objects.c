@@ -113,13 +113,6 @@ static void create_sub_buffer(struct call *call, cl_mem handle, struct object *b
     memory_view(object, buffer, region->origin);
 }
 
-static void check_sub_buffer(struct call *call, struct object *buffer, cl_buffer_create_type type,
-                             const cl_buffer_region *region)
-{
-    if (buffer && type == CL_BUFFER_CREATE_TYPE_REGION && array_is_readable(region, 1, sizeof *region) && region->size)
-        on_access(call, buffer, region_linear(region->origin, region->size), ACCESS_KEEPS, "buffer_create_info");
-}
-
 static cl_mem base_of(const cl_image_desc *description)
 {
     return array_is_readable(description, 1, sizeof *description) ? description->buffer : NULL;
@@ -143,7 +136,6 @@ CL_MAKE(EXPORT, cl_mem, clCreateSubBuffer,
         ((cl_mem) buffer, (cl_mem_flags) flags, (cl_buffer_create_type) buffer_create_type,
          (const void *) buffer_create_info, (cl_int *) errcode_ret),
         SUBJECT(cl_mems, buffer),
-        BEFORE_CALL(check_sub_buffer(&call, scratch.subject, buffer_create_type, buffer_create_info)),
         BEFORE_CALL(IF_DEEP(scratch.deep = cl_redirect_sub_buffer(&call, scratch.subject, &buffer, &flags, &buffer_create_info))),
         phase != BEFORE && scratch.deep ? cl_restore_sub_buffer(scratch.deep, phase == SUCCEEDED, &flags, &buffer_create_info) : (void)0,
         ON_SUCCESS(create_sub_buffer(&call, result, scratch.subject, flags, buffer_create_info)))

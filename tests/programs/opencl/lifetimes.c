@@ -386,16 +386,6 @@ SCENARIO(foreign_indirect_pointer)
     env_close(&other);
 }
 
-SCENARIO(range_of_new_sub_buffer)
-{
-    const cl_buffer_region half = {BYTES / 2, BYTES / 2 + bug};
-    cl_mem all = new_buffer(&e, 0);
-    cl_mem part = clCreateSubBuffer(all, 0, CL_BUFFER_CREATE_TYPE_REGION, &half, NULL); /* range_of_new_sub_buffer */
-    if (part)
-        CK(clReleaseMemObject(part));
-    CK(clReleaseMemObject(all));
-}
-
 SCENARIO(free_after_rejected_free)
 {
     void *block = new_svm(&e, BYTES);
