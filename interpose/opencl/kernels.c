@@ -2,6 +2,7 @@
 #include "interpose/opencl/code.h"
 #include "interpose/opencl/deep.h"
 #include "interpose/opencl/pointers.h"
+#include "tracer/finding.h"
 #include "tracer/model/kernel.h"
 
 static const struct object_type *const argument_types[] = {&cl_mems, &cl_samplers, NULL};
@@ -61,6 +62,10 @@ CL_CALL(EXPORT, clSetKernelArg, ((cl_kernel) kernel, (cl_uint) arg_index, (size_
 SETS_POINTER(EXPORT, clSetKernelArgSVMPointer)
 SETS_POINTER(BY_ADDRESS, clSetKernelArgSVMPointerARM)
 SETS_POINTER(BY_ADDRESS, clSetKernelArgMemPointerINTEL)
+/* We do not know whose address it is, but the argument that it replaces is gone. */
+CL_CALL(BY_ADDRESS, clSetKernelArgDevicePointerEXT, ((cl_kernel) kernel, (cl_uint) arg_index, (cl_ulong) arg_value),
+        BEFORE_CALL(note_unchecked(NOWHERE, NOWHERE, "buffers that kernels get by device address are not checked")),
+        SETS_ARGUMENT((struct new_argument){.value = arg_value}))
 #define SETS_INFO(linkage, name) \
     CL_CALL(linkage, name, \
             ((cl_kernel) kernel, (cl_uint) param_name, (size_t) param_value_size, (const void *) param_value), \

@@ -91,6 +91,8 @@ static void program_died(struct object *program)
     program->as_program = NULL;
 }
 
+enum { INVALID_SEMAPHORE = -1142, INVALID_ACCELERATOR = -1094 };
+
 #define TYPE(...)                                     \
     {                                                 \
         .api = &opencl, __VA_ARGS__, .last_number = 0 \
@@ -110,8 +112,8 @@ struct object_type
                   "The C++ bindings' SVMAllocator maps through the default queue: call "
                   "cl::CommandQueue::setDefault() with yours first."),
     cl_usm = TYPE("usm", "USM allocation", "U", "clMemFreeINTEL", CL_INVALID_VALUE, allocation_died),
-    cl_semaphores = TYPE("cl_semaphore_khr", "semaphore", "F", "clReleaseSemaphoreKHR", CL_INVALID_VALUE),
-    cl_accelerators = TYPE("cl_accelerator_intel", "accelerator", "X", "clReleaseAcceleratorINTEL", CL_INVALID_VALUE);
+    cl_semaphores = TYPE("cl_semaphore_khr", "semaphore", "F", "clReleaseSemaphoreKHR", INVALID_SEMAPHORE),
+    cl_accelerators = TYPE("cl_accelerator_intel", "accelerator", "X", "clReleaseAcceleratorINTEL", INVALID_ACCELERATOR);
 /* clang-format on */
 
 const struct callback_kind destructor_kind = {"a destructor callback", TRIGGER_DESTRUCTION, .must_not_block = true};
