@@ -5,6 +5,7 @@
 #include "report/formats/formats.h"
 #include "report/formats/saved.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -45,6 +46,17 @@ static bool overwrites(const struct output *output, const char *path, const char
     return true;
 }
 
+static bool is_program(const char *path)
+{
+    char start[SELFMAG + 1] = "";
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return false;
+    size_t length = fread(start, 1, SELFMAG, file);
+    fclose(file);
+    return length && (starts_with(start, ELFMAG) || starts_with(start, "#!"));
+}
+
 static bool check_output(const struct options *options, const struct output *output)
 {
     const char *path = path_of(options, output);
@@ -53,6 +65,8 @@ static bool check_output(const struct options *options, const struct output *out
         return complain("cannot write %s: it is a folder", path);
     if (is_written_in_place(path))
         return true;
+    if (is_program(path)) /* as in `xpusan --html ./app input`, where the report's name was left out */
+        return complain("%s would overwrite the program %s: give the report a name of its own", output->flag, path);
     for (const struct output *other = outputs; other < output; other++)
         if (overwrites(output, path, other->flag, path_of(options, other)))
             return false;

@@ -76,6 +76,14 @@ def test_a_wrong_option_stops_the_run_before_the_program_starts(tmp_path, words,
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize("content", [b"\x7fELF\2", b"#!/bin/sh\n"])
+def test_a_report_whose_name_was_left_out_does_not_overwrite_the_program(tmp_path, content):
+    (tmp_path / "app").write_bytes(content)
+    done = run([XPUSAN, "--html", "./app", "input"], cwd=tmp_path)
+    assert done.returncode == 125 and "--html would overwrite the program ./app" in done.stderr
+    assert (tmp_path / "app").read_bytes() == content
+
+
 def test_findings_are_printed_while_the_program_runs(tmp_path):
     with started([XPUSAN, *program_leaving(tmp_path, faulty(exited=False), then="read line")]) as launcher:
         launcher.read_until("SUMMARY: xpusan: use-after-release")
