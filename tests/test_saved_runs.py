@@ -72,6 +72,12 @@ def test_report_exits_as_the_run_would_have(tmp_path, severity, then, run_option
     assert merge(tmp_path, *report_options, "runs").status == status
 
 
+def test_report_says_why_it_fails_when_only_the_program_did(tmp_path):
+    run([XPUSAN, "--save", "runs", "sh", "-c", "exit 3"], cwd=tmp_path)
+    result = merge(tmp_path, "runs")
+    assert result.status == 3 and result.stderr.endswith(".run: the program ended with status 3\n")
+
+
 def test_a_folder_with_no_saved_run_is_no_pass(tmp_path):
     empty, missing = (run([XPUSAN, "report", folder]) for folder in (tmp_path, tmp_path / "missing"))
     assert (empty.returncode, missing.returncode) == (125, 125)

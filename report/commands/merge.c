@@ -45,6 +45,8 @@ static bool merge_file(struct merger *merger, const char *path)
     struct saved_run run;
     if (!saved_merge(report, path, &run))
         return false;
+    if (run.program_status && !report->program_status)
+        complain("%s: the program ended with status %d", path, run.program_status);
     /* The strictest run decides. */
     report->program_status = report->program_status ? report->program_status : run.program_status;
     merger->exitcode = merger->exitcode ? merger->exitcode : run.exitcode;
