@@ -29,16 +29,16 @@ struct part_texts {
 };
 
 struct finding {
-    struct {
-        struct record_finding head;
-        struct record_part parts[MOST_PARTS];
-    } record;
     struct seen *seen;
     const char *api;
     int saved_errno;
     char message[TEXT_BYTES], help[TEXT_BYTES];
     struct part_texts texts[MOST_PARTS];
     const char *strings[3 + 4 * MOST_PARTS + 1];
+    union {
+        struct record_finding head;
+        char room[sizeof(struct record_finding) + MOST_PARTS * sizeof(struct record_part)];
+    } record;
 };
 
 static FORK_RESET struct {
@@ -125,7 +125,7 @@ void finding_part(struct finding *finding, const char *role, struct place place,
         return;
     unsigned index = finding->record.head.part_count++;
     struct part_texts *texts = &finding->texts[index];
-    finding->record.parts[index] = (struct record_part){place_record(place), thread};
+    finding->record.head.parts[index] = (struct record_part){place_record(place), thread};
     *texts = (struct part_texts){.role = role};
     APPEND_FORMATTED(texts->heading, heading);
     if (!place.bits)

@@ -82,7 +82,7 @@ static void run_locks(void)
 /* The queues take turns on one buffer, each after the event of the one before. */
 static void run_commands(void)
 {
-    cl_command_queue queues[MOST_WIDTH];
+    cl_command_queue queues[MOST_WIDTH] = {0};
     cl_mem buffer = new_buffer(&e, 0);
     cl_event last = new_set_event(&e);
     for (long i = 0; i < width; i++)

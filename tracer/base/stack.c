@@ -97,12 +97,12 @@ struct stack *stack_of_copy(const struct stack_copy *copy)
 
 static void record(struct stack *stack)
 {
-    struct {
+    union {
         struct record_stack head;
-        struct record_frame frames[STACK_DEPTH];
+        char room[sizeof(struct record_stack) + STACK_DEPTH * sizeof(struct record_frame)];
     } record = {.head = {.record.type = RECORD_STACK, .id = stack->id, .depth = stack->depth}};
     for (unsigned i = 0; i < stack->depth; i++) {
-        record.frames[i] = stack->frames[i];
+        record.head.frames[i] = stack->frames[i];
         module_record(stack->frames[i].module);
     }
     log_append(&record, sizeof record.head + stack->depth * sizeof *stack->frames, NULL);

@@ -10,7 +10,7 @@ static enum access_mode mode_of(const struct side *side)
 static bool is_declared(const struct side *side)
 {
     const struct signature *signature = side->origin.signature;
-    return LOAD(signature->known) && signature->parameters[side->touch.argument].use != PARAMETER_POINTER;
+    return signature_is_known(signature) && signature->parameters[side->touch.argument].use != PARAMETER_POINTER;
 }
 
 static bool is_known_to_write(const struct side *side)

@@ -56,7 +56,7 @@ struct access *on_pointer_access(struct call *call, const void *pointer, struct 
     if (block) {
         if (!use_block(call, block, rule, parameter))
             return NULL;
-        if (!call->command || domain_of(block) == call->command->domain) {
+        if (!call->command || (block->context && domain_of(block) == call->command->domain)) {
             region_shift(&region, allocation_offset(block, pointer));
             return on_access(call, block, region, mode, parameter);
         }

@@ -43,7 +43,12 @@ struct signature *code_signature(struct code *code, const char *name, uint32_t p
 struct signature *code_find_signature(struct code *code, const char *name); /* or NULL */
 void code_drop(struct code *code);
 
-/* Both take NULL. */
+/* These three take NULL. */
+static inline bool signature_is_known(const struct signature *signature)
+{
+    return signature && LOAD(signature->known);
+}
+
 struct signature *signature_hold(struct signature *signature);
 void signature_drop(struct signature *signature);
 

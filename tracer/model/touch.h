@@ -45,7 +45,7 @@ static inline bool touch_is_exact(const struct touch *touch)
 /* What it does, with what the kernel declares if that is known by now. */
 static inline enum access_mode touch_mode(const struct origin *origin, const struct touch *touch)
 {
-    if (touch_is_exact(touch) || touch->mode <= ACCESS_READS || !LOAD(origin->signature->known))
+    if (touch_is_exact(touch) || touch->mode <= ACCESS_READS || !signature_is_known(origin->signature))
         return touch->mode;
     switch (origin->signature->parameters[touch->argument].use) {
     case PARAMETER_MAY_WRITE:
