@@ -34,10 +34,13 @@ def on(driver, *scenarios):
 
 
 @pytest.fixture(scope="session")
-def judge(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("extensions")
-    program = compile_program(SOURCE, folder, "-lOpenCL")
-    module = compile_spirv(ROOT / "tests/programs/level_zero/kernels.cl", folder)
+def program(tmp_path_factory):
+    return compile_program(SOURCE, tmp_path_factory.mktemp("extensions"), "-lOpenCL")
+
+
+@pytest.fixture(scope="session")
+def judge(program):
+    module = compile_spirv(ROOT / "tests/programs/level_zero/kernels.cl", program.parent)
 
     def judge(driver, scenario, kind, words, severity="error"):
         env = {"SPIRV": module}
@@ -75,3 +78,10 @@ def test_const_is_read_from_spirv(judge, driver, scenario):
 @pytest.mark.parametrize(("driver", "scenario"), on(INTEL, *USM))
 def test_a_fault_with_usm_is_reported_and_its_fix_is_silent(judge, driver, scenario):
     judge(driver, scenario, *USM[scenario])
+
+
+def test_a_device_address_replaces_a_released_argument_and_is_listed_as_unchecked(program):
+    env = {"OCL_ICD_VENDORS": conda_prefix(CONDA_POCL) / "etc/OpenCL/vendors"}
+    result = sanitize([program, "device_address_replaces_argument", "fixed"], env=env)
+    result.assert_clean()
+    assert ["device address" in note["message"] for note in result.report["unchecked"]] == [True]

@@ -255,3 +255,23 @@ SCENARIO(usm_source_changed)
     host[0] = 2;
     CK(clFinish(e.q) | free_usm(e.ctx, block) | free_usm(e.ctx, host));
 }
+
+SCENARIO(device_address_replaces_argument)
+{
+    enum { PRIVATE_ADDRESS = 0x5000, DEVICE_ADDRESS = 0x5001 };
+    cl_int (*set_address)(cl_kernel, cl_uint, cl_ulong) = extension("clSetKernelArgDevicePointerEXT");
+    cl_mem old = new_buffer(&e, 0);
+    cl_mem out =
+        clCreateBufferWithProperties(e.ctx, (cl_mem_properties[]){PRIVATE_ADDRESS, 1, 0}, 0, BYTES, NULL, NULL);
+    cl_kernel kernel = new_kernel(&e, "fill");
+    cl_ulong address;
+    CK(clGetMemObjectInfo(out, DEVICE_ADDRESS, sizeof address, &address, NULL));
+    arg_mem(kernel, 0, old);
+    arg_int(kernel, 1, 3);
+    CK(clReleaseMemObject(old));
+    CK(set_address(kernel, 0, address));
+    launch(e.q, kernel, N, NULL, NULL);
+    EXPECT(buffer_is(e.q, out, N, 3));
+    CK(clReleaseKernel(kernel));
+    CK(clReleaseMemObject(out));
+}
