@@ -75,7 +75,7 @@ void on_pointer_bytes(struct call *call, const void *pointer, uint64_t bytes, en
     bool records = call->command && call->command->is_recorded;
     struct object *block = records ? allocation_find(call->thread, pointer, false) : NULL;
     uint64_t offset = block ? allocation_offset(block, pointer) : 0;
-    if (!block || !LOAD(block->references) || domain_of(block) != call->command->domain || !bytes ||
+    if (!block || !LOAD(block->references) || !block->context || domain_of(block) != call->command->domain || !bytes ||
         capped_sum(offset, bytes) > block->bytes) {
         on_pointer_access(call, pointer, region_linear(0, bytes), mode, POINTER_ANY, parameter);
         return;
