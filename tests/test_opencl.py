@@ -79,6 +79,7 @@ CORRECT = (
     "source_changed_by_later_commands",
     "free_in_function_of_command",
     "free_after_failed_gate",
+    "finish_queue_from_event",
     "free_after_rejected_free",
     "free_in_destructor_of_sub_buffer",
 )

@@ -25,6 +25,13 @@ static void learn_status(struct call *call, struct object *event, cl_event_info 
         on_poll(call, event);
 }
 
+/* An event keeps its queue alive in the driver, and the program may wait for that queue again. */
+static void learn_queue(struct call *call, struct object *event, cl_event_info query, const cl_command_queue *queue)
+{
+    if (query == CL_EVENT_COMMAND_QUEUE && queue && on_reveal(call, &cl_queues, *queue))
+        on_context_lost_sight(call, event, "gave back a queue that the program had released");
+}
+
 /* With no events to name, these wait for all that is in the queue. */
 #define JOINS(count) COMMAND_HAS(waits_for_queue, (count) == 0)
 #define HOLDS_BACK COMMAND_HAS(holds_back_queue, true)
@@ -45,7 +52,7 @@ CL_CALL(EXPORT, clWaitForEvents, ((cl_uint) num_events, (const cl_event *) event
         BEFORE_CALL(on_host_wait(&call, &cl_events, event_list, num_events, "event_list")),
         ENDS_ALSO_WITH(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST))
 CL_CALL(EXPORT, clGetEventInfo, ((cl_event) event, (cl_event_info) param_name, INFO_PARAMETERS),
-        SUBJECT(cl_events, event), REVEALS_IF(CL_EVENT_COMMAND_QUEUE, cl_queues),
+        SUBJECT(cl_events, event), ON_SUCCESS(learn_queue(&call, scratch.subject, param_name, param_value)),
         ON_SUCCESS(IF_DEEP(cl_correct_event_info(scratch.subject, param_name, param_value))),
         ON_SUCCESS(learn_status(&call, scratch.subject, param_name, param_value)))
 CL_CALL(EXPORT, clGetEventProfilingInfo, ((cl_event) event, (cl_profiling_info) param_name, INFO_PARAMETERS),

@@ -90,7 +90,7 @@ struct cl_scratch {
 
 /* The query gives a handle that the queried object keeps alive in the driver, though not in our model. */
 #define REVEALS_IF(query, type) \
-    ON_SUCCESS(param_name == (query) && param_value ? on_reveal(&call, &(type), *(void **)param_value) : (void)0)
+    ON_SUCCESS(param_name == (query) && param_value && on_reveal(&call, &(type), *(void **)param_value))
 
 /* Comes first in the row of a command, and EVENTS last. */
 #define QUEUE(queue) BEFORE_CALL(on_queue(&call, &cl_queues, queue, #queue))

@@ -1,5 +1,6 @@
 #include "tracer/checks/callback_locks.h"
 #include "tracer/events/recordings.h"
+#include "tracer/finding.h"
 #include "tracer/model/event.h"
 #include "tracer/other_tools.h"
 #include "tracer/waiting.h"
@@ -135,6 +136,18 @@ void on_flush(struct object *queue)
     if (!domain)
         return;
     queue_flush(queue->as_queue, &domain->order);
+    domain_unlock(domain);
+}
+
+void on_context_lost_sight(struct call *call, struct object *object, const char *why)
+{
+    struct domain *domain = lock_domain_of(object);
+    if (!domain)
+        return;
+    if (domain->order.load)
+        note_unchecked(call_place(call), NOWHERE,
+                       "%s %s: the commands that were pending then were not checked any further", call->function, why);
+    domain_forget_pending(domain);
     domain_unlock(domain);
 }
 

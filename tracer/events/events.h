@@ -120,8 +120,9 @@ ALWAYS_INLINE void on_release(struct call *call, const struct object_type *type,
 /* Where commands keep nothing alive: the object is "destroyed" or "reset", so none may need it any more. */
 void on_end_of_use(struct call *call, struct object *object, const char *how);
 
-/* The driver hands out a handle that is no creation, so a dead object at that address no longer means anything. */
-void on_reveal(struct call *call, const struct object_type *type, const void *handle);
+/* The driver hands out a handle that is no creation, so a dead object at that address no longer means anything.
+ * Returns whether there was one. */
+bool on_reveal(struct call *call, const struct object_type *type, const void *handle);
 
 /* commands.c. Between the first two and call_forward, an adapter may set the flags of call->command. */
 
@@ -149,6 +150,9 @@ void on_host_reset(struct call *call, struct object *event); /* before it is for
 void on_seen_complete(struct object *event);
 void on_poll(struct call *call, struct object *event);
 void on_flush(struct object *queue);
+/* Waits in the context of `object` may go unseen from now on. `why` follows the name of the call. */
+void on_context_lost_sight(struct call *call, struct object *object, const char *why);
+
 void on_context_idle(struct object *context); /* nothing of it runs any more */
 
 /* memory.c. Regions are relative to the object or the pointer. */

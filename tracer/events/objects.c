@@ -81,9 +81,11 @@ void on_end_of_use(struct call *call, struct object *object, const char *how)
     domain_unlock(domain_of(object));
 }
 
-void on_reveal(struct call *call, const struct object_type *type, const void *handle)
+bool on_reveal(struct call *call, const struct object_type *type, const void *handle)
 {
     struct object *object = object_find(call->thread, type, handle);
-    if (object && LOAD(object->dead))
+    bool was_dead = object && LOAD(object->dead);
+    if (was_dead)
         object_forget(object);
+    return was_dead;
 }

@@ -140,6 +140,21 @@ SCENARIO(dead_queue)
         CK(clReleaseCommandQueue(queue));
 }
 
+SCENARIO(finish_queue_from_event)
+{
+    cl_command_queue queue = new_queue(&e, 0);
+    cl_mem buffer = new_buffer(&e, 0);
+    void *array = calloc(1, BYTES);
+    cl_event done;
+    CK(clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, BYTES, array, 0, NULL, &done));
+    CK(clReleaseCommandQueue(queue));
+    CK(clGetEventInfo(done, CL_EVENT_COMMAND_QUEUE, sizeof queue, &queue, NULL));
+    CK(clFinish(queue));
+    free(array);
+    CK(clReleaseEvent(done));
+    CK(clReleaseMemObject(buffer));
+}
+
 SCENARIO(dead_event_in_wait_list)
 {
     cl_event first;
