@@ -134,10 +134,10 @@ CL_CALL(EXPORT, clCreateSubDevicesEXT,
         ((cl_device_id) in_device, (const cl_device_partition_property_ext *) properties, (cl_uint) num_entries,
          (cl_device_id *) out_devices, (cl_uint *) num_devices),
         CREATES_SUB_DEVICES(num_entries, num_devices))
-CL_CALL(EXPORT, clRetainDevice, ((cl_device_id) device), RETAINS(cl_devices, device))
-CL_CALL(EXPORT, clReleaseDevice, ((cl_device_id) device), RELEASES(cl_devices, device))
-CL_CALL(EXPORT, clRetainDeviceEXT, ((cl_device_id) device), RETAINS(cl_devices, device))
-CL_CALL(EXPORT, clReleaseDeviceEXT, ((cl_device_id) device), RELEASES(cl_devices, device))
+CL_RETAIN(clRetainDevice, cl_device_id, device, cl_devices)
+CL_RELEASE(clReleaseDevice, cl_device_id, device, cl_devices)
+CL_RETAIN(clRetainDeviceEXT, cl_device_id, device, cl_devices)
+CL_RELEASE(clReleaseDeviceEXT, cl_device_id, device, cl_devices)
 CL_CALL(EXPORT, clGetDeviceAndHostTimer,
         ((cl_device_id) device, (cl_ulong *) device_timestamp, (cl_ulong *) host_timestamp), USES(cl_devices, device))
 CL_CALL(EXPORT, clGetHostTimer, ((cl_device_id) device, (cl_ulong *) host_timestamp), USES(cl_devices, device))
@@ -154,8 +154,8 @@ CL_MAKE(EXPORT, cl_context, clCreateContextFromType,
         ((const cl_context_properties *) properties, (cl_device_type) device_type, (error_notify) pfn_notify,
          (void *) user_data, (cl_int *) errcode_ret),
         CREATES_CONTEXT)
-CL_CALL(EXPORT, clRetainContext, ((cl_context) context), RETAINS(cl_contexts, context))
-CL_CALL(EXPORT, clReleaseContext, ((cl_context) context), RELEASES(cl_contexts, context))
+CL_RETAIN(clRetainContext, cl_context, context, cl_contexts)
+CL_RELEASE(clReleaseContext, cl_context, context, cl_contexts)
 CL_CALL(EXPORT, clGetContextInfo, ((cl_context) context, (cl_context_info) param_name, INFO_PARAMETERS),
         SUBJECT(cl_contexts, context), ON_SUCCESS(IF_DEEP(cl_correct_context_info(scratch.subject, param_name, param_value))))
 CL_CALL(EXPORT, clSetContextDestructorCallback, ((cl_context) context, (context_notify) pfn_notify, (void *) user_data),
@@ -172,7 +172,7 @@ CL_MAKE(EXPORT, cl_command_queue, clCreateCommandQueueWithProperties, QUEUE_PARA
         CREATES_QUEUE(queue_flags(properties)))
 CL_MAKE(BY_ADDRESS, cl_command_queue, clCreateCommandQueueWithPropertiesKHR, QUEUE_PARAMETERS,
         CREATES_QUEUE(queue_flags(properties)))
-CL_CALL(EXPORT, clRetainCommandQueue, ((cl_command_queue) command_queue), RETAINS(cl_queues, command_queue))
+CL_RETAIN(clRetainCommandQueue, cl_command_queue, command_queue, cl_queues)
 CL_CALL(EXPORT, clReleaseCommandQueue, ((cl_command_queue) command_queue),
         BEFORE_CALL(on_flush(OBJECT(cl_queues, command_queue))), RELEASES(cl_queues, command_queue))
 CL_CALL(EXPORT, clGetCommandQueueInfo,

@@ -51,8 +51,8 @@ CL_CALL(EXPORT, clCreateKernelsInProgram,
         ON_SUCCESS(create_kernels(&call, scratch.subject, kernels, kernels ? smaller(num_kernels, *num_kernels_ret) : 0)))
 CL_MAKE(EXPORT, cl_kernel, clCloneKernel, ((cl_kernel) source_kernel, (cl_int *) errcode_ret),
         SUBJECT(cl_kernels, source_kernel), ON_SUCCESS(clone_kernel(&call, result, scratch.subject)))
-CL_CALL(EXPORT, clRetainKernel, ((cl_kernel) kernel), RETAINS(cl_kernels, kernel))
-CL_CALL(EXPORT, clReleaseKernel, ((cl_kernel) kernel), RELEASES(cl_kernels, kernel))
+CL_RETAIN(clRetainKernel, cl_kernel, kernel, cl_kernels)
+CL_RELEASE(clReleaseKernel, cl_kernel, kernel, cl_kernels)
 
 CL_CALL(EXPORT, clSetKernelArg, ((cl_kernel) kernel, (cl_uint) arg_index, (size_t) arg_size, (const void *) arg_value),
         SETS_ARGUMENT(on_argument_bytes(&call, scratch.subject, arg_index, arg_value, arg_size, argument_types)))

@@ -164,8 +164,8 @@ CL_MAKE(EXPORT, cl_mem, clCreatePipe,
 
 #define SETS_MEMORY_DESTRUCTOR \
     SETS_DESTRUCTOR(cl_mems, memobj), BEFORE_CALL(IF_DEEP(cl_redirect_destructor(scratch.subject, &memobj, &pfn_notify, &user_data)))
-CL_CALL(EXPORT, clRetainMemObject, ((cl_mem) memobj), RETAINS(cl_mems, memobj))
-CL_CALL(EXPORT, clReleaseMemObject, ((cl_mem) memobj), RELEASES(cl_mems, memobj))
+CL_RETAIN(clRetainMemObject, cl_mem, memobj, cl_mems)
+CL_RELEASE(clReleaseMemObject, cl_mem, memobj, cl_mems)
 CL_CALL(EXPORT, clSetMemObjectDestructorCallback, ((cl_mem) memobj, (mem_notify) pfn_notify, (void *) user_data),
         SETS_MEMORY_DESTRUCTOR)
 CL_CALL(BY_ADDRESS, clSetMemObjectDestructorAPPLE, ((cl_mem) memobj, (mem_notify) pfn_notify, (void *) user_data),
@@ -193,8 +193,8 @@ CL_MAKE(EXPORT, cl_sampler, clCreateSampler,
 CL_MAKE(EXPORT, cl_sampler, clCreateSamplerWithProperties,
         ((cl_context) context, (const cl_sampler_properties *) sampler_properties, (cl_int *) errcode_ret),
         SUBJECT(cl_contexts, context), CREATES(cl_samplers))
-CL_CALL(EXPORT, clRetainSampler, ((cl_sampler) sampler), RETAINS(cl_samplers, sampler))
-CL_CALL(EXPORT, clReleaseSampler, ((cl_sampler) sampler), RELEASES(cl_samplers, sampler))
+CL_RETAIN(clRetainSampler, cl_sampler, sampler, cl_samplers)
+CL_RELEASE(clReleaseSampler, cl_sampler, sampler, cl_samplers)
 CL_CALL(EXPORT, clGetSamplerInfo, ((cl_sampler) sampler, (cl_sampler_info) param_name, INFO_PARAMETERS),
         USES(cl_samplers, sampler))
 /* clang-format on */

@@ -54,6 +54,24 @@ struct cl_scratch {
     WRAPPER(opencl, linkage, cl_int, name, parameters) \
     STATUS_WRAPPER_BODY(opencl, cl_int, name, parameters, struct cl_scratch, true, __VA_ARGS__)
 
+/* A retain or a release with no other role. Drivers do these in a few nanoseconds, so a repeated one is cut short. */
+#define CL_RETAIN(name, Handle, handle, type) CL_COUNT(name, Handle, handle, type, true, RETAINS)
+#define CL_RELEASE(name, Handle, handle, type) CL_COUNT(name, Handle, handle, type, false, RELEASES)
+#define CL_COUNT(name, Handle, handle, type, is_retain, ROLE)                                                        \
+    WRAPPER(opencl, EXPORT, cl_int, name, ((Handle)handle))                                                          \
+    {                                                                                                                \
+        struct thread *thread = current_thread;                                                                      \
+        if (!on_count_again(thread, &opencl, &(type), handle, CALLER, is_retain))                                    \
+            STATUS_WRAPPER_BODY(opencl, cl_int, name, ((Handle)handle), struct cl_scratch, true, ROLE(type, handle)) \
+        __typeof__(wrap_##name) *function = entry_real(&entry_##name, CALLER);                                       \
+        thread->in_driver = true;                                                                                    \
+        thread->forwarded = #name;                                                                                   \
+        cl_int status = function(handle);                                                                            \
+        thread->in_driver = false;                                                                                   \
+        thread->forwarded = NULL;                                                                                    \
+        return status;                                                                                               \
+    }
+
 /* One that returns a handle or pointer, and has errcode_ret among its parameters. */
 #define CL_MAKE(linkage, Result, name, parameters, ...)                  \
     WRAPPER(opencl, linkage, Result, name, parameters)                   \

@@ -68,8 +68,8 @@ CL_MAKE(EXPORT, cl_program, clCreateProgramWithBuiltInKernels,
         USES_EACH(cl_devices, device_list, num_devices), CREATES_PROGRAM)
 CL_MAKE(EXPORT, cl_program, clCreateProgramWithIL, IL_PARAMETERS, CREATES_FROM(il, length))
 CL_MAKE(BY_ADDRESS, cl_program, clCreateProgramWithILKHR, IL_PARAMETERS, CREATES_FROM(il, length))
-CL_CALL(EXPORT, clRetainProgram, ((cl_program) program), RETAINS(cl_programs, program))
-CL_CALL(EXPORT, clReleaseProgram, ((cl_program) program), RELEASES(cl_programs, program))
+CL_RETAIN(clRetainProgram, cl_program, program, cl_programs)
+CL_RELEASE(clReleaseProgram, cl_program, program, cl_programs)
 
 CL_CALL(EXPORT, clBuildProgram,
         ((cl_program) program, FOR_DEVICES, (const char *) options, (program_notify) pfn_notify, (void *) user_data),

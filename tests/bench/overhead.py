@@ -1,4 +1,4 @@
-"""Prints sanitized over native cost. Runs alternate, and each figure is the best of several."""
+"""Prints sanitized over native cost. Runs alternate, and each figure is the best of many short ones."""
 
 import functools
 import os
@@ -84,7 +84,7 @@ def compare(measure: Callable[[Command], float], command: Command, rounds: int =
 def calls() -> None:
     print(f"{'work':<12}{'native ns':>10}{'xpusan ns':>10}{'ratio':>7}{'at most':>9}")
     for work, (count, most) in CALLS.items():
-        native, checked = compare(nanoseconds, [built("callcost"), work, str(count)])
+        native, checked = compare(nanoseconds, [built("callcost"), work, str(count // 4)], 4 * ROUNDS)
         print(f"{work:<12}{native:>10.1f}{checked:>10.1f}{checked / native:>7.2f}{most:>9}")
 
 
@@ -92,7 +92,7 @@ def appends() -> None:
     os.environ["ZE_ENABLE_ALT_DRIVERS"] = str(ROOT / "build/lib/libze_test_driver.so")
     print(f"{'list':<12}{'native ns':>10}{'xpusan ns':>10}{'added':>7}")
     for work in ("append", "immediate"):
-        native, checked = compare(nanoseconds, [built("appendcost"), work, "300000"])
+        native, checked = compare(nanoseconds, [built("appendcost"), work, "100000"], 4 * ROUNDS)
         print(f"{work:<12}{native:>10.0f}{checked:>10.0f}{checked - native:>7.0f}")
 
 

@@ -11,6 +11,7 @@
 #define TRACER_EVENTS_EVENTS_H
 #include "tracer/checks/checks.h"
 #include "tracer/events/arguments.h"
+#include "tracer/finding.h"
 #include "tracer/model/allocation.h"
 #include "tracer/model/callback.h"
 
@@ -21,13 +22,18 @@ void call_end_slowly(struct call *call, bool succeeded, int error);
 void command_before_forward(struct call *call);
 void command_after_return(struct call *call, bool succeeded);
 
+ALWAYS_INLINE bool call_is_routine(const struct thread *thread, const struct api *api)
+{
+    return thread && !thread->in_driver && !interrupts_own_work() && !thread->callback_depth &&
+           api->used_in == LOAD(process.routine);
+}
+
 /* False if the call is the driver's own, or nothing is being checked. */
 ALWAYS_INLINE bool call_begin(struct call *call, struct api *api, const char *function, const void *caller)
 {
     struct thread *thread = current_thread;
     *call = (struct call){.api = api, .function = function, .caller = caller, .thread = thread};
-    if (likely(thread && !thread->in_driver && !interrupts_own_work() && !thread->callback_depth &&
-               api->used_in == LOAD(process.routine)))
+    if (likely(call_is_routine(thread, api)))
         return true;
     return call_begin_slowly(call);
 }
@@ -97,24 +103,19 @@ static inline struct object *on_create(struct call *call, struct object_type *ty
     return handle ? object_create(call, type, handle, parent, bytes) : NULL;
 }
 
-void on_retain_slowly(struct call *call, const struct object_type *type, const void *handle, const char *parameter);
-void on_release_slowly(struct call *call, const struct object_type *type, const void *handle, const char *parameter);
-
 /* Both come before the call is forwarded: after it, another thread may be given the same handle. */
-ALWAYS_INLINE void on_retain(struct call *call, const struct object_type *type, const void *handle,
-                             const char *parameter)
-{
-    struct object *object = object_find_cached(call->thread, type, handle);
-    if (!object || !object_count_again(object, place_of_address(call->caller), true))
-        on_retain_slowly(call, type, handle, parameter);
-}
+void on_retain(struct call *call, const struct object_type *type, const void *handle, const char *parameter);
+void on_release(struct call *call, const struct object_type *type, const void *handle, const char *parameter);
 
-ALWAYS_INLINE void on_release(struct call *call, const struct object_type *type, const void *handle,
-                              const char *parameter)
+/* A short cut that needs no call, for one that has been seen from this place and is not the last release. If it
+ * returns true, the call has been recorded and is only to be forwarded. */
+ALWAYS_INLINE bool on_count_again(struct thread *thread, const struct api *api, const struct object_type *type,
+                                  const void *handle, const void *caller, bool is_retain)
 {
-    struct object *object = object_find_cached(call->thread, type, handle);
-    if (!object || call->thread->locks.count || !object_count_again(object, place_of_address(call->caller), false))
-        on_release_slowly(call, type, handle, parameter);
+    if (!call_is_routine(thread, api) || (!is_retain && thread->locks.count) || kind_is_enabled(KIND_API_ERROR))
+        return false;
+    struct object *object = object_find_cached(thread, type, handle);
+    return object && object_count_again(object, place_of_address(caller), is_retain);
 }
 
 /* Where commands keep nothing alive: the object is "destroyed" or "reset", so none may need it any more. */

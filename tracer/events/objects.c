@@ -44,7 +44,7 @@ void on_use_each(struct call *call, const struct object_type *type, const void *
         on_use(call, type, ((const void *const *)handles)[i], parameter);
 }
 
-void on_retain_slowly(struct call *call, const struct object_type *type, const void *handle, const char *parameter)
+void on_retain(struct call *call, const struct object_type *type, const void *handle, const char *parameter)
 {
     struct object *object = object_find(call->thread, type, handle);
     if (object && (likely(LOAD(object->references)) || check_unreferenced_use(call, object, parameter, NOWHERE)))
@@ -58,7 +58,7 @@ static bool is_released_too_late(const struct object *object)
     return object->parent && object->parent != object->context && !LOAD(object->parent->references);
 }
 
-void on_release_slowly(struct call *call, const struct object_type *type, const void *handle, const char *parameter)
+void on_release(struct call *call, const struct object_type *type, const void *handle, const char *parameter)
 {
     struct object *object = object_find(call->thread, type, handle);
     if (unlikely(!object))
