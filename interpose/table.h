@@ -29,8 +29,6 @@ static inline struct object *live_object(struct call *call, const struct object_
 }
 #define OBJECT(type, handle) live_object(&call, &(type), handle)
 
-#define CALLER __builtin_return_address(0)
-
 #define TYPE_AND_NAME(parameter) KEEP_TYPE parameter
 #define NAME_ALONE(parameter) DROP_TYPE parameter
 #define KEEP_TYPE(...) __VA_ARGS__

@@ -12,8 +12,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define CALLER __builtin_return_address(0)
-
 static void free_at_first(void *block);
 
 static void (*next_free)(void *) = free_at_first;

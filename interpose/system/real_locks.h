@@ -29,6 +29,4 @@ void real_locks_resolve(void);
 
 #define REAL(function) (unlikely(!LOAD(real_locks.function)) ? real_locks_resolve() : (void)0, real_locks.function)
 
-#define CALLER __builtin_return_address(0)
-
 #endif

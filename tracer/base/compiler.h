@@ -11,6 +11,7 @@
 #define EXPORTED __attribute__((visibility("default")))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define CALLER __builtin_return_address(0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 

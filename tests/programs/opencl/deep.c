@@ -64,16 +64,6 @@ static void poke_pointer(int *pointer, int at)
     run_once(kernel);
 }
 
-static void *extension(const char *name)
-{
-    cl_platform_id platform;
-    CK(clGetPlatformIDs(1, &platform, NULL));
-    void *function = clGetExtensionFunctionAddressForPlatform(platform, name);
-    NEED(function);
-    return function;
-}
-#define EXTENSION(name) ((name##_fn)extension(#name))
-
 SCENARIO(past_buffer)
 {
     poke_and_release(new_buffer(&e, 1), N - 1 + bug); /* past_buffer */

@@ -3,16 +3,6 @@
 
 #include <CL/cl_ext.h>
 
-static void *extension(const char *name)
-{
-    cl_platform_id platform;
-    CK(clGetPlatformIDs(1, &platform, NULL));
-    void *function = clGetExtensionFunctionAddressForPlatform(platform, name);
-    NEED(function);
-    return function;
-}
-#define EXTENSION(name) ((name##_fn)extension(#name))
-
 static int takes_properties(void)
 {
     cl_name_version extensions[256];

@@ -53,6 +53,16 @@ static inline cl_program new_program(const char *source)
     return program;
 }
 
+static inline void *extension(const char *name)
+{
+    cl_platform_id platform;
+    CK(clGetPlatformIDs(1, &platform, NULL));
+    void *function = clGetExtensionFunctionAddressForPlatform(platform, name);
+    NEED(function);
+    return function;
+}
+#define EXTENSION(name) ((name##_fn)extension(#name))
+
 int main(int argc, char **argv)
 {
     extern const struct scenario __start_scenarios[], __stop_scenarios[];
