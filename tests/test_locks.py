@@ -282,3 +282,25 @@ def test_an_unprotected_kernel_is_a_warning_with_deep_alone(built, scenario):
 )
 def test_a_protected_or_handed_over_kernel_is_silent(built, scenario):
     sanitize([built(OPENCL), scenario], "--deep").assert_clean()
+
+
+JOINED = [f"overridden_by_{who}" for who in ("a_joined_worker", "a_workers_worker", "an_older_thread_that_is_joined")]
+
+
+@pytest.mark.parametrize("options", [[], ["--deep"]], ids=["default", "deep"])
+@pytest.mark.parametrize("scenario", JOINED)
+def test_a_thread_that_only_sets_an_argument_and_is_joined_set_it_for_the_joiner(built, scenario, options):
+    sanitize([built(OPENCL), scenario], *options).assert_clean()
+
+
+@pytest.mark.parametrize(
+    "words", [*(f"{name} 1" for name in JOINED), "overridden_by_a_worker_that_runs_on", "overridden_by_a_callback"]
+)
+def test_an_overwritten_argument_that_may_be_meant_is_a_warning(built, words):
+    check(sanitize([built(OPENCL), *words.split()]), OPENCL, ["OWN", "OVERRIDE"], "concurrent-use", "warning")
+
+
+@pytest.mark.parametrize("other_launches", [0, 1])
+def test_an_argument_that_an_independent_thread_overwrote_is_an_error(built, other_launches):
+    result = sanitize([built(OPENCL), "overridden_by_an_older_thread", other_launches])
+    check(result, OPENCL, ["OWN", "OVERRIDE"], "concurrent-use")

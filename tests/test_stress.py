@@ -39,6 +39,11 @@ def storms(build):
     return build("storms.c")
 
 
+@pytest.fixture
+def interruptions(build):
+    return build("interruptions.c", "-O2")  # with tail calls
+
+
 @pytest.fixture(scope="session")
 def static(tmp_path_factory):
     source = tmp_path_factory.mktemp("static") / "static.c"
@@ -259,7 +264,41 @@ def test_a_thread_cancelled_inside_the_driver_ends_the_checks_and_gives_no_false
 @pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.full) for n in range(2, 20))])
 def test_exit_while_threads_and_callbacks_run_finds_only_what_they_hold(storms, seed):
     result = sanitize([storms, "exit_while_busy"], env={"SEED": seed})
-    assert (result.status, set(result.kinds)) == (66, {("handle-leak", "error")}), result.stderr
+    assert {kind for kind, _ in result.kinds} == {"handle-leak"} and result.status in (0, 66), result.stderr
+
+
+@pytest.mark.parametrize(
+    ("state", "count", "severity"),
+    [
+        *(("parks", 1, "warning"), ("works", 1, "warning"), ("works", 256, "warning")),
+        *(("parks", 2, "error"), ("works", 257, "error"), ("ends", 1, "error")),
+    ],
+)
+def test_what_a_running_thread_holds_at_exit_is_a_warning_unless_it_piles_up(interruptions, state, count, severity):
+    result = sanitize([interruptions, "exit_beside_a_holder", state, count])
+    assert result.only("handle-leak", severity)["count"] == count
+    assert result.status == (66 if severity == "error" else 0)
+
+
+def test_a_handle_that_a_busy_thread_uses_at_exit_is_a_warning_and_hides_no_other_leak(interruptions):
+    command = [interruptions, "exit_beside_a_thread_that_was_given_a_handle"]
+    assert "still running at exit" in sanitize(command).only("handle-leak", "warning")["message"]
+    assert sanitize([*command, "leak"]).kinds == [("handle-leak", "error"), ("handle-leak", "warning")]
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["handler_releases_during_a_wait", "handler_releases_during_a_wait own_stack", "thread_jumps_out_of_the_driver"],
+)
+def test_a_call_that_would_be_taken_for_the_drivers_ends_the_checks_and_gives_no_false_leak(interruptions, words):
+    result = sanitize([interruptions, *words.split()])
+    result.assert_clean()
+    assert ["a signal handler during another, or after a jump" in note for note in notes(result)] == [True]
+
+
+def test_a_thread_that_has_jumped_out_of_a_callback_may_block(interruptions):
+    assert_silent(sanitize([interruptions, "callback_jumps_out"]))
+    sanitize([interruptions, "callback_blocks"]).only("blocking-in-callback")
 
 
 @pytest.fixture(scope="session")

@@ -111,7 +111,7 @@ static void thread_ending(struct thread *thread)
     held_locks_thread_ending(thread);
     handover_send(thread, thread->id);
     if (thread->forwarded && thread->in_driver) /* its clean-up handlers were taken for the driver's */
-        process_stop_checking("a thread was cancelled inside an API call");
+        process_stop_checking("a thread was cancelled inside an API call, or jumped out of it");
     if (process.checking)
         check_deadlock(thread);
 }

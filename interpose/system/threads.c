@@ -2,6 +2,7 @@
 #include "interpose/symbols.h"
 #include "tracer/checks/checks.h"
 #include "tracer/model/handover.h"
+#include "tracer/model/kinship.h"
 #include "tracer/waiting.h"
 
 #include <threads.h>
@@ -12,6 +13,7 @@ static struct thread *prepare(void *(*start)(void *), void *argument)
     thread->start = start;
     thread->start_argument = argument;
     handover_to_new_thread(current_thread, thread);
+    kinship_started(current_thread, thread);
     return thread;
 }
 
@@ -71,8 +73,10 @@ static void end_wait(void *thread)
 
 static int after_join(pthread_t id, int error)
 {
-    if (!error && current_thread)
+    if (!error && current_thread) {
         handover_receive(current_thread, id);
+        kinship_joined(current_thread, id);
+    }
     return error;
 }
 

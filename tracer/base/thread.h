@@ -12,6 +12,7 @@
 #include <pthread.h>
 
 enum { THREAD_TRAILS = 64, THREAD_CACHED_OBJECTS = 64, THREAD_CACHED_ALLOCATIONS = 16, THREAD_CALLBACK_DEPTH = 8 };
+enum { THREAD_ANCESTORS = 4 };
 
 /* A callback into the program that is running on this thread. */
 struct callback_frame {
@@ -28,13 +29,22 @@ struct endless_wait {
     pthread_t joined;
 };
 
+/* A point in a thread's life. It is one word, as setting an argument copies it. */
+struct thread_age {
+    int number;       /* shown as T0, T1, ... */
+    int newest_child; /* the number of the last thread that it has started */
+};
+
 struct thread {
     /* While set, what happens on this thread is the driver's doing or our own, and is not checked. */
     bool in_driver;
     bool born_in_driver;
     bool asking_driver;    /* the forwarded call is one of our own */
     const char *forwarded; /* the call that the driver is working on */
-    int number;            /* shown as T0, T1, ... */
+    union {
+        int number;
+        struct thread_age age;
+    };
     pthread_t id;
     int system_id;         /* 0 until it runs */
     bool may_be_cancelled; /* guarded by the thread list's lock */
@@ -50,6 +60,7 @@ struct thread {
     struct endless_wait endless_wait; /* guarded by the thread list's lock */
     struct thread_locks locks;
 
+    int ancestors[THREAD_ANCESTORS]; /* 1 + their numbers, its creator first */
     void *(*start)(void *);
     void *start_argument;
     struct link link;

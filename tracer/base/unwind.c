@@ -5,7 +5,7 @@
 #include "tracer/base/system.h"
 #include "tracer/base/thread.h"
 
-enum { BUCKETS = 1 << 13, MOST_OWN_FRAMES = 64, LARGEST_FRAME_BYTES = 1 << 20 };
+enum { BUCKETS = 1 << 13, MOST_OWN_FRAMES = 64, MOST_SEARCHED_FRAMES = 1024, LARGEST_FRAME_BYTES = 1 << 20 };
 
 struct known_address {
     uintptr_t address;
@@ -157,12 +157,19 @@ ALWAYS_INLINE void step(struct walk *walk, const struct frame_rule *rule)
     walk->now.ip = ip;
 }
 
+/* NULL at the end of the stack. */
+ALWAYS_INLINE const struct known_address *frame_at(uintptr_t address, unsigned epoch)
+{
+    const struct known_address *known = find(address);
+    return likely(known && LOAD(known->epoch) == epoch) ? known : learn(address);
+}
+
 static unsigned walk_up(struct walk *walk, struct record_frame *frames, unsigned capacity)
 {
     unsigned depth = 0, epoch = LOAD(unwind_epoch);
     for (unsigned steps = capacity + MOST_OWN_FRAMES; walk->now.ip && depth < capacity && steps; steps--) {
-        const struct known_address *known = find(walk->now.ip);
-        if (unlikely(!known || LOAD(known->epoch) != epoch) && !(known = learn(walk->now.ip)))
+        const struct known_address *known = frame_at(walk->now.ip, epoch);
+        if (unlikely(!known))
             break;
         if (!known->ours)
             frames[depth++] = known->frame;
@@ -185,4 +192,52 @@ unsigned unwind(struct registers start, struct record_frame *frames, unsigned ca
 unsigned unwind_copy(const struct stack_copy *copy, struct record_frame *frames, unsigned capacity)
 {
     return walk_up(&(struct walk){.copy = copy, .now = {copy->ip, copy->sp, copy->bp}}, frames, capacity);
+}
+
+struct search {
+    struct walk walk;
+    unsigned steps;
+    bool is_past_hook;
+    bool is_own, is_signal; /* these four describe the frame just stepped over. The hook's frames are not `is_own` */
+    uintptr_t low, high;
+};
+
+ALWAYS_INLINE struct search search_from_hook(const void *caller)
+{
+    /* A hook that is reached by a tail call has no frame of another's between it and the next of ours. */
+    return (struct search){{thread_self(), .now = registers_here()}, .is_past_hook = module_is_ours((uintptr_t)caller)};
+}
+
+static bool search_on(struct search *search)
+{
+    struct walk *walk = &search->walk;
+    const struct known_address *known =
+        walk->now.ip && search->steps++ < MOST_SEARCHED_FRAMES ? frame_at(walk->now.ip, LOAD(unwind_epoch)) : NULL;
+    if (!known)
+        return false;
+    search->is_past_hook |= !known->ours;
+    search->is_own = known->ours && search->is_past_hook;
+    search->is_signal = known->rule.sp.load && known->rule.ip.base != BASE_UNKNOWN;
+    search->low = walk->now.sp;
+    step(walk, &known->rule);
+    search->high = walk->now.sp;
+    return true;
+}
+
+bool unwind_is_under_own_call(const void *caller)
+{
+    struct search search = search_from_hook(caller);
+    while (search_on(&search) && !search.is_signal)
+        if (search.is_own)
+            return true;
+    return false;
+}
+
+bool unwind_has_left(const void *caller, const void *local)
+{
+    struct search search = search_from_hook(caller);
+    while (search_on(&search))
+        if (!search.is_signal && search.low <= (uintptr_t)local && (uintptr_t)local < search.high)
+            return !search.is_own;
+    return false;
 }

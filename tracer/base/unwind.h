@@ -48,6 +48,13 @@ static inline bool trail_holds(const struct trail *trail, struct registers now)
     return true;
 }
 
+/* For a hook that was called from `caller`: whether a function of ours lies further up the stack, with no signal's
+ * delivery in between. */
+bool unwind_is_under_own_call(const void *caller);
+
+/* For the same: whether the function of ours that had a variable at `local` is certain to have been left. */
+bool unwind_has_left(const void *caller, const void *local);
+
 /* A module was unloaded, and another may take its address. */
 void unwind_forget_rules(void);
 

@@ -21,7 +21,7 @@ void check_use_after_fork(struct call *call)
 void check_may_block(struct call *call)
 {
     struct thread *thread = call->thread;
-    if (!thread->callback_depth || !call->api->is_driver)
+    if (!thread->callback_depth || !call->api->is_driver || !callback_depth_exactly(thread, call->caller))
         return;
     const struct callback_kind *kind = thread->callbacks[thread->callback_depth - 1].callback->kind;
     struct finding *finding = kind->must_not_block

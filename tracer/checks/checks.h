@@ -45,7 +45,7 @@ bool check_image_bounds(struct call *call, struct object *image, const uint64_t 
                         const char *parameter);
 
 /* kernel_sharing.c, under the kernel's lock. */
-void note_argument_replaced(struct kernel *kernel, struct argument *argument, int thread, uint64_t value);
+void note_argument_replaced(struct kernel *kernel, struct argument *argument, struct thread *thread, uint64_t value);
 void check_own_argument(struct call *call, struct object *kernel, uint32_t index);
 void check_kernel_is_protected(struct call *call, struct object *kernel, bool launches); /* with --deep */
 

@@ -1,17 +1,33 @@
 /* A kernel stores its arguments, so threads that share one can launch it with each other's. */
 #include "tracer/checks/checks.h"
 #include "tracer/checks/describe.h"
+#include "tracer/model/callback.h"
 #include "tracer/model/kernel.h"
+#include "tracer/model/kinship.h"
 
-void note_argument_replaced(struct kernel *kernel, struct argument *argument, int thread, uint64_t value)
+/* A driver may as well run a callback on the thread that registered it. */
+static bool works_for(struct thread *thread, const struct setting *owner)
 {
-    const struct setting *old = &argument->set;
-    if (argument->lost.thread == thread)
-        argument->lost.place = NOWHERE;
-    if (old->place.bits && old->thread != thread && old->launches == kernel->launches && old->value != value)
-        argument->lost = *old;
+    unsigned depth = callback_depth(thread);
+    return (depth && thread->callbacks[depth - 1].callback->thread == owner->thread) ||
+           kinship_started_since(thread, owner->age);
 }
 
+void note_argument_replaced(struct kernel *kernel, struct argument *argument, struct thread *thread, uint64_t value)
+{
+    const struct setting *old = &argument->set;
+    if (argument->lost.thread == thread->number)
+        argument->lost.place = NOWHERE;
+    if (old->place.bits && old->thread != thread->number && old->launches == kernel->launches && old->value != value)
+        argument->lost = *old;
+    if (argument->lost.place.bits) {
+        argument->was_delegated = works_for(thread, &argument->lost);
+        kinship_follow(thread);
+    }
+}
+
+/* A thread that starts or joins another may want that one's value. If the other has ended and nothing was launched with
+ * the value, it can have been set for nobody else. */
 void check_own_argument(struct call *call, struct object *kernel, uint32_t index)
 {
     struct argument *argument = &kernel->as_kernel->arguments[index];
@@ -19,13 +35,19 @@ void check_own_argument(struct call *call, struct object *kernel, uint32_t index
     if (own.thread != call->thread->number)
         return;
     argument->lost.place = NOWHERE;
-    struct finding *finding = own.value == other.value
-                                  ? NULL
-                                  : finding_at_call(call, KIND_CONCURRENT_USE, SEVERITY_ERROR, NOWHERE, "launched");
+    bool has_joined = kinship_has_joined(call->thread, other.thread);
+    if (own.value == other.value || (has_joined && other.launches == kernel->as_kernel->launches))
+        return;
+    bool may_be_meant = has_joined || argument->was_delegated;
+    struct finding *finding = finding_at_call(call, KIND_CONCURRENT_USE,
+                                              may_be_meant ? SEVERITY_WARNING : SEVERITY_ERROR, NOWHERE, "launched");
     if (!finding)
         return;
     finding_message(finding, "thread T%d launches with a value that thread T%d put in place of its own, for %s",
                     own.thread, other.thread, argument_name(kernel->as_kernel->signature, index).text);
+    if (may_be_meant)
+        finding_message(finding, ". That may be meant, as T%d has %s", own.thread,
+                        has_joined ? "joined that thread" : "started that work");
     finding_part(finding, "set", own.place, own.thread, "the value that was never used was set");
     finding_part(finding, "overwritten", other.place, other.thread, "and overwritten");
     finding_add_creation(finding, kernel);

@@ -2,18 +2,28 @@
 #include "tracer/base/system.h"
 #include "tracer/checks/checks.h"
 #include "tracer/checks/describe.h"
+#include "tracer/checks/survivors.h"
 #include "tracer/model/callback.h"
 
 #include <inttypes.h>
 #include <time.h>
 
-enum { DEEPEST = 8, CALLBACK_NAPS = 500, NAP_NANOSECONDS = 1000000 };
+enum { DEEPEST = 8, MOST_IN_WORK = 256, CALLBACK_NAPS = 500, NAP_NANOSECONDS = 1000000 };
+
+/* How many handles of one place a thread that still runs has. */
+struct share {
+    struct share *next;
+    const struct survivor *holder;
+    uint64_t count;
+};
 
 /* The leaks of one place. */
 struct leak {
     struct leak *next;
     struct object_ref example;
     uint64_t count, bytes;
+    bool is_certain; /* the threads that still run do not account for all of them */
+    struct share *shares;
 };
 
 static unsigned depth_of(const struct object *object)
@@ -22,6 +32,23 @@ static unsigned depth_of(const struct object *object)
     while ((object = object->parent) && depth < DEEPEST)
         depth++;
     return depth;
+}
+
+/* A thread that is parked with one handle may be in the middle of a job. With more from one place, they pile up. */
+static bool may_yet_be_released(struct leak *leak, const struct object *object)
+{
+    const struct survivor *holder = survivor_with(object);
+    if (!holder)
+        return false;
+    struct share *share = leak->shares;
+    while (share && share->holder != holder)
+        share = share->next;
+    if (!share) {
+        share = arena_alloc(sizeof *share);
+        *share = (struct share){leak->shares, holder, 0};
+        leak->shares = share;
+    }
+    return holder->number == RECORD_NO_THREAD || ++share->count <= (holder->is_busy ? MOST_IN_WORK : 1);
 }
 
 static void gather(struct object *object, void *argument)
@@ -36,7 +63,9 @@ static void gather(struct object *object, void *argument)
     }
     site->leak->count++;
     site->leak->bytes += object->bytes;
-    if (object->history && !site->leak->example.object->history)
+    bool is_first_certain = !site->leak->is_certain && !may_yet_be_released(site->leak, object);
+    site->leak->is_certain |= is_first_certain;
+    if (is_first_certain || (object->history && !site->leak->example.object->history))
         site->leak->example = object_ref(object);
 }
 
@@ -81,16 +110,24 @@ static void report(const struct leak *leak)
         return;
     const struct site *site = example->site->first_of_place;
     struct place place = place_of_stack(site->stack);
+    enum severity severity = leak->is_certain ? SEVERITY_ERROR : SEVERITY_WARNING;
     struct finding *finding =
-        finding_begin(KIND_HANDLE_LEAK, SEVERITY_ERROR, site->type->api->name, place, place_of_address(site));
+        finding_begin(KIND_HANDLE_LEAK, severity, site->type->api->name, place, place_of_address(site));
     if (!finding)
         return;
     describe_count(finding, leak, site);
     describe_what_it_keeps(finding, example);
+    if (!leak->is_certain && leak->shares->holder->number == RECORD_NO_THREAD)
+        finding_message(finding, ". A callback that was due at exit might have done it");
+    else if (!leak->is_certain)
+        finding_message(finding, ". Thread T%d was still running at exit, and might have done it",
+                        leak->shares->holder->number);
     finding_set_amount(finding, leak->count, leak->bytes);
     finding_part(finding, "created", place, example->created_by, "created");
     finding_add_history(finding, example);
-    if (example->history)
+    if (!leak->is_certain)
+        finding_help(finding, "let threads and callbacks end before the process does, so that xpusan can tell.");
+    else if (example->history)
         finding_help(finding, "creation gives one reference and each retain one more: call %s once for each.",
                      site->type->destroyer);
     else
@@ -135,6 +172,7 @@ void check_leaks(void)
     if (!any)
         return;
     let_callbacks_finish();
+    survivors_list();
     struct leak *by_depth[DEEPEST + 1] = {0};
     object_each_held(gather, by_depth);
     /* Children come first: a leaked one is often why its parent could not be destroyed. */

@@ -69,7 +69,7 @@ ALWAYS_INLINE void on_argument_set(struct call *call, struct object *object, uin
     argument->set.place = place;
     argument->set.value = hash;
     argument->set.launches = kernel->launches;
-    argument->set.thread = call->thread->number;
+    argument->set.age = call->thread->age;
     argument->object = object_ref(value->object);
     argument->offset = value->offset;
     argument->is_memory = value->is_memory;

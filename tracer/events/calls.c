@@ -7,18 +7,32 @@
 
 #include <string.h>
 
-/* A driver may start the threads of a pool that the program uses too, such as TBB's. */
-static bool is_program_on_driver_thread(const struct call *call)
+static bool is_driver_or_loader(const char *module)
 {
-    const struct thread *thread = call->thread;
-    if (!thread->born_in_driver || thread->forwarded || thread->asking_driver)
-        return false;
-    const char *module = module_file_name(call->caller);
     for (struct api *const *api = __start_apis; api < __stop_apis; api++)
         if ((*api)->is_driver &&
             (module_name_matches(module, (*api)->drivers) || module_name_matches(module, (*api)->loaders)))
-            return false;
-    return strcmp(module, module_file_name(thread->start)) != 0;
+            return true;
+    return false;
+}
+
+/* For a call on a thread that counts as the driver's: whether it is the program's all the same, and can be checked. */
+static bool is_program_in_driver(const struct call *call)
+{
+    const struct thread *thread = call->thread;
+    const char *module = module_file_name(call->caller);
+    if (is_driver_or_loader(module))
+        return false;
+    /* A fork handler. In the child, our own has yet to run. */
+    if (thread->locks.paused_for_fork)
+        return SYSTEM(getpid) == process.pid;
+    /* A driver may start the threads of a pool that the program uses too, such as TBB's. */
+    if (thread->born_in_driver && !thread->forwarded && !thread->asking_driver)
+        return strcmp(module, module_file_name(thread->start)) != 0;
+    /* The model is in the middle of the other call, and may stay there. */
+    if (!unwind_is_under_own_call(call->caller))
+        process_stop_checking("an API call came from a signal handler during another, or after a jump out of one");
+    return false;
 }
 
 bool call_begin_slowly(struct call *call)
@@ -30,7 +44,7 @@ bool call_begin_slowly(struct call *call)
         return false;
     struct thread *thread = call->thread = thread_self();
     if (thread->in_driver) {
-        if (!is_program_on_driver_thread(call))
+        if (!is_program_in_driver(call))
             return false;
         thread->in_driver = false;
         call->unusual = call->on_driver_thread = true;

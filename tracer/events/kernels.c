@@ -63,7 +63,7 @@ void argument_lock(struct call *call, struct object *kernel, struct argument *ar
     lock_take(&kernel->as_kernel->lock);
     if (process.options.deep)
         check_kernel_is_protected(call, kernel, false);
-    note_argument_replaced(kernel->as_kernel, argument, call->thread->number, value);
+    note_argument_replaced(kernel->as_kernel, argument, call->thread, value);
 }
 
 void on_argument_rejected(struct call *call, struct object *object)

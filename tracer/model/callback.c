@@ -12,7 +12,15 @@ unsigned callback_depth(struct thread *thread)
     return thread->callback_depth;
 }
 
-static bool can_run(const struct callback *callback)
+unsigned callback_depth_exactly(struct thread *thread, const void *caller)
+{
+    while (callback_depth(thread) &&
+           unwind_has_left(caller, thread->callbacks[thread->callback_depth - 1].stack_marker))
+        thread->callback_depth--;
+    return thread->callback_depth;
+}
+
+bool callback_can_run(const struct callback *callback)
 {
     struct object *object = object_if_alive(callback->object);
     if (LOAD(callback->is_running))
@@ -27,7 +35,7 @@ static bool can_run(const struct callback *callback)
 bool callback_any_can_run(void)
 {
     LIST_EACH (const struct callback, callback, callback_list.outstanding, link)
-        if (can_run(callback))
+        if (callback_can_run(callback))
             return true;
     return false;
 }

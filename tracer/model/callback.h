@@ -52,7 +52,11 @@ extern struct callback_list {
 /* How many callbacks the calling thread is inside, after dropping those that an exception or longjmp has left. */
 unsigned callback_depth(struct thread *thread);
 
-/* Whether one is running, or needs nothing more from the program to run. Call it under the list's lock. */
+/* The first still counts one that was left while the stack is deeper than it was then. This walks the stack to tell. */
+unsigned callback_depth_exactly(struct thread *thread, const void *caller);
+
+/* Whether one is running, or needs nothing more from the program to run. Call these under the list's lock. */
+bool callback_can_run(const struct callback *callback);
 bool callback_any_can_run(void);
 
 #endif

@@ -10,7 +10,10 @@ struct setting {
     struct place place; /* nowhere if there is none */
     uint64_t value;     /* a hash of the bytes */
     uint64_t launches;  /* of the kernel, before it */
-    int thread;
+    union {
+        int thread;
+        struct thread_age age;
+    };
 };
 
 struct argument {
@@ -18,6 +21,7 @@ struct argument {
     uint64_t offset; /* of a pointer, in its allocation */
     bool is_memory;
     bool is_host_pointer; /* into memory that we know nothing about */
+    bool was_delegated;   /* `set` is the work of a thread or a callback that the owner of `lost` started after it */
     struct setting set;
     struct setting lost; /* another thread replaced this one before any launch had used it */
 };

@@ -352,3 +352,103 @@ SCENARIO(kernel_only_launched)
 {
     take_turns(only_launch, only_launch);
 }
+
+static void set_own(void)
+{
+    arg_int(kernel, 1, 3); /* OWN */
+}
+
+static void override(void)
+{
+    arg_int(kernel, 1, 4); /* OVERRIDE */
+    if (amount)
+        only_launch();
+}
+
+static void override_on_signal(void)
+{
+    await(&may_run);
+    override();
+    CK(sem_post(&has_run));
+}
+
+static void override_on_another_thread(void)
+{
+    on_another_thread(override);
+}
+
+static void let_override(void)
+{
+    CK(sem_post(&may_run));
+    await(&has_run);
+}
+
+/* In these, the other thread launches too if there is an amount. */
+SCENARIO(overridden_by_a_joined_worker)
+{
+    set_up();
+    set_own();
+    on_another_thread(override);
+    only_launch();
+    tear_down();
+}
+
+SCENARIO(overridden_by_a_workers_worker)
+{
+    set_up();
+    set_own();
+    on_another_thread(override_on_another_thread);
+    only_launch();
+    tear_down();
+}
+
+SCENARIO(overridden_by_an_older_thread_that_is_joined)
+{
+    set_up();
+    pthread_t thread = spawn(override_on_signal);
+    set_own();
+    let_override();
+    join(thread);
+    only_launch();
+    tear_down();
+}
+
+SCENARIO(overridden_by_a_worker_that_runs_on)
+{
+    set_up();
+    set_own();
+    pthread_t thread = spawn(override_on_signal);
+    let_override();
+    only_launch();
+    join(thread);
+    tear_down();
+}
+
+SCENARIO(overridden_by_an_older_thread)
+{
+    set_up();
+    pthread_t thread = spawn(override_on_signal);
+    set_own();
+    on_another_thread(pass_through_lock);
+    let_override();
+    only_launch();
+    join(thread);
+    tear_down();
+}
+
+static void CL_CALLBACK override_in_callback(cl_event done, cl_int status, void *unused)
+{
+    (void)done, (void)status, (void)unused;
+    override_on_signal();
+}
+
+SCENARIO(overridden_by_a_callback)
+{
+    set_up();
+    launch_behind_gate(override_in_callback);
+    set_own();
+    open_gate(gate);
+    let_override();
+    only_launch();
+    tear_down();
+}

@@ -1,0 +1,160 @@
+/* Calls that a signal or a jump cuts into, and threads that exit cuts short. */
+#include "stress.h"
+
+#include <setjmp.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+static env e;
+static cl_mem memory;
+static cl_event gate;
+static sigjmp_buf way_out;
+static pthread_t waiter;
+static sem_t ready, never;
+
+static void release_in_handler(int number)
+{
+    (void)number;
+    sem_post(&ready);
+    clReleaseMemObject(memory);
+}
+
+static void *interrupt_then_open(void *unused)
+{
+    nap(100);
+    CK(pthread_kill(waiter, SIGUSR1));
+    await(&ready);
+    CK(clSetUserEventStatus(gate, CL_COMPLETE));
+    return unused;
+}
+
+/* With a word, the handler has a stack of its own. */
+SCENARIO(handler_releases_during_a_wait)
+{
+    static char stack[1 << 16];
+    e = env_open(); /* first, as PoCL's LLVM installs handlers */
+    CK(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL));
+    struct sigaction action = {.sa_handler = release_in_handler, .sa_flags = words[0] ? SA_ONSTACK : 0};
+    CK(sigaction(SIGUSR1, &action, NULL));
+    memory = new_buffer(&e, 0);
+    gate = new_gate(&e);
+    waiter = pthread_self();
+    pthread_t other = start(interrupt_then_open, 0, 0);
+    CK(clWaitForEvents(1, &gate));
+    CK(pthread_join(other, NULL));
+    CK(clReleaseEvent(gate));
+    env_close(&e);
+}
+
+static void jump_out(int number)
+{
+    siglongjmp(way_out, number);
+}
+
+/* The driver faults on the place for the result, before it has taken a lock. */
+static void *jump_then_release(void *unused)
+{
+    signal(SIGSEGV, jump_out);
+    if (!sigsetjmp(way_out, true))
+        clGetDeviceInfo(e.dev, CL_DEVICE_ADDRESS_BITS, sizeof(cl_uint), (void *)8, NULL);
+    CK(clReleaseMemObject(memory));
+    CK(sem_post(&ready));
+    await(&never);
+    return unused;
+}
+
+SCENARIO(thread_jumps_out_of_the_driver)
+{
+    e = env_open();
+    memory = new_buffer(&e, 0);
+    start(jump_then_release, 0, 0);
+    await(&ready);
+    env_close(&e);
+}
+
+static void CL_CALLBACK jump_from_callback(cl_event event, cl_int status, void *unused)
+{
+    (void)event, (void)status, (void)unused;
+    jump_out(1);
+}
+
+static __attribute__((noinline)) void finish_deep_down(void)
+{
+    volatile char room[1 << 14];
+    room[0] = 0;
+    CK(clFinish(e.q) + room[0]);
+}
+
+/* PoCL runs the callback of a complete event at once. */
+SCENARIO(callback_jumps_out)
+{
+    e = env_open();
+    gate = new_gate(&e);
+    CK(clSetUserEventStatus(gate, CL_COMPLETE));
+    if (!sigsetjmp(way_out, false)) {
+        clSetEventCallback(gate, CL_COMPLETE, jump_from_callback, NULL);
+        NEED(!"the callback has run");
+    }
+    finish_deep_down();
+    CK(clReleaseEvent(gate));
+    env_close(&e);
+}
+
+static void CL_CALLBACK finish_by_tail_call(cl_event event, cl_int status, void *queue)
+{
+    (void)event, (void)status;
+    clFinish(queue);
+}
+
+SCENARIO(callback_blocks)
+{
+    e = env_open();
+    gate = new_gate(&e);
+    CK(clSetUserEventStatus(gate, CL_COMPLETE));
+    CK(clSetEventCallback(gate, CL_COMPLETE, finish_by_tail_call, e.q));
+    CK(clReleaseEvent(gate));
+    env_close(&e);
+}
+
+static char handles[1000];
+
+static void *hold_handles(void *count)
+{
+    for (long i = 0; i < (long)count; i++)
+        xpusan_created("widget", &handles[i]);
+    CK(sem_post(&ready));
+    if (strcmp(words[0], "parks") == 0)
+        await(&never);
+    while (strcmp(words[0], "works") == 0)
+        nap(1000);
+    return NULL;
+}
+
+/* parks|works|ends COUNT: what a thread does while it holds that many handles. */
+SCENARIO(exit_beside_a_holder)
+{
+    pthread_t holder = start(hold_handles, atoi(words[1]), 0);
+    await(&ready);
+    if (strcmp(words[0], "ends") == 0)
+        CK(pthread_join(holder, NULL));
+    nap(100);
+}
+
+static void *wait_then_release(void *unused)
+{
+    CK(clWaitForEvents(1, &gate));
+    CK(clReleaseEvent(gate));
+    return unused;
+}
+
+/* With a word, the main thread leaks a buffer too. */
+SCENARIO(exit_beside_a_thread_that_was_given_a_handle)
+{
+    e = env_open();
+    gate = new_gate(&e);
+    if (words[0])
+        new_buffer(&e, 0);
+    env_close(&e);
+    start(wait_then_release, 0, 0);
+    nap(200);
+}
