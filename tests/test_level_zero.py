@@ -21,7 +21,7 @@ from support import (
 )
 
 PROGRAMS = ROOT / "tests/programs/level_zero"
-LIFETIMES, ORDERING = PROGRAMS / "lifetimes.c", PROGRAMS / "ordering.c"
+LIFETIMES, ORDERING, KERNELS = PROGRAMS / "lifetimes.c", PROGRAMS / "ordering.c", PROGRAMS / "kernels.cl"
 OPT_IN = ("api-error", "uninitialized-read")
 
 # Scenario: the kind, and words of the message.
@@ -90,6 +90,51 @@ UNCHECKED = {
 }
 
 
+# The scenarios of features.c: the kind of error, its words, and those of each note that the fixed variant gives.
+IMAGE_BYTES = "the bytes that zeCommandListAppendImageCopy"
+EDITED, UNSEEN_WAIT = "changes recorded launches", "waits for something that xpusan does not follow"
+FEATURES = {
+    "leak_image_view": ("handle-leak", "ze_image_handle_t from zeImageViewCreateExp"),
+    "dead_image": ("use-after-release", "hImage is image I1"),
+    "copy_of_dead_image": ("use-after-release", "hDstImage is image I", IMAGE_BYTES),
+    "free_destination_of_image_copy": ("free-in-flight", "dstptr of zeCommandListAppendImageCopyTo", IMAGE_BYTES),
+    "leak_sampler": ("handle-leak", "ze_sampler_handle_t"),
+    "dead_sampler_as_argument": ("use-after-release", r"argument 4 \(sampler\) of kernel every_kind is sampler"),
+    "dead_image_among_arguments": ("use-after-release", r"argument 3 \(target\) of kernel every_kind is image"),
+    "leak_ipc_mapping": ("handle-leak", "from zeMemOpenIpcHandle"),
+    "close_ipc_mapping_twice": ("double-release", "IPC mapping X1"),
+    "export_freed_memory": ("use-after-release", "ptr points into allocation"),
+    "leak_reservation": ("handle-leak", "from zeVirtualMemReserve"),
+    "map_dead_physical_memory": ("use-after-release", "hPhysicalMemory is physical memory Y1"),
+    "race_in_reservation": ("queue-race", "zeCommandListAppendMemoryFill"),
+    "freed_address_is_given_out_again": ("use-after-release", "ptr points into allocation"),
+    "range_leaves_imported_file": ("out-of-bounds", "ends 1 too far: .* has 65536 bytes"),
+    "leak_imported_system_memory": ("handle-leak", r"zeMemAllocHost .*\(4096 bytes\)"),
+    "copy_from_dead_context": ("use-after-release", "hContextSrc is context C2"),
+    "system_barrier_is_no_wait": ("free-in-flight", "ptr of zeCommandListAppendMemoryFill"),
+    "pitch_of_zero_repeats_a_row": ("out-of-bounds", "srcptr is bytes 0 to 4095"),
+    "offsets_of_timestamps_come_later": ("use-after-release", "pOffsets", "zeCommandListAppendQueryKernelTimestamps"),
+    "leak_clone": ("handle-leak", "from zeCommandListCreateCloneExp"),
+    "dead_memory_in_clone": ("use-after-release", "ptr of zeCommandListAppendMemoryFill, in a recorded"),
+    "stale_argument_is_replaced": ("use-after-release", r"argument 1 \(out\)", EDITED),
+    "stale_argument_is_a_variable": ("use-after-release", r"argument 1 \(out\)", "zexKernelSetArgumentVariable sets"),
+    "dead_kernel_is_put_into_a_list": ("use-after-release", "phKernels is kernel K1", EDITED),
+    "dead_events_are_replaced": ("use-after-release", "the event of", "changes the events of a recorded command"),
+    "update_from_two_threads": ("concurrent-use", "list L2 is changed by thread", EDITED),
+    "leak_semaphore": ("handle-leak", "ze_external_semaphore_ext_handle_t", UNSEEN_WAIT),
+    "wait_for_dead_semaphore": ("use-after-release", "phSemaphores is semaphore H1", UNSEEN_WAIT),
+    "free_unless_semaphore_tells": ("free-in-flight", "still in use", "lets others know"),
+    "free_unless_ipc_event_tells": ("free-in-flight", "still in use", "through which others may tell"),
+    "free_unless_exported_counter_tells": ("free-in-flight", "still in use", "lets others know"),
+    "only_a_counter_may_end_before_its_list": ("use-after-release", "the event of", "0x2003b", "others may tell"),
+    "leak_opened_event": ("handle-leak", "from zexCounterBasedEventOpenIpcHandle", UNSEEN_WAIT),
+    "leak_in_default_context": ("handle-leak", "from zeMemAllocDevice"),
+    "device_wait_covers_each_default_context": ("free-in-flight", "still in use"),
+    "argument_of_default_context": ("cross-context", "but list L1 belongs to context C1(?!, of another)"),
+    "free_unless_commands_are_captured": ("free-in-flight", "still in use", "makes a graph"),
+}
+
+
 def source_of(scenario):
     return LIFETIMES if f"SCENARIO({scenario})" in LIFETIMES.read_text() else ORDERING
 
@@ -98,7 +143,7 @@ def source_of(scenario):
 def command(tmp_path_factory):
     folder = tmp_path_factory.mktemp("level_zero")
     build = functools.cache(lambda source: compile_program(source, folder, "-lze_loader"))
-    module = compile_spirv(PROGRAMS / "kernels.cl", folder)
+    module = compile_spirv(KERNELS, folder)
     return lambda scenario, variant="fixed": [build(source_of(scenario)), scenario, variant, module]
 
 
@@ -123,6 +168,30 @@ def test_the_fault_is_reported_at_its_line_and_its_fix_is_silent(check, scenario
     assert faulty.status == (66 if scenario in ERRORS else 0), faulty.stderr
     fixed = check(scenario, "fixed", *options)
     assert (fixed.status, fixed.findings, fixed.report["unchecked"]) == (0, [], []), fixed.stderr
+
+
+@pytest.fixture(scope="session")
+def feature(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("features")
+    loader = compile_program(PROGRAMS / "idle_loader.c", folder, "-shared", "-fPIC").rename(
+        folder / "libze_loader_idle"
+    )
+    program, module = compile_program(PROGRAMS / "features.c", folder, loader), compile_spirv(KERNELS, folder)
+    return lambda scenario, variant: [program, scenario, variant, module]
+
+
+@pytest.mark.parametrize("scenario", FEATURES)
+def test_a_fault_in_a_feature_that_the_test_driver_lacks_is_reported_and_its_fix_is_not(feature, scenario):
+    kind, words, *notes = FEATURES[scenario]
+    faulty = sanitize(feature(scenario, "bug"))
+    assert (faulty.status, set(faulty.kinds)) == (66, {(kind, "error")}), faulty.stderr
+    assert re.search(words, faulty.findings[0]["message"]), faulty.stderr
+    assert names_line(faulty.findings[0], PROGRAMS / "features.c", scenario), faulty.stderr
+    fixed = sanitize(feature(scenario, "fixed"), "--enable", ",".join(OPT_IN))
+    assert (fixed.status, fixed.findings) == (0, []), fixed.stderr
+    said = [note["message"] for note in fixed.report["unchecked"]]
+    assert all(any(note in message for message in said) for note in notes), said
+    assert all(any(note in message for note in notes) for message in said), said
 
 
 @pytest.mark.parametrize("scenario", CORRECT)

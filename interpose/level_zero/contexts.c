@@ -9,19 +9,6 @@ static struct object *create_context(struct call *call, ze_context_handle_t hand
     return context;
 }
 
-static struct object_ref default_context;
-
-static void borrow_context(struct call *call, ze_context_handle_t handle)
-{
-    static FORK_RESET struct lock lock;
-    lock_take(&lock);
-    if (handle && !live_object(call, &ze_contexts, handle)) {
-        default_context = object_ref(create_context(call, handle, NULL));
-        object_borrow(default_context.object);
-    }
-    lock_drop(&lock);
-}
-
 struct contexts {
     struct object_ref *items;
     uint32_t count, capacity;
@@ -30,10 +17,27 @@ struct contexts {
 static void collect_context(struct object *object, void *argument)
 {
     struct contexts *contexts = argument;
-    if (object->type != &ze_contexts)
+    if (!object || object->type != &ze_contexts)
         return;
     contexts->items = arena_grow(contexts->items, sizeof *contexts->items, contexts->count, &contexts->capacity);
     contexts->items[contexts->count++] = object_ref(object);
+}
+
+/* Each driver has one. The program does not hold them, so a search of its objects passes them by. */
+static FORK_RESET struct {
+    struct lock lock;
+    struct contexts contexts;
+} defaults;
+
+static void borrow_context(struct call *call, ze_context_handle_t handle, const void *driver)
+{
+    lock_take(&defaults.lock);
+    if (handle && !live_object(call, &ze_contexts, handle)) {
+        struct object *context = create_context(call, handle, driver);
+        object_borrow(context);
+        collect_context(context, &defaults.contexts);
+    }
+    lock_drop(&defaults.lock);
 }
 
 /* Commands do not know their device, so a wait for one device counts for all. */
@@ -41,13 +45,16 @@ static void all_are_idle(void)
 {
     struct contexts contexts = {0};
     object_each_held(collect_context, &contexts);
-    on_context_idle(object_if_alive(default_context));
+    lock_take(&defaults.lock);
+    for (uint32_t i = 0; i < defaults.contexts.count; i++)
+        collect_context(object_if_alive(defaults.contexts.items[i]), &contexts);
+    lock_drop(&defaults.lock);
     for (uint32_t i = 0; i < contexts.count; i++)
         on_context_idle(object_if_alive(contexts.items[i]));
     arena_free(contexts.items, contexts.capacity * sizeof *contexts.items);
 }
 
-#define DEFAULT_CONTEXT_BODY(name, ...)                  \
+#define DEFAULT_CONTEXT_BODY(name, driver, ...)          \
     {                                                    \
         DECLARE_CALL(name);                              \
         if (!IS_CHECKED(level_zero, name))               \
@@ -55,7 +62,7 @@ static void all_are_idle(void)
         call_forward(&call);                             \
         ze_context_handle_t context = real(__VA_ARGS__); \
         call_returned(&call);                            \
-        borrow_context(&call, context);                  \
+        borrow_context(&call, context, driver);          \
         call_end(&call, true, 0);                        \
         return context;                                  \
     }
@@ -75,12 +82,12 @@ ZE_CALL(EXPORT, zeDeviceGet, (DRIVER, (uint32_t *) pCount, (ze_device_handle_t *
 ZE_CALL(NEWER, zeDeviceSynchronize, ((ze_device_handle_t) hDevice), ON_SUCCESS(all_are_idle()))
 
 WRAPPER(level_zero, NEWER, ze_context_handle_t, zeDriverGetDefaultContext, ((ze_driver_handle_t) hDriver))
-DEFAULT_CONTEXT_BODY(zeDriverGetDefaultContext, hDriver)
+DEFAULT_CONTEXT_BODY(zeDriverGetDefaultContext, hDriver, hDriver)
 static ze_context_handle_t wrap_zerGetDefaultContext(void);
 DEFINE_ENTRY(level_zero, zerGetDefaultContext, wrap_zerGetDefaultContext, true);
 NEWER_DECLARATION(zerGetDefaultContext)
 static ze_context_handle_t wrap_zerGetDefaultContext(void)
-DEFAULT_CONTEXT_BODY(zerGetDefaultContext, )
+DEFAULT_CONTEXT_BODY(zerGetDefaultContext, NULL, )
 
 ZE_CALL(EXPORT, zeContextCreate, (DRIVER, (const ze_context_desc_t *) desc, (ze_context_handle_t *) phContext),
         CREATES_CONTEXT)
@@ -91,7 +98,8 @@ ZE_CALL(EXPORT, zeContextCreateEx,
 ZE_CALL(EXPORT, zeContextDestroy, ((ze_context_handle_t) hContext),
         BEFORE_CALL(on_context_idle(OBJECT(ze_contexts, hContext))), DESTROYS(ze_contexts, hContext))
 ZE_CALL(EXPORT, zeContextGetStatus, ((ze_context_handle_t) hContext), IN_CONTEXT)
-ZE_CALL(EXPORT, zeContextSystemBarrier, (CONTEXT, DEVICE), IN_CONTEXT, ON_SUCCESS(on_context_idle(scratch.subject)))
+/* It makes other devices' writes visible, and waits for no command. */
+ZE_CALL(EXPORT, zeContextSystemBarrier, (CONTEXT, DEVICE), IN_CONTEXT)
     /* clang-format on */
 
     ZE_NEEDS_NO_CHECK(zeDriverGetApiVersion);
@@ -137,6 +145,8 @@ ZE_NEEDS_NO_CHECK(zeDeviceGetCompilerInfo);
 ZE_NEEDS_NO_CHECK(zeLoaderInit);
 ZE_NEEDS_NO_CHECK(zeLoaderGetTracingHandle);
 ZE_NEEDS_NO_CHECK(zeIntelGetDriverVersionString);
+ZE_NEEDS_NO_CHECK(zeDeviceGetPriorityLevels);
+ZE_NEEDS_NO_CHECK(zexDeviceGetAggregatedCopyOffloadIncrementValue);
 
 /* Builders for ray tracing work on the host. Their handles are not followed. */
 ZE_NEEDS_NO_CHECK(zeRTASBuilderCreateExp);

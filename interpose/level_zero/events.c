@@ -1,7 +1,6 @@
 /* Events and their pools, the host's waits on events and fences, and the commands that only order others. */
 #include "interpose/level_zero/lists.h"
 #include "tracer/finding.h"
-#include "tracer/model/event.h"
 
 /* A pool keeps the kind of its events where an event keeps its own. */
 static void create_pool(struct call *call, ze_event_pool_handle_t handle, struct object *context, enum event_kind kind)
@@ -100,13 +99,17 @@ ZE_CALL(BY_ADDRESS, zexCounterBasedEventCreate,
         ON_SUCCESS(create_event(&call, *phEvent, scratch.subject, deviceAddress ? EVENT_FOREIGN : EVENT_RENEWING, desc)))
 ZE_CALL(EXPORT, zeEventDestroy, ((ze_event_handle_t) hEvent), DESTROYS(ze_events, hEvent))
 
-/* All IPC handles are the same 64 bytes. */
-EVENT_QUERY(zeEventCounterBasedGetIpcHandle)
-ZE_CALL(NEWER, zeEventCounterBasedOpenIpcHandle, (CONTEXT, (ze_ipc_event_pool_handle_t) hIpc, NEW_EVENT),
-        IN_CONTEXT, ON_SUCCESS(create_event(&call, *phEvent, scratch.subject, EVENT_FOREIGN, NULL)))
-ZE_CALL(NEWER, zeEventCounterBasedCloseIpcHandle, ((ze_event_handle_t) hEvent), DESTROYS(ze_events, hEvent))
-ZE_CALL(NEWER, zeEventCounterBasedGetDeviceAddress, (EVENT, (uint64_t *) completionValue, (uint64_t *) deviceAddress),
-        USES(ze_events, hEvent), GIVES_UP("lets kernels and the host wait for an event without a call"))
+/* Intel's driver has these under earlier names too. All IPC handles are the same 64 bytes. */
+#define COUNTER_BASED_SHARING(linkage, prefix, address_getter) \
+    ZE_CALL(linkage, prefix##GetIpcHandle, (EVENT, (void *) phIpc), \
+            USES(ze_events, hEvent), GIVES_UP("lets others know that commands are complete")) \
+    ZE_CALL(linkage, prefix##OpenIpcHandle, (CONTEXT, (ze_ipc_event_pool_handle_t) hIpc, NEW_EVENT), \
+            IN_CONTEXT, ON_SUCCESS(create_event(&call, *phEvent, scratch.subject, EVENT_FOREIGN, NULL))) \
+    ZE_CALL(linkage, prefix##CloseIpcHandle, ((ze_event_handle_t) hEvent), DESTROYS(ze_events, hEvent)) \
+    ZE_CALL(linkage, address_getter, (EVENT, (uint64_t *) completionValue, (uint64_t *) deviceAddress), \
+            USES(ze_events, hEvent), GIVES_UP("lets kernels and the host wait for an event without a call"))
+COUNTER_BASED_SHARING(NEWER, zeEventCounterBased, zeEventCounterBasedGetDeviceAddress)
+COUNTER_BASED_SHARING(BY_ADDRESS, zexCounterBasedEvent, zexEventGetDeviceAddress)
 EVENT_QUERY(zeEventGetEventPool)
 EVENT_QUERY(zeEventGetSignalScope)
 EVENT_QUERY(zeEventGetWaitScope)
@@ -144,10 +147,10 @@ ZE_CALL(NEWER, zeDeviceImportExternalSemaphoreExt, (DEVICE, (const void *) desc,
         CREATES(ze_semaphores, phSemaphore))
 ZE_CALL(NEWER, zeDeviceReleaseExternalSemaphoreExt, ((void *) hSemaphore), DESTROYS(ze_semaphores, hSemaphore))
 ZE_CALL(NEWER, zeCommandListAppendSignalExternalSemaphoreExt, SEMAPHORES,
-        APPENDS, USES_EACH(ze_semaphores, phSemaphores, numSemaphores), JOINS_IF(true), EVENTS,
+        APPENDS_FROM_ANY_THREAD, USES_EACH(ze_semaphores, phSemaphores, numSemaphores), JOINS_IF(true), EVENTS,
         GIVES_UP("lets others know that commands are complete"))
 ZE_CALL(NEWER, zeCommandListAppendWaitExternalSemaphoreExt, SEMAPHORES,
-        APPENDS, USES_EACH(ze_semaphores, phSemaphores, numSemaphores), HOLDS_BACK,
+        APPENDS_FROM_ANY_THREAD, USES_EACH(ze_semaphores, phSemaphores, numSemaphores), HOLDS_BACK,
         COMMAND_HAS(waits_for_unknown, true), COMMAND_HAS(touches_any_memory, true), EVENTS)
 ZE_CALL(NEWER, zeCommandListAppendHostFunction,
         (LIST, (void *) pfnHostFunction, (void *) pUserData, (const void *) pNext, EVENT_PARAMETERS),

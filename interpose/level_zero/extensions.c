@@ -8,15 +8,27 @@ enum { LONGEST_CHAIN = 64 };
 static const uint32_t known_types[] = {
     ZE_EXTENSION_MODULE_PROGRAM,
     ZE_EXTENSION_COUNTER_BASED_POOL,
+    ZE_EXTENSION_SYSTEM_MEMORY,
+    ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD,
     ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_DESC,
+    ZE_STRUCTURE_TYPE_SAMPLER_DESC, /* of a bindless image */
+    ZE_STRUCTURE_TYPE_SRGB_EXT_DESC,
     ZE_STRUCTURE_TYPE_RAYTRACING_MEM_ALLOC_EXT_DESC,
     ZE_STRUCTURE_TYPE_MEMORY_COMPRESSION_HINTS_EXT_DESC,
     ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC,
     ZE_STRUCTURE_TYPE_IMAGE_VIEW_PLANAR_EXP_DESC,
     ZE_STRUCTURE_TYPE_POWER_SAVING_HINT_EXP_DESC,
+    0x00010010, /* a view of one plane */
+    0x00010016, /* relaxed limits of an allocation */
     0x00020016, /* a mutable list: its updates are calls of their own */
+    0x0002001E, /* a bindless image */
+    0x0002001F, /* an image over an allocation */
+    0x00020036, /* a cooperative launch */
     0x0002003C, /* how the host waits for an event */
+    0x00020042, /* an image's pitches */
+    0x00030016, /* Intel's earlier form of how the host waits */
     0x0003001B, /* Intel's hint to offload copies */
+    0x00030028, /* Intel's priority of a queue */
 };
 
 static const ze_base_desc_t *readable(const void *structure)

@@ -14,6 +14,7 @@ extern struct object_type ze_contexts, ze_queues, ze_lists, ze_fences, ze_event_
 /* What a row's roles hand each other. */
 struct ze_scratch {
     struct object *subject;
+    size_t bytes;
 };
 
 #define ZE_CALL(linkage, name, parameters, ...)                                                                      \
@@ -31,10 +32,12 @@ struct ze_scratch {
 #define IN_CONTEXT SUBJECT(ze_contexts, hContext)
 #define CREATES(type, result) ON_SUCCESS(on_create(&call, &(type), *(result), scratch.subject, 0))
 
-/* If the driver refuses, the handle lives on, and we no longer know it. */
 #define DESTROYS(type, handle)                                                                    \
     BEFORE_CALL(on_end_of_use(&call, OBJECT(type, handle), "destroyed")), RELEASES(type, handle), \
-        ON_FAILURE(call.refusal ? (void)0 : on_reveal(&call, &(type), handle))
+        FORGETS_IF_REFUSED(type, handle)
+
+/* If the driver refuses, the handle lives on, and we no longer know it. */
+#define FORGETS_IF_REFUSED(type, handle) ON_FAILURE(call.refusal ? (void)0 : on_reveal(&call, &(type), handle))
 
 /* A wait that can time out is no hang. */
 #define WITHIN(timeout) COMMAND_HAS(may_time_out, (timeout) != UINT64_MAX)
@@ -47,6 +50,7 @@ void ze_give_up(struct call *call, const char *why);
 enum {
     ZE_EXTENSION_MODULE_PROGRAM = 0x00020002,
     ZE_EXTENSION_COUNTER_BASED_POOL = 0x00020014,
+    ZE_EXTENSION_SYSTEM_MEMORY = 0x00020037,
 };
 
 /* Both take a descriptor's pNext. The second notes the structures that we do not know, and says if there are any. */

@@ -1,8 +1,6 @@
 /* Queues, fences and lists: their lives, and executing and waiting for them. */
 #include "interpose/level_zero/lists.h"
 
-#include "tracer/model/event.h"
-
 enum { QUEUE_FLAG_IN_ORDER = 1 << 1, LIST_FLAG_IN_ORDER = 1 << 3 };
 
 const struct claim_rule ze_list_rule = {
@@ -123,7 +121,11 @@ static void create_fence(struct call *call, ze_fence_handle_t handle, struct obj
 #define EXECUTES                                                             \
     COMMAND_HAS(waits_for_queue, true), COMMAND_HAS(holds_back_queue, true), \
         BEFORE_CALL(execute(&call, phCommandLists, numCommandLists))
-#define CHANGES_EVENTS ON_LIST, GIVES_UP("changes the events of a recorded command")
+#define CHANGES_LAUNCHES \
+    ON_LIST, HAS_LIST_TO_ITSELF, ON_SUCCESS(on_recording_edited(&call, ze_list_of(scratch.subject)->recording))
+#define CHANGES_EVENTS                                                                 \
+    ON_LIST, HAS_LIST_TO_ITSELF, GIVES_UP("changes the events of a recorded command"), \
+        ON_SUCCESS(on_recording_events_replaced(ze_list_of(scratch.subject)->recording))
 #define CAPTURES_A_GRAPH ON_LIST, GIVES_UP("makes a graph, which xpusan does not follow")
 
 /* clang-format off */
@@ -169,9 +171,7 @@ ZE_CALL(EXPORT, zeCommandListReset, ((ze_command_list_handle_t) hCommandList),
 ZE_CALL(NEWER, zeCommandListHostSynchronize, (LIST, (uint64_t) timeout),
         BEFORE_CALL(begin_on_immediate(&call, hCommandList)), WAITS_FOR_ALL(timeout))
 
-/* Unlike other appends, these may come from several threads at once. */
-#define RUNS_LISTS BEFORE_CALL(scratch.subject = ze_begin_append(&call, hCommandList)), EXECUTES, EVENTS, \
-    ON_SUCCESS(on_recorded(&call, ze_list_of(scratch.subject)->recording, 0, NULL, 0))
+#define RUNS_LISTS APPENDS_FROM_ANY_THREAD, EXECUTES, EVENTS
 ZE_CALL(NEWER, zeCommandListImmediateAppendCommandListsExp, (LIST, LISTS, EVENT_PARAMETERS), RUNS_LISTS)
 ZE_CALL(NEWER, zeCommandListImmediateAppendCommandListsWithParameters,
         (LIST, LISTS, (const void *) pNext, EVENT_PARAMETERS), RUNS_LISTS, EXTENDED_BY(pNext))
@@ -191,11 +191,10 @@ ZE_CALL(NEWER, zeCommandListGetNextCommandIdExp, (LIST, (const void *) desc, (ui
 ZE_CALL(NEWER, zeCommandListGetNextCommandIdWithKernelsExp,
         (LIST, (const void *) desc, (uint32_t) numKernels, (ze_kernel_handle_t *) phKernels, (uint64_t *) pCommandId),
         ON_LIST, USES_EACH(ze_kernels, phKernels, numKernels))
-ZE_CALL(NEWER, zeCommandListUpdateMutableCommandsExp, (LIST, (const void *) desc),
-        ON_LIST, ON_SUCCESS(on_recording_edited(&call, ze_list_of(scratch.subject)->recording)))
+ZE_CALL(NEWER, zeCommandListUpdateMutableCommandsExp, (LIST, (const void *) desc), CHANGES_LAUNCHES)
 ZE_CALL(NEWER, zeCommandListUpdateMutableCommandKernelsExp,
         (LIST, (uint32_t) numKernels, (uint64_t *) pCommandId, (ze_kernel_handle_t *) phKernels),
-        ON_LIST, USES_EACH(ze_kernels, phKernels, numKernels), ON_SUCCESS(on_recording_edited(&call, ze_list_of(scratch.subject)->recording)))
+        CHANGES_LAUNCHES, USES_EACH(ze_kernels, phKernels, numKernels))
 ZE_CALL(NEWER, zeCommandListUpdateMutableCommandSignalEventExp,
         (LIST, (uint64_t) commandId, (ze_event_handle_t) hSignalEvent), CHANGES_EVENTS)
 ZE_CALL(NEWER, zeCommandListUpdateMutableCommandWaitEventsExp,
@@ -203,9 +202,11 @@ ZE_CALL(NEWER, zeCommandListUpdateMutableCommandWaitEventsExp,
 
 ZE_CALL(NEWER, zeCommandListBeginGraphCaptureExt, (LIST, (const void *) pNext), CAPTURES_A_GRAPH)
 ZE_CALL(NEWER, zeCommandListBeginCaptureIntoGraphExt, (LIST, (void *) hGraph, (const void *) pNext), CAPTURES_A_GRAPH)
+ZE_CALL(BY_ADDRESS, zeCommandListBeginGraphCaptureExp, (LIST, (void *) pNext), CAPTURES_A_GRAPH)
+ZE_CALL(BY_ADDRESS, zeCommandListBeginCaptureIntoGraphExp, (LIST, (void *) hGraph, (void *) pNext), CAPTURES_A_GRAPH)
 /* clang-format on */
 
-/* No graph has commands before one of those two calls. */
+/* No graph has commands before one of those calls. Intel's driver has the earlier names too. */
 ZE_NEEDS_NO_CHECK(zeCommandListIsGraphCaptureEnabledExt);
 ZE_NEEDS_NO_CHECK(zeCommandListEndGraphCaptureExt);
 ZE_NEEDS_NO_CHECK(zeCommandListGetGraphExt);
@@ -222,3 +223,14 @@ ZE_NEEDS_NO_CHECK(zeGraphPauseCaptureExt);
 ZE_NEEDS_NO_CHECK(zeGraphResumeCaptureExt);
 ZE_NEEDS_NO_CHECK(zeExecutableGraphGetSourceGraphExt);
 ZE_NEEDS_NO_CHECK(zeExecutableGraphDestroyExt);
+ZE_NEEDS_NO_CHECK(zeCommandListIsGraphCaptureEnabledExp);
+ZE_NEEDS_NO_CHECK(zeCommandListEndGraphCaptureExp);
+ZE_NEEDS_NO_CHECK(zeCommandListGetGraphExp);
+ZE_NEEDS_NO_CHECK(zeCommandListAppendGraphExp);
+ZE_NEEDS_NO_CHECK(zeCommandListInstantiateGraphExp);
+ZE_NEEDS_NO_CHECK(zeGraphCreateExp);
+ZE_NEEDS_NO_CHECK(zeGraphSetDestructionCallbackExp);
+ZE_NEEDS_NO_CHECK(zeGraphIsEmptyExp);
+ZE_NEEDS_NO_CHECK(zeGraphDumpContentsExp);
+ZE_NEEDS_NO_CHECK(zeGraphDestroyExp);
+ZE_NEEDS_NO_CHECK(zeExecutableGraphDestroyExp);

@@ -4,6 +4,7 @@
 #include "interpose/level_zero/level_zero.h"
 #include "tracer/checks/claims.h"
 #include "tracer/events/recordings.h"
+#include "tracer/model/event.h"
 
 /* An immediate list has a queue, and a regular one a recording. */
 struct ze_list {
@@ -30,8 +31,9 @@ extern const struct claim_rule ze_list_rule;
 #define EVENT_PARAMETERS (ze_event_handle_t) hSignalEvent, (uint32_t)numWaitEvents, (ze_event_handle_t *)phWaitEvents
 
 /* APPENDS comes first in the row of a command, and EVENTS last. */
-#define APPENDS                                                                              \
-    BEFORE_CALL(scratch.subject = ze_begin_append(&call, hCommandList)), HAS_LIST_TO_ITSELF, \
+#define APPENDS APPENDS_FROM_ANY_THREAD, HAS_LIST_TO_ITSELF
+#define APPENDS_FROM_ANY_THREAD                                          \
+    BEFORE_CALL(scratch.subject = ze_begin_append(&call, hCommandList)), \
         ON_SUCCESS(on_recorded(&call, ze_list_of(scratch.subject)->recording, 0, NULL, 0))
 #define WAITS(count, events) BEFORE_CALL((count) ? on_wait_list(&call, &ze_events, events, count, #events) : (void)0)
 #define SIGNALS(type, event) BEFORE_CALL((event) ? ze_signal(&call, &(type), event, #event) : (void)0)
@@ -41,8 +43,11 @@ static inline void ze_signal(struct call *call, const struct object_type *type, 
                              const char *parameter)
 {
     struct object *object = on_use(call, type, event, parameter);
-    if (!call->refusal)
-        on_signal(call, object);
+    if (call->refusal)
+        return;
+    if (unlikely(object && object->as_event.kind == EVENT_FOREIGN) && call->command && !call->command->resets_event)
+        ze_give_up(call, "signals an event through which others may tell the program that commands are complete");
+    on_signal(call, object);
 }
 
 #endif

@@ -2,13 +2,38 @@
 #include "interpose/level_zero/level_zero.h"
 #include "tracer/base/module.h"
 
+/* The bytes from the pointer to the end of the driver's block, or 0 if it does not tell. */
+static size_t ask_extent(ze_context_handle_t context, const void *pointer)
+{
+    static __typeof__(zeMemGetAddressRange) *get_range;
+    void *base = NULL;
+    size_t bytes = 0;
+    struct asking asking = asking_begin();
+    if (!LOAD(get_range))
+        STORE(get_range, api_function(&level_zero, "zeMemGetAddressRange"));
+    bool is_told = get_range(context, pointer, &base, &bytes) == ZE_RESULT_SUCCESS;
+    asking_end(asking);
+    size_t offset = (uintptr_t)pointer - (uintptr_t)base;
+    return is_told && offset < bytes ? bytes - offset : 0;
+}
+
 static void allocate(struct call *call, const void *pointer, size_t bytes, struct object *context,
-                     enum allocation_kind kind)
+                     enum allocation_kind kind, const void *desc)
 {
     static const char *const pooling_libraries[] = {"libumf", "libur_", "libpi_", NULL};
+    const void *chain = desc ? ((const ze_base_desc_t *)desc)->pNext : NULL;
+    bool is_from_file = ze_find_extension(chain, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD);
+    if (is_from_file && context) /* Intel's driver maps all of it, whatever the size */
+        bytes = larger(bytes, ask_extent((ze_context_handle_t)context->handle, pointer));
+    if (is_from_file || ze_find_extension(chain, ZE_EXTENSION_SYSTEM_MEMORY)) {
+        on_import(call, &ze_memory, pointer, bytes, context, kind);
+        return;
+    }
     struct object *block = on_allocate(call, &ze_memory, pointer, bytes, context, kind);
     if (block)
         block->as_memory.allocation->is_pool = module_name_matches(module_file_name(call->caller), pooling_libraries);
+    if (ze_find_extension(chain, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_DESC))
+        on_unseen_writes(block);
 }
 
 /* Drivers let this call close an IPC mapping too. */
@@ -22,15 +47,26 @@ static void free_memory(struct call *call, const void *pointer, bool waits)
         on_free(call, &ze_memory, pointer, waits);
 }
 
-/* A handle that is opened again may give the same address. */
-static void open_mapping(struct call *call, const void *pointer, struct object *context)
+/* The reverse holds too: programs close what they have imported from a file. */
+static bool closes_allocation(struct call *call, const void *pointer)
 {
+    return !live_object(call, &ze_ipc_memory, pointer) && live_object(call, &ze_memory, pointer);
+}
+
+/* A handle that is opened again may give the same address. */
+static void open_mapping(struct call *call, const void *pointer, ze_context_handle_t handle, struct object *context)
+{
+    size_t bytes = ask_extent(handle, pointer);
+    allocations_forget_freed(pointer, bytes ? bytes : UINT64_MAX);
     struct object *mapping = live_object(call, &ze_ipc_memory, pointer);
     if (!mapping || !object_retain(mapping, call_place(call)))
         on_create(call, &ze_ipc_memory, pointer, context, 0);
 }
 
-#define ALLOCATES(kind) IN_CONTEXT, ON_SUCCESS(allocate(&call, *pptr, size, scratch.subject, kind))
+#define ALLOCATES(kind, desc) \
+    IN_CONTEXT, DESCRIBED_BY(desc), ON_SUCCESS(allocate(&call, *pptr, size, scratch.subject, kind, desc))
+#define OPENS_MAPPING IN_CONTEXT, ON_SUCCESS(open_mapping(&call, *pptr, hContext, scratch.subject))
+#define EXPORTS(pointer) BEFORE_CALL(on_unseen_writes(on_use_pointer(&call, pointer, POINTER_HOST, #pointer)))
 #define USES_POINTER(pointer) BEFORE_CALL(on_use_pointer(&call, pointer, POINTER_HOST, #pointer))
 
 /* clang-format off */
@@ -41,12 +77,12 @@ static void open_mapping(struct call *call, const void *pointer, struct object *
 ZE_CALL(EXPORT, zeMemAllocShared,
         (CONTEXT, (const ze_device_mem_alloc_desc_t *) device_desc, (const ze_host_mem_alloc_desc_t *) host_desc,
          NEW_BLOCK, DEVICE, (void **) pptr),
-        ALLOCATES(ALLOCATION_SHARED), DESCRIBED_BY(device_desc), DESCRIBED_BY(host_desc))
+        ALLOCATES(ALLOCATION_SHARED, device_desc), DESCRIBED_BY(host_desc))
 ZE_CALL(EXPORT, zeMemAllocDevice,
         (CONTEXT, (const ze_device_mem_alloc_desc_t *) device_desc, NEW_BLOCK, DEVICE, (void **) pptr),
-        ALLOCATES(ALLOCATION_DEVICE), DESCRIBED_BY(device_desc))
+        ALLOCATES(ALLOCATION_DEVICE, device_desc))
 ZE_CALL(EXPORT, zeMemAllocHost, (CONTEXT, (const ze_host_mem_alloc_desc_t *) host_desc, NEW_BLOCK, (void **) pptr),
-        ALLOCATES(ALLOCATION_HOST), DESCRIBED_BY(host_desc))
+        ALLOCATES(ALLOCATION_HOST, host_desc))
 ZE_CALL(EXPORT, zeMemFree, (CONTEXT, (void *) ptr), IN_CONTEXT, BEFORE_CALL(free_memory(&call, ptr, false)))
 /* Either policy, blocking or deferred, keeps the memory for the commands that use it. */
 ZE_CALL(EXPORT, zeMemFreeExt, (CONTEXT, (const ze_memory_free_ext_desc_t *) pMemFreeDesc, (void *) ptr),
@@ -69,21 +105,31 @@ ZE_NEEDS_NO_CHECK(zexDriverReleaseImportedPointer);
 ZE_NEEDS_NO_CHECK(zexDriverGetHostPointerBaseAddress);
 
 ZE_CALL(EXPORT, zeMemGetIpcHandle, (CONTEXT, (const void *) ptr, (ze_ipc_mem_handle_t *) pIpcHandle),
-        IN_CONTEXT, USES_POINTER(ptr))
+        IN_CONTEXT, EXPORTS(ptr))
 ZE_CALL(NEWER, zeMemGetIpcHandleWithProperties, (CONTEXT, (const void *) ptr, (void *) pNext, (void *) pIpcHandle),
-        IN_CONTEXT, USES_POINTER(ptr))
+        IN_CONTEXT, EXPORTS(ptr))
+ZE_CALL(BY_ADDRESS, zexMemGetIpcHandles,
+        (CONTEXT, (const void *) ptr, (uint32_t *) numIpcHandles, (ze_ipc_mem_handle_t *) pIpcHandles),
+        IN_CONTEXT, EXPORTS(ptr))
 ZE_CALL(NEWER, zeMemGetIpcHandleFromFileDescriptorExp, (CONTEXT, (uint64_t) handle, (void *) pIpcHandle), IN_CONTEXT)
 ZE_CALL(NEWER, zeMemGetFileDescriptorFromIpcHandleExp, (CONTEXT, (ze_ipc_mem_handle_t) ipcHandle, (uint64_t *) pHandle),
         IN_CONTEXT)
 ZE_CALL(NEWER, zeMemPutIpcHandle, (CONTEXT, (ze_ipc_mem_handle_t) handle), IN_CONTEXT)
 ZE_CALL(EXPORT, zeMemOpenIpcHandle,
         (CONTEXT, DEVICE, (ze_ipc_mem_handle_t) handle, (ze_ipc_memory_flags_t) flags, (void **) pptr),
-        IN_CONTEXT, ON_SUCCESS(open_mapping(&call, *pptr, scratch.subject)))
-ZE_CALL(EXPORT, zeMemCloseIpcHandle, (CONTEXT, (const void *) ptr), IN_CONTEXT, DESTROYS(ze_ipc_memory, ptr))
+        OPENS_MAPPING)
+ZE_CALL(BY_ADDRESS, zexMemOpenIpcHandles,
+        (CONTEXT, DEVICE, (uint32_t) numIpcHandles, (ze_ipc_mem_handle_t *) pIpcHandles, (ze_ipc_memory_flags_t) flags,
+         (void **) pptr),
+        OPENS_MAPPING)
+ZE_CALL(EXPORT, zeMemCloseIpcHandle, (CONTEXT, (const void *) ptr), IN_CONTEXT,
+        BEFORE_CALL(closes_allocation(&call, ptr) ? free_memory(&call, ptr, false)
+                                                  : on_release(&call, &ze_ipc_memory, ptr, "ptr")),
+        FORGETS_IF_REFUSED(ze_ipc_memory, ptr))
 
 #define PHYSICAL (ze_physical_mem_handle_t) hPhysicalMemory
 ZE_CALL(EXPORT, zeVirtualMemReserve, (CONTEXT, (const void *) pStart, (size_t) size, (void **) pptr),
-        IN_CONTEXT, CREATES(ze_virtual_memory, pptr))
+        IN_CONTEXT, CREATES(ze_virtual_memory, pptr), ON_SUCCESS(allocations_forget_freed(*pptr, size)))
 ZE_CALL(EXPORT, zeVirtualMemFree, (CONTEXT, RANGE), IN_CONTEXT, DESTROYS(ze_virtual_memory, ptr))
 ZE_CALL(EXPORT, zeVirtualMemQueryPageSize, (CONTEXT, DEVICE, (size_t) size, (size_t *) pagesize), IN_CONTEXT)
 ZE_CALL(EXPORT, zeVirtualMemMap, (CONTEXT, RANGE, PHYSICAL, (size_t) offset, (ze_memory_access_attribute_t) access),

@@ -100,6 +100,12 @@ static void set_arguments(struct call *call, struct object *kernel, void *const 
     }
 }
 
+static void set_unknown_argument(struct call *call, struct object *kernel, uint32_t index)
+{
+    on_argument_set(call, kernel, index, &(struct new_argument){.is_host_pointer = true});
+    note_unchecked(call_place(call), NOWHERE, "the memory of an argument that %s sets went unchecked", call->function);
+}
+
 static void note_indirect_access(struct call *call)
 {
     note_unchecked(NOWHERE, NOWHERE,
@@ -148,11 +154,14 @@ ZE_CALL(EXPORT, zeModuleBuildLogGetString,
         ((ze_module_build_log_handle_t) hModuleBuildLog, (size_t *) pSize, (char *) pBuildLog),
         USES(ze_build_logs, hModuleBuildLog))
 ZE_CALL(EXPORT, zeModuleGetNativeBinary, (MODULE, (size_t *) pSize, (uint8_t *) pModuleNativeBinary), ON_MODULE)
-ZE_CALL(EXPORT, zeModuleGetGlobalPointer, (MODULE, (const char *) pGlobalName, (size_t *) pSize, (void **) pptr), ON_MODULE)
+ZE_CALL(EXPORT, zeModuleGetGlobalPointer, (MODULE, (const char *) pGlobalName, (size_t *) pSize, (void **) pptr),
+        ON_MODULE, BEFORE_CALL(pptr && !pSize && (pSize = &scratch.bytes)),
+        ON_SUCCESS(pptr ? allocations_forget_freed(*pptr, *pSize) : (void) 0))
 ZE_CALL(EXPORT, zeModuleGetFunctionPointer, (MODULE, (const char *) pFunctionName, (void **) pfnFunction), ON_MODULE)
 ZE_CALL(EXPORT, zeModuleGetKernelNames, (MODULE, (uint32_t *) pCount, (const char **) pNames), ON_MODULE)
 ZE_CALL(EXPORT, zeModuleGetProperties, (MODULE, (ze_module_properties_t *) pModuleProperties), ON_MODULE)
 ZE_NEEDS_NO_CHECK(zeModuleGetDeviceHandle);
+ZE_NEEDS_NO_CHECK(zeModuleGetDeviceHandleExt);
 
 ZE_CALL(EXPORT, zeKernelCreate, (MODULE, (const ze_kernel_desc_t *) desc, (ze_kernel_handle_t *) phKernel),
         ON_MODULE, DESCRIBED_BY(desc), ON_SUCCESS(create_kernel(&call, *phKernel, scratch.subject, desc)))
@@ -165,6 +174,9 @@ STATUS_WRAPPER_BODY(level_zero, ze_result_t, zeKernelSetArgumentValue, ARGUMENT_
         ON_KERNEL, BEFORE_CALL(scratch.argument = new_argument(&call, scratch.subject, argIndex, pArgValue, argSize)),
         ON_SUCCESS(on_argument_set(&call, scratch.subject, argIndex, &scratch.argument)),
         ON_FAILURE(on_argument_rejected(&call, scratch.argument.object)))
+/* A variable of Intel's mutable lists, which gets its values later. */
+ZE_CALL(BY_ADDRESS, zexKernelSetArgumentVariable, (KERNEL, (uint32_t) argIndex, (void *) hVariable),
+        ON_KERNEL, ON_SUCCESS(set_unknown_argument(&call, scratch.subject, argIndex)))
 
 ZE_CALL(EXPORT, zeKernelSetIndirectAccess, (KERNEL, (ze_kernel_indirect_access_flags_t) flags),
         ON_KERNEL, ON_SUCCESS(flags ? note_indirect_access(&call) : (void) 0))
@@ -183,6 +195,11 @@ ZE_CALL(EXPORT, zeKernelSchedulingHintExp, (KERNEL, (ze_scheduling_hint_exp_desc
 ZE_CALL(NEWER, zeKernelGetBinaryExp, (KERNEL, (size_t *) pSize, (uint8_t *) pKernelBinary), ON_KERNEL)
 ZE_CALL(NEWER, zeKernelGetAllocationPropertiesExp, (KERNEL, (uint32_t *) pCount, (void *) pAllocationProperties), ON_KERNEL)
 ZE_NEEDS_NO_CHECK(zeKernelGetModuleHandle);
+ZE_NEEDS_NO_CHECK(zeKernelGetModuleHandleExt);
+ZE_NEEDS_NO_CHECK(zeIntelKernelGetBinaryExp);
+ZE_NEEDS_NO_CHECK(zexKernelGetBaseAddress);
+ZE_NEEDS_NO_CHECK(zexKernelGetArgumentSize);
+ZE_NEEDS_NO_CHECK(zexKernelGetArgumentType);
 
 #define GROUPS (const ze_group_count_t *) pLaunchArgumentsBuffer
 ZE_CALL(EXPORT, zeCommandListAppendLaunchKernel, (LIST, KERNEL, GROUPS, EVENT_PARAMETERS), APPENDS, LAUNCHES, EVENTS)

@@ -2,29 +2,53 @@
 #include "interpose/level_zero/lists.h"
 #include "tracer/finding.h"
 
-/* A depth of 0 means two dimensions. */
+/* A depth of 0 means two dimensions. A pitch of 0 is no default, as it is in OpenCL: all rows are then the same. */
 static struct region box(const ze_copy_region_t *region, uint32_t pitch, uint32_t slice_pitch)
 {
     if (!array_is_readable(region, 1, sizeof *region))
         return region_linear(0, 0);
-    const uint64_t origin[3] = {region->originX, region->originY, region->depth ? region->originZ : 0};
-    const uint64_t size[3] = {region->width, region->height, larger(region->depth, 1)};
-    return region_box(origin, size, pitch, region->depth ? slice_pitch : 0);
+    bool has_slices = region->depth && slice_pitch;
+    const uint64_t origin[3] = {region->originX, pitch ? region->originY : 0, has_slices ? region->originZ : 0};
+    const uint64_t size[3] = {region->width, pitch ? region->height : smaller(region->height, 1),
+                              has_slices ? region->depth : 1};
+    return region_box(origin, size, pitch, has_slices ? slice_pitch : 0);
 }
 
+/* For a destination of which only the start is known. */
+static void write_somewhere(struct call *call, const void *pointer, const char *parameter)
+{
+    on_pointer_bytes(call, pointer, 1, ACCESS_KEEPS, parameter);
+    on_unseen_writes(call->refusal ? NULL : allocation_find(call->thread, pointer, false));
+}
+
+static void note_unknown_bytes(struct call *call)
+{
+    note_unchecked(call_place(call), NOWHERE, "the bytes that %s reads and writes went unchecked", call->function);
+}
+
+/* The device reads the offsets when the command runs, so an allocation need not hold them yet. */
 static void write_timestamps(struct call *call, void *results, const size_t *offsets, uint32_t count)
 {
     const size_t bytes = sizeof(ze_kernel_timestamp_result_t);
-    if (!offsets)
+    if (!offsets) {
         on_pointer_access(call, results, region_linear(0, count * bytes), ACCESS_WRITES, POINTER_ANY, "dstptr");
-    else if (array_is_readable(offsets, count, sizeof *offsets))
+    } else if (!allocation_find(call->thread, offsets, false) && array_is_readable(offsets, count, sizeof *offsets)) {
         for (uint32_t i = 0; i < count; i++)
             on_pointer_access(call, results, region_linear(offsets[i], bytes), ACCESS_WRITES, POINTER_ANY, "dstptr");
+    } else if (count && call->command) {
+        call->command->touches_any_memory = true;
+        on_pointer_bytes(call, offsets, 1, ACCESS_KEEPS, "pOffsets");
+        write_somewhere(call, results, "dstptr");
+        note_unknown_bytes(call);
+    }
 }
 
-static void note_image_copy(struct call *call)
+/* It is meant to differ from the list's, so only its life is checked. */
+static void use_source_context(struct call *call, ze_context_handle_t handle)
 {
-    note_unchecked(call_place(call), NOWHERE, "the bytes that %s reads and writes went unchecked", call->function);
+    struct object *context = object_find(call->thread, &ze_contexts, handle);
+    if (context && !LOAD(context->references))
+        check_unreferenced_use(call, context, "hContextSrc", NOWHERE);
 }
 
 #define REGION(mode, pointer, region) \
@@ -32,9 +56,10 @@ static void note_image_copy(struct call *call)
 #define BYTES(mode, pointer, size) BEFORE_CALL(on_pointer_bytes(&call, pointer, size, ACCESS_##mode, #pointer))
 #define COPIES APPENDS, BYTES(READS, srcptr, size), BYTES(WRITES, dstptr, size), EVENTS
 #define FILLS APPENDS, BYTES(WRITES, ptr, size), EVENTS
-#define COPIES_PIXELS APPENDS, COMMAND_HAS(touches_any_memory, true), ON_SUCCESS(note_image_copy(&call))
+#define COPIES_PIXELS APPENDS, COMMAND_HAS(touches_any_memory, true), ON_SUCCESS(note_unknown_bytes(&call))
 #define COPIES_IMAGES COPIES_PIXELS, USES(ze_images, hDstImage), USES(ze_images, hSrcImage), EVENTS
-#define COPIES_TO_MEMORY COPIES_PIXELS, USES(ze_images, hSrcImage), BYTES(KEEPS, dstptr, 1), EVENTS
+#define COPIES_TO_MEMORY \
+    COPIES_PIXELS, USES(ze_images, hSrcImage), BEFORE_CALL(write_somewhere(&call, dstptr, "dstptr")), EVENTS
 #define COPIES_FROM_MEMORY COPIES_PIXELS, USES(ze_images, hDstImage), BYTES(KEEPS, srcptr, 1), EVENTS
 
 /* A hint has no event, so a program cannot be expected to wait for it. */
@@ -59,7 +84,8 @@ ZE_CALL(EXPORT, zeCommandListAppendMemoryCopyRegion,
         REGION(WRITES, dstptr, box(dstRegion, dstPitch, dstSlicePitch)), EVENTS)
 ZE_CALL(EXPORT, zeCommandListAppendMemoryCopyFromContext,
         (LIST, (void *) dstptr, (ze_context_handle_t) hContextSrc, (const void *) srcptr, (size_t) size, EVENT_PARAMETERS),
-        APPENDS, BEFORE_CALL(on_use_pointer(&call, srcptr, POINTER_HOST, "srcptr")), BYTES(WRITES, dstptr, size), EVENTS)
+        APPENDS, BEFORE_CALL(use_source_context(&call, hContextSrc)),
+        BEFORE_CALL(on_use_pointer(&call, srcptr, POINTER_HOST, "srcptr")), BYTES(WRITES, dstptr, size), EVENTS)
 ZE_CALL(EXPORT, zeCommandListAppendMemoryPrefetch, (LIST, (const void *) ptr, (size_t) size), HINTS)
 ZE_CALL(EXPORT, zeCommandListAppendMemAdvise,
         (LIST, DEVICE, (const void *) ptr, (size_t) size, (ze_memory_advice_t) advice), HINTS)

@@ -3,8 +3,9 @@
 #include "tracer/model/event.h"
 #include "tracer/model/kernel.h"
 
-#define STATUS(name)             \
-    case ZE_RESULT_ERROR_##name: \
+#define STATUS(name) NEWER_STATUS(name, ZE_RESULT_ERROR_##name)
+#define NEWER_STATUS(name, value) \
+    case value:                   \
         return "ZE_RESULT_ERROR_" #name
 
 static const char *status_name(int status)
@@ -47,6 +48,13 @@ static const char *status_name(int status)
         STATUS(INVALID_COMMAND_LIST_TYPE);
         STATUS(OVERLAPPING_REGIONS);
         STATUS(UNKNOWN);
+        NEWER_STATUS(INVALID_KERNEL_HANDLE, 0x7800001c);
+        NEWER_STATUS(SURVIVABILITY_MODE_DETECTED, 0x78000020);
+        NEWER_STATUS(ADDRESS_NOT_FOUND, 0x78000021);
+        NEWER_STATUS(GRAPH_CAPTURE_UNSUPPORTED, 0x78000025);
+        NEWER_STATUS(GRAPH_CAPTURE_INVALIDATED, 0x78000026);
+        NEWER_STATUS(GRAPH_CAPTURE_MERGE_ATTEMPT, 0x78000027);
+        NEWER_STATUS(GRAPH_INTERNAL_EVENT, 0x7800002a);
     default:
         return NULL;
     }

@@ -27,7 +27,7 @@ void report_cross_context(struct call *call, struct object *object, const char *
         finding_message(finding, ", but the call is for %s", object_name(other).text);
     else
         finding_message(finding, ", but %s belongs to %s", object_name(anchor).text, object_name(other).text);
-    if (own->as_context.platform != other->as_context.platform)
+    if (platforms_differ(own, other))
         finding_message(finding, ", of another platform");
     if (stored.bits)
         finding_part(finding, "stored", stored, RECORD_NO_THREAD, "stored");

@@ -172,6 +172,9 @@ void on_pointer_bytes(struct call *call, const void *pointer, uint64_t bytes, en
 /* The allocation that a pointer is in, if that is known and usable. */
 struct object *on_use_pointer(struct call *call, const void *pointer, enum pointer_rule rule, const char *parameter);
 
+/* Any of its bytes may be written in a way that we do not follow. */
+void on_unseen_writes(struct object *memory);
+
 /* Tells the model which host memory the command may touch from now on. command_before_forward calls it. */
 void command_claim_host_memory(struct command *command);
 
@@ -186,6 +189,10 @@ void on_unmap(struct call *call, struct object *memory, const void *pointer);
 
 struct object *on_allocate(struct call *call, struct object_type *type, const void *pointer, uint64_t bytes,
                            struct object *context, enum allocation_kind kind);
+
+/* The same for memory that has another owner, who may have filled it and may use it after the free. */
+void on_import(struct call *call, struct object_type *type, const void *pointer, uint64_t bytes, struct object *context,
+               enum allocation_kind kind);
 
 /* `waits` is for a call that itself waits for the commands that use the memory. */
 void on_free(struct call *call, const struct object_type *type, const void *pointer, bool waits);

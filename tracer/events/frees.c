@@ -15,6 +15,15 @@ struct object *on_allocate(struct call *call, struct object_type *type, const vo
     return block;
 }
 
+void on_import(struct call *call, struct object_type *type, const void *pointer, uint64_t bytes, struct object *context,
+               enum allocation_kind kind)
+{
+    struct object *block = on_create(call, type, pointer, context, bytes);
+    if (block)
+        allocation_attach(block, kind);
+    on_unseen_writes(block);
+}
+
 static void announce_free(struct object *block, enum tool_request request)
 {
     if (block->as_memory.allocation->is_announced)

@@ -21,7 +21,7 @@ static RARELY_CALLED void check_dead_value(struct call *call, struct object *ker
 static void check_platform(struct call *call, struct object *object)
 {
     const struct object *own = object->context, *other = call->anchor ? call->anchor->context : NULL;
-    if (unlikely(own != other) && own && other && own->as_context.platform != other->as_context.platform)
+    if (unlikely(own != other) && own && other && platforms_differ(own, other))
         report_cross_context(call, object, "the argument", NOWHERE);
 }
 

@@ -92,6 +92,16 @@ void on_pointer_bytes(struct call *call, const void *pointer, uint64_t bytes, en
     touch->mode = mode;
 }
 
+void on_unseen_writes(struct object *memory)
+{
+    struct storage *storage = memory && kind_is_enabled(KIND_UNINITIALIZED_READ) ? memory_storage(memory) : NULL;
+    if (!storage)
+        return;
+    domain_lock(storage->domain);
+    storage->tracks_written = false;
+    domain_unlock(storage->domain);
+}
+
 static void claim(struct access *access)
 {
     const struct command *command = access->command;

@@ -55,7 +55,7 @@ void on_recorded(struct call *call, struct recording *recording, uint32_t label,
     settle_renewing_waits(recording, command);
     struct object *event = object_recall(command->origin.event);
     struct recorded *item = recording_add(recording, command, label);
-    item->may_outlive_event = event && event->as_event.kind == EVENT_RENEWING;
+    item->may_outlive_event = event && event->as_event.kind != EVENT_MANUAL;
     for (uint32_t i = 0; after && i < count; i++)
         item->waits_for_queue |= !recording_add_edge(recording, after[i]);
     domain_unlock(recording->domain);
@@ -68,6 +68,19 @@ void on_recording_edited(struct call *call, struct recording *recording)
     STORE(recording->was_edited, true);
     note_unchecked(call_place(call), NOWHERE, "%s changes recorded launches, so their memory went unchecked",
                    call->function);
+}
+
+void on_recording_events_replaced(struct recording *recording)
+{
+    if (!recording)
+        return;
+    domain_lock(recording->domain);
+    for (uint32_t i = 0; i < recording->items.count; i++) {
+        struct recorded *item = &recording->items.at[i];
+        item->event = object_ref(NULL);
+        item->waits.count = 0;
+    }
+    domain_unlock(recording->domain);
 }
 
 void on_recording_copied(struct recording *copy, const struct recording *original)

@@ -84,6 +84,18 @@ void allocation_attach(struct object *object, enum allocation_kind kind)
     object->as_memory.starts_unwritten = kind <= ALLOCATION_MAPPED;
 }
 
+void allocations_forget_freed(const void *pointer, uint64_t bytes)
+{
+    uintptr_t begin = (uintptr_t)pointer, end = capped_sum(begin, bytes);
+    lock_take(&allocations.lock);
+    for (struct allocation *old; begin < end && (old = first_overlap(begin, end));) {
+        begin = old->interval.end;
+        if (!old->is_live)
+            forget_freed(old);
+    }
+    lock_drop(&allocations.lock);
+}
+
 void allocation_died(struct object *object)
 {
     struct allocation *allocation = object->as_memory.allocation;

@@ -55,6 +55,9 @@ static inline uint64_t allocation_offset(const struct object *object, const void
  * so one is returned only if that is ruled out, or if the caller knows that the pointer is no plain memory. */
 struct object *allocation_find(struct thread *thread, const void *pointer, bool must_be_allocated);
 
+/* The driver has given these addresses to something that is no allocation, so freed ones there mean nothing now. */
+void allocations_forget_freed(const void *pointer, uint64_t bytes);
+
 /* Holds back the heap block of an allocation that was just freed, so that a later use is sure to be one. If it
  * returns true, `free_later` gets the block some time, unless it is NULL. */
 bool allocation_keep(void *pointer, void (*free_later)(void *));

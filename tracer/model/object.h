@@ -91,6 +91,12 @@ struct object {
     };
 };
 
+/* For two contexts. A platform that is not known may be any. */
+static inline bool platforms_differ(const struct object *a, const struct object *b)
+{
+    return a->as_context.platform && b->as_context.platform && a->as_context.platform != b->as_context.platform;
+}
+
 /* Names an object without keeping it. */
 struct object_ref {
     struct object *object;

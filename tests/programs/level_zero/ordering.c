@@ -315,23 +315,9 @@ SCENARIO(an_event_is_shared_with_other_processes)
 static ze_module_handle_t module;
 static ze_kernel_handle_t twice;
 
-static ze_module_handle_t own_module(ze_module_format_t format, const uint8_t *bytes, size_t size)
-{
-    const ze_module_desc_t desc = {ZE_STRUCTURE_TYPE_MODULE_DESC, NULL, format, size, bytes, "", NULL};
-    ze_module_handle_t result;
-    CK(zeModuleCreate(e.ctx, e.dev, &desc, &result, NULL));
-    return result;
-}
-
 static void open_kernel(void)
 {
-    static uint8_t spirv[1 << 16];
-    FILE *file = fopen(module_path, "rb");
-    if (!file)
-        exit(2);
-    module = own_module(ZE_MODULE_FORMAT_IL_SPIRV, spirv, fread(spirv, 1, sizeof spirv, file));
-    fclose(file);
-    memset(spirv, 0, sizeof spirv);
+    module = own_spirv_module();
     CK(zeKernelCreate(module, &(ze_kernel_desc_t){ZE_STRUCTURE_TYPE_KERNEL_DESC, .pKernelName = "twice"}, &twice));
     CK(zeKernelSetGroupSize(twice, 4, 1, 1));
 }

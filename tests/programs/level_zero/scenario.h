@@ -87,6 +87,27 @@ static inline ze_fence_handle_t own_fence(ze_command_queue_handle_t of)
     return fence;
 }
 
+static inline ze_module_handle_t own_module(ze_module_format_t format, const uint8_t *bytes, size_t size)
+{
+    const ze_module_desc_t desc = {ZE_STRUCTURE_TYPE_MODULE_DESC, NULL, format, size, bytes, "", NULL};
+    ze_module_handle_t result;
+    CK(zeModuleCreate(e.ctx, e.dev, &desc, &result, NULL));
+    return result;
+}
+
+static inline ze_module_handle_t own_spirv_module(void)
+{
+    static uint8_t spirv[1 << 16];
+    FILE *file = fopen(module_path, "rb");
+    if (!file)
+        exit(2);
+    size_t size = fread(spirv, 1, sizeof spirv, file);
+    fclose(file);
+    ze_module_handle_t result = own_module(ZE_MODULE_FORMAT_IL_SPIRV, spirv, size);
+    memset(spirv, 0, sizeof spirv);
+    return result;
+}
+
 static inline list_t immediate(uint32_t flags)
 {
     return made.lists[made.list_count++] = own_immediate(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS, flags);
@@ -142,13 +163,18 @@ static inline void run(list_t list)
     CK(zeCommandQueueSynchronize(queue, FOREVER));
 }
 
+static inline void *extension(const char *name)
+{
+    void *function;
+    CK(zeDriverGetExtensionFunctionAddress(driver, name, &function));
+    return function;
+}
+
 /* A function from after version 1.4: the loader's if it has one, and else the driver's. */
 static inline void *newer(const char *name)
 {
     void *function = dlsym(RTLD_DEFAULT, name);
-    if (!function)
-        CK(zeDriverGetExtensionFunctionAddress(driver, name, &function));
-    return function;
+    return function ? function : extension(name);
 }
 
 int main(int argc, char **argv)
