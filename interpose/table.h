@@ -29,6 +29,15 @@ static inline struct object *live_object(struct call *call, const struct object_
 }
 #define OBJECT(type, handle) live_object(&call, &(type), handle)
 
+/* From this call on, the order of the API's commands is not known. `why` follows the name of the call. */
+#define GIVES_UP(why) BEFORE_CALL(give_up_at(&call, why))
+static inline void give_up_at(struct call *call, const char *why)
+{
+    if (!LOAD(call->api->blind))
+        give_up_ordering(&(struct origin){.api = call->api, .function = call->function, .place = call_place(call)},
+                         why);
+}
+
 #define TYPE_AND_NAME(parameter) KEEP_TYPE parameter
 #define NAME_ALONE(parameter) DROP_TYPE parameter
 #define KEEP_TYPE(...) __VA_ARGS__

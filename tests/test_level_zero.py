@@ -187,11 +187,17 @@ def test_a_fault_in_a_feature_that_the_test_driver_lacks_is_reported_and_its_fix
     assert (faulty.status, set(faulty.kinds)) == (66, {(kind, "error")}), faulty.stderr
     assert re.search(words, faulty.findings[0]["message"]), faulty.stderr
     assert names_line(faulty.findings[0], PROGRAMS / "features.c", scenario), faulty.stderr
+    sanitize(feature(scenario, "fixed"), "--deep").assert_clean()
     fixed = sanitize(feature(scenario, "fixed"), "--enable", ",".join(OPT_IN))
     assert (fixed.status, fixed.findings) == (0, []), fixed.stderr
     said = [note["message"] for note in fixed.report["unchecked"]]
     assert all(any(note in message for message in said) for note in notes), said
     assert all(any(note in message for note in notes) for message in said), said
+
+
+def test_a_status_that_the_installed_headers_lack_is_named(feature):
+    result = sanitize(feature("ask_for_unknown_range", "bug"), "--enable", "api-error")
+    assert "ZE_RESULT_ERROR_ADDRESS_NOT_FOUND" in result.only("api-error", "warning")["message"]
 
 
 @pytest.mark.parametrize("scenario", CORRECT)

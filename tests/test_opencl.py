@@ -240,7 +240,7 @@ def test_the_preload_exports_what_the_loader_does_and_no_extension():
     ours, loaders = (
         {s for s in symbols("-D", "--defined-only", f) if re.match("cl[A-Z]", s)} for f in (PRELOAD, loader)
     )
-    assert ours == loaders - {"clUnloadCompiler"}
+    assert ours == (loaders | {"clGetKernelSuggestedLocalWorkSize"}) - {"clUnloadCompiler"}  # of OpenCL 3.1
 
 
 def test_the_preload_needs_the_c_library_alone():

@@ -1,4 +1,4 @@
-"""Command buffers, kernels from SPIR-V and Intel's USM, on each OpenCL driver that has them."""
+"""Command buffers, kernels from SPIR-V and Intel's USM, on each OpenCL driver that has them, and what none has."""
 
 import re
 
@@ -24,6 +24,18 @@ USM = {
     "usm_range_too_long": ("out-of-bounds", "ends 4 too far"),
     "usm_of_another_context": ("cross-context", "belongs to context C2"),
     "usm_source_changed": ("host-race", "src_ptr, 1024 bytes"),
+}
+# On a library that executes nothing. The fixed variant gives the note that comes last, if any.
+VENDORS = {
+    "free_destination_of_pipe_read": ("free-in-flight", "ptr of clEnqueueReadHostPipeINTEL"),
+    "change_source_of_pipe_write": ("host-race", "clEnqueueWriteHostPipeINTEL: the host changed the source"),
+    "reimport_dead_semaphore": ("use-after-release", "sema_object is semaphore F1"),
+    "free_unless_semaphore_tells": ("free-in-flight", "still in use", "lets others know"),
+    "wait_unless_cancelled": ("deadlock", "clFinish", "takes commands out of their order"),
+    "hint_for_dead_context": ("use-after-release", "context is context C2"),
+    "suggestion_for_dead_queue": ("use-after-release", "command_queue is queue Q2"),
+    "leak_unified_block": ("handle-leak", "1 svm from clSVMAllocWithPropertiesKHR", "the host's own use"),
+    "freed_address_becomes_a_variable": ("use-after-release", "ptr points into SVM", "the host's own use"),
 }
 # Debian's PoCL has the early ABI of command buffers, and the other two the later one.
 DEBIAN, CONDA_POCL, INTEL = None, "spirv", "sycl"
@@ -85,3 +97,21 @@ def test_a_device_address_replaces_a_released_argument_and_is_listed_as_unchecke
     result = sanitize([program, "device_address_replaces_argument", "fixed"], env=env)
     result.assert_clean()
     assert ["device address" in note["message"] for note in result.report["unchecked"]] == [True]
+
+
+@pytest.fixture(scope="session")
+def vendors_program(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("vendors")
+    loader = compile_program(SOURCE.with_name("idle_loader.c"), folder, "-shared", "-fPIC")
+    return compile_program(SOURCE.with_name("vendors.c"), folder, loader.rename(folder / "libOpenCL.so.1"))
+
+
+@pytest.mark.parametrize("scenario", VENDORS)
+def test_a_fault_with_a_function_that_no_driver_here_has_is_reported_and_its_fix_is_not(vendors_program, scenario):
+    kind, words, *notes = VENDORS[scenario]
+    finding = sanitize([vendors_program, scenario, "bug"]).only(kind, "error")
+    assert re.search(words, finding["message"]), finding["message"]
+    assert names_line(finding, SOURCE.with_name("vendors.c"), scenario)
+    fixed = sanitize([vendors_program, scenario, "fixed"])
+    assert (fixed.status, fixed.findings) == (0, []), fixed.stderr
+    assert all(note in said["message"] for note, said in zip(notes, fixed.report["unchecked"], strict=True))

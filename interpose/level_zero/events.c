@@ -41,7 +41,7 @@ static void seen_signalled(struct call *call, struct object *event)
                        call->function);
         on_context_idle(event->context);
     } else {
-        ze_give_up(call, "has seen an event or fence whose creation xpusan did not see");
+        give_up_at(call, "has seen an event or fence whose creation xpusan did not see");
     }
 }
 

@@ -42,9 +42,6 @@ struct ze_scratch {
 /* A wait that can time out is no hang. */
 #define WITHIN(timeout) COMMAND_HAS(may_time_out, (timeout) != UINT64_MAX)
 
-#define GIVES_UP(why) BEFORE_CALL(ze_give_up(&call, why))
-void ze_give_up(struct call *call, const char *why);
-
 /* extensions.c */
 
 enum {

@@ -72,7 +72,7 @@ void ze_list_died(struct object *object)
 static void check_followed(struct call *call, const void *handle)
 {
     if (unlikely(!call->command) && !call->refusal && handle)
-        ze_give_up(call, "was given a list or queue whose creation xpusan did not see");
+        give_up_at(call, "was given a list or queue whose creation xpusan did not see");
 }
 
 struct object *ze_begin_append(struct call *call, ze_command_list_handle_t handle)
@@ -101,11 +101,11 @@ static void execute(struct call *call, const ze_command_list_handle_t *lists, ui
     for (uint32_t i = 0; i < count; i++) {
         struct object *list = on_use(call, &ze_lists, lists[i], "phCommandLists");
         if (!list && !call->refusal && lists[i])
-            ze_give_up(call, "was given a list whose creation xpusan did not see");
+            give_up_at(call, "was given a list whose creation xpusan did not see");
         if (!call->command || !call->command->is_recorded)
             on_replay(call, ze_list_of(list)->recording, ZE_RESULT_ERROR_INVALID_NULL_HANDLE);
         else
-            ze_give_up(call, "records lists into a regular list");
+            give_up_at(call, "records lists into a regular list");
     }
 }
 

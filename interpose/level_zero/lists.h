@@ -46,7 +46,7 @@ static inline void ze_signal(struct call *call, const struct object_type *type, 
     if (call->refusal)
         return;
     if (unlikely(object && object->as_event.kind == EVENT_FOREIGN) && call->command && !call->command->resets_event)
-        ze_give_up(call, "signals an event through which others may tell the program that commands are complete");
+        give_up_at(call, "signals an event through which others may tell the program that commands are complete");
     on_signal(call, object);
 }
 

@@ -102,10 +102,3 @@ struct object_type
     ze_kernels = TYPE("ze_kernel_handle_t", "kernel", "K", "zeKernelDestroy", kernel_died, CACHED),
     ze_semaphores = TYPE("ze_external_semaphore_ext_handle_t", "semaphore", "H", "zeDeviceReleaseExternalSemaphoreExt", NULL);
 /* clang-format on */
-
-void ze_give_up(struct call *call, const char *why)
-{
-    if (!LOAD(level_zero.blind))
-        give_up_ordering(&(struct origin){.api = call->api, .function = call->function, .place = call_place(call)},
-                         why);
-}

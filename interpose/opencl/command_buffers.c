@@ -61,11 +61,6 @@ void *cl_bind_recording_call(const cl_platform_id *platform, const char *name, v
     return entry_bind(version < CL_MAKE_VERSION(0, 9, 5) ? early : entry_find(&opencl, name), real);
 }
 
-static void give_up(struct call *call, const char *why)
-{
-    give_up_ordering(&(struct origin){.api = call->api, .function = call->function, .place = call_place(call)}, why);
-}
-
 /* It keeps its queue alive, and is in order if that is. */
 static void create(struct call *call, const void *handle, const cl_command_queue *queues, cl_uint count)
 {
@@ -74,13 +69,13 @@ static void create(struct call *call, const void *handle, const cl_command_queue
     if (queue)
         command_buffer->as_other = recording_new(command_buffer, LOAD(queue->as_queue->in_order));
     if (count > 1)
-        give_up(call, "makes a command buffer for several queues");
+        give_up_at(call, "makes a command buffer for several queues");
 }
 
 static void remap(struct call *call, const void *handle, const cl_command_queue *queues)
 {
     on_create(call, &cl_command_buffers, handle, live_object(call, &cl_queues, queues[0]), 0);
-    give_up(call, "moves commands to other queues");
+    give_up_at(call, "moves commands to other queues");
 }
 
 static void enqueue(struct call *call, const void *handle, const cl_command_queue *queues, cl_uint count)

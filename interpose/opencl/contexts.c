@@ -115,6 +115,12 @@ CL_CALL(EXPORT, clGetPlatformInfo, ((cl_platform_id) platform, (cl_platform_info
 CL_CALL(EXPORT, clUnloadPlatformCompiler, ((cl_platform_id) platform), NO_ROLES)
 NEEDS_NO_CHECK(opencl, clUnloadCompiler);
 NEEDS_NO_CHECK(opencl, clIcdGetPlatformIDsKHR);
+NEEDS_NO_CHECK(opencl, clIcdGetFunctionAddressForPlatformKHR);
+NEEDS_NO_CHECK(opencl, clIcdSetPlatformDispatchDataKHR);
+NEEDS_NO_CHECK(opencl, clGetLayerInfo);
+NEEDS_NO_CHECK(opencl, clInitLayer);
+NEEDS_NO_CHECK(opencl, clInitLayerWithProperties);
+NEEDS_NO_CHECK(opencl, clDeinitLayer);
 NEEDS_NO_CHECK(opencl, clGetICDLoaderInfoOCLICD);
 NEEDS_NO_CHECK(opencl, clLogMessagesToSystemLogAPPLE);
 NEEDS_NO_CHECK(opencl, clLogMessagesToStdoutAPPLE);
@@ -160,6 +166,7 @@ CL_CALL(EXPORT, clGetContextInfo, ((cl_context) context, (cl_context_info) param
         SUBJECT(cl_contexts, context), ON_SUCCESS(IF_DEEP(cl_correct_context_info(scratch.subject, param_name, param_value))))
 CL_CALL(EXPORT, clSetContextDestructorCallback, ((cl_context) context, (context_notify) pfn_notify, (void *) user_data),
         SETS_DESTRUCTOR(cl_contexts, context))
+CL_CALL(BY_ADDRESS, clSetPerfHintQCOM, ((cl_context) context, (cl_uint) perf_hint), USES(cl_contexts, context))
 CL_CALL(BY_ADDRESS, clTerminateContextKHR, ((cl_context) context),
         SUBJECT(cl_contexts, context), ON_SUCCESS(on_context_idle(scratch.subject)))
 

@@ -75,22 +75,6 @@ CL_CALL(EXPORT, clEnqueueWaitForEvents,
         (ON_QUEUE, (cl_uint) num_events, (const cl_event *) event_list),
         QUEUE(command_queue), HOLDS_BACK, WAITS(num_events, event_list))
 
-#define SEMAPHORE_PARAMETERS \
-    (ON_QUEUE, (cl_uint) num_sema_objects, (const void *const *) sema_objects, \
-     (const cl_ulong *) sema_payload_list, EVENT_PARAMETERS)
-CL_MAKE(BY_ADDRESS, void *, clCreateSemaphoreWithPropertiesKHR,
-        ((cl_context) context, (const cl_properties *) sema_props, (cl_int *) errcode_ret),
-        SUBJECT(cl_contexts, context), CREATES(cl_semaphores))
-CL_CALL(BY_ADDRESS, clRetainSemaphoreKHR, ((void *) sema_object), RETAINS(cl_semaphores, sema_object))
-CL_CALL(BY_ADDRESS, clReleaseSemaphoreKHR, ((void *) sema_object), RELEASES(cl_semaphores, sema_object))
-CL_CALL(BY_ADDRESS, clGetSemaphoreInfoKHR, ((void *) sema_object, (cl_uint) param_name, INFO_PARAMETERS),
-        USES(cl_semaphores, sema_object))
-CL_CALL(BY_ADDRESS, clGetSemaphoreHandleForTypeKHR,
-        ((void *) sema_object, (cl_device_id) device, (cl_uint) handle_type, INFO_PARAMETERS),
-        USES(cl_semaphores, sema_object), USES(cl_devices, device))
-CL_CALL(BY_ADDRESS, clEnqueueSignalSemaphoresKHR, SEMAPHORE_PARAMETERS,
-        QUEUE(command_queue), USES_EACH(cl_semaphores, sema_objects, num_sema_objects), EVENTS)
-CL_CALL(BY_ADDRESS, clEnqueueWaitSemaphoresKHR, SEMAPHORE_PARAMETERS,
-        QUEUE(command_queue), USES_EACH(cl_semaphores, sema_objects, num_sema_objects),
-        COMMAND_HAS(waits_for_unknown, true), EVENTS)
+CL_CALL(BY_ADDRESS, clCancelCommandsIMG, ((const cl_event *) event_list, (size_t) num_events_in_list),
+        USES_EACH(cl_events, event_list, num_events_in_list), GIVES_UP("takes commands out of their order"))
 /* clang-format on */

@@ -88,10 +88,13 @@ CL_CALL(EXPORT, clGetKernelWorkGroupInfo,
      (const void *) input_value, INFO_PARAMETERS)
 CL_CALL(EXPORT, clGetKernelSubGroupInfo, SUB_GROUP_PARAMETERS, USES(cl_kernels, kernel), USES(cl_devices, device))
 CL_CALL(EXPORT, clGetKernelSubGroupInfoKHR, SUB_GROUP_PARAMETERS, USES(cl_kernels, kernel), USES(cl_devices, device))
-CL_CALL(BY_ADDRESS, clGetKernelSuggestedLocalWorkSizeKHR,
-        (ON_QUEUE, (cl_kernel) kernel, (cl_uint) work_dim, (const size_t *) global_work_offset,
-         (const size_t *) global_work_size, (size_t *) suggested_local_work_size),
-        USES(cl_queues, command_queue), USES(cl_kernels, kernel))
+#define SUGGESTS_SIZE(linkage, name) \
+    CL_CALL(linkage, name, \
+            (ON_QUEUE, (cl_kernel) kernel, (cl_uint) work_dim, (const size_t *) global_work_offset, \
+             (const size_t *) global_work_size, (size_t *) suggested_local_work_size), \
+            USES(cl_queues, command_queue), USES(cl_kernels, kernel))
+SUGGESTS_SIZE(NEWER, clGetKernelSuggestedLocalWorkSize)
+SUGGESTS_SIZE(BY_ADDRESS, clGetKernelSuggestedLocalWorkSizeKHR)
 
 CL_CALL(EXPORT, clEnqueueNDRangeKernel, (ON_QUEUE, LAUNCH_PARAMETERS, EVENT_PARAMETERS),
         QUEUE(command_queue), LAUNCHES(kernel), INSPECTED_EVENTS(CL_COMMAND_NDRANGE_KERNEL))

@@ -47,6 +47,7 @@ struct cl_scratch {
     void *copy; /* of arguments that we had to change */
     void *deep; /* see deep.h */
     cl_uint count;
+    size_t bytes;
 };
 
 /* A function that returns a status. */

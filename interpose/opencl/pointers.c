@@ -1,4 +1,4 @@
-/* Shared virtual memory, under its core and its ARM names, and Intel's unified shared memory. */
+/* Shared virtual memory, under its core, ARM and unified names, and Intel's unified shared memory. */
 #include "interpose/opencl/pointers.h"
 
 #include "interpose/opencl/deep.h"
@@ -106,6 +106,14 @@ static void free_svm(struct call *call, __typeof__(clSVMFree) *real, cl_context 
     call_end(call, true, 0);
 }
 
+/* What the host may do with it depends on a type that we do not look up, so it counts as out of the host's reach. */
+static void allocate_unified(struct call *call, struct object *context, const void *pointer, size_t bytes)
+{
+    on_import(call, &cl_svm, pointer, bytes, context, ALLOCATION_DEVICE);
+    note_unchecked(NOWHERE, NOWHERE, "mappings and the host's own use of memory from %s went unchecked",
+                   call->function);
+}
+
 #define ALLOCATES(kind, takes_device, device)                                                               \
     SUBJECT(cl_contexts, context),                                                                          \
         ON_SUCCESS(allocate(&call, scratch.subject, &result, kind,                                          \
@@ -154,6 +162,30 @@ CL_CALL(EXPORT, clEnqueueSVMMigrateMem,
         (ON_QUEUE, (cl_uint) num_svm_pointers, (const void **) svm_pointers, (const size_t *) sizes,
          (cl_mem_migration_flags) flags, EVENT_PARAMETERS),
         QUEUE(command_queue), BEFORE_CALL(migrate(&call, svm_pointers, sizes, num_svm_pointers)), EVENTS)
+
+CL_MAKE(BY_ADDRESS, void *, clSVMAllocWithPropertiesKHR,
+        ((cl_context) context, (const cl_properties *) properties, (cl_uint) svm_type_index, (size_t) size,
+         (cl_int *) errcode_ret),
+        SUBJECT(cl_contexts, context), ON_SUCCESS(allocate_unified(&call, scratch.subject, result, size)))
+/* No flag is defined yet, and one may make it wait. */
+CL_CALL(BY_ADDRESS, clSVMFreeWithPropertiesKHR,
+        ((cl_context) context, (const cl_properties *) properties, (cl_bitfield) flags, (void *) ptr),
+        USES(cl_contexts, context), BEFORE_CALL(ptr = release(&call, &cl_svm, ptr, flags != 0)))
+CL_CALL(BY_ADDRESS, clGetSVMPointerInfoKHR,
+        ((cl_context) context, (cl_device_id) device, (const void *) ptr, (cl_uint) param_name, INFO_PARAMETERS),
+        USES(cl_contexts, context), USES(cl_devices, device),
+        ON_SUCCESS(IF_DEEP(cl_correct_block_info(&call, ptr, param_name, param_value))))
+CL_CALL(BY_ADDRESS, clGetSVMSuggestedTypeIndexKHR,
+        ((cl_context) context, (cl_bitfield) required_capabilities, (cl_bitfield) desired_capabilities,
+         (const cl_properties *) properties, (size_t) size, (cl_uint *) suggested_svm_type_index),
+        USES(cl_contexts, context))
+
+/* A program's variable is USM that may lie where an allocation was. */
+CL_CALL(BY_ADDRESS, clGetDeviceGlobalVariablePointerINTEL,
+        ((cl_device_id) device, (cl_program) program, (const char *) name, (size_t *) size_ret, (void **) pointer_ret),
+        USES(cl_devices, device), USES(cl_programs, program),
+        BEFORE_CALL(pointer_ret && !size_ret && (size_ret = &scratch.bytes)),
+        ON_SUCCESS(pointer_ret ? allocations_forget_freed(*pointer_ret, *size_ret) : (void) 0))
 
 #define USM_PARAMETERS (const cl_properties *) properties, (size_t) size, (cl_uint) alignment, (cl_int *) errcode_ret
 CL_MAKE(BY_ADDRESS, void *, clHostMemAllocINTEL, ((cl_context) context, USM_PARAMETERS),

@@ -54,6 +54,17 @@ CL_CALL(EXPORT, clEnqueueWriteBuffer,
         QUEUE(command_queue), BLOCKS_IF(blocking_write), BUFFER(WRITES, buffer, region_linear(offset, size)),
         HOST(READS, ptr, region_linear(0, size)), EVENTS)
 
+/* A read may wait for a kernel that is enqueued later, so --deep must not wait for it as for other downloads. */
+#define PIPE_PARAMETERS ON_QUEUE, (cl_program) program, (const char *) pipe_symbol
+CL_CALL(BY_ADDRESS, clEnqueueReadHostPipeINTEL,
+        (PIPE_PARAMETERS, (cl_bool) blocking_read, (void *) ptr, (size_t) size, EVENT_PARAMETERS),
+        QUEUE(command_queue), USES(cl_programs, program), BLOCKS_IF(blocking_read),
+        HOST(WRITES, ptr, region_linear(0, size)), EVENTS)
+CL_CALL(BY_ADDRESS, clEnqueueWriteHostPipeINTEL,
+        (PIPE_PARAMETERS, (cl_bool) blocking_write, (const void *) ptr, (size_t) size, EVENT_PARAMETERS),
+        QUEUE(command_queue), USES(cl_programs, program), BLOCKS_IF(blocking_write),
+        HOST(READS, ptr, region_linear(0, size)), EVENTS)
+
 #define RECTANGLE_PARAMETERS \
     (const size_t *) buffer_origin, (const size_t *) host_origin, (const size_t *) region, (size_t) buffer_row_pitch, \
     (size_t) buffer_slice_pitch, (size_t) host_row_pitch, (size_t) host_slice_pitch

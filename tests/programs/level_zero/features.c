@@ -331,6 +331,11 @@ SCENARIO(leak_imported_system_memory)
     free(own);
 }
 
+SCENARIO(ask_for_unknown_range)
+{
+    EXPECT(zeMemGetAddressRange(e.ctx, answer, NULL, NULL) != ZE_RESULT_SUCCESS);
+}
+
 /* Commands */
 
 SCENARIO(copy_from_dead_context)

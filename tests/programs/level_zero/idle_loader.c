@@ -10,7 +10,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-enum { SLOTS = 64, SLOT_BYTES = 1 << 16, SYSTEM_MEMORY = 0x20037, INVALID_ARGUMENT = 0x78000004 };
+enum { SLOTS = 64, SLOT_BYTES = 1 << 16, SYSTEM_MEMORY = 0x20037, ADDRESS_NOT_FOUND = 0x78000021 };
 static const uintptr_t device_base = 0xff00000000000000;
 
 typedef void *word; /* any parameter that is passed in a register and ignored */
@@ -76,7 +76,7 @@ int zeMemAllocHost(word context, const struct descriptor *desc, size_t size, siz
 int zeMemGetAddressRange(word context, const void *address, void **base, size_t *size)
 {
     if (slot_of(address) >= SLOTS || !is_taken[slot_of(address)])
-        return INVALID_ARGUMENT;
+        return ADDRESS_NOT_FOUND;
     *base = (void *)(device_base + slot_of(address) * SLOT_BYTES);
     *size = SLOT_BYTES;
     return 0;

@@ -1,6 +1,8 @@
 /* An OpenCL library in which every call succeeds and every command is complete at once, having done nothing.
  * PoCL 3.1 hangs on some legal graphs of out-of-order queues, and what xpusan says must not depend on a driver.
  * Arguments that are ignored are left out, which the calling convention allows. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -49,6 +51,14 @@ ENQUEUES(clEnqueueCopyBuffer, word a, word b, word c, word d, word e, word f)
 ENQUEUES(clEnqueueReadBuffer, word a, word b, word c, word d, word e, word f)
 ENQUEUES(clEnqueueMarkerWithWaitList, word a)
 ENQUEUES(clEnqueueBarrierWithWaitList, word a)
+SUCCEEDS(clReleaseSemaphoreKHR) SUCCEEDS(clReImportSemaphoreSyncFdKHR) SUCCEEDS(clCancelCommandsIMG)
+SUCCEEDS(clSetPerfHintQCOM) SUCCEEDS(clGetKernelSuggestedLocalWorkSize) SUCCEEDS(clSVMFreeWithPropertiesKHR)
+SUCCEEDS(clGetSVMPointerInfoKHR) SUCCEEDS(clGetSVMSuggestedTypeIndexKHR)
+CREATES(clCreateSemaphoreWithPropertiesKHR, word a, word b)
+CREATES(clSVMAllocWithPropertiesKHR, word a, word b, word c, word d)
+ENQUEUES(clEnqueueSignalSemaphoresKHR, word a, word b, word c, word d)
+ENQUEUES(clEnqueueReadHostPipeINTEL, word a, word b, word c, word d, word e, word f)
+ENQUEUES(clEnqueueWriteHostPipeINTEL, word a, word b, word c, word d, word e, word f)
     /* clang-format on */
 
     int clGetEventInfo(word event, word query, size_t bytes, void *status)
@@ -60,5 +70,18 @@ ENQUEUES(clEnqueueBarrierWithWaitList, word a)
 int clSetEventCallback(word event, word when, void (*function)(word, int, void *), void *data)
 {
     function(event, 0, data);
+    return 0;
+}
+
+void *clGetExtensionFunctionAddressForPlatform(word platform, const char *name)
+{
+    return dlsym(RTLD_DEFAULT, name);
+}
+
+/* The variable lies wherever the caller's pointer did. */
+int clGetDeviceGlobalVariablePointerINTEL(word device, word program, word name, size_t *bytes)
+{
+    if (bytes)
+        *bytes = 1024;
     return 0;
 }
