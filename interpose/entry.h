@@ -43,6 +43,12 @@ ALWAYS_INLINE void *entry_real(struct entry *entry, const void *caller)
     return likely(real) ? real : entry_resolve_or_exit(entry, caller);
 }
 
+/* For a short cut: the same if that takes no more than a look, or else NULL. */
+ALWAYS_INLINE void *entry_real_at_hand(const struct entry *entry)
+{
+    return likely(!entered_through) ? LOAD(entry->real) : NULL;
+}
+
 /* `api` may be NULL for any. */
 struct entry *entry_find(const struct api *api, const char *name);
 

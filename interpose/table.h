@@ -94,22 +94,24 @@ static inline void give_up_at(struct call *call, const char *why)
     } while (0)
 
 /* The body of a wrapper whose function returns a status, with 0 for success. `is_error` is an expression of `result`. */
-#define STATUS_WRAPPER_BODY(api, Result, name, parameters, Scratch, is_error, ...) \
-    {                                                                              \
-        DECLARE_CALL(name);                                                        \
-        if (!IS_CHECKED(api, name))                                                \
-            return real(PASSED parameters);                                        \
-        __attribute__((unused)) Scratch scratch = {0};                             \
-        Result result = 0;                                                         \
-        RUN_ROLES(BEFORE, __VA_ARGS__);                                            \
-        result = call.refusal;                                                     \
-        if (call_forward(&call)) {                                                 \
-            result = real(PASSED parameters);                                      \
-            call_returned(&call);                                                  \
-        }                                                                          \
-        RUN_ROLES(result == 0 ? SUCCEEDED : FAILED, __VA_ARGS__);                  \
-        call_end(&call, result == 0, (is_error) ? (int)result : 0);                \
-        return result;                                                             \
+#define STATUS_WRAPPER_BODY(...) STATUS_BODY_CALLED_BY(CALLER, __VA_ARGS__)
+#define STATUS_BODY_CALLED_BY(caller, api, Result, name, parameters, Scratch, is_error, ...) \
+    {                                                                                        \
+        __typeof__(wrap_##name) *real = entry_real(&entry_##name, caller);                   \
+        struct call call;                                                                    \
+        if (!call_begin(&call, &(api), #name, caller))                                       \
+            return real(PASSED parameters);                                                  \
+        __attribute__((unused)) Scratch scratch = {0};                                       \
+        Result result = 0;                                                                   \
+        RUN_ROLES(BEFORE, __VA_ARGS__);                                                      \
+        result = call.refusal;                                                               \
+        if (call_forward(&call)) {                                                           \
+            result = real(PASSED parameters);                                                \
+            call_returned(&call);                                                            \
+        }                                                                                    \
+        RUN_ROLES(result == 0 ? SUCCEEDED : FAILED, __VA_ARGS__);                            \
+        call_end(&call, result == 0, (is_error) ? (int)result : 0);                          \
+        return result;                                                                       \
     }
 
 /* Classifies a function that takes no handle whose life we follow, and orders nothing. */

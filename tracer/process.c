@@ -186,6 +186,7 @@ __attribute__((constructor)) void process_start(void)
     process.start_time = system_time();
     read_environment();
     process.library = module_own_path(); /* resolves a relative LD_PRELOAD before the program changes folder */
+    process.needs_details = process.options.deep || kind_is_enabled(KIND_API_ERROR);
     frame_rules_start();
     threads_start(thread_ending);
     pthread_atfork(process_before_fork, process_in_parent, process_in_child);

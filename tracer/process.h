@@ -9,6 +9,7 @@ extern struct process {
     bool checking;       /* false before start-up and after a fatal shortage: every hook passes through */
     unsigned generation; /* 1, and one more in each forked child */
     unsigned routine;    /* `generation` while calls need no more than the usual checks; else no generation */
+    bool needs_details;  /* the options ask for more than the short cuts of hot calls record */
     int pid, parent;     /* not what getpid() says in a vfork child, which shares our memory */
     int launcher;
     const char *run_folder; /* NULL with no launcher */

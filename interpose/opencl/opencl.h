@@ -55,23 +55,33 @@ struct cl_scratch {
     WRAPPER(opencl, linkage, cl_int, name, parameters) \
     STATUS_WRAPPER_BODY(opencl, cl_int, name, parameters, struct cl_scratch, true, __VA_ARGS__)
 
-/* A retain or a release with no other role. Drivers do these in a few nanoseconds, so a repeated one is cut short. */
+/* One that drivers do in a few nanoseconds. If `applies`, the call is forwarded and needs no more than `on_success`.
+ * Both can use `thread` and `cut`. The roles stand in a function apart, as their frame alone would cost too much. */
+#define CL_CALL_WITH_SHORT_CUT(name, parameters, Cut, applies, on_success, ...)                        \
+    static cl_int with_roles_##name(DECLARED parameters, const void *caller);                          \
+    WRAPPER(opencl, EXPORT, cl_int, name, parameters)                                                  \
+    {                                                                                                  \
+        __typeof__(wrap_##name) *real = entry_real_at_hand(&entry_##name);                             \
+        struct thread *thread = current_thread;                                                        \
+        __attribute__((unused)) Cut cut;                                                               \
+        if (unlikely(!real || !call_may_be_cut_short(thread, &opencl) || !(applies)))                  \
+            return with_roles_##name(PASSED parameters, CALLER);                                       \
+        forwarding_begins(thread, #name, true);                                                        \
+        cl_int status = real(PASSED parameters);                                                       \
+        forwarding_ends(thread);                                                                       \
+        if (likely(status == CL_SUCCESS))                                                              \
+            (on_success);                                                                              \
+        return status;                                                                                 \
+    }                                                                                                  \
+    static __attribute__((noinline)) cl_int with_roles_##name(DECLARED parameters, const void *caller) \
+        STATUS_BODY_CALLED_BY(caller, opencl, cl_int, name, parameters, struct cl_scratch, true, __VA_ARGS__)
+
+/* A retain or a release with no other role. */
 #define CL_RETAIN(name, Handle, handle, type) CL_COUNT(name, Handle, handle, type, true, RETAINS)
 #define CL_RELEASE(name, Handle, handle, type) CL_COUNT(name, Handle, handle, type, false, RELEASES)
 #define CL_COUNT(name, Handle, handle, type, is_retain, ROLE)                                                        \
-    WRAPPER(opencl, EXPORT, cl_int, name, ((Handle)handle))                                                          \
-    {                                                                                                                \
-        struct thread *thread = current_thread;                                                                      \
-        if (!on_count_again(thread, &opencl, &(type), handle, CALLER, is_retain))                                    \
-            STATUS_WRAPPER_BODY(opencl, cl_int, name, ((Handle)handle), struct cl_scratch, true, ROLE(type, handle)) \
-        __typeof__(wrap_##name) *function = entry_real(&entry_##name, CALLER);                                       \
-        thread->in_driver = true;                                                                                    \
-        thread->forwarded = #name;                                                                                   \
-        cl_int status = function(handle);                                                                            \
-        thread->in_driver = false;                                                                                   \
-        thread->forwarded = NULL;                                                                                    \
-        return status;                                                                                               \
-    }
+    CL_CALL_WITH_SHORT_CUT(name, ((Handle)handle), bool, on_count_again(thread, &(type), handle, CALLER, is_retain), \
+                           NO_ROLES, ROLE(type, handle))
 
 /* One that returns a handle or pointer, and has errcode_ret among its parameters. */
 #define CL_MAKE(linkage, Result, name, parameters, ...)                  \

@@ -186,7 +186,7 @@ EXPORTED int pthread_mutex_init(pthread_mutex_t *mutex, const pthread_mutexattr_
     return error;
 }
 
-int mutex_destroy(pthread_mutex_t *mutex, struct called called)
+__attribute__((noinline)) int mutex_destroy(pthread_mutex_t *mutex, struct called called)
 {
     struct lock_call call;
     bool was_never_taken = has_life_word(mutex->__data.__kind) && !*life_word(mutex);
@@ -197,5 +197,6 @@ int mutex_destroy(pthread_mutex_t *mutex, struct called called)
 
 EXPORTED int pthread_mutex_destroy(pthread_mutex_t *mutex)
 {
-    return mutex_destroy(mutex, CALLED);
+    return locking_thread() || !LOAD(real_locks.pthread_mutex_destroy) ? mutex_destroy(mutex, CALLED)
+                                                                       : real_locks.pthread_mutex_destroy(mutex);
 }

@@ -12,12 +12,14 @@ void *arena_try_alloc(size_t bytes)
     return calloc(1, bytes);
 }
 
-void *arena_alloc(size_t bytes)
+THREAD_LOCAL struct arena_cache *own_arena_cache;
+
+void *arena_alloc_slowly(size_t bytes)
 {
     return arena_try_alloc(bytes);
 }
 
-void arena_free(void *block, size_t bytes)
+void arena_free_slowly(void *block, size_t bytes)
 {
     (void)bytes;
     free(block);

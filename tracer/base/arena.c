@@ -1,25 +1,16 @@
 #include "tracer/base/arena.h"
 
-#include "tracer/base/lock.h"
 #include "tracer/base/system.h"
-#include "tracer/base/thread.h"
 #include "tracer/process.h"
 
 #include <string.h>
 
-/* Classes grow by STEP up to STEPPED_BYTES, then double up to LARGEST_BYTES. Larger blocks are mapped singly. */
-enum { STEP = 16, STEPPED_BYTES = 512, STEPPED_CLASSES = STEPPED_BYTES / STEP, LARGEST_BYTES = 64 << 10 };
+/* Larger blocks than LARGEST_BYTES are mapped singly. */
+enum { STEPPED_CLASSES = ARENA_STEPPED_BYTES / ARENA_STEP, LARGEST_BYTES = 64 << 10 };
 enum { CHUNK_BYTES = 1 << 20, RESERVE_BYTES = 2 << 20, BATCH_BYTES = 2048 };
-
-/* The tests build with 1, so that our own use of a freed block crashes. */
-#ifndef ARENA_POISONS
-#define ARENA_POISONS 0
-#endif
 enum { POISON = 0xdb };
 
-struct free_block {
-    struct free_block *next;
-};
+THREAD_LOCAL struct arena_cache *own_arena_cache;
 
 static FORK_RESET struct {
     struct lock lock;
@@ -32,14 +23,15 @@ static size_t reserve_used;
 
 static unsigned class_of(size_t bytes)
 {
-    if (bytes <= STEPPED_BYTES)
-        return bytes ? (bytes - 1) / STEP : 0;
-    return STEPPED_CLASSES + __builtin_clzl(STEPPED_BYTES) - __builtin_clzl(bytes - 1);
+    if (bytes <= ARENA_STEPPED_BYTES)
+        return bytes ? (bytes - 1) / ARENA_STEP : 0;
+    return STEPPED_CLASSES + __builtin_clzl(ARENA_STEPPED_BYTES) - __builtin_clzl(bytes - 1);
 }
 
 static size_t bytes_of(unsigned class)
 {
-    return class < STEPPED_CLASSES ? (class + 1) * STEP : (unsigned)STEPPED_BYTES << (class - STEPPED_CLASSES + 1);
+    return class < STEPPED_CLASSES ? (class + 1) * ARENA_STEP
+                                   : (unsigned)ARENA_STEPPED_BYTES << (class - STEPPED_CLASSES + 1);
 }
 
 static void push(struct free_block **list, struct free_block *block)
@@ -84,11 +76,6 @@ static void *refill(struct arena_cache *cache, unsigned class)
     return block;
 }
 
-static struct arena_cache *own_cache(void)
-{
-    return current_thread ? &current_thread->arena : NULL;
-}
-
 /* A block that was never used is all zero. */
 static void expect_poison(const unsigned char *block, unsigned class)
 {
@@ -103,7 +90,7 @@ void *arena_try_alloc(size_t bytes)
     if (bytes > LARGEST_BYTES)
         return system_map(bytes);
     unsigned class = class_of(bytes);
-    struct arena_cache *cache = own_cache();
+    struct arena_cache *cache = own_arena_cache;
     void *block;
     section_begin();
     if (likely(cache && cache->blocks[class])) {
@@ -120,7 +107,7 @@ void *arena_try_alloc(size_t bytes)
 
 static void *take_reserve(size_t bytes)
 {
-    bytes = bytes > LARGEST_BYTES ? round_up(bytes, STEP) : bytes_of(class_of(bytes));
+    bytes = bytes > LARGEST_BYTES ? round_up(bytes, ARENA_STEP) : bytes_of(class_of(bytes));
     size_t used = ADD(reserve_used, bytes);
     if (used > RESERVE_BYTES) {
         system_complain("out of memory");
@@ -130,7 +117,7 @@ static void *take_reserve(size_t bytes)
     return reserve + used - bytes;
 }
 
-void *arena_alloc(size_t bytes)
+__attribute__((noinline)) void *arena_alloc_slowly(size_t bytes)
 {
     void *block = arena_try_alloc(bytes);
     return likely(block) ? block : take_reserve(bytes);
@@ -145,10 +132,8 @@ static void spill(struct arena_cache *cache, unsigned class)
     lock_drop(&shared.lock);
 }
 
-void arena_free(void *block, size_t bytes)
+__attribute__((noinline)) void arena_free_slowly(void *block, size_t bytes)
 {
-    if (!block)
-        return;
     if (bytes > LARGEST_BYTES) {
         if ((uintptr_t)block - (uintptr_t)reserve >= RESERVE_BYTES)
             SYSTEM(munmap, block, bytes);
@@ -157,7 +142,7 @@ void arena_free(void *block, size_t bytes)
     unsigned class = class_of(bytes);
     if (ARENA_POISONS)
         memset(block, POISON, bytes_of(class));
-    struct arena_cache *cache = own_cache();
+    struct arena_cache *cache = own_arena_cache;
     if (unlikely(!cache)) {
         lock_take(&shared.lock);
         push(&shared.blocks[class], block);
@@ -166,7 +151,7 @@ void arena_free(void *block, size_t bytes)
     }
     section_begin();
     push(&cache->blocks[class], block);
-    if (unlikely(++cache->counts[class] * bytes_of(class) > 4 * BATCH_BYTES))
+    if (unlikely(++cache->counts[class] * bytes_of(class) > ARENA_CACHED_BYTES))
         spill(cache, class);
     section_end();
 }

@@ -43,6 +43,16 @@ static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
     return hash;
 }
 
+/* For a small, constant size. Given it whole, the compiler takes `rep stos`, which is slow to start. */
+ALWAYS_INLINE void *zero_record(void *record, size_t bytes)
+{
+    enum { PIECE_BYTES = 64 };
+#pragma GCC unroll 8
+    for (size_t done = 0; done < bytes; done += PIECE_BYTES)
+        __builtin_memset((char *)record + done, 0, bytes - done < PIECE_BYTES ? bytes - done : PIECE_BYTES);
+    return record;
+}
+
 static inline uint64_t larger(uint64_t a, uint64_t b)
 {
     return a > b ? a : b;

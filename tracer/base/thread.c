@@ -47,6 +47,7 @@ void thread_attach(struct thread *thread)
 {
     thread->id = pthread_self();
     STORE(thread->system_id, SYSTEM(gettid));
+    own_arena_cache = &thread->arena;
     current_thread = thread;
     if (on_ending)
         pthread_setspecific(end_key, thread);
@@ -76,6 +77,7 @@ static void end_thread(void *thread)
     }
     on_ending(thread);
     current_thread = NULL;
+    own_arena_cache = NULL;
     thread_discard(thread);
 }
 

@@ -42,8 +42,9 @@ static inline bool trail_holds(const struct trail *trail, struct registers now)
 {
     if (trail->sp != now.sp || (trail->needs_bp && trail->bp != now.bp) || trail->epoch != LOAD(unwind_epoch))
         return false;
-    for (const struct stack_word *word = trail->words; word < trail->words + trail->count; word++)
-        if (*word->address != word->value)
+    const struct stack_word *word = trail->words, *end = word + trail->count;
+    for (; word < end; word++)
+        if (unlikely(*word->address != word->value))
             return false;
     return true;
 }

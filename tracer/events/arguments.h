@@ -5,6 +5,8 @@
 #include "tracer/model/allocation.h"
 #include "tracer/model/kernel.h"
 
+enum { LARGEST_HASHED_BYTES = 4096 };
+
 /* A kernel's argument, between the two halves of setting it. */
 struct new_argument {
     struct object *object;
@@ -33,7 +35,6 @@ ALWAYS_INLINE struct new_argument on_argument_bytes(struct call *call, struct ob
                                                     const void *bytes, size_t size,
                                                     const struct object_type *const *types)
 {
-    enum { LARGEST_HASHED_BYTES = 4096 };
     const void *handle;
     if (!kernel_with(kernel, index) || !bytes || size != sizeof handle)
         return (struct new_argument){.bytes = size <= LARGEST_HASHED_BYTES ? bytes : NULL, .value = size};
@@ -52,30 +53,76 @@ struct new_argument on_argument_pointer(struct call *call, const void *pointer, 
 /* Takes the kernel's lock, and checks how threads share it. */
 void argument_lock(struct call *call, struct object *kernel, struct argument *argument, uint64_t value);
 
-ALWAYS_INLINE void on_argument_set(struct call *call, struct object *object, uint32_t index,
-                                   const struct new_argument *value)
+/* A thread that sets its own argument again needs no lock: with any other at work, the driver's copy tears too. */
+ALWAYS_INLINE bool argument_is_own(const struct argument *argument, const struct thread *thread)
 {
-    struct kernel *kernel = kernel_with(object, index);
-    if (!kernel)
-        return;
-    /* Only now has the driver vouched for the size of the bytes. */
-    uint64_t hash = value->bytes ? hash_bytes(0, value->bytes, value->value) : value->value;
-    struct argument *argument = &kernel->arguments[index];
-    struct place place = call_brief_place(call);
-    /* A thread that sets its own argument again needs no lock: with any other at work, the driver's copy tears too. */
-    bool locks = argument->set.thread != call->thread->number || argument->lost.place.bits || process.options.deep;
-    if (unlikely(locks))
-        argument_lock(call, object, argument, hash);
+    return likely(argument->set.thread == thread->number) && likely(!argument->lost.place.bits);
+}
+
+ALWAYS_INLINE void argument_store(struct argument *argument, const struct kernel *kernel, const struct thread *thread,
+                                  struct place place, const struct new_argument *value)
+{
     argument->set.place = place;
-    argument->set.value = hash;
+    argument->set.value = value->value;
     argument->set.launches = kernel->launches;
-    argument->set.age = call->thread->age;
+    argument->set.age = thread->age;
     argument->object = object_ref(value->object);
     argument->offset = value->offset;
     argument->is_memory = value->is_memory;
     argument->is_host_pointer = value->is_host_pointer;
+}
+
+ALWAYS_INLINE void on_argument_set(struct call *call, struct object *object, uint32_t index, struct new_argument *value)
+{
+    struct kernel *kernel = kernel_with(object, index);
+    if (!kernel)
+        return;
+    if (value->bytes) /* only now has the driver vouched for their size */
+        value->value = hash_bytes(0, value->bytes, value->value);
+    struct argument *argument = &kernel->arguments[index];
+    struct place place = call_brief_place(call);
+    bool locks = !argument_is_own(argument, call->thread) || process.options.deep;
+    if (unlikely(locks))
+        argument_lock(call, object, argument, value->value);
+    argument_store(argument, kernel, call->thread, place, value);
     if (unlikely(locks))
         lock_drop(&kernel->lock);
+}
+
+/* A short cut, for a thread's own argument and either bytes that can be no handle, or memory that it has used lately. */
+struct routine_argument {
+    struct kernel *kernel;
+    struct argument *argument;
+    struct object *memory;
+};
+
+ALWAYS_INLINE bool argument_is_routine(struct routine_argument *routine, struct thread *thread, struct object *kernel,
+                                       uint32_t index, const void *bytes, size_t size,
+                                       const struct object_type *memory_type)
+{
+    const void *handle;
+    routine->kernel = kernel_with(kernel, index);
+    if (unlikely(!routine->kernel || !bytes))
+        return false;
+    routine->argument = &routine->kernel->arguments[index];
+    routine->memory = NULL;
+    if (!argument_is_own(routine->argument, thread))
+        return false;
+    if (unlikely(size != sizeof handle))
+        return size <= LARGEST_HASHED_BYTES;
+    __builtin_memcpy(&handle, bytes, sizeof handle);
+    routine->memory = object_find_cached(thread, memory_type, handle);
+    return likely(routine->memory) && likely(routine->memory->context == kernel->context) &&
+           likely(!is_declared_a_value(routine->kernel, index));
+}
+
+ALWAYS_INLINE void on_routine_argument_set(const struct routine_argument *routine, const struct thread *thread,
+                                           const void *caller, const void *bytes, size_t size)
+{
+    struct object *memory = routine->memory;
+    uint64_t value = likely(memory) ? (uintptr_t)memory->handle : hash_bytes(0, bytes, size);
+    argument_store(routine->argument, routine->kernel, thread, place_of_address(caller),
+                   &(struct new_argument){memory, .value = value, .is_memory = memory != NULL});
 }
 
 /* The driver has refused this object, or NULL, as an argument. */

@@ -10,16 +10,18 @@ void on_command(struct call *call, struct object *owner, struct queue *queue)
     struct domain *domain = domain_of(owner);
     if (!domain)
         return;
-    struct origin origin = {.api = call->api,
-                            .function = call->function,
-                            .place = call_place(call),
-                            .thread = call->thread->number,
-                            .queue_number = queue ? owner->number : 0,
-                            .queue_type = queue ? owner->type : NULL};
-    call->command = command_new(domain, queue, &origin);
-    call->command->blocks = !queue;
-    if (queue)
-        call->command->owner = object_ref(owner);
+    struct place place = call_place(call);
+    struct command *command = call->command = command_new_blank(domain, queue);
+    command->origin.api = call->api;
+    command->origin.function = call->function;
+    command->origin.place = place;
+    command->origin.thread = call->thread->number;
+    command->blocks = !queue;
+    if (!queue)
+        return;
+    command->origin.queue_number = owner->number;
+    command->origin.queue_type = owner->type;
+    command->owner = object_ref(owner);
 }
 
 struct object *on_queue(struct call *call, const struct object_type *type, const void *handle, const char *parameter)
@@ -33,7 +35,7 @@ struct object *on_queue(struct call *call, const struct object_type *type, const
 static void wait_for_each(struct call *call, const struct object_type *type, const void *const *events, size_t count,
                           const char *parameter, bool by_host)
 {
-    if (!array_is_readable(events, count, sizeof *events))
+    if (!count || !array_is_readable(events, count, sizeof *events))
         return;
     bool any_unknown = false;
     for (size_t i = 0; i < count; i++) {

@@ -24,8 +24,8 @@ void command_after_return(struct call *call, bool succeeded);
 
 ALWAYS_INLINE bool call_is_routine(const struct thread *thread, const struct api *api)
 {
-    return thread && !thread->in_driver && !interrupts_own_work() && !thread->callback_depth &&
-           api->used_in == LOAD(process.routine);
+    return likely(thread) && likely(!thread->in_driver) && !interrupts_own_work() && likely(!thread->callback_depth) &&
+           likely(api->used_in == LOAD(process.routine));
 }
 
 /* False if the call is the driver's own, or nothing is being checked. */
@@ -38,21 +38,37 @@ ALWAYS_INLINE bool call_begin(struct call *call, struct api *api, const char *fu
     return call_begin_slowly(call);
 }
 
+/* Whether a short cut, which needs no call, may stand for this one. */
+ALWAYS_INLINE bool call_may_be_cut_short(const struct thread *thread, const struct api *api)
+{
+    return call_is_routine(thread, api) && likely(!process.needs_details);
+}
+
+ALWAYS_INLINE void forwarding_begins(struct thread *thread, const char *function, bool to_driver)
+{
+    thread->in_driver = to_driver;
+    thread->forwarded = function;
+}
+
+ALWAYS_INLINE void forwarding_ends(struct thread *thread)
+{
+    thread->in_driver = false;
+    thread->forwarded = NULL;
+}
+
 ALWAYS_INLINE bool call_forward(struct call *call)
 {
     if (unlikely(call->refusal))
         return false;
     if (call->command)
         command_before_forward(call);
-    call->thread->in_driver = call->api->is_driver;
-    call->thread->forwarded = call->function;
+    forwarding_begins(call->thread, call->function, call->api->is_driver);
     return true;
 }
 
 ALWAYS_INLINE void call_returned(struct call *call)
 {
-    call->thread->in_driver = false;
-    call->thread->forwarded = NULL;
+    forwarding_ends(call->thread);
 }
 
 /* `error` is the API's status if the call failed for another reason than that it came too early, or else 0. */
@@ -72,6 +88,14 @@ void asking_end(struct asking before);
 /* objects.c */
 
 struct object *on_use_slowly(struct call *call, struct object *object, const char *parameter, struct place stored);
+
+/* Whether using it would find no fault, and tell the call nothing new. */
+ALWAYS_INLINE bool object_is_plainly_usable(const struct call *call, const struct object *object)
+{
+    return object && LOAD(object->references) && call->anchor && call->anchor->context == object->context &&
+           (!call->api->children_need_parent ||
+            (object->parent && object->parent == object->context && LOAD(object->parent->references)));
+}
 
 /* For an object that has been looked up already. `stored` is where it was put for later use, or nowhere. */
 ALWAYS_INLINE struct object *on_use_object(struct call *call, struct object *object, const char *parameter,
@@ -107,12 +131,12 @@ static inline struct object *on_create(struct call *call, struct object_type *ty
 void on_retain(struct call *call, const struct object_type *type, const void *handle, const char *parameter);
 void on_release(struct call *call, const struct object_type *type, const void *handle, const char *parameter);
 
-/* A short cut that needs no call, for one that has been seen from this place and is not the last release. If it
- * returns true, the call has been recorded and is only to be forwarded. */
-ALWAYS_INLINE bool on_count_again(struct thread *thread, const struct api *api, const struct object_type *type,
-                                  const void *handle, const void *caller, bool is_retain)
+/* A short cut, for a call that has been seen from this place and is not the last release. If it returns true, the call
+ * has been recorded and is only to be forwarded. */
+ALWAYS_INLINE bool on_count_again(struct thread *thread, const struct object_type *type, const void *handle,
+                                  const void *caller, bool is_retain)
 {
-    if (!call_is_routine(thread, api) || (!is_retain && thread->locks.count) || kind_is_enabled(KIND_API_ERROR))
+    if (!is_retain && thread->locks.count)
         return false;
     struct object *object = object_find_cached(thread, type, handle);
     return object && object_count_again(object, place_of_address(caller), is_retain);
@@ -165,7 +189,7 @@ struct access *on_image_access(struct call *call, struct object *image, const ui
 struct access *on_pointer_access(struct call *call, const void *pointer, struct region region, enum access_mode mode,
                                  enum pointer_rule rule, const char *parameter);
 
-/* The same as on_pointer_access for `bytes` from the pointer on, with POINTER_ANY, and quicker while recording. */
+/* The same as on_pointer_access for `bytes` from the pointer on, with POINTER_ANY, and quicker. */
 void on_pointer_bytes(struct call *call, const void *pointer, uint64_t bytes, enum access_mode mode,
                       const char *parameter);
 

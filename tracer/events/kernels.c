@@ -89,18 +89,12 @@ void on_indirect_pointers(struct call *call, struct object *object, const void *
     lock_drop(&kernel->lock);
 }
 
-static bool needs_no_look(const struct call *call, const struct object *object)
-{
-    return object && LOAD(object->references) && object->context == call->anchor->context &&
-           (!call->api->children_need_parent || object->parent == object->context);
-}
-
 /* Its name is spelt out only when something may be wrong. */
 static struct object *use_stored(struct call *call, const struct kernel *kernel, uint32_t index, int refusal)
 {
     const struct argument *argument = &kernel->arguments[index];
     struct object *object = object_recall(argument->object);
-    if (likely(call->anchor && needs_no_look(call, object)))
+    if (likely(object_is_plainly_usable(call, object)))
         return object;
     struct name name = argument_name(kernel->signature, index);
     if (!object)
@@ -115,10 +109,9 @@ static void access_argument(struct call *call, struct object *memory, const stru
         return;
     if (unlikely(LOAD(storage->wrapped_freed.bits)))
         check_wrapped_memory_exists(call, memory, argument_name(kernel->signature, index).text);
-    uint64_t begin = memory->as_memory.offset, offset = kernel->arguments[index].offset;
-    struct touch touch = {region_linear(begin + offset, memory->bytes - offset), begin, object_ref(memory),
-                          .argument = index, .mode = memory->as_memory.kernel_mode};
-    command_add_access(call->command, storage, &touch);
+    uint64_t offset = kernel->arguments[index].offset;
+    touch_set_run(command_add_touch(call->command, storage), memory, offset, memory->bytes - offset,
+                  memory->as_memory.kernel_mode, NULL, index);
 }
 
 static void launch_with(struct call *call, struct object *object, uint32_t index, bool is_foreign, int refusal)

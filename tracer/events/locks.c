@@ -28,7 +28,7 @@ static void unlist(struct thread *thread, const void *lock)
         held_remove(thread, hold);
 }
 
-void on_lock_create(const void *lock, bool has_life_word)
+void on_lock_create_slowly(const void *lock, bool has_life_word)
 {
     if (!has_life_word)
         lock_begin_life(lock);

@@ -36,7 +36,13 @@ ALWAYS_INLINE bool lock_call_begin(struct lock_call *call, const struct lock_typ
 }
 
 /* A lock begins its life at this address. Unless that clears a word for its life, `has_life_word` is false. */
-void on_lock_create(const void *lock, bool has_life_word);
+void on_lock_create_slowly(const void *lock, bool has_life_word);
+ALWAYS_INLINE void on_lock_create(const void *lock, bool has_life_word)
+{
+    if (unlikely(!has_life_word || (current_thread && current_thread->locks.count)))
+        on_lock_create_slowly(lock, has_life_word);
+}
+
 void on_lock_destroy(struct lock_call *call);
 
 ALWAYS_INLINE bool locking_is_routine(const struct thread *thread)

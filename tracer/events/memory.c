@@ -68,28 +68,20 @@ struct access *on_pointer_access(struct call *call, const void *pointer, struct 
     return command_add_access(call->command, call->command->domain->host, &touch);
 }
 
-/* Field by field and in place: copying a struct that was just built stalls the processor, at each step on its way. */
 void on_pointer_bytes(struct call *call, const void *pointer, uint64_t bytes, enum access_mode mode,
                       const char *parameter)
 {
-    bool records = call->command && call->command->is_recorded;
-    struct object *block = records ? allocation_find(call->thread, pointer, false) : NULL;
+    struct object *block = call->command ? allocation_find(call->thread, pointer, false) : NULL;
     uint64_t offset = block ? allocation_offset(block, pointer) : 0;
-    if (!block || !LOAD(block->references) || !block->context || domain_of(block) != call->command->domain || !bytes ||
-        capped_sum(offset, bytes) > block->bytes) {
+    bool is_plain = block && LOAD(block->references) && block->context && domain_of(block) == call->command->domain &&
+                    bytes && capped_sum(offset, bytes) <= block->bytes;
+    if (likely(is_plain) && call->command->is_recorded)
+        touch_set_run(draft_add_touch(call->command), block, offset, bytes, mode, parameter, 0);
+    else if (likely(is_plain) && object_is_plainly_usable(call, block))
+        touch_set_run(command_add_touch(call->command, memory_storage(block)), block, offset, bytes, mode, parameter,
+                      0);
+    else
         on_pointer_access(call, pointer, region_linear(0, bytes), mode, POINTER_ANY, parameter);
-        return;
-    }
-    struct touch *touch = draft_add_touch(call->command);
-    touch->object_begin = block->as_memory.offset;
-    touch->region.begin = touch->object_begin + offset;
-    touch->region.end = touch->region.begin + bytes;
-    touch->region.row_bytes = bytes;
-    touch->region.rows = touch->region.slices = 1;
-    touch->region.row_pitch = touch->region.slice_pitch = touch->argument = 0;
-    touch->object = object_ref(block);
-    touch->parameter = parameter;
-    touch->mode = mode;
 }
 
 void on_unseen_writes(struct object *memory)

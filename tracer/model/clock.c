@@ -63,13 +63,6 @@ bool clock_includes(const struct clock *clock, struct tick tick)
     return clock && clock->ticks[index_of(clock, tick.chain)].position >= tick.position;
 }
 
-struct clock *clock_share(struct clock *clock)
-{
-    if (clock)
-        clock->references++;
-    return clock;
-}
-
 void clock_drop(struct clock *clock)
 {
     if (clock && --clock->references == 0)

@@ -39,7 +39,13 @@ void clock_add(struct clock **clock, struct tick tick);
 void clock_add_all(struct clock **clock, const struct clock *other);
 
 bool clock_includes(const struct clock *clock, struct tick tick);
-struct clock *clock_share(struct clock *clock);
 void clock_drop(struct clock *clock);
+
+static inline struct clock *clock_share(struct clock *clock)
+{
+    if (clock)
+        clock->references++;
+    return clock;
+}
 
 #endif

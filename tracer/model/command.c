@@ -17,12 +17,8 @@ enum { MOST_PENDING = 1 << 16 };
 
 struct command *command_new(struct domain *domain, struct queue *queue, const struct origin *origin)
 {
-    struct command *command = arena_alloc(sizeof *command);
-    command->node.references = 1;
+    struct command *command = command_new_blank(domain, queue);
     command->origin = *origin;
-    command->domain = domain;
-    command->queue = queue_hold(queue);
-    command->waits = command->inline_waits;
     signature_hold(origin->signature);
     return command;
 }
@@ -41,16 +37,21 @@ void command_add_wait(struct command *command, struct object_ref event)
 
 struct access *command_add_access(struct command *command, struct storage *storage, const struct touch *touch)
 {
-    if (command->is_recorded) {
-        *draft_add_touch(command) = *touch;
-        return NULL;
-    }
+    struct touch *added = command_add_touch(command, storage);
+    *added = *touch;
+    return command->is_recorded ? NULL : CONTAINER_OF(added, struct access, touch);
+}
+
+struct touch *command_add_touch(struct command *command, struct storage *storage)
+{
+    if (command->is_recorded)
+        return draft_add_touch(command);
+    storage_hold(storage);
     struct access *access = arena_alloc(sizeof *access);
-    access->touch = *touch;
     access->command = command;
-    access->storage = storage_hold(storage);
+    access->storage = storage;
     list_append(&command->accesses, &access->in_command);
-    return access;
+    return &access->touch;
 }
 
 static void end_access(struct access *access)
@@ -134,7 +135,8 @@ static void judge(struct command *command)
         if (unlikely(process.options.deep))
             inspections_see_judged(access);
         if (!command->node.cancelled) {
-            check_races(access);
+            if (order_may_be_beside_others(&command->domain->order, &command->node))
+                check_races(access);
             if (unlikely(access->storage->mappings.first))
                 check_not_mapped(access);
             if (unlikely(access->storage->tracks_written))
@@ -233,13 +235,23 @@ static void wait_as(struct command *command, const struct command *like)
         event_reset_follows_signal(object_if_alive(like->origin.event), command);
 }
 
+/* Most commands are of this sort. */
+static bool only_follows_its_queue(const struct command *command)
+{
+    const struct queue *queue = command->queue;
+    return queue && queue->in_order && !command->wait_count && !command->after_count && !command->resets_event &&
+           !command->holds_back_queue && order_can_append(&queue->lane);
+}
+
 void command_enter(struct command *command, bool as_probe)
 {
     make_room(command);
     if (unlikely(trace_is_on()) && command->queue && !command->is_marker)
         trace_command(command);
     command->node.is_probe = as_probe;
-    wait_as(command, command);
+    bool appends = !as_probe && only_follows_its_queue(command);
+    if (unlikely(!appends))
+        wait_as(command, command);
     LIST_EACH (struct access, access, command->accesses, in_command) {
         if (unlikely(access->storage->tracks_written))
             note_written(access);
@@ -250,7 +262,10 @@ void command_enter(struct command *command, bool as_probe)
     }
     command->holds_itself = !as_probe && needed_until_complete(command);
     command->node.references += command->holds_itself;
-    order_submit(&command->domain->order, &command->node, command->holds_back_queue);
+    if (likely(appends))
+        order_append(&command->domain->order, &command->node, &command->queue->lane);
+    else
+        order_submit(&command->domain->order, &command->node, command->holds_back_queue);
     struct object *event = object_if_alive(command->origin.event);
     if (event && command->resets_event)
         event_reset_by_command(event, command);

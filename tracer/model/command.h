@@ -44,11 +44,23 @@ struct command {
 
 extern const struct order_client command_order_client;
 
-/* `queue` may be NULL. */
+/* With no origin yet. `queue` may be NULL. */
+ALWAYS_INLINE struct command *command_new_blank(struct domain *domain, struct queue *queue)
+{
+    queue_hold(queue);
+    struct command *command = arena_alloc(sizeof *command);
+    command->node.references = 1;
+    command->domain = domain;
+    command->queue = queue;
+    command->waits = command->inline_waits;
+    return command;
+}
+
 struct command *command_new(struct domain *domain, struct queue *queue, const struct origin *origin);
 void command_add_wait(struct command *command, struct object_ref event);
 /* NULL for a draft. */
 struct access *command_add_access(struct command *command, struct storage *storage, const struct touch *touch);
+struct touch *command_add_touch(struct command *command, struct storage *storage); /* for the caller to fill in */
 
 /* The rest is called under the lock, and command_drop is also how to discard one that was never entered. */
 

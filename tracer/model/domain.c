@@ -73,16 +73,12 @@ void domain_defer_data(struct domain *domain, void (*run)(const struct deferred 
     list_append(&domain->deferred, &deferred->link);
 }
 
-void domain_unlock(struct domain *domain)
+static RARELY_CALLED void unlock_and_run_deferred(struct domain *domain)
 {
-    if (!domain->order.load && !domain->order.blocked_count) {
-        domain->kernels.begun_when_idle = LOAD(domain->kernels.begun);
-        domain->host_functions.begun_when_idle = LOAD(domain->host_functions.begun);
-    }
     struct link *link = domain->deferred.first;
     domain->deferred = (struct list){0};
     lock_drop(&domain->lock);
-    while (unlikely(link)) {
+    while (link) {
         struct deferred *deferred = CONTAINER_OF(link, struct deferred, link);
         link = link->next;
         deferred->run(deferred);
@@ -90,4 +86,16 @@ void domain_unlock(struct domain *domain)
         signature_drop(deferred->later.origin.signature);
         arena_free(deferred, sizeof *deferred);
     }
+}
+
+void domain_unlock(struct domain *domain)
+{
+    if (!domain->order.load && !domain->order.blocked_count) {
+        domain->kernels.begun_when_idle = LOAD(domain->kernels.begun);
+        domain->host_functions.begun_when_idle = LOAD(domain->host_functions.begun);
+    }
+    if (unlikely(domain->deferred.first))
+        unlock_and_run_deferred(domain);
+    else
+        lock_drop(&domain->lock);
 }

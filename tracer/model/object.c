@@ -154,15 +154,16 @@ struct object *object_create(struct call *call, struct object_type *type, const 
         shard->unused = object->next;
     else
         object = arena_alloc(sizeof *object);
-    *object = (struct object){.handle = handle,
-                              .type = type,
-                              .parent = parent,
-                              .context = parent ? parent->context : NULL,
-                              .site = site,
-                              .generation = object->generation,
-                              .created_by = call->thread->number,
-                              .in_table = true,
-                              .bytes = bytes};
+    object->number = 0;
+    zero_record((char *)object + offsetof(struct object, handle), sizeof *object - offsetof(struct object, handle));
+    object->handle = handle;
+    object->type = type;
+    object->parent = parent;
+    object->context = parent ? parent->context : NULL;
+    object->site = site;
+    object->created_by = call->thread->number;
+    object->in_table = true;
+    object->bytes = bytes;
     STORE(object->references, 1);
     if (shard->count++ >= shard->bucket_count)
         grow(shard);

@@ -43,6 +43,8 @@ static inline struct history_entry *history_find(struct history *history, struct
 }
 
 struct object {
+    uint32_t generation; /* first, as it alone outlasts a reuse of the record */
+    uint32_t number;
     const void *handle;
     struct object_type *type;
     struct object *next; /* in the table */
@@ -51,7 +53,7 @@ struct object {
     struct site *site;
     struct history *history;
     struct place released;
-    uint32_t references, pins, generation, number;
+    uint32_t references, pins;
     int32_t created_by, released_by;
     struct lock lock;
     bool dead, in_table;
@@ -136,7 +138,10 @@ static inline struct object *object_find_cached(struct thread *thread, const str
                                                 const void *handle)
 {
     struct object *object = *object_cache_slot(thread, handle);
-    return object && LOAD(object->references) && object->handle == handle && object->type == type ? object : NULL;
+    return likely(object) && likely(LOAD(object->references)) && likely(object->handle == handle) &&
+                   likely(object->type == type)
+               ? object
+               : NULL;
 }
 
 /* Dead or alive; NULL for a handle that we do not know. */

@@ -18,10 +18,8 @@ static void leave_chain(struct order *order, struct node *node)
     node->clock = NULL;
 }
 
-void order_drop(struct order *order, struct node *node)
+void order_end_unused(struct order *order, struct node *node)
 {
-    if (--node->references)
-        return;
     if (node->state == NODE_PENDING)
         leave_chain(order, node);
     order->client->unused(node);
@@ -164,19 +162,21 @@ static void drop_edges(struct order *order, struct node *node)
     }
 }
 
+ALWAYS_INLINE void join_chain(struct order *order, struct node *node, struct chain *chain)
+{
+    node->own = (struct tick){chain, ++chain->length};
+    list_append(&chain->pending, &node->in_chain);
+    order->load++;
+    order->client->unblocked(node);
+}
+
 static void make_pending(struct order *order, struct node *node)
 {
     struct chain *chain = build_clock(node);
     drop_edges(order, node);
     STORE(node->state, NODE_PENDING);
-    if (node->is_probe)
-        return;
-    if (!chain)
-        chain = another_chain(order, node);
-    node->own = (struct tick){chain, ++chain->length};
-    list_append(&chain->pending, &node->in_chain);
-    order->load++;
-    order->client->unblocked(node);
+    if (!node->is_probe)
+        join_chain(order, node, chain ? chain : another_chain(order, node));
 }
 
 static void collect_waiters(struct node *node, struct list *ready)
@@ -223,6 +223,22 @@ void order_submit(struct order *order, struct node *node, bool holds_back_lane)
         block(order, node);
     else
         make_pending(order, node);
+}
+
+void order_append(struct order *order, struct node *node, struct lane *lane)
+{
+    struct node *last = CONTAINER_OF(lane->leaves.first, struct node, in_lane);
+    struct chain *chain = last->own.chain;
+    node->serial = ++order->last_serial;
+    node->lane = lane;
+    node->fork = last->fork;
+    node->clock = clock_share(last->clock);
+    node->is_leaf = true;
+    lane->leaves.first = lane->leaves.last = &order_hold(node)->in_lane;
+    last->is_leaf = false;
+    order_drop(order, last);
+    STORE(node->state, NODE_PENDING);
+    join_chain(order, node, chain);
 }
 
 static void complete(struct order *order, struct node *node)

@@ -49,6 +49,16 @@ void order_wait_for(struct order *order, struct node *node, struct node *earlier
 void order_wait_for_lane(struct order *order, struct node *node);
 void order_submit(struct order *order, struct node *node, bool holds_back_lane);
 
+/* A short cut through those four, for a node that waits for its lane alone, holds nothing back and is no probe. It needs
+ * a lane that ends in one pending node, at the end of its chain. */
+static inline bool order_can_append(const struct lane *lane)
+{
+    const struct node *last = LIST_ITEM(lane->leaves.first, struct node, in_lane);
+    return last && !last->in_lane.next && !lane->barrier && last->state == NODE_PENDING &&
+           last->own.position == last->own.chain->length && last->own.chain->lane == lane;
+}
+void order_append(struct order *order, struct node *node, struct lane *lane);
+
 /* A gate is an event with no signal yet. The host opens it, or it is bound to the node that will. */
 void order_begin_gate(struct order *order, struct node *gate);
 void order_open_gate(struct order *order, struct node *gate, bool failed);
@@ -74,6 +84,12 @@ static inline bool order_precedes(const struct node *first, const struct node *s
            clock_includes(second->clock, tick);
 }
 
+/* For a pending node: false if all other pending ones are ordered with it. */
+static inline bool order_may_be_beside_others(const struct order *order, const struct node *node)
+{
+    return !node->own.chain || order->busy_chains.first != order->busy_chains.last;
+}
+
 /* The first for which `wanted` holds, among each chain's last referenced node that is this one or before it. */
 struct node *order_find_before(const struct node *node, bool (*wanted)(const struct node *));
 
@@ -83,6 +99,12 @@ static inline struct node *order_hold(struct node *node)
     return node;
 }
 
-void order_drop(struct order *order, struct node *node);
+void order_end_unused(struct order *order, struct node *node);
+
+static inline void order_drop(struct order *order, struct node *node)
+{
+    if (!--node->references)
+        order_end_unused(order, node);
+}
 
 #endif

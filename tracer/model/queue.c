@@ -13,13 +13,6 @@ void queue_attach(struct object *object, bool in_order, bool needs_flush)
     object_number(object);
 }
 
-struct queue *queue_hold(struct queue *queue)
-{
-    if (queue)
-        ADD(queue->holders, 1);
-    return queue;
-}
-
 void queue_drop(struct queue *queue)
 {
     if (queue && ADD(queue->holders, -1) == 0)

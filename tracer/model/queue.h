@@ -18,8 +18,13 @@ struct queue {
 void queue_attach(struct object *object, bool in_order, bool needs_flush);
 void queue_died(struct object *object);
 struct queue *queue_new(bool in_order, bool needs_flush);
-struct queue *queue_hold(struct queue *queue);
 void queue_drop(struct queue *queue);
+static inline struct queue *queue_hold(struct queue *queue)
+{
+    if (queue)
+        ADD(queue->holders, 1);
+    return queue;
+}
 
 static inline void queue_flush(struct queue *queue, const struct order *order)
 {

@@ -39,12 +39,6 @@ struct region region_box(const uint64_t origin[3], const uint64_t size[3], uint6
     return region;
 }
 
-bool region_equals(const struct region *a, const struct region *b)
-{
-    return a->begin == b->begin && a->end == b->end && a->row_bytes == b->row_bytes && a->row_pitch == b->row_pitch &&
-           a->rows == b->rows && a->slice_pitch == b->slice_pitch;
-}
-
 bool region_next_run(const struct region *region, uint64_t from, struct run *run)
 {
     if (from >= region->end || region_is_empty(region))

@@ -34,7 +34,11 @@ static inline void region_shift(struct region *region, uint64_t offset)
     region->end = capped_sum(region->end, offset);
 }
 
-bool region_equals(const struct region *a, const struct region *b);
+static inline bool region_equals(const struct region *a, const struct region *b)
+{
+    return a->begin == b->begin && a->end == b->end && a->row_bytes == b->row_bytes && a->row_pitch == b->row_pitch &&
+           a->rows == b->rows && a->slice_pitch == b->slice_pitch;
+}
 
 /* The first run that ends after `from`. */
 bool region_next_run(const struct region *region, uint64_t from, struct run *run);

@@ -98,14 +98,8 @@ static bool does_the_same(const struct access *a, const struct access *b)
            region_equals(&a->touch.region, &b->touch.region);
 }
 
-struct access *storage_add_pending(struct access *access)
+static struct access *find_equal(const struct track *track, const struct access *access)
 {
-    struct storage *storage = access->storage;
-    storage_remove(access);
-    struct list *tracks = may_write(access) ? &storage->writer_tracks : &storage->reader_tracks;
-    struct track *track = access->track = track_for(tracks, access->command->node.own.chain);
-    access->is_listed = true;
-    list_append(&track->accesses, &access->in_storage);
     unsigned searched = 0;
     LIST_EACH_BACKWARDS (struct access, earlier, track->accesses, in_storage) {
         if (does_the_same(earlier, access))
@@ -114,6 +108,19 @@ struct access *storage_add_pending(struct access *access)
             break;
     }
     return NULL;
+}
+
+struct access *storage_add_pending(struct access *access)
+{
+    struct storage *storage = access->storage;
+    if (unlikely(access->is_listed))
+        storage_remove(access);
+    struct list *tracks = may_write(access) ? &storage->writer_tracks : &storage->reader_tracks;
+    struct track *track = access->track = track_for(tracks, access->command->node.own.chain);
+    struct access *equal = find_equal(track, access);
+    access->is_listed = true;
+    list_append(&track->accesses, &access->in_storage);
+    return equal;
 }
 
 static bool search_tracks(const struct list *tracks, const struct access *access,

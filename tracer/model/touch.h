@@ -36,6 +36,22 @@ struct touch {
     uint8_t mode; /* enum access_mode; for a kernel's argument, as far as the memory's own flags tell */
 };
 
+/* Field by field and in place: copying a struct that was just built stalls the processor, at each step on its way. */
+ALWAYS_INLINE void touch_set_run(struct touch *touch, struct object *memory, uint64_t offset, uint64_t bytes,
+                                 enum access_mode mode, const char *parameter, uint32_t argument)
+{
+    touch->object_begin = memory->as_memory.offset;
+    touch->region.begin = touch->object_begin + offset;
+    touch->region.end = capped_sum(touch->region.begin, bytes);
+    touch->region.row_bytes = bytes;
+    touch->region.rows = touch->region.slices = 1;
+    touch->region.row_pitch = touch->region.slice_pitch = 0;
+    touch->object = object_ref(memory);
+    touch->parameter = parameter;
+    touch->argument = argument;
+    touch->mode = mode;
+}
+
 /* A kernel may touch any part of its region, and a transfer touches all of it. */
 static inline bool touch_is_exact(const struct touch *touch)
 {
