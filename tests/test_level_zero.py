@@ -112,6 +112,7 @@ FEATURES = {
     "leak_imported_system_memory": ("handle-leak", r"zeMemAllocHost .*\(4096 bytes\)"),
     "copy_from_dead_context": ("use-after-release", "hContextSrc is context C2"),
     "system_barrier_is_no_wait": ("free-in-flight", "ptr of zeCommandListAppendMemoryFill"),
+    "only_a_submitted_fence_can_hang": ("deadlock", "zeFenceHostSynchronize"),
     "pitch_of_zero_repeats_a_row": ("out-of-bounds", "srcptr is bytes 0 to 4095"),
     "offsets_of_timestamps_come_later": ("use-after-release", "pOffsets", "zeCommandListAppendQueryKernelTimestamps"),
     "leak_clone": ("handle-leak", "from zeCommandListCreateCloneExp"),

@@ -45,10 +45,16 @@ static void seen_signalled(struct call *call, struct object *event)
     }
 }
 
-/* A wait with a limit is a poll. Otherwise each that ends early would stay in the order until the signal comes. */
-#define SYNCHRONIZES(type, handle)                                                                          \
-    BEFORE_CALL(timeout == UINT64_MAX ? on_host_wait(&call, &(type), &(handle), 1, #handle)                 \
-                                      : (void)(scratch.subject = on_use(&call, &(type), handle, #handle))), \
+/* Intel's driver does not wait for a fence that has not been submitted since its reset, whatever the limit. */
+static bool is_unsubmitted(const struct object *fence)
+{
+    return fence && LOAD(fence->as_event.state) == EVENT_UNSIGNALLED;
+}
+
+/* A wait that may end early is a poll. Otherwise each that does would stay in the order until the signal comes. */
+#define SYNCHRONIZES(type, handle, is_endless)                                                     \
+    BEFORE_CALL((is_endless) ? on_host_wait(&call, &(type), &(handle), 1, #handle)                 \
+                             : (void)(scratch.subject = on_use(&call, &(type), handle, #handle))), \
         ON_SUCCESS(call.command ? (void)0 : seen_signalled(&call, scratch.subject))
 #define POLLS(type, handle) SUBJECT(type, handle), ON_SUCCESS(seen_signalled(&call, scratch.subject))
 #define RESETS(type, handle) SUBJECT(type, handle), BEFORE_CALL(on_host_reset(&call, scratch.subject))
@@ -118,7 +124,7 @@ EVENT_QUERY(zeEventGetCounterBasedFlags)
 ZE_CALL(EXPORT, zeEventHostSignal, ((ze_event_handle_t) hEvent),
         SUBJECT(ze_events, hEvent), BEFORE_CALL(on_host_signal(scratch.subject, false)))
 ZE_CALL(EXPORT, zeEventHostReset, ((ze_event_handle_t) hEvent), RESETS(ze_events, hEvent))
-ZE_CALL(EXPORT, zeEventHostSynchronize, (EVENT, (uint64_t) timeout), SYNCHRONIZES(ze_events, hEvent))
+ZE_CALL(EXPORT, zeEventHostSynchronize, (EVENT, (uint64_t) timeout), SYNCHRONIZES(ze_events, hEvent, timeout == UINT64_MAX))
 ZE_CALL(EXPORT, zeEventQueryStatus, ((ze_event_handle_t) hEvent), POLLS(ze_events, hEvent))
 ZE_CALL(EXPORT, zeEventQueryKernelTimestamp, (EVENT, (ze_kernel_timestamp_result_t *) dstptr), POLLS(ze_events, hEvent))
 ZE_CALL(EXPORT, zeEventQueryTimestampsExp,
@@ -126,7 +132,8 @@ ZE_CALL(EXPORT, zeEventQueryTimestampsExp,
 ZE_CALL(NEWER, zeEventQueryKernelTimestampsExt, (EVENT, DEVICE, (uint32_t *) pCount, (void *) pResults),
         SUBJECT(ze_events, hEvent), ON_SUCCESS(pResults ? seen_signalled(&call, scratch.subject) : (void) 0))
 
-ZE_CALL(EXPORT, zeFenceHostSynchronize, ((ze_fence_handle_t) hFence, (uint64_t) timeout), SYNCHRONIZES(ze_fences, hFence))
+ZE_CALL(EXPORT, zeFenceHostSynchronize, ((ze_fence_handle_t) hFence, (uint64_t) timeout),
+        SYNCHRONIZES(ze_fences, hFence, timeout == UINT64_MAX && !is_unsubmitted(OBJECT(ze_fences, hFence))))
 ZE_CALL(EXPORT, zeFenceQueryStatus, ((ze_fence_handle_t) hFence), POLLS(ze_fences, hFence))
 ZE_CALL(EXPORT, zeFenceReset, ((ze_fence_handle_t) hFence), RESETS(ze_fences, hFence))
 

@@ -362,6 +362,18 @@ SCENARIO(system_barrier_is_no_wait)
     finish(e.list);
 }
 
+SCENARIO(only_a_submitted_fence_can_hang)
+{
+    ze_fence_handle_t fence = own_fence(queue);
+    list_t list = regular(0);
+    CK(fill(list, a, new_event(), NULL));
+    CK(zeCommandListClose(list));
+    if (bug)
+        CK(execute(list, fence));
+    EXPECT(zeFenceHostSynchronize(fence, FOREVER) == ZE_RESULT_NOT_READY); /* only_a_submitted_fence_can_hang */
+    CK(zeFenceDestroy(fence));
+}
+
 SCENARIO(pitch_of_zero_repeats_a_row)
 {
     const ze_copy_region_t rows = {.width = BYTES, .height = 4, .depth = 2};

@@ -10,7 +10,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-enum { SLOTS = 64, SLOT_BYTES = 1 << 16, SYSTEM_MEMORY = 0x20037, ADDRESS_NOT_FOUND = 0x78000021 };
+enum { NOT_READY = 1, SLOTS = 64, SLOT_BYTES = 1 << 16, SYSTEM_MEMORY = 0x20037, ADDRESS_NOT_FOUND = 0x78000021 };
 static const uintptr_t device_base = 0xff00000000000000;
 
 typedef void *word; /* any parameter that is passed in a register and ignored */
@@ -102,6 +102,12 @@ int zeDriverGetExtensionFunctionAddress(word driver, const char *name, void **ou
     return 0;
 }
 
+/* As Intel's driver answers for a fence that has not been submitted. */
+int zeFenceHostSynchronize(void)
+{
+    return NOT_READY;
+}
+
 /* Any address will do for a driver. */
 void *zeDriverGetDefaultContext(char *driver)
 {
@@ -127,6 +133,7 @@ GIVES(take_address, zeVirtualMemReserve, word a, word b, word c)
 GIVES(new_handle, zeDeviceGet, word a, word b)
 GIVES(new_handle, zeContextCreate, word a, word b)
 GIVES(new_handle, zeCommandQueueCreate, word a, word b, word c)
+GIVES(new_handle, zeFenceCreate, word a, word b)
 GIVES(new_handle, zeCommandListCreate, word a, word b, word c)
 GIVES(new_handle, zeCommandListCreateImmediate, word a, word b, word c)
 GIVES(new_handle, zeCommandListCreateCloneExp, word a)
@@ -150,9 +157,10 @@ GIVES(new_handle, zeKernelCreate, word a, word b)
 
 SAME_AS(give_back, zeMemFree, zeMemCloseIpcHandle, zeVirtualMemFree);
 SAME_AS(run_hook, zeCommandListAppendWaitExternalSemaphoreExt, zeCommandListUpdateMutableCommandsExp);
-SAME_AS(succeed, zeCommandListAppendBarrier, zeCommandListAppendImageCopy, zeCommandListAppendImageCopyFromMemory,
-        zeCommandListAppendImageCopyFromMemoryExt, zeCommandListAppendImageCopyRegion,
-        zeCommandListAppendImageCopyToMemory, zeCommandListAppendImageCopyToMemoryExt, zeCommandListAppendLaunchKernel,
+SAME_AS(succeed, zeFenceDestroy, zeCommandListAppendBarrier, zeCommandListAppendImageCopy,
+        zeCommandListAppendImageCopyFromMemory, zeCommandListAppendImageCopyFromMemoryExt,
+        zeCommandListAppendImageCopyRegion, zeCommandListAppendImageCopyToMemory,
+        zeCommandListAppendImageCopyToMemoryExt, zeCommandListAppendLaunchKernel,
         zeCommandListAppendLaunchKernelWithArguments, zeCommandListAppendMemoryCopy,
         zeCommandListAppendMemoryCopyFromContext, zeCommandListAppendMemoryCopyRegion, zeCommandListAppendMemoryFill,
         zeCommandListAppendQueryKernelTimestamps, zeCommandListAppendSignalExternalSemaphoreExt,
