@@ -293,11 +293,35 @@ def test_a_handle_that_a_busy_thread_uses_at_exit_is_a_warning_and_hides_no_othe
 def test_a_call_that_would_be_taken_for_the_drivers_ends_the_checks_and_gives_no_false_leak(interruptions, words):
     result = sanitize([interruptions, *words.split()])
     result.assert_clean()
-    assert ["a signal handler during another, or after a jump" in note for note in notes(result)] == [True]
+    assert ["a signal handler" in note for note in notes(result)] == [True]
+
+
+@pytest.mark.parametrize("how", ["cancel", "jump"])
+def test_a_thread_that_is_torn_out_of_a_hook_ends_the_checks_and_hangs_no_other(interruptions, how):
+    result = sanitize([interruptions, "lockers_are_torn_away", how], timeout=60)
+    result.assert_clean()
+    assert sum(how in note for note in notes(result)) == 1, result.stderr
+
+
+def test_what_a_callback_that_runs_at_exit_might_release_is_a_warning(interruptions):
+    assert sanitize([interruptions, "exit_beside_a_callback"]).kinds == [("handle-leak", "warning")] * 2
+
+
+@pytest.mark.parametrize("scenario", ["on_a_small_stack", "in_a_coroutine", "with_a_cancellation_pending"])
+def test_the_second_build_of_a_source_goes_unnoticed(build, scenario):
+    assert_silent(sanitize([build("second_build.c"), scenario]))
+
+
+@pytest.mark.parametrize("words", [[], ["on_another_thread"]])
+def test_no_source_is_built_again_once_the_process_exits(build, words):
+    result = sanitize([build("second_build.c"), "at_exit", *words])
+    result.assert_clean()
+    assert ["whether the kernel's argument is const" in note for note in notes(result)] == [True]
 
 
 def test_a_thread_that_has_jumped_out_of_a_callback_may_block(interruptions):
     assert_silent(sanitize([interruptions, "callback_jumps_out"]))
+    sanitize([interruptions, "callback_jumps_out", "leak"]).only("handle-leak")
     sanitize([interruptions, "callback_blocks"]).only("blocking-in-callback")
 
 

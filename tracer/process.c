@@ -45,6 +45,12 @@ void process_stop_checking(const char *reason)
     system_complain("%s: the rest of this process goes unchecked", reason);
 }
 
+void process_abandon_work(const char *reason)
+{
+    process_stop_checking(reason);
+    STORE(locks_may_be_orphaned, true);
+}
+
 static const char *copy_setting(const char *name)
 {
     size_t length = strlen(name);
@@ -107,6 +113,8 @@ void process_in_child(void)
 
 static void thread_ending(struct thread *thread)
 {
+    if (interrupts_own_work())
+        process_abandon_work("a thread was cancelled while xpusan was busy");
     waiting_end(thread); /* it may have been cancelled in a wait */
     held_locks_thread_ending(thread);
     handover_send(thread, thread->id);
@@ -151,6 +159,20 @@ static void after_quick_exit_handlers(void)
         process_end_now(final);
 }
 
+static void note_exit(void *unused)
+{
+    (void)unused;
+    STORE(process.is_exiting, true);
+}
+
+/* Returning from main passes no hook, but the thread's C++ destructors run before any other handler. */
+static void watch_for_exit(void)
+{
+    int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *module);
+    if (SYSTEM(gettid) == process.pid)
+        __cxa_thread_atexit_impl(note_exit, NULL, &process);
+}
+
 /* Registered before the C library registers the destructors' runner, so it comes after every release. */
 static void at_exit(int status, void *unused)
 {
@@ -192,6 +214,7 @@ __attribute__((constructor)) void process_start(void)
     pthread_atfork(process_before_fork, process_in_parent, process_in_child);
     at_quick_exit(after_quick_exit_handlers);
     on_exit(at_exit, NULL);
+    watch_for_exit();
     STORE(process.checking, true);
     if (!process.options.trace[0])
         STORE(process.routine, process.generation);

@@ -4,9 +4,10 @@
 #include "tracer/base/compiler.h"
 #include "tracer/base/options.h"
 
-/* Written at start-up and in a forked child; read-only otherwise, except `checking` and `routine`. */
+/* Written at start-up and in a forked child; read-only otherwise, except `checking`, `is_exiting` and `routine`. */
 extern struct process {
     bool checking;       /* false before start-up and after a fatal shortage: every hook passes through */
+    bool is_exiting;     /* the destructors of a driver's libraries may have run */
     unsigned generation; /* 1, and one more in each forked child */
     unsigned routine;    /* `generation` while calls need no more than the usual checks; else no generation */
     bool needs_details;  /* the options ask for more than the short cuts of hot calls record */
@@ -31,6 +32,9 @@ void process_in_child(void);
 
 /* From now on the program runs unchecked, and the report says so. Takes no lock. `reason` is fit for a file name. */
 void process_stop_checking(const char *reason);
+
+/* The same, for a thread that will never finish the section of ours that it is in. */
+void process_abandon_work(const char *reason);
 
 /* The status for a process that leaves by _exit, where nothing counts as leaked. */
 int process_status_at_quick_exit(int status);

@@ -2,6 +2,7 @@
  * build would show in its options, binaries and queries. So the source is built once more, in a program of ours. */
 #include "interpose/opencl/code.h"
 
+#include "tracer/base/roomy_stack.h"
 #include "tracer/spirv.h"
 
 #include <string.h>
@@ -151,20 +152,32 @@ static cl_program build_linked(const struct cl_code *code, cl_context context)
     return linked;
 }
 
+struct second_build {
+    struct cl_code *code;
+    cl_context context;
+};
+
+static void build_again(void *argument)
+{
+    const struct second_build *build = argument;
+    struct cl_code *code = build->code;
+    cl_program program =
+        code->units->next ? build_linked(code, build->context) : build_unit(code, code->units, build->context, false);
+    if (program) {
+        read_all_signatures(&code->code, program);
+        DRIVER(clReleaseProgram)(program);
+    }
+}
+
 static void describe(struct code *base, const void *context)
 {
     struct cl_code *code = CONTAINER_OF(base, struct cl_code, code);
-    if (!code->units)
-        return;
     for (const struct unit *unit = code->units; unit; unit = unit->next)
         spirv_describe(base, unit->il.bytes, unit->il.length);
+    if (!code->units || LOAD(process.is_exiting)) /* PoCL still launches then, but its compiler is gone */
+        return;
     struct asking asking = asking_begin();
-    cl_program program = code->units->next ? build_linked(code, (cl_context)context)
-                                           : build_unit(code, code->units, (cl_context)context, false);
-    if (program) {
-        read_all_signatures(base, program);
-        DRIVER(clReleaseProgram)(program);
-    }
+    run_on_roomy_stack(build_again, &(struct second_build){code, (cl_context)context});
     asking_end(asking);
 }
 

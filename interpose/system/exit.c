@@ -21,6 +21,13 @@ EXPORTED void _exit(int status)
     process_end_now(status);
 }
 
+EXPORTED void exit(int status)
+{
+    STORE(process.is_exiting, true);
+    NEXT(exit)(status);
+    process_end_now(status);
+}
+
 EXPORTED void _Exit(int status)
 {
     _exit(status);

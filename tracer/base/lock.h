@@ -30,6 +30,9 @@ ALWAYS_INLINE bool interrupts_own_work(void)
     return unlikely(open_sections);
 }
 
+/* A thread has left a section for good. From then on, a lock that is not dropped soon is taken all the same. */
+extern bool locks_may_be_orphaned;
+
 void lock_wait(struct lock *lock);
 
 static inline bool lock_try(struct lock *lock)

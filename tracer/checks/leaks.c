@@ -171,6 +171,7 @@ void check_leaks(void)
         object_each_held(notice, &any);
     if (!any)
         return;
+    callback_depth_exactly(thread_self(), NULL);
     let_callbacks_finish();
     survivors_list();
     struct leak *by_depth[DEEPEST + 1] = {0};

@@ -12,7 +12,7 @@ enum { USE_BUCKETS = 1 << 10, SETTLING_NAPS = 30, NAP_NANOSECONDS = 1000000 };
 
 struct use {
     struct use *next;
-    const struct object *object;
+    const void *handle;
     struct survivor *user;
 };
 
@@ -22,6 +22,8 @@ static struct known {
 } * survivors; /* by number */
 static uint32_t count, capacity;
 static struct use **uses;
+static struct survivor due_callback = {RECORD_NO_THREAD, true};
+static const struct survivor *in_callback; /* it may have been handed anything */
 
 static bool is_in_call_or_callback(const struct thread *thread)
 {
@@ -44,12 +46,12 @@ static bool is_parked(const struct thread *thread, unsigned *naps)
     return false;
 }
 
-static void add_use(const struct object *object, struct survivor *user)
+static void add_use(const void *handle, struct survivor *user)
 {
-    if (!object)
+    if (!handle)
         return;
-    struct use **bucket = &uses[hash_word((uintptr_t)object) % USE_BUCKETS], *use = arena_alloc(sizeof *use);
-    *use = (struct use){*bucket, object, user};
+    struct use **bucket = &uses[hash_word((uintptr_t)handle) % USE_BUCKETS], *use = arena_alloc(sizeof *use);
+    *use = (struct use){*bucket, handle, user};
     *bucket = use;
 }
 
@@ -64,7 +66,6 @@ static void add_survivor(const struct thread *thread)
 
 void survivors_list(void)
 {
-    static struct survivor driver = {RECORD_NO_THREAD, true};
     uses = arena_alloc(USE_BUCKETS * sizeof *uses);
     lock_take(&thread_list.lock);
     LIST_EACH (const struct thread, thread, thread_list.live, link)
@@ -75,14 +76,22 @@ void survivors_list(void)
     unsigned naps = 0;
     for (struct known *known = survivors; known < survivors + count; known++) {
         known->survivor.is_busy = known->survivor.is_busy || !is_parked(known->thread, &naps);
-        for (unsigned i = 0; known->survivor.is_busy && i < THREAD_CACHED_OBJECTS; i++)
-            add_use(LOAD(known->thread->cached_objects[i]), &known->survivor);
+        if (LOAD(known->thread->callback_depth) && known->thread->born_in_driver)
+            in_callback = &known->survivor;
+        for (unsigned i = 0; known->survivor.is_busy && i < THREAD_CACHED_OBJECTS; i++) {
+            const struct object *object = LOAD(known->thread->cached_objects[i]);
+            add_use(object ? object->handle : NULL, &known->survivor);
+        }
     }
 
     lock_take(&callback_list.lock);
-    LIST_EACH (const struct callback, callback, callback_list.outstanding, link)
-        if (callback->kind->trigger == TRIGGER_EVENT && callback_can_run(callback))
-            add_use(object_if_alive(callback->object), &driver);
+    LIST_EACH (const struct callback, callback, callback_list.outstanding, link) {
+        const struct object *event = object_if_alive(callback->object);
+        if (event && callback->kind->trigger == TRIGGER_EVENT && !callback->was_left && callback_can_run(callback)) {
+            add_use(event->handle, &due_callback);
+            add_use(callback->user_data, &due_callback);
+        }
+    }
     lock_drop(&callback_list.lock);
 }
 
@@ -93,10 +102,10 @@ static int compare_number(const void *number, const void *known)
 
 const struct survivor *survivor_with(const struct object *object)
 {
-    for (const struct use *use = uses[hash_word((uintptr_t)object) % USE_BUCKETS]; use; use = use->next)
-        if (use->object == object)
+    for (const struct use *use = uses[hash_word((uintptr_t)object->handle) % USE_BUCKETS]; use; use = use->next)
+        if (use->handle == object->handle)
             return use->user;
     const struct known *creator =
         count ? bsearch(&object->created_by, survivors, count, sizeof *survivors, compare_number) : NULL;
-    return creator ? &creator->survivor : NULL;
+    return creator ? &creator->survivor : in_callback;
 }

@@ -11,7 +11,7 @@ struct survivor {
 
 void survivors_list(void);
 
-/* The one that made the object, or a busy one that has used it lately; or NULL. */
+/* The one that made the object, a busy one that has used it lately, or a driver's that runs a callback; or NULL. */
 const struct survivor *survivor_with(const struct object *object);
 
 #endif

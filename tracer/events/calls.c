@@ -31,7 +31,8 @@ static bool is_program_in_driver(const struct call *call)
         return strcmp(module, module_file_name(thread->start)) != 0;
     /* The model is in the middle of the other call, and may stay there. */
     if (!unwind_is_under_own_call(call->caller))
-        process_stop_checking("an API call came from a signal handler during another, or after a jump out of one");
+        process_stop_checking(
+            "an API call came from a signal handler during another, or after another was cancelled or thrown out of");
     return false;
 }
 

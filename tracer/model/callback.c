@@ -4,11 +4,16 @@
 
 FORK_RESET struct callback_list callback_list;
 
+static void drop_innermost(struct thread *thread)
+{
+    STORE(thread->callbacks[--thread->callback_depth].callback->was_left, true);
+}
+
 unsigned callback_depth(struct thread *thread)
 {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
     while (thread->callback_depth && (uintptr_t)thread->callbacks[thread->callback_depth - 1].stack_marker < here)
-        thread->callback_depth--;
+        drop_innermost(thread);
     return thread->callback_depth;
 }
 
@@ -16,7 +21,7 @@ unsigned callback_depth_exactly(struct thread *thread, const void *caller)
 {
     while (callback_depth(thread) &&
            unwind_has_left(caller, thread->callbacks[thread->callback_depth - 1].stack_marker))
-        thread->callback_depth--;
+        drop_innermost(thread);
     return thread->callback_depth;
 }
 

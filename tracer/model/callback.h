@@ -27,6 +27,7 @@ struct callback {
     unsigned generation;
     uint32_t holders; /* atomic */
     bool is_running, is_retired;
+    bool was_left;    /* by a jump, an exception or a switch of coroutines */
     bool has_created; /* for an adapter whose callback is handed an object that its call creates */
     struct object_ref object;
     bool pins_object;        /* the driver hands it to the function, so it stays usable */

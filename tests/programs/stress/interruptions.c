@@ -11,6 +11,7 @@ static cl_event gate;
 static sigjmp_buf way_out;
 static pthread_t waiter;
 static sem_t ready, never;
+static atomic_bool is_over;
 
 static void release_in_handler(int number)
 {
@@ -85,7 +86,7 @@ static __attribute__((noinline)) void finish_deep_down(void)
     CK(clFinish(e.q) + room[0]);
 }
 
-/* PoCL runs the callback of a complete event at once. */
+/* PoCL runs the callback of a complete event at once. With a word, a buffer leaks. */
 SCENARIO(callback_jumps_out)
 {
     e = env_open();
@@ -96,6 +97,8 @@ SCENARIO(callback_jumps_out)
         NEED(!"the callback has run");
     }
     finish_deep_down();
+    if (words[0])
+        new_buffer(&e, 0);
     CK(clReleaseEvent(gate));
     env_close(&e);
 }
@@ -114,6 +117,75 @@ SCENARIO(callback_blocks)
     CK(clSetEventCallback(gate, CL_COMPLETE, finish_by_tail_call, e.q));
     CK(clReleaseEvent(gate));
     env_close(&e);
+}
+
+/* New locks each time, so that xpusan takes a lock of its own. */
+static void *nest_locks(void *unused)
+{
+    do {
+        pthread_mutex_t first = PTHREAD_MUTEX_INITIALIZER, second = PTHREAD_MUTEX_INITIALIZER;
+        pthread_mutex_lock(&first);
+        pthread_mutex_lock(&second);
+        pthread_mutex_unlock(&second);
+        pthread_mutex_unlock(&first);
+    } while (!is_over);
+    return unused;
+}
+
+static void *nest_until_cancelled(void *unused)
+{
+    CK(pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL)); /* NOLINT(cert-pos47-c) */
+    CK(sem_post(&ready));
+    return nest_locks(unused);
+}
+
+static void *nest_until_signalled(void *unused)
+{
+    if (!sigsetjmp(way_out, true)) {
+        CK(sem_post(&ready));
+        nest_locks(NULL);
+    }
+    return unused;
+}
+
+/* cancel|jump: threads are torn out of their locking at any moment, beside one that goes on. */
+SCENARIO(lockers_are_torn_away)
+{
+    bool cancels = strcmp(words[0], "cancel") == 0;
+    signal(SIGUSR1, jump_out);
+    pthread_t steady = start(nest_locks, 0, 0);
+    for (int round = 0; round < 100; round++) {
+        pthread_t thread = start(cancels ? nest_until_cancelled : nest_until_signalled, 0, 0);
+        await(&ready);
+        usleep(100 + rand_r(&seed) % 200);
+        CK(cancels ? pthread_cancel(thread) : pthread_kill(thread, SIGUSR1));
+        CK(pthread_join(thread, NULL));
+    }
+    is_over = true;
+    CK(pthread_join(steady, NULL));
+}
+
+static void CL_CALLBACK release_much_later(cl_event event, cl_int status, void *unused)
+{
+    (void)status, (void)unused;
+    CK(sem_post(&ready));
+    await(&never);
+    CK(clReleaseMemObject(memory));
+    CK(clReleaseEvent(event));
+}
+
+SCENARIO(exit_beside_a_callback)
+{
+    cl_event done;
+    e = env_open();
+    memory = new_buffer(&e, 0);
+    gate = new_gate(&e);
+    CK(clEnqueueFillBuffer(e.q, memory, &seed, sizeof seed, 0, BYTES, 1, &gate, &done));
+    CK(clSetEventCallback(done, CL_COMPLETE, release_much_later, NULL));
+    open_gate(gate);
+    await(&ready);
+    CK(clReleaseCommandQueue(e.q));
+    CK(clReleaseContext(e.ctx));
 }
 
 static char handles[1000];

@@ -1,0 +1,53 @@
+#include "tracer/base/roomy_stack.h"
+
+#include "tracer/base/system.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+enum { ENOUGH_BYTES = 4 << 20, SPARE_STACK_BYTES = 8 << 20 };
+
+struct spare_stack {
+    char guard[PAGE_BYTES], stack[SPARE_STACK_BYTES];
+    ucontext_t caller, callee;
+};
+
+/* A coroutine's stack lies outside its thread's, and has a size that nobody tells. */
+static bool has_enough_room(void)
+{
+    pthread_attr_t attributes;
+    void *lowest = NULL;
+    size_t bytes = 0;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return false;
+    pthread_attr_getstack(&attributes, &lowest, &bytes);
+    pthread_attr_destroy(&attributes);
+    uintptr_t left = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)lowest;
+    return left >= ENOUGH_BYTES && left < bytes;
+}
+
+static void run_on_spare_stack(void (*work)(void *), void *argument)
+{
+    struct spare_stack *spare = system_map_for_program(sizeof *spare);
+    if (!spare)
+        return;
+    SYSTEM(mprotect, spare->guard, sizeof spare->guard, PROT_NONE);
+    getcontext(&spare->callee);
+    spare->callee.uc_stack = (stack_t){.ss_sp = spare->stack, .ss_size = sizeof spare->stack};
+    spare->callee.uc_link = &spare->caller;
+    makecontext(&spare->callee, (void (*)(void))work, 1, argument); /* glibc passes whole words on x86-64 */
+    swapcontext(&spare->caller, &spare->callee);
+    SYSTEM(munmap, spare, sizeof *spare);
+}
+
+void run_on_roomy_stack(void (*work)(void *), void *argument)
+{
+    int may_be_cancelled;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &may_be_cancelled);
+    if (has_enough_room())
+        work(argument);
+    else
+        run_on_spare_stack(work, argument);
+    pthread_setcancelstate(may_be_cancelled, NULL);
+}
