@@ -43,7 +43,8 @@ def test_on_opencl_the_only_finding_is_the_runtimes_leak_of_an_in_order_queue(co
     result = sanitize(command(words), env=sycl_env("opencl"))
     leaks = 3 if words in ("queues", "graph in-order") else 0
     assert result.kinds == [("handle-leak", "error")] * leaks, result.stderr
-    assert result.stderr.count("the leak is the library's") == leaks
+    # The last event may come from a thread of the runtime, with none of the program on its stack.
+    assert result.stderr.count("the leak is the library's") + result.stderr.count("leak is in the SYCL") == leaks
 
 
 @pytest.mark.parametrize("mode", MODES)
