@@ -67,6 +67,7 @@ def test_suppressions_work_however_an_editor_saved_them(tmp_path, leak, rules):
         ("--baseline", b"", "file:1: is empty"),
         ("--baseline", b'{\n"format": 1,\n<<<<<<< HEAD', "file:3: is not JSON"),
         ("--baseline", b"[" * 100000, "maximum parsing depth"),
+        ("--baseline", b"[" + b"[]," * 3000000, "cannot read file: Cannot allocate memory"),
         ("--baseline", b'{"runs": []}', "not a report of xpusan --json"),
         ("--baseline", b'{"format": 2, "findings": []}', "has format 2"),
         ("--baseline", b'{"format": 1, "findings": [{}]}', 'finding 1 has no "fingerprint"'),

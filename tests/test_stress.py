@@ -136,9 +136,22 @@ def test_xpusan_inside_xpusan_with_a_cleared_environment_reports_to_both(program
     assert result.stderr.count("ERROR") == 1
 
 
-@pytest.mark.parametrize("allocator", ["", "libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
+def test_a_process_in_another_pid_namespace_leaves_its_report_and_status_to_the_launcher(program):
+    contained = ["unshare", "-rpf", "--mount-proc"]
+    if run([*contained, "true"]).returncode != 0:
+        pytest.skip("this user may not make a PID namespace")
+    result = sanitize([*contained, "sh", "-c", '"$0" fault; echo $?', program])
+    assert_planted(result)
+    assert (result.stdout, result.stderr.count("ERROR")) == ("0\n", 1)
+
+
+def test_a_program_that_is_given_to_the_dynamic_loader_has_its_lines(program):
+    assert_planted(sanitize(["/lib64/ld-linux-x86-64.so.2", f"./{program.name}", "fault"], cwd=program.parent))
+
+
+@pytest.mark.parametrize("allocator", ["", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libc_malloc_debug.so.0"])
 def test_each_way_to_free_is_seen_once_with_each_allocator(build, allocator):
-    frees, env = build("frees.c", "-lstdc++"), {"LD_PRELOAD": allocator}
+    frees, env = build("frees.c", "-lstdc++"), {"LD_PRELOAD": allocator, "MALLOC_CHECK_": 3}
     faulty = sanitize([frees, "bug"], env=env)
     assert [(f["kind"], f["count"]) for f in faulty.findings] == [("free-in-flight", 1)] * 8, faulty.stderr
     assert_silent(sanitize([frees, "fixed"], env=env))

@@ -13,7 +13,7 @@ from xgraph_support import XGRAPH, Model, run_files
 
 
 def refusal(*arguments, status=1, env=None):
-    done = run([XGRAPH, *arguments], env=env, timeout=20)
+    done = run(["prlimit", f"--data={1 << 30}", XGRAPH, *arguments], env=env, timeout=20)
     assert (done.returncode, done.stdout) == (status, ""), done.stderr
     assert re.fullmatch(r"xgraph: [^\n]+\n", done.stderr)
     return done.stderr

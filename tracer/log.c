@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -51,12 +52,23 @@ static long create_file(const char *suffix)
     return make_empty_file(log_state.path);
 }
 
+/* In another PID namespace the launcher's id means nothing, but its lock on the folder does. */
+static bool folder_is_locked(void)
+{
+    long folder = SYSTEM(open, process.run_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return false;
+    bool is_locked = SYSTEM(flock, folder, LOCK_SH | LOCK_NB) == -EWOULDBLOCK;
+    SYSTEM(close, folder);
+    return is_locked;
+}
+
 /* A killed launcher still takes signals until its parent has waited for it. */
 static bool launcher_is_alive(void)
 {
     char path[32], status[64];
     if (SYSTEM(kill, process.launcher, 0) == -ESRCH)
-        return false;
+        return folder_is_locked();
     snprintf(path, sizeof path, "/proc/%d/stat", process.launcher);
     system_read_file(path, status, sizeof status);
     const char *name_end = strrchr(status, ')');

@@ -13,11 +13,31 @@
 #include <sys/mman.h>
 
 static void free_at_first(void *block);
+static void *realloc_at_first(void *block, size_t bytes);
 
 static void (*next_free)(void *) = free_at_first;
+static void *(*next_realloc)(void *, size_t) = realloc_at_first;
 static size_t (*usable_bytes)(void *);
 static bool program_reaches_us, reallocarray_bypasses_realloc;
 static THREAD_LOCAL const void *checked_already; /* the allocator may pass a block on to another of our hooks */
+
+/* glibc's debugging allocator has its functions under a version alone, which the program finds and dlsym does not. */
+static void *next_allocator_function(const char *name)
+{
+    void *function = next_definition(name);
+    if (module_file_name(function) != module_file_name(gnu_get_libc_version))
+        return function;
+    struct error_state saved = errors_set_aside();
+    function = dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5");
+    errors_put_back(saved);
+    return function;
+}
+
+static void *realloc_at_first(void *block, size_t bytes)
+{
+    STORE(next_realloc, next_allocator_function("realloc"));
+    return next_realloc(block, bytes);
+}
 
 /* dlsym may free an old error message. That one block is then lost. */
 static void free_at_first(void *block)
@@ -26,7 +46,7 @@ static void free_at_first(void *block)
     if (resolving || !block)
         return;
     resolving = true;
-    void *found = next_definition("free"), *measure = next_definition("malloc_usable_size");
+    void *found = next_allocator_function("free"), *measure = next_allocator_function("malloc_usable_size");
     resolving = false;
     if (module_file_name(found) == module_file_name(measure)) /* another allocator's would misread the block */
         STORE(usable_bytes, measure);
@@ -111,6 +131,7 @@ bool heap_is_behind(const void *function)
 /* The free that the program uses need not lead to ours. */
 void heap_start(void)
 {
+    STORE(next_realloc, next_allocator_function("realloc"));
     heap_free_as_program(malloc(1));
     program_reaches_us = LOAD(next_free) != free_at_first;
     other_tools.hide_frees = !tools_hook_frees(freed_through_sanitizer) && !program_reaches_us;
@@ -131,7 +152,7 @@ EXPORTED void *realloc(void *block, size_t bytes)
 {
     if (unlikely(LOAD(watched_ranges)) && !check_block("realloc", CALLER, block, true))
         return NULL;
-    return NEXT(realloc)(block, bytes);
+    return LOAD(next_realloc)(block, bytes);
 }
 
 EXPORTED void *reallocarray(void *block, size_t count, size_t item_bytes)

@@ -4,6 +4,7 @@
 #include "report/base/files.h"
 #include "report/formats/formats.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -78,9 +79,12 @@ json_t *load_json(const char *path)
     if (!read_text(path, LARGEST_JSON, &content))
         return NULL;
     json_error_t error;
+    errno = 0;
     json_t *value = json_loadb(content.data, content.size, 0, &error);
     if (!value && !content.data[strspn(content.data, " \t\r\n")])
         complain("%s:1: is empty, and should be JSON", path);
+    else if (!value && errno == ENOMEM) /* Jansson gives no cause, or a wrong one */
+        complain("cannot read %s: %s", path, strerror(ENOMEM));
     else if (!value)
         complain("%s:%d: is not JSON: %s", path, error.line, error.text);
     free(content.data);

@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -35,6 +36,16 @@ const char *enclosing_run(int *launcher)
     return colon ? intern(colon + 1) : NULL;
 }
 
+/* Until we end. It tells a process in another PID namespace that its log has a reader. */
+static void lock_folder(const char *path)
+{
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return;
+    flock(fcntl(folder, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), LOCK_EX | LOCK_NB); /* a standard stream may be closed */
+    close(folder);
+}
+
 bool run_folder_create(struct run_folder *folder)
 {
     char path[PATH_MAX];
@@ -42,6 +53,7 @@ bool run_folder_create(struct run_folder *folder)
     if (!mkdtemp(path))
         return complain("cannot make a folder in %s: %m. Set TMPDIR to a writable one", scratch_folder());
     folder->path = intern(path);
+    lock_folder(path);
     return true;
 }
 

@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 enum { MOST_MODULES = UINT16_MAX, LONGEST_BUILD_ID = 32 };
 
@@ -58,10 +59,11 @@ static void read_build_id(const struct dl_find_object *found, char *hex)
 static const char *absolute_path(const char *name)
 {
     char *path = arena_alloc(2 * PATH_MAX);
-    if (!name[0]) {
-        SYSTEM(readlink, "/proc/self/exe", path, PATH_MAX);
-    } else {
-        if (name[0] != '/' && SYSTEM(getcwd, path, PATH_MAX - 1) > 0)
+    /* Where the dynamic loader was run as a command, the system takes it for the program. */
+    if (name[0] || !getauxval(AT_BASE) || SYSTEM(readlink, "/proc/self/exe", path, PATH_MAX) < 0) {
+        const char *folder = name[0] ? "" : process.start_folder;
+        name = name[0] ? name : (const char *)getauxval(AT_EXECFN);
+        if (name[0] != '/' && (strncat(path, folder, PATH_MAX - 2)[0] || SYSTEM(getcwd, path, PATH_MAX - 1) > 0))
             path[strlen(path)] = '/';
         strncat(path, name, PATH_MAX - 1);
     }
