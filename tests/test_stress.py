@@ -124,6 +124,12 @@ def test_quick_exit_owes_its_status_to_a_finding_in_its_handlers(program, own, s
     assert run([program, "quick_end", own], env=ALONE).returncode == status
 
 
+def test_handlers_that_a_library_registers_before_xpusan_starts_may_release(build, tmp_path):
+    (tmp_path / "main.c").write_text("void use_library(); int main() { use_library(); if (!fork()) _exit(0); }")
+    library = build("early_library.c", "-shared", "-fPIC")
+    assert_silent(sanitize([compile_program(tmp_path / "main.c", tmp_path, "-include", "unistd.h", library)]))
+
+
 def test_a_fork_without_handlers_gets_a_log_of_its_own(program):
     result = sanitize([program, "bare_fork"])
     assert_planted(result)

@@ -1,4 +1,4 @@
-/* A process that leaves without exit's handlers still owes its status to the findings. */
+/* Hooks on the ways out. A process that leaves without exit's handlers still owes its status to the findings. */
 #include "interpose/symbols.h"
 #include "tracer/process.h"
 
@@ -26,6 +26,13 @@ EXPORTED void exit(int status)
     STORE(process.is_exiting, true);
     NEXT(exit)(status);
     process_end_now(status);
+}
+
+/* From a constructor that runs before ours. Our handler must be the older, to run after this one's releases. */
+EXPORTED int on_exit(void (*handler)(int, void *), void *argument)
+{
+    process_start();
+    return NEXT(on_exit)(handler, argument);
 }
 
 EXPORTED void _Exit(int status)
