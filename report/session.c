@@ -149,6 +149,19 @@ static void print_unused_filters(const struct session *session, const struct pri
                                      counted(session->baseline.unused, "finding")));
 }
 
+static void print_known_hint(const struct session *session, const struct printer *printer)
+{
+    suppression_list known = {0};
+    size_t count = 0;
+    if (suppressions_parse(&known, known_suppressions, NULL))
+        foreach (finding, &session->report.findings)
+            count += (*finding)->visibility == SHOWN && suppressions_match(&known, *finding);
+    free(known.items);
+    if (count)
+        print_remark(printer, format("--suppress-known would hide %s about handles that a library keeps for good",
+                                     counted(count, "finding")));
+}
+
 void session_print_rest(struct session *session)
 {
     struct bytes text;
@@ -164,6 +177,7 @@ void session_print_rest(struct session *session)
     struct printer printer = begin_text(session, &text);
     if (session->sees_whole_run)
         print_unused_filters(session, &printer);
+    print_known_hint(session, &printer);
     print_totals(&printer);
     end_text(session, &printer, &text);
 }

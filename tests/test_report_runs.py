@@ -123,6 +123,16 @@ def test_the_shipped_rules_hide_what_opencv_keeps_for_good():
     }
 
 
+def test_the_report_counts_what_the_shipped_rules_would_hide(tmp_path):
+    (tmp_path / "keeps.cpp").write_text("""#include <xpusan.h>
+        namespace cv::ocl { struct Context { static void getProg() { xpusan_created("program", "kept"); } }; }
+        int main() { cv::ocl::Context::getProg(); xpusan_created("program", "lost"); }""")
+    program = compile_program(tmp_path / "keeps.cpp", tmp_path, "-O0")
+    assert "--suppress-known would hide 1 finding " in sanitize([program]).stderr
+    result = sanitize([program], "--suppress-known")
+    assert ("would hide" in result.stderr, len(result.findings)) == (False, 1), result.stderr
+
+
 def test_make_and_pytest_give_one_report_for_all_their_commands(handles, tmp_path):
     (tmp_path / "test_it.py").write_text(f"import os\ndef test_it():\n    os.system('{handles} places 0 2')\n")
     recipes = f"check: a b\na:\n\t-{handles} places 1 1\nb:\n\t{sys.executable} -m pytest -q\n"
