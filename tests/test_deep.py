@@ -19,6 +19,7 @@ ERRORS = {
     "past_released_buffer_in_task": ("out-of-bounds", f"clEnqueueTask: {OUT} 1024 "),
     "past_buffer_among_others": ("out-of-bounds", "clEnqueueTask"),
     "past_buffer_out_of_order_behind_gate": ("out-of-bounds", "clEnqueueTask"),
+    "past_buffer_after_many_copies": ("out-of-bounds", f"clEnqueueTask: {OUT} 1024 "),
     "past_svm": ("out-of-bounds", f"{OUT} 1024 .* SVM allocation"),
     "before_fine_svm": ("out-of-bounds", f"{OUT} -4 .* SVM allocation"),
     "past_indirect_svm": ("out-of-bounds", "an indirect pointer of kernel follow was written at offset 1024 "),
@@ -84,6 +85,15 @@ def test_the_fault_is_found_once_at_its_line_and_the_fix_is_clean(program, drive
 @pytest.mark.full
 def test_usm_has_guards_and_reports_its_own_extent(program):
     check_both_variants(program, driver_env("sycl"), "past_usm", "out-of-bounds", f"{OUT} 1024 .* USM allocation")
+
+
+@pytest.mark.full
+def test_copies_go_to_mapped_memory_that_is_used_again_and_released(program, tmp_path):
+    watcher = compile_program(SOURCE.with_name("read_watcher.c"), tmp_path, "-shared", "-fPIC")
+    env = {**driver_env("sycl"), "LD_PRELOAD": watcher}
+    result = sanitize([program, "past_buffer_after_many_copies", "fixed"], "--deep", env=env)
+    result.assert_clean()
+    assert result.stdout == "mapped 600, elsewhere 0, buffers 3, kept 0\n"
 
 
 @pytest.mark.parametrize("scenario", CORRECT)

@@ -43,7 +43,7 @@ static void create_context(struct call *call, cl_context handle)
     struct cl_context_data *data = arena_alloc(context_data_bytes(bytes / sizeof *devices));
     cl_platform_id platform = NULL;
     for (data->device_count = 0; data->device_count < bytes / sizeof *devices; data->device_count++) {
-        cl_device_id device = devices[data->device_count];
+        cl_device_id device = data->device = devices[data->device_count];
         cl_device_svm_capabilities svm = 0;
         DRIVER(clGetDeviceInfo)(device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
         DRIVER(clGetDeviceInfo)(device, CL_DEVICE_SVM_CAPABILITIES, sizeof svm, &svm, NULL);
@@ -59,12 +59,14 @@ static void create_context(struct call *call, cl_context handle)
     struct object *context = on_create(call, &cl_contexts, handle, NULL, 0);
     context_attach(context, platform);
     context->as_context.adapter_data = data;
+    IF_DEEP(data->pinned_pool = cl_new_pinned_pool(context));
 }
 
 void cl_context_died(struct object *context)
 {
     struct cl_context_data *data = context->as_context.adapter_data;
     context_died(context);
+    IF_DEEP(cl_drop_pinned_pool(data->pinned_pool));
     for (cl_uint i = 0; i < data->device_count; i++)
         if (data->sub_devices[i])
             object_unpin(data->sub_devices[i]);

@@ -4,6 +4,7 @@
 #define INTERPOSE_OPENCL_DEEP_H
 #include "interpose/opencl/opencl.h"
 #include "tracer/checks/destination.h"
+#include "tracer/model/inspection.h"
 #include "tracer/model/padding.h"
 
 #define IF_DEEP(expression) (unlikely(process.options.deep) ? (void)(expression) : (void)0)
@@ -36,6 +37,10 @@ void cl_redirect_memory_query(struct object *memory, cl_mem *handle, cl_mem_info
 void cl_correct_memory_info(struct object *memory, cl_mem_info query, void *value);
 void cl_correct_context_info(const struct object *context, cl_context_info query, void *value);
 
+/* Call these two between asking_begin and asking_end. */
+bool cl_is_pocl(const struct object *context);
+cl_uint cl_context_references(cl_context context);
+
 /* padded_blocks.c */
 
 /* What was asked of clSVMAlloc, or of one of the three functions for USM. */
@@ -66,6 +71,16 @@ void cl_correct_block_info(struct call *call, const void *pointer, cl_uint query
 typedef cl_int usm_copy_function(cl_command_queue, cl_bool, void *, const void *, size_t, cl_uint, const cl_event *,
                                  cl_event *);
 usm_copy_function *cl_usm_copier(const struct object *context);
+
+/* pinned_memory.c */
+
+/* A context's pool lasts until the context has died and each hold is dropped. Whoever has a loan must hold it. */
+struct cl_pinned_pool *cl_new_pinned_pool(const struct object *context);
+struct cl_pinned_pool *cl_hold_pinned_pool(const struct object *context);
+void cl_drop_pinned_pool(struct cl_pinned_pool *pool);
+
+struct loan cl_lend_pinned(const struct object *context, size_t bytes);
+void cl_take_back_pinned(struct loan loan);
 
 /* inspections.c */
 

@@ -1,5 +1,5 @@
 /* Puts the copies that an inspection needs before and after a launch, in the program's own queue. Each waits for the
- * one before, so that they keep their order in an out-of-order queue too. Nothing here blocks. */
+ * one before, so that they keep their order in an out-of-order queue too. Nothing here waits for that queue. */
 #include "interpose/opencl/deep.h"
 #include "tracer/checks/describe.h"
 #include "tracer/model/event.h"
@@ -9,6 +9,7 @@
 
 struct cl_launch {
     struct inspection *inspection;
+    struct cl_pinned_pool *pool;
     cl_command_queue queue;
     cl_event own;    /* the launch's */
     cl_event *chain; /* of all our commands and the launch, in order. PoCL crashes if one fails that nobody holds */
@@ -68,11 +69,12 @@ static void end(void *data)
     struct cl_launch *launch = data;
     for (uint32_t i = 0; i < launch->chain_length; i++)
         release_event(launch->chain[i]);
+    cl_drop_pinned_pool(launch->pool);
     arena_free(launch->chain, launch->chain_capacity * sizeof *launch->chain);
     arena_free(launch, launch_bytes(launch->wait_count));
 }
 
-static const struct inspector inspector = {has_arrived, end};
+static const struct inspector inspector = {has_arrived, end, cl_lend_pinned, cl_take_back_pinned};
 
 static void CL_CALLBACK arrived(cl_event event, cl_int status, void *data)
 {
@@ -175,6 +177,7 @@ struct cl_launch *cl_before_launch(struct call *call, cl_command_queue queue, cl
         return NULL;
     struct cl_launch *launch = inspection->data = arena_alloc(launch_bytes(count));
     *launch = (struct cl_launch){.inspection = inspection,
+                                 .pool = cl_hold_pinned_pool(call->anchor->context),
                                  .queue = queue,
                                  .wanted = *event,
                                  .is_gated = is_gated(call, *waits, count),

@@ -31,9 +31,11 @@ extern struct object_type cl_devices, cl_contexts, cl_queues, cl_mems, cl_sample
 struct cl_context_data {
     bool has_system_svm; /* any host pointer will do for SVM */
     cl_device_type device_types;
-    uint8_t padding_method;    /* these three are for --deep */
+    uint8_t padding_method;    /* these five are for --deep */
     cl_uint hidden_references; /* that our own buffers hold */
     void *usm_copier;
+    struct cl_pinned_pool *pinned_pool;
+    cl_device_id device; /* any of them */
     cl_uint device_count;
     struct object *sub_devices[]; /* which it keeps alive; NULL for a root device */
 };

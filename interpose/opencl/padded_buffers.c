@@ -40,12 +40,17 @@ struct request {
     const void *contents;
 };
 
+bool cl_is_pocl(const struct object *context)
+{
+    char name[64] = "";
+    DRIVER(clGetPlatformInfo)((cl_platform_id)context->as_context.platform, CL_PLATFORM_NAME, sizeof name, name, NULL);
+    return strcmp(name, "Portable Computing Language") == 0;
+}
+
 static enum method choose_method(const struct object *context)
 {
     const struct cl_context_data *data = cl_data_of(context);
-    char name[64] = "";
-    DRIVER(clGetPlatformInfo)((cl_platform_id)context->as_context.platform, CL_PLATFORM_NAME, sizeof name, name, NULL);
-    if (strcmp(name, "Portable Computing Language") == 0)
+    if (cl_is_pocl(context))
         return data->device_types & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR | CL_DEVICE_TYPE_CUSTOM)
                    ? NO_PADDING
                    : OVER_HOST_MEMORY;
@@ -123,7 +128,7 @@ static void make_over_host_memory(struct padded_buffer *padded, const struct req
     drop_host_memory(NULL, memory);
 }
 
-static cl_uint context_references(cl_context context)
+cl_uint cl_context_references(cl_context context)
 {
     cl_uint count = 0;
     DRIVER(clGetContextInfo)(context, CL_CONTEXT_REFERENCE_COUNT, sizeof count, &count, NULL);
@@ -133,7 +138,7 @@ static cl_uint context_references(cl_context context)
 /* PoCL counts a context's buffers among its references, and other drivers may. */
 static bool counts_in_context(const struct padded_buffer *padded, cl_context context, cl_uint references_before)
 {
-    return padded->method == OVER_HOST_MEMORY || context_references(context) > references_before;
+    return padded->method == OVER_HOST_MEMORY || cl_context_references(context) > references_before;
 }
 
 static bool is_plain(const cl_properties *properties, cl_mem_flags flags)
@@ -158,7 +163,7 @@ struct padding *cl_pad_buffer(const struct object *context, cl_mem *handle, cons
     struct padded_buffer padded = {{object_died}, LOAD(data->padding_method), .bytes = bytes};
     DRIVER(clGetMemObjectInfo)(*handle, CL_MEM_FLAGS, sizeof padded.flags, &padded.flags, NULL);
     request.flags |= padded.flags & KERNEL_FLAGS; /* the driver may have filled in the default */
-    cl_uint references = context_references(request.context);
+    cl_uint references = cl_context_references(request.context);
     if (padded.method != NO_PADDING)
         (padded.method == AS_SUB_BUFFER ? make_sub_buffer : make_over_host_memory)(&padded, &request);
     if (padded.inner) {

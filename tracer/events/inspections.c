@@ -64,7 +64,7 @@ static void add(struct plan *plan, enum sample_kind kind, int64_t offset, uint64
             return;
         }
     }
-    if (plan->sample_count++ >= MOST_SAMPLES || !inspection_add(plan->inspection, &wanted))
+    if (plan->sample_count++ >= MOST_SAMPLES || !inspection_add(plan->inspection, plan->call->anchor->context, &wanted))
         note(plan, "too many copies were pending to check all of its arguments for stray writes");
 }
 

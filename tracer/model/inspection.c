@@ -36,10 +36,15 @@ struct inspection *inspection_new(struct command *command, const struct inspecto
     return inspection;
 }
 
-bool inspection_add(struct inspection *inspection, const struct sample *wanted)
+bool inspection_add(struct inspection *inspection, const struct object *context, const struct sample *wanted)
 {
     uint64_t bytes = copy_bytes(wanted);
-    unsigned char *copies = ADD(inspections.copied_bytes, bytes) <= MOST_COPIED_BYTES ? arena_try_alloc(bytes) : NULL;
+    struct loan loan = {0};
+    unsigned char *copies = NULL;
+    if (ADD(inspections.copied_bytes, bytes) <= MOST_COPIED_BYTES) {
+        loan = inspection->inspector->lend(context, bytes);
+        copies = loan.memory ? loan.memory : arena_try_alloc(bytes);
+    }
     if (!copies) {
         ADD(inspections.copied_bytes, -bytes);
         return false;
@@ -47,6 +52,7 @@ bool inspection_add(struct inspection *inspection, const struct sample *wanted)
     struct sample *sample = arena_alloc(sizeof *sample);
     *sample = *wanted;
     sample->inspection = inspection;
+    sample->loan = loan;
     sample->after = copies;
     sample->before = sample->kind == SAMPLE_GUARD ? NULL : copies + sample->bytes;
     list_append(&inspection->samples, &sample->in_inspection);
@@ -102,7 +108,10 @@ static void compare(struct inspection *inspection, bool succeeded)
     LIST_EACH (struct sample, sample, inspection->samples, in_inspection) {
         if (succeeded && sample->is_taken && find_stray_write(sample))
             set_listed(inspection, true);
-        arena_free(sample->after, copy_bytes(sample));
+        if (sample->loan.memory)
+            inspection->inspector->take_back(sample->loan);
+        else
+            arena_free(sample->after, copy_bytes(sample));
         ADD(inspections.copied_bytes, -copy_bytes(sample));
     }
 }

@@ -17,6 +17,12 @@ enum sample_kind {
     SAMPLE_READ_ONLY,
 };
 
+/* Memory that the adapter lends for a sample's copies. All zero if it has none. */
+struct loan {
+    unsigned char *memory;
+    void *source;
+};
+
 struct sample {
     enum sample_kind kind;
     struct object *root; /* the buffer or allocation to copy from. Valid during the launch's call */
@@ -26,6 +32,7 @@ struct sample {
     bool is_taken;                 /* the adapter has enqueued its copies */
 
     struct inspection *inspection;
+    struct loan loan;
     struct storage *storage;
     struct touch touch; /* of the argument */
     struct run run;     /* in the storage; none for a guard */
@@ -37,10 +44,12 @@ struct sample {
     struct link in_inspection, in_storage;
 };
 
-/* The adapter's part. Neither is called under a lock. */
+/* The adapter's part. Only `take_back` is called under a lock. */
 struct inspector {
     bool (*has_arrived)(void *data); /* for when the program's wait is quicker than the driver's notice */
     void (*end)(void *data);
+    struct loan (*lend)(const struct object *context, size_t bytes);
+    void (*take_back)(struct loan loan);
 };
 
 struct inspection {
@@ -65,7 +74,7 @@ void on_inspection_arrived(struct inspection *inspection, bool succeeded);
 
 /* For on_inspect. Adding fails when too many copies are pending. Beginning frees one with no sample, and gives NULL. */
 struct inspection *inspection_new(struct command *command, const struct inspector *inspector);
-bool inspection_add(struct inspection *inspection, const struct sample *wanted);
+bool inspection_add(struct inspection *inspection, const struct object *context, const struct sample *wanted);
 struct inspection *inspection_begin(struct inspection *inspection);
 
 /* For commands. The first comes before the command is forwarded, and the others under the domain's lock. */

@@ -143,6 +143,27 @@ SCENARIO(past_buffer_out_of_order_behind_gate)
     CK(clReleaseCommandQueue(queue));
 }
 
+/* The copies of each round take 10 MB, and the later rounds use the same memory again. */
+SCENARIO(past_buffer_after_many_copies)
+{
+    static int zeros[1 << 16];
+    cl_mem in = buffer_with(CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, sizeof zeros, zeros), out = new_buffer(&e, 1);
+    cl_kernel kernel = aimed("poke", in, out, 0);
+    for (int round = 0; round < 5; round++) {
+        cl_event gate = new_gate(&e);
+        launch(e.q, kernel, 1, gate, NULL);
+        for (int i = 1; i < 20; i++) {
+            arg_int(kernel, 2, bug && round == 3 && i == 9 ? N : 0);
+            CK(clEnqueueTask(e.q, kernel, 0, NULL, NULL)); /* past_buffer_after_many_copies */
+        }
+        open_gate(gate);
+        CK(clFinish(e.q));
+    }
+    CK(clReleaseKernel(kernel));
+    CK(clReleaseMemObject(in));
+    CK(clReleaseMemObject(out));
+}
+
 SCENARIO(past_svm)
 {
     int *block = new_svm(&e, BYTES);
