@@ -161,6 +161,10 @@ def test_a_cycle_that_has_happened_is_an_error_with_each_threads_stack(built, wo
     assert [stack["role"] for stack in finding["stacks"]] == ["wanted", "held"] * threads
 
 
+def test_a_cycle_is_reported_once_although_the_process_is_slow_to_end(built):
+    sanitize([built(FAULTY), "writer_waits_for_blocked_reader"], "--halt-on-error").only("lock-order")
+
+
 def test_threads_that_race_into_a_deadlock_do_not_hang(built):
     assert ("lock-order", "error") in sanitize([built(FAULTY), "race_into_deadlock"]).kinds
 

@@ -8,6 +8,9 @@
 
 enum { MOST_SHOWN_THREADS = 14 };
 
+/* Guarded by the thread list's lock. The other threads of a cycle find it too, while the first is ending the process. */
+static FORK_RESET bool was_reported;
+
 static bool is_joining(const struct thread *thread)
 {
     return thread->endless_wait.function && !thread->endless_wait.command;
@@ -121,10 +124,11 @@ void check_stall(struct lock_call *call, bool has_lasted)
 {
     struct finding *finding = NULL;
     lock_take(&thread_list.lock);
-    if (find_cycle(call->thread, has_lasted))
+    if (!was_reported && find_cycle(call->thread, has_lasted))
         finding = describe_cycle(call);
-    else if (has_lasted && owner_is_gone(&call->hold))
+    else if (!was_reported && has_lasted && owner_is_gone(&call->hold))
         finding = describe_abandoned(call);
+    was_reported |= finding != NULL;
     lock_drop(&thread_list.lock);
     if (finding) {
         finding_end(finding);
