@@ -26,6 +26,7 @@ ERRORS = {
     "dead_queue": ("use-after-release", "command_queue is queue Q2"),
     "dead_event_in_wait_list": ("use-after-release", "event_wait_list is event"),
     "dead_buffer_as_argument": ("use-after-release", r"argument 0 \(p\) of kernel first"),
+    "dead_argument_set_again": ("use-after-release", "argument 0 of kernel fill"),
     "dead_argument_at_reused_address": ("use-after-release", "argument 0 of kernel fill"),
     "dead_svm_as_source": ("use-after-release", "src_ptr points into SVM allocation"),
     "dead_svm_after_enqueued_free": ("use-after-release", "svm_ptr points into"),

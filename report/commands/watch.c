@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const double first_pause = 0.002, longest_pause = 0.05, grace_seconds = 1;
-enum { IDLE_PER_BUSY = 20, STATUS_OF_SIGNAL = 128 };
+static const double first_pause = 0.004, longest_pause = 0.05, grace_seconds = 1;
+enum { IDLE_PER_BUSY = 20, ELAPSED_PER_PAUSE = 3, STATUS_OF_SIGNAL = 128 };
 
 struct watch {
     struct session *session;
@@ -174,7 +174,7 @@ int watch_program(struct session *session, struct run_folder *folder)
         double thrifty =
             session->report.findings.count > findings ? 0 : IDLE_PER_BUSY * (monotonic_seconds() - busy_since);
         publish(&watch);
-        pause = (monotonic_seconds() - watch.start) / IDLE_PER_BUSY + first_pause;
+        pause = (monotonic_seconds() - watch.start) / ELAPSED_PER_PAUSE + first_pause;
         pause = pause < longest_pause ? pause : longest_pause;
         pause = thrifty < pause ? pause : thrifty < grace_seconds ? thrifty : grace_seconds;
     }

@@ -21,30 +21,47 @@ static uint64_t sum_run(uint64_t sum, struct run run)
     return hash_bytes(hash_bytes(0, sums, sizeof sums), (const void *)run.begin, run.end - run.begin);
 }
 
-static bool sum_between(const struct region *region, uint64_t from, uint64_t to, uint64_t *sum)
+struct summing {
+    const struct region *region;
+    uint64_t sum;
+    struct run readable; /* the pages last tried, as rows and samples often share one, and a try is a system call */
+};
+
+static bool can_read(struct summing *summing, struct run run)
 {
+    struct run *known = &summing->readable;
+    uint64_t untried = run.begin >= known->begin ? larger(run.begin, known->end) : run.begin;
+    if (untried < run.end && !system_can_read((const void *)untried, run.end - untried))
+        return false;
+    *known = (struct run){run.begin & -(uint64_t)PAGE_BYTES, round_up(run.end, PAGE_BYTES)};
+    return true;
+}
+
+static bool sum_between(struct summing *summing, uint64_t from, uint64_t to)
+{
+    const struct region *region = summing->region;
     for (struct run run; from < to && region_next_run(region, from, &run) && run.begin < to; from = run.end) {
         run = (struct run){larger(run.begin, from), smaller(run.end, to)};
-        if (!system_can_read((const void *)run.begin, run.end - run.begin))
+        if (!can_read(summing, run))
             return false;
-        *sum = sum_run(*sum, run);
+        summing->sum = sum_run(summing->sum, run);
     }
     return true;
 }
 
 /* Samples are spread evenly from the first byte to the last. */
-static bool sum_samples(const struct region *region, uint64_t *sum)
+static bool sum_samples(struct summing *summing)
 {
+    const struct region *region = summing->region;
     uint64_t bytes = region->end - region->begin;
-    *sum = 0;
     if (bytes <= WHOLLY_SUMMED_BYTES || process.options.deep)
-        return sum_between(region, region->begin, region->end, sum);
-    for (uint64_t i = 0; i < SAMPLES; i++) {
+        return sum_between(summing, region->begin, region->end);
+    for (uint64_t i = SAMPLES; i-- > 0;) {
         struct run run = {0};
         uint64_t from = region->end - SAMPLE_BYTES - (bytes - SAMPLE_BYTES) / (SAMPLES - 1) * i;
         region_next_run(region, i == SAMPLES - 1 ? 0 : from, &run);
         from = i == SAMPLES - 1 ? run.begin : larger(from, run.begin);
-        if (!sum_between(region, from, smaller(from + SAMPLE_BYTES, run.end), sum))
+        if (!sum_between(summing, from, smaller(from + SAMPLE_BYTES, run.end)))
             return false;
     }
     return true;
@@ -53,7 +70,9 @@ static bool sum_samples(const struct region *region, uint64_t *sum)
 bool host_checksum(const struct region *region, uint64_t *sum)
 {
     tell_valgrind(TOOL_BE_QUIET, NULL, 0);
-    bool is_readable = sum_samples(region, sum);
+    struct summing summing = {.region = region};
+    bool is_readable = sum_samples(&summing);
+    *sum = summing.sum;
     tell_valgrind(TOOL_SPEAK, NULL, 0);
     tools_ignore_undefined(sum, sizeof *sum);
     return is_readable;

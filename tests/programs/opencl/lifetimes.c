@@ -180,6 +180,23 @@ SCENARIO(dead_buffer_as_argument)
     CK(clReleaseProgram(program));
 }
 
+/* Setting an argument again takes a short cut, which must store the new buffer, and only if the driver took it. */
+SCENARIO(dead_argument_set_again)
+{
+    cl_kernel kernel = new_kernel(&e, "fill");
+    cl_mem earlier = new_buffer(&e, 0), later = new_buffer(&e, 0);
+    const char too_short = 0;
+    arg_int(kernel, 1, 1);
+    CK(clSetKernelArg(kernel, 0, sizeof earlier, &earlier));
+    CK(clSetKernelArg(kernel, 0, sizeof later, &later)); /* dead_argument_set_again */
+    EXPECT(clSetKernelArg(kernel, 0, sizeof too_short, &too_short) == CL_INVALID_ARG_SIZE);
+    CK(clReleaseMemObject(bug ? later : earlier));
+    REFUSED(clEnqueueTask(e.q, kernel, 0, NULL, NULL), CL_INVALID_MEM_OBJECT);
+    CK(clFinish(e.q));
+    CK(clReleaseMemObject(bug ? earlier : later));
+    CK(clReleaseKernel(kernel));
+}
+
 SCENARIO(dead_argument_at_reused_address)
 {
     size_t items = N;
