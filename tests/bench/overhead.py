@@ -1,7 +1,8 @@
-"""Prints sanitized over native cost. Runs alternate, and each figure is the best of many short ones."""
+"""Prints sanitized over native cost. Runs alternate, and a time is the best of many short ones."""
 
 import functools
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -73,19 +74,34 @@ def seconds(command: Command) -> float:
     return time.perf_counter() - start
 
 
+def take_turns(measure: Callable[[Command], float], commands: Sequence[Command], rounds: int) -> list[list[float]]:
+    return [[measure(command) for command in commands] for _ in range(rounds)]
+
+
 def best(measure: Callable[[Command], float], *commands: Command, rounds: int = ROUNDS) -> list[float]:
-    return [min(column) for column in zip(*([measure(c) for c in commands] for _ in range(rounds)), strict=True)]
+    return [min(column) for column in zip(*take_turns(measure, commands, rounds), strict=True)]
 
 
 def compare(measure: Callable[[Command], float], command: Command, rounds: int = ROUNDS) -> list[float]:
     return best(measure, command, [*XPUSAN, *command], rounds=rounds)
 
 
+def print_ratio_heading(subject: str, unit: str) -> None:
+    print(f"{subject:<12}{'native ' + unit:>11}{'xpusan ' + unit:>11}{'ratio':>7}{'of best':>9}{'at most':>9}")
+
+
+def print_ratio(name: str, measure: Callable[[Command], float], command: Command, most: float) -> None:
+    """The ratio is the median over pairs of runs: neighbours share the machine's load, and two best runs need not."""
+    pairs = take_turns(measure, [command, [*XPUSAN, *command]], 4 * ROUNDS)
+    native, checked = (min(column) for column in zip(*pairs, strict=True))
+    typical = statistics.median(pair[1] / pair[0] for pair in pairs)
+    print(f"{name:<12}{native:>11.1f}{checked:>11.1f}{typical:>7.3f}{checked / native:>9.3f}{most:>9}", flush=True)
+
+
 def calls() -> None:
-    print(f"{'work':<12}{'native ns':>10}{'xpusan ns':>10}{'ratio':>7}{'at most':>9}")
+    print_ratio_heading("work", "ns")
     for work, (count, most) in CALLS.items():
-        native, checked = compare(nanoseconds, [built("callcost"), work, str(count // 4)], 4 * ROUNDS)
-        print(f"{work:<12}{native:>10.1f}{checked:>10.1f}{checked / native:>7.2f}{most:>9}")
+        print_ratio(work, nanoseconds, [built("callcost"), work, str(count // 4)], most)
 
 
 def appends() -> None:
@@ -121,10 +137,9 @@ def peers() -> None:
 
 
 def programs() -> None:
-    print(f"{'program':<12}{'native s':>10}{'xpusan s':>10}{'ratio':>7}")
+    print_ratio_heading("program", "ms")
     for name, command in PROGRAMS.items():
-        native, checked = compare(seconds, command)
-        print(f"{name:<12}{native:>10.3f}{checked:>10.3f}{checked / native:>7.3f}")
+        print_ratio(name, lambda words: 1e3 * seconds(words), command, 1.03)
     starts = (["env", "true"], [*PRELOAD, "true"], [*XPUSAN, "env", "true"])
     native, preloaded, launched = (1e3 * taken for taken in best(seconds, *starts, rounds=50))
     print(f"start-up adds {preloaded - native:.1f} ms, and {launched - native:.1f} ms with the launcher")

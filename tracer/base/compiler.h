@@ -1,6 +1,7 @@
 /* Small macros that the whole preload uses. */
 #ifndef TRACER_BASE_COMPILER_H
 #define TRACER_BASE_COMPILER_H
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -61,6 +62,15 @@ static inline uint64_t larger(uint64_t a, uint64_t b)
 static inline uint64_t smaller(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
+}
+
+/* Atomic. */
+static inline void raise_to(uint64_t *word, uint64_t least)
+{
+    uint64_t old = LOAD(*word);
+    while (unlikely(old < least) &&
+           !__atomic_compare_exchange_n(word, &old, least, true, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        continue;
 }
 
 /* Sizes come from the program, so a result that overflows sticks at the top, where it fits nothing. */

@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-enum { BUCKETS = 1 << 16 };
+enum { BUCKETS = 1 << 16, TRAIL_CHOICES = 4 };
 
 static struct stack *buckets[BUCKETS];
 static uint32_t last_id;
@@ -65,7 +65,7 @@ static struct stack *stack_of_address(uintptr_t address)
     return intern(&frame, frame.module != 0);
 }
 
-static __attribute__((noinline)) struct stack *walk(struct registers start, const void *caller, struct trail *trail)
+static struct stack *walk(struct registers start, const void *caller, struct trail *trail)
 {
     struct record_frame frames[STACK_DEPTH];
     unsigned depth = unwind(start, frames, STACK_DEPTH, trail);
@@ -75,17 +75,42 @@ static __attribute__((noinline)) struct stack *walk(struct registers start, cons
     return stack;
 }
 
+/* In an interpreter, several stacks reach one call at one depth. So each has a choice of neighbouring trails. */
+static __attribute__((noinline)) struct stack *capture_slowly(struct thread *thread, unsigned first,
+                                                              struct registers now, const void *caller)
+{
+    for (unsigned choice = 0; choice < TRAIL_CHOICES; choice++) {
+        struct trail *trail = &thread->trails[(first + choice) % THREAD_TRAILS];
+        if (!trail->stack)
+            return walk(now, caller, trail);
+        if (choice && trail_holds(trail, now))
+            return trail->stack;
+    }
+    unsigned choice = hash_word(++thread->trails_replaced) % TRAIL_CHOICES;
+    return walk(now, caller, &thread->trails[(first + choice) % THREAD_TRAILS]);
+}
+
+static RARELY_CALLED struct stack *capture_in_signal_handler(const void *caller)
+{
+    struct stack *stack = walk(registers_here(), caller, NULL);
+    __asm__ volatile(""); /* no tail call: the walk starts in this frame */
+    return stack;
+}
+
 __attribute__((noinline)) struct stack *stack_capture(const void *caller)
 {
     struct thread *thread = thread_self();
+    if (unlikely(thread->is_capturing))
+        return capture_in_signal_handler(caller);
     struct registers now = registers_here();
-    bool interrupts_capture = thread->is_capturing;
     thread->is_capturing = true;
-    struct trail *trail = &thread->trails[hash_word(now.sp + (uintptr_t)caller) % THREAD_TRAILS];
-    struct stack *stack = trail->stack;
-    if (unlikely(interrupts_capture || !stack || !trail_holds(trail, now)))
-        stack = walk(now, caller, interrupts_capture ? NULL : trail);
-    thread->is_capturing = interrupts_capture;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    unsigned first = hash_word(now.sp + (uintptr_t)caller) % THREAD_TRAILS;
+    struct stack *stack = thread->trails[first].stack;
+    if (unlikely(!stack || !trail_holds(&thread->trails[first], now)))
+        stack = capture_slowly(thread, first, now, caller);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    thread->is_capturing = false;
     return stack;
 }
 

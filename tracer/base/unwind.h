@@ -40,7 +40,8 @@ extern unsigned unwind_epoch __attribute__((visibility("hidden")));
 /* For a trail from the same instruction. It reads only what a walk would. */
 static inline bool trail_holds(const struct trail *trail, struct registers now)
 {
-    if (trail->sp != now.sp || (trail->needs_bp && trail->bp != now.bp) || trail->epoch != LOAD(unwind_epoch))
+    if (unlikely(trail->sp != now.sp) || unlikely(trail->needs_bp && trail->bp != now.bp) ||
+        unlikely(trail->epoch != LOAD(unwind_epoch)))
         return false;
     const struct stack_word *word = trail->words, *end = word + trail->count;
     for (; word < end; word++)

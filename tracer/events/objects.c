@@ -30,9 +30,20 @@ struct object *on_use_slowly(struct call *call, struct object *object, const cha
 bool array_is_readable(const void *items, size_t count, size_t item_bytes)
 {
     uintptr_t begin = (uintptr_t)items, end = capped_sum(begin, capped_product(count, item_bytes));
-    const struct thread *thread = current_thread;
-    bool on_stack = begin >= thread->readable_low && end <= thread->readable_high;
-    return items && count && (on_stack || system_can_read(items, end - begin));
+    struct thread *thread = current_thread;
+    if (!items || !count)
+        return false;
+    if (begin >= thread->readable_low && end <= thread->readable_high)
+        return true;
+    /* A try is a system call, and wait lists on the heap keep to a few pages. */
+    uintptr_t page_end = (begin | (PAGE_BYTES - 1)) + 1;
+    uintptr_t *tried = &thread->array_page_ends[hash_word(page_end) % THREAD_ARRAY_PAGES];
+    if (page_end && *tried == page_end && end <= page_end)
+        return true;
+    if (!system_can_read(items, end - begin))
+        return false;
+    *tried = page_end;
+    return true;
 }
 
 void on_use_each(struct call *call, const struct object_type *type, const void *handles, size_t count,

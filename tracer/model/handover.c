@@ -6,13 +6,6 @@ enum { CHANNELS = 1 << 13, REMEMBERED_STAMPS = 1 << 16 };
 
 static uint64_t last_stamp, channels[CHANNELS][CLOCK_SLOTS], completed[REMEMBERED_STAMPS];
 
-static void raise_to(uint64_t *stamp, uint64_t least)
-{
-    uint64_t old = LOAD(*stamp);
-    while (old < least && !__atomic_compare_exchange_n(stamp, &old, least, true, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
-        continue;
-}
-
 static void merge(uint64_t *clock, uint64_t *other)
 {
     if (LOAD(last_stamp))

@@ -139,6 +139,9 @@ struct object *object_create(struct call *call, struct object_type *type, const 
     if (parent && !object_pin(parent))
         parent = NULL;
 
+    raise_to(&type->highest_handle, (uintptr_t)handle);
+    raise_to(&type->lowest_handle_inverted, ~(uintptr_t)handle);
+
     struct shard *shard = shard_of(handle);
     lock_take(&shard->lock);
     struct object *displaced = find(shard, type, handle);
@@ -177,7 +180,7 @@ struct object *object_create(struct call *call, struct object_type *type, const 
 
 struct object *object_look_up(struct thread *thread, const struct object_type *type, const void *handle)
 {
-    if (!handle || !LOAD(type->api->used_in))
+    if ((uintptr_t)handle > LOAD(type->highest_handle) || ~(uintptr_t)handle > LOAD(type->lowest_handle_inverted))
         return NULL;
     struct shard *shard = shard_of(handle);
     lock_take(&shard->lock);

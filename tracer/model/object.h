@@ -21,6 +21,7 @@ struct object_type { /* NOLINT(clang-analyzer-optin.performance.Padding): tables
     bool may_end_after_context; /* even where children need their parent */
     bool is_part;               /* of the API's other objects: it is no leak of its own when one of those has leaked */
     uint32_t last_number;
+    uintptr_t highest_handle, lowest_handle_inverted; /* so far. Most numbers that kernels get lie outside */
 };
 
 /* Where references were taken and given up, other than the first and the last. */
