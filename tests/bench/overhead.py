@@ -90,9 +90,9 @@ def print_ratio_heading(subject: str, unit: str) -> None:
     print(f"{subject:<12}{'native ' + unit:>11}{'xpusan ' + unit:>11}{'ratio':>7}{'of best':>9}{'at most':>9}")
 
 
-def print_ratio(name: str, measure: Callable[[Command], float], command: Command, most: float) -> None:
+def print_ratio(name: str, measure: Callable[[Command], float], command: Command, most: float, rounds: int) -> None:
     """The ratio is the median over pairs of runs: neighbours share the machine's load, and two best runs need not."""
-    pairs = take_turns(measure, [command, [*XPUSAN, *command]], 4 * ROUNDS)
+    pairs = take_turns(measure, [command, [*XPUSAN, *command]], rounds)
     native, checked = (min(column) for column in zip(*pairs, strict=True))
     typical = statistics.median(pair[1] / pair[0] for pair in pairs)
     print(f"{name:<12}{native:>11.1f}{checked:>11.1f}{typical:>7.3f}{checked / native:>9.3f}{most:>9}", flush=True)
@@ -101,7 +101,7 @@ def print_ratio(name: str, measure: Callable[[Command], float], command: Command
 def calls() -> None:
     print_ratio_heading("work", "ns")
     for work, (count, most) in CALLS.items():
-        print_ratio(work, nanoseconds, [built("callcost"), work, str(count // 4)], most)
+        print_ratio(work, nanoseconds, [built("callcost"), work, str(count // 4)], most, 4 * ROUNDS)
 
 
 def appends() -> None:
@@ -139,7 +139,7 @@ def peers() -> None:
 def programs() -> None:
     print_ratio_heading("program", "ms")
     for name, command in PROGRAMS.items():
-        print_ratio(name, lambda words: 1e3 * seconds(words), command, 1.03)
+        print_ratio(name, lambda words: 1e3 * seconds(words), command, 1.03, 4 * ROUNDS)
     starts = (["env", "true"], [*PRELOAD, "true"], [*XPUSAN, "env", "true"])
     native, preloaded, launched = (1e3 * taken for taken in best(seconds, *starts, rounds=50))
     print(f"start-up adds {preloaded - native:.1f} ms, and {launched - native:.1f} ms with the launcher")
@@ -172,10 +172,10 @@ def growth() -> None:
 
 def threads() -> None:
     width = min(16, len(os.sched_getaffinity(0)))
-    print(f"{f'{width} threads':<12}{'native ns':>10}{'xpusan ns':>10}{'ratio':>7}")
-    for work in ("mutex", "retain", "setarg", "create", "event"):
-        native, checked = compare(nanoseconds, [built("scale"), work, str(CALLS[work][0] // 2), str(width)], rounds=3)
-        print(f"{work:<12}{native:>10.1f}{checked:>10.1f}{checked / native:>7.2f}")
+    print_ratio_heading(f"{width} threads", "ns")
+    for work, (count, most) in CALLS.items():
+        each = count // (4 * width if work == "launch" else 2)  # the driver's threads run all launches
+        print_ratio(work, nanoseconds, [built("scale"), work, str(each), str(width)], most, ROUNDS)
 
 
 SECTIONS = {section.__name__: section for section in (calls, appends, peers, programs, memory, growth, threads)}

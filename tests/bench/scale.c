@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
-enum { MOST_WIDTH = 1024, PLACE_BITS = 10 };
+enum { MOST_WIDTH = 1024, PLACE_BITS = 10, LAUNCHES_PER_WAIT = 64 };
 
 static env e;
 static long count, width = 1;
@@ -121,6 +121,8 @@ static void run_threads(void)
 /* What one of several threads works on, with nothing shared. */
 struct own {
     _Alignas(128) pthread_mutex_t mutex;
+    pthread_mutex_t inner;
+    long launches;
     env env;
     cl_mem buffer;
     cl_kernel kernel;
@@ -131,6 +133,21 @@ static void own_mutex(struct own *own)
 {
     pthread_mutex_lock(&own->mutex);
     pthread_mutex_unlock(&own->mutex);
+}
+
+static void own_mutex2(struct own *own)
+{
+    pthread_mutex_lock(&own->mutex);
+    pthread_mutex_lock(&own->inner);
+    pthread_mutex_unlock(&own->inner);
+    pthread_mutex_unlock(&own->mutex);
+}
+
+static void own_malloc(struct own *own)
+{
+    (void)own;
+    void *volatile block = malloc(64);
+    free(block);
 }
 
 static void own_retain(struct own *own)
@@ -154,6 +171,15 @@ static void own_event(struct own *own)
     CK(clReleaseEvent(new_set_event(&own->env)));
 }
 
+static void own_launch(struct own *own)
+{
+    cl_event event;
+    launch(own->env.q, own->kernel, 1, NULL, &event);
+    CK(clReleaseEvent(event));
+    if (own->launches++ % LAUNCHES_PER_WAIT == 0 || own->launches > count)
+        CK(clFinish(own->env.q));
+}
+
 static void (*own_step)(struct own *);
 static pthread_barrier_t together;
 
@@ -163,6 +189,9 @@ static void *repeat_own_step(void *argument)
     own->env = env_open();
     own->buffer = new_buffer(&own->env, 0);
     own->kernel = new_kernel(&own->env, "fill");
+    arg_mem(own->kernel, 0, own->buffer);
+    arg_int(own->kernel, 1, 1);
+    own_step(own); /* a first launch compiles the kernel */
     pthread_barrier_wait(&together);
     for (long i = 0; i < count; i++)
         own_step(own);
@@ -208,10 +237,13 @@ static const struct mode {
     {"commands", run_commands, NULL},
     {"threads", run_threads, NULL},
     {"mutex", NULL, own_mutex},
+    {"mutex2", NULL, own_mutex2},
+    {"malloc", NULL, own_malloc},
     {"retain", NULL, own_retain},
     {"setarg", NULL, own_setarg},
     {"create", NULL, own_create},
     {"event", NULL, own_event},
+    {"launch", NULL, own_launch},
     {NULL, NULL, NULL},
 };
 
