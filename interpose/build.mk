@@ -1,4 +1,4 @@
-PRELOAD_SOURCES := $(wildcard tracer/*.c tracer/*/*.c interpose/*.[cS] interpose/*/*.c)
+PRELOAD_SOURCES := $(wildcard tracer/*.c tracer/*/*.[cS] interpose/*.[cS] interpose/*/*.c)
 PRELOAD_OBJECTS := $(call objects,$(PRELOAD_SOURCES))
 
 PRODUCTS += $(BUILD)/lib/libxpusan.so $(BUILD)/include/xpusan.h

@@ -299,6 +299,10 @@ def test_what_a_running_thread_holds_at_exit_is_a_warning_unless_it_piles_up(int
     assert result.status == (66 if severity == "error" else 0)
 
 
+def test_a_busy_thread_is_no_excuse_for_a_leak_at_an_address_that_it_has_given_up(interruptions):
+    sanitize([interruptions, "exit_beside_a_former_holder"]).only("handle-leak", "error")
+
+
 def test_a_handle_that_a_busy_thread_uses_at_exit_is_a_warning_and_hides_no_other_leak(interruptions):
     command = [interruptions, "exit_beside_a_thread_that_was_given_a_handle"]
     assert "still running at exit" in sanitize(command).only("handle-leak", "warning")["message"]
@@ -329,6 +333,11 @@ def test_what_a_callback_that_runs_at_exit_might_release_is_a_warning(interrupti
 @pytest.mark.parametrize("scenario", ["on_a_small_stack", "in_a_coroutine", "with_a_cancellation_pending"])
 def test_the_second_build_of_a_source_goes_unnoticed(build, scenario):
     assert_silent(sanitize([build("second_build.c"), scenario]))
+
+
+def test_the_second_build_on_a_small_stack_draws_no_warning_from_asan(build):
+    program = build("second_build.c", "-fsanitize=address")
+    assert_silent(sanitize([program, "on_a_small_stack"], env={"ASAN_OPTIONS": "detect_leaks=0"}))
 
 
 @pytest.mark.parametrize("words", [[], ["on_another_thread"]])

@@ -4,14 +4,10 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
-#include <ucontext.h>
 
 enum { ENOUGH_BYTES = 4 << 20, SPARE_STACK_BYTES = 8 << 20 };
 
-struct spare_stack {
-    char guard[PAGE_BYTES], stack[SPARE_STACK_BYTES];
-    ucontext_t caller, callee;
-};
+void call_on_stack(void *argument, void (*work)(void *), void *top);
 
 /* A coroutine's stack lies outside its thread's, and has a size that nobody tells. */
 static bool has_enough_room(void)
@@ -29,16 +25,12 @@ static bool has_enough_room(void)
 
 static void run_on_spare_stack(void (*work)(void *), void *argument)
 {
-    struct spare_stack *spare = system_map_for_program(sizeof *spare);
+    char *spare = system_map_for_program(SPARE_STACK_BYTES);
     if (!spare)
         return;
-    SYSTEM(mprotect, spare->guard, sizeof spare->guard, PROT_NONE);
-    getcontext(&spare->callee);
-    spare->callee.uc_stack = (stack_t){.ss_sp = spare->stack, .ss_size = sizeof spare->stack};
-    spare->callee.uc_link = &spare->caller;
-    makecontext(&spare->callee, (void (*)(void))work, 1, argument); /* glibc passes whole words on x86-64 */
-    swapcontext(&spare->caller, &spare->callee);
-    SYSTEM(munmap, spare, sizeof *spare);
+    SYSTEM(mprotect, spare, PAGE_BYTES, PROT_NONE);
+    call_on_stack(argument, work, spare + SPARE_STACK_BYTES);
+    SYSTEM(munmap, spare, SPARE_STACK_BYTES);
 }
 
 void run_on_roomy_stack(void (*work)(void *), void *argument)

@@ -80,7 +80,8 @@ void survivors_list(void)
             in_callback = &known->survivor;
         for (unsigned i = 0; known->survivor.is_busy && i < THREAD_CACHED_OBJECTS; i++) {
             const struct object *object = LOAD(known->thread->cached_objects[i]);
-            add_use(object ? object->handle : NULL, &known->survivor);
+            if (object && LOAD(object->references)) /* a released one's handle may be another's by now */
+                add_use(object->handle, &known->survivor);
         }
     }
 

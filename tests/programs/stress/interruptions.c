@@ -212,6 +212,23 @@ SCENARIO(exit_beside_a_holder)
     nap(100);
 }
 
+static void *hold_briefly(void *unused)
+{
+    xpusan_created("widget", handles);
+    xpusan_destroyed("widget", handles);
+    CK(sem_post(&ready));
+    while (!is_over)
+        nap(1000);
+    return unused;
+}
+
+SCENARIO(exit_beside_a_former_holder)
+{
+    start(hold_briefly, 0, 0);
+    await(&ready);
+    xpusan_created("widget", handles);
+}
+
 static void *wait_then_release(void *unused)
 {
     CK(clWaitForEvents(1, &gate));
