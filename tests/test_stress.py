@@ -319,6 +319,14 @@ def test_a_call_that_would_be_taken_for_the_drivers_ends_the_checks_and_gives_no
     assert ["a signal handler" in note for note in notes(result)] == [True]
 
 
+@pytest.mark.parametrize("flags", [[], ["-fno-asynchronous-unwind-tables"]])
+def test_a_driver_may_jump_within_itself(tmp_path, flags):
+    driver = compile_program(PROGRAMS / "jumping_driver.c", tmp_path, "-shared", "-fPIC", *flags)
+    (tmp_path / "main.c").write_text("int clGetPlatformIDs(); int main() { int n; return clGetPlatformIDs(0, 0, &n); }")
+    program = compile_program(tmp_path / "main.c", tmp_path, driver.rename(tmp_path / "libOpenCL.so.1"))
+    assert_silent(sanitize([program]))
+
+
 @pytest.mark.parametrize("how", ["cancel", "jump"])
 def test_a_thread_that_is_torn_out_of_a_hook_ends_the_checks_and_hangs_no_other(interruptions, how):
     result = sanitize([interruptions, "lockers_are_torn_away", how], timeout=60)

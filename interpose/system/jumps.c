@@ -4,7 +4,8 @@
 #include "tracer/base/thread.h"
 #include "tracer/process.h"
 
-/* A driver may jump within itself, also while we ask it something under a lock. */
+/* A driver may jump within itself, also while we ask it something under a lock. If a jump out of it is missed
+ * here, the thread's next call, its end or its exit shows it. */
 static bool abandons_work(const void *caller)
 {
     const struct thread *thread = current_thread;
@@ -12,7 +13,7 @@ static bool abandons_work(const void *caller)
         return interrupts_own_work();
     if (interrupts_own_work())
         return !thread->asking_driver;
-    return thread->in_driver && !thread->born_in_driver && !unwind_is_under_own_call(caller);
+    return thread->in_driver && !thread->born_in_driver && unwind_is_in_handler_over_own_call(caller);
 }
 
 #define JUMP_HOOK(name)                                                                          \

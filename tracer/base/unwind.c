@@ -233,6 +233,15 @@ bool unwind_is_under_own_call(const void *caller)
     return false;
 }
 
+bool unwind_is_in_handler_over_own_call(const void *caller)
+{
+    struct search search = search_from_hook(caller);
+    while (search_on(&search) && !search.is_own)
+        if (search.is_signal)
+            return true;
+    return false;
+}
+
 bool unwind_has_left(const void *caller, const void *local)
 {
     struct search search = search_from_hook(caller);

@@ -54,6 +54,9 @@ static inline bool trail_holds(const struct trail *trail, struct registers now)
  * delivery in between. */
 bool unwind_is_under_own_call(const void *caller);
 
+/* For the same: whether a signal's delivery comes before any function of ours. Both say no if the walk fails. */
+bool unwind_is_in_handler_over_own_call(const void *caller);
+
 /* For the same: whether the function of ours that had a variable at `local` is certain to have been left. */
 bool unwind_has_left(const void *caller, const void *local);
 
