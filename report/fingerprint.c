@@ -37,9 +37,9 @@ static uint64_t hash_without_numbers(uint64_t hash, const char *text)
     return hash;
 }
 
-static uint64_t hash_heading(const struct finding *finding)
+static uint64_t hash_heading(const struct finding *finding, enum severity severity)
 {
-    return hash_text(hash_text(hash_text(0, kind_name(finding->kind)), severity_name(finding->severity)), finding->api);
+    return hash_text(hash_text(hash_text(0, kind_name(finding->kind)), severity_name(severity)), finding->api);
 }
 
 static uint64_t hash_frame(uint64_t hash, const struct frame *frame)
@@ -94,7 +94,7 @@ uint64_t finding_identity(const struct finding *finding)
     for (size_t i = 0; i < finding->stacks.count && (!leak || i == 0); i++)
         places += backtrace_identity(finding->stacks.items[i].trace);
     uint64_t subject = leak ? hash_identifiers(finding->message) : hash_without_numbers(0, finding->message);
-    return hash_number(hash_number(hash_heading(finding), subject), places) | 1;
+    return hash_number(hash_number(hash_heading(finding, finding->severity), subject), places) | 1;
 }
 
 /* How many of the first stacks are equal parties to the fault. */
@@ -105,11 +105,20 @@ static size_t parties(const struct finding *finding)
     return finding->kind == KIND_QUEUE_RACE || finding->kind == KIND_CONCURRENT_USE ? 2 : 1;
 }
 
+/* The timing of threads decides whether a leak or an overwritten argument is only a warning. */
+static enum severity lasting_severity(const struct finding *finding)
+{
+    foreach (stack, &finding->stacks)
+        if (finding->kind == KIND_CONCURRENT_USE && stack->role && strcmp(stack->role, "overwritten") == 0)
+            return SEVERITY_ERROR;
+    return finding->kind == KIND_HANDLE_LEAK ? SEVERITY_ERROR : finding->severity;
+}
+
 const char *finding_fingerprint(const struct finding *finding)
 {
     uint64_t places = 0;
     for (size_t i = 0; i < finding->stacks.count && i < parties(finding); i++)
         places += hash_callers(finding->stacks.items[i].trace);
-    uint64_t hash = hash_number(hash_heading(finding), hash_identifiers(finding->message));
+    uint64_t hash = hash_number(hash_heading(finding, lasting_severity(finding)), hash_identifiers(finding->message));
     return format("%016" PRIx64, hash_number(hash, places));
 }

@@ -117,6 +117,21 @@ def test_a_baseline_hides_only_as_many_findings_as_it_holds(tmp_path):
     assert launch(tmp_path, Log().finding("double-release", 1), "--baseline", baseline).status == 66
 
 
+@pytest.mark.parametrize(("kind", "role"), [("handle-leak", "created"), ("concurrent-use", "overwritten")])
+def test_a_baseline_holds_for_a_finding_whose_severity_depends_on_the_timing_of_threads(tmp_path, kind, role):
+    def found(*severities):
+        log = Log()
+        for severity in severities:
+            log.finding(kind, {"frames": 1, "role": role}, severity=severity)
+        return log
+
+    for recorded in ("error", "warning"):
+        baseline = record_baseline(tmp_path, found(recorded))
+        for now in (["error"], ["warning"], ["warning", "error"]):
+            result = launch(tmp_path, found(*now), "--baseline", baseline)
+            assert (result.status, result.stderr) == (0, f"xpusan: 0 errors, {len(now)} in the baseline\n")
+
+
 def test_the_report_of_a_run_with_a_baseline_can_be_the_next_baseline(tmp_path):
     baseline = record_baseline(tmp_path, leaks_at(1))
     baseline = record_baseline(tmp_path, leaks_at(1, 2), "--baseline", baseline)

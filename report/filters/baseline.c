@@ -8,6 +8,7 @@
 struct entry {
     const char *source;
     int line;
+    bool has_hidden[SEVERITY_ERROR + 1];
 };
 
 typedef LIST(struct entry) entry_list;
@@ -21,7 +22,7 @@ static bool add_entry(struct baseline *baseline, json_t *finding)
     if (!entries)
         table_put(&baseline->by_fingerprint, hash_text(0, fingerprint), entries = allocate(sizeof *entries));
     json_t *location = json_object_get(finding, "location");
-    *list_add(entries) = (struct entry){get_text(location, "source"), (int)get_number(location, "line")};
+    *list_add(entries) = (struct entry){get_text(location, "source"), .line = (int)get_number(location, "line")};
     baseline->unused++;
     return true;
 }
@@ -65,9 +66,9 @@ bool baseline_take(struct baseline *baseline, const struct finding *finding, enu
     foreach (entry, entries) {
         bool same_text = source && entry->source == source, same_line = entry->line == line;
         const bool alike[LIKENESSES] = {same_text && same_line, same_text, same_line, true};
-        if (alike[likeness]) {
-            *entry = entries->items[--entries->count];
-            baseline->unused--;
+        if (alike[likeness] && !entry->has_hidden[finding->severity]) {
+            baseline->unused -= !entry->has_hidden[SEVERITY_ERROR] && !entry->has_hidden[SEVERITY_WARNING];
+            entry->has_hidden[finding->severity] = true;
             return true;
         }
     }

@@ -1,4 +1,5 @@
-/* The findings of an earlier JSON report. Each one hides at most one finding of this run. */
+/* The findings of an earlier JSON report. Each one hides at most one error and one warning of this run, as a leak can be
+ * the first in one process and the second in another. */
 #ifndef REPORT_FILTERS_BASELINE_H
 #define REPORT_FILTERS_BASELINE_H
 #include "report/model.h"
