@@ -67,7 +67,7 @@ def test_hashcats_kernels_write_to_read_only_buffers(options):
     assert ("kernel r_markov was written" in result.stderr) == bool(options)
 
 
-@pytest.mark.parametrize("routine", ["xdot", "xger", "xnrm2", "xomatcopy", "xtrsv"])
+@pytest.mark.parametrize("routine", ["xdot", "xger", "xhpr", "xnrm2", "xomatcopy", "xtrsv"])
 def test_a_clblast_routine_is_clean(routine, options):
     result = sweep([f"clblast_test_{routine}"], options)
     result.assert_clean()
@@ -107,6 +107,30 @@ def test_pyopencl_frees_svm_while_its_unmap_is_pending_unless_the_queue_is_finis
     finding = sweep([DEBIAN_PYTHON, "-c", script + "del view"], options).only("free-in-flight")
     assert "clEnqueueSVMUnmap" in finding["message"]
     sweep([DEBIAN_PYTHON, "-c", script + "queue.finish(); del view"], options).assert_clean()
+
+
+def test_pyopencls_ranlux_generator_does_not_wait_for_its_seeding(options):
+    script = PYOPENCL + "from pyopencl.clrandom import RanluxGenerator\n"
+    script += "RanluxGenerator(queue).uniform({}, 10, numpy.float32).get()"
+    env = {"PYOPENCL_NO_CACHE": "1"}  # a binary does not tell which arguments are const
+    result = sanitize([DEBIAN_PYTHON, "-c", script.format("cl.CommandQueue(context)")], *options, env=env, timeout=900)
+    assert set(result.kinds) == {("queue-race", "warning")}
+    assert "kernel init_ranlux may write" in result.stderr
+    sweep([DEBIAN_PYTHON, "-c", script.format("queue")], options, env=env).assert_clean()
+
+
+PYOPENCL_ARRAYS = """
+from pyopencl import algorithm, array, clmath, tools
+numbers = array.arange(queue, 1000, dtype=numpy.float32, allocator=tools.MemoryPool(tools.ImmediateAllocator(queue)))
+kept, count, _ = algorithm.copy_if(clmath.floor(numbers / 100), "ary[i] > 7")
+print(int(count.get()), int(array.sum(kept[:200]).get()))
+"""
+
+
+def test_pyopencls_pooled_arrays_scans_and_reductions_are_clean(options):
+    result = sweep([DEBIAN_PYTHON, "-c", PYOPENCL + PYOPENCL_ARRAYS], options)
+    result.assert_clean()
+    assert result.stdout == "200 1700\n"
 
 
 OPENCV = """
@@ -182,3 +206,21 @@ def test_a_header_only_library_is_clean(source, output, options, tmp_path):
     result.assert_clean()
     assert kernels_created(result)
     assert result.stdout == output
+
+
+SHRINKS = """
+#include <boost/compute/container/vector.hpp>
+int main()
+{
+    boost::compute::vector<int> kept(5), emptied(7);
+    kept.shrink_to_fit();
+    emptied.clear();
+    emptied.shrink_to_fit();
+}
+"""
+
+
+def test_boost_compute_leaks_the_buffer_of_a_vector_that_shrinks_to_nothing(options, tmp_path):
+    (tmp_path / "program.cpp").write_text(SHRINKS)
+    result = sweep([compile_program(tmp_path / "program.cpp", tmp_path, "-O0", "-w", "-lOpenCL")], options)
+    assert "1 cl_mem from clCreateBuffer was never released (28 bytes)" in result.only("handle-leak")["message"]
