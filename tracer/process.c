@@ -39,6 +39,7 @@ void process_stop_checking(const char *reason)
     if (!__atomic_exchange_n(&process.checking, false, __ATOMIC_ACQ_REL))
         return;
     STORE(process.routine, NOT_ROUTINE);
+    STORE(process.cuts_short, false);
     if (log_leave_stop_mark(reason))
         return;
     stop_reason = reason;
@@ -208,7 +209,6 @@ __attribute__((constructor)) void process_start(void)
     process.start_time = system_time();
     read_environment();
     process.library = module_own_path(); /* resolves a relative LD_PRELOAD before the program changes folder */
-    process.needs_details = process.options.deep || kind_is_enabled(KIND_API_ERROR);
     frame_rules_start();
     threads_start(thread_ending);
     pthread_atfork(process_before_fork, process_in_parent, process_in_child);
@@ -218,5 +218,6 @@ __attribute__((constructor)) void process_start(void)
     STORE(process.checking, true);
     if (!process.options.trace[0])
         STORE(process.routine, process.generation);
+    STORE(process.cuts_short, !process.options.trace[0] && !process.options.deep && !kind_is_enabled(KIND_API_ERROR));
     errno = saved_errno;
 }

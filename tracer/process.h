@@ -4,13 +4,14 @@
 #include "tracer/base/compiler.h"
 #include "tracer/base/options.h"
 
-/* Written at start-up and in a forked child; read-only otherwise, except `checking`, `is_exiting` and `routine`. */
+/* Written at start-up and in a forked child; read-only otherwise, except `checking`, `is_exiting`, `routine` and
+ * `cuts_short`. */
 extern struct process {
     bool checking;       /* false before start-up and after a fatal shortage: every hook passes through */
     bool is_exiting;     /* the destructors of a driver's libraries may have run */
     unsigned generation; /* 1, and one more in each forked child */
     unsigned routine;    /* `generation` while calls need no more than the usual checks; else no generation */
-    bool needs_details;  /* the options ask for more than the short cuts of hot calls record */
+    bool cuts_short;     /* calls are routine, and the options ask for no more than short cuts record */
     int pid, parent;     /* not what getpid() says in a vfork child, which shares our memory */
     int launcher;
     const char *run_folder; /* NULL with no launcher */

@@ -66,7 +66,7 @@ struct cl_scratch {
         __typeof__(wrap_##name) *real = entry_real_at_hand(&entry_##name);                             \
         struct thread *thread = current_thread;                                                        \
         __attribute__((unused)) Cut cut;                                                               \
-        if (unlikely(!real || !call_may_be_cut_short(thread, &opencl) || !(applies)))                  \
+        if (unlikely(!real || !call_may_be_cut_short(thread) || !(applies)))                           \
             return with_roles_##name(PASSED parameters, CALLER);                                       \
         forwarding_begins(thread, #name, true);                                                        \
         cl_int status = real(PASSED parameters);                                                       \

@@ -102,12 +102,28 @@ static __attribute__((noinline)) int lock_nested(pthread_mutex_t *mutex, struct 
     return mutex_lock(mutex, (struct called){"pthread_mutex_lock", caller});
 }
 
+/* A driver takes dozens of locks for each command, so its way through the hooks has no test to spare. */
+static int lock_at_first(pthread_mutex_t *mutex), unlock_at_first(pthread_mutex_t *mutex);
+static int (*next_lock)(pthread_mutex_t *) = lock_at_first, (*next_unlock)(pthread_mutex_t *) = unlock_at_first;
+
+static int lock_at_first(pthread_mutex_t *mutex)
+{
+    STORE(next_lock, REAL(pthread_mutex_lock));
+    return next_lock(mutex);
+}
+
+static int unlock_at_first(pthread_mutex_t *mutex)
+{
+    STORE(next_unlock, REAL(pthread_mutex_unlock));
+    return next_unlock(mutex);
+}
+
 /* Locking is routine only after many calls, so the real functions are known by then. */
 EXPORTED int pthread_mutex_lock(pthread_mutex_t *mutex)
 {
     struct thread *thread = locking_thread();
     if (unlikely(!thread))
-        return LOAD(real_locks.pthread_mutex_lock) ? real_locks.pthread_mutex_lock(mutex) : mutex_lock(mutex, CALLED);
+        return next_lock(mutex);
     if (unlikely(!locking_is_routine(thread) || !is_plain_and_free(mutex)))
         return mutex_lock(mutex, CALLED);
     if (unlikely(!*life_word(mutex))) /* losing a race here loses track of this one acquisition */
@@ -130,8 +146,8 @@ __attribute__((noinline)) int mutex_unlock(pthread_mutex_t *mutex, struct called
 EXPORTED int pthread_mutex_unlock(pthread_mutex_t *mutex)
 {
     struct thread *thread = locking_thread();
-    if (likely(thread ? unlock_quickly(thread, mutex) : LOAD(real_locks.pthread_mutex_unlock) != NULL))
-        return real_locks.pthread_mutex_unlock(mutex);
+    if (!thread || likely(unlock_quickly(thread, mutex)))
+        return next_unlock(mutex);
     return mutex_unlock(mutex, CALLED);
 }
 

@@ -52,8 +52,8 @@ Command = Sequence[str]
 def built(name: str, *flags: str) -> str:
     binary = f"{FOLDER.name}/{name}{''.join(flags)}"
     source = ROOT / f"tests/bench/{name}.c"
-    libraries = ["-pthread", "-lze_loader" if name == "appendcost" else "-lOpenCL"]
-    subprocess.run(["gcc", "-O2", "-g", f"-I{ROOT}", *flags, source, *libraries, "-o", binary], check=True)
+    libraries = {"appendcost": ["-lze_loader"], "forward_only": []}.get(name, ["-lOpenCL"])
+    subprocess.run(["gcc", "-O2", "-g", "-pthread", f"-I{ROOT}", *flags, source, *libraries, "-o", binary], check=True)
     return binary
 
 
@@ -102,6 +102,20 @@ def calls() -> None:
     print_ratio_heading("work", "ns")
     for work, (count, most) in CALLS.items():
         print_ratio(work, nanoseconds, [built("callcost"), work, str(count // 4)], most, 4 * ROUNDS)
+
+
+def launches() -> None:
+    """What the ratio of a launch is made of."""
+    floor = ["env", f"LD_PRELOAD={built('forward_only', '-shared', '-fPIC', '-D_GNU_SOURCE')}"]
+    launch = [built("callcost"), "launch", str(CALLS["launch"][0] // 4)]
+    print(f"{'launch':<24}{'native ns':>10}{'forwarding only':>18}{'xpusan':>18}")
+    for name, driver in {"driver's threads": [], "on the calling thread": ["env", "POCL_DEVICES=basic"]}.items():
+        turns = take_turns(nanoseconds, [[*driver, *tool, *launch] for tool in ([], floor, XPUSAN)], 16 * ROUNDS)
+        print(f"{name:<24}{statistics.median(turn[0] for turn in turns):>10.0f}", end="")
+        for tool in (1, 2):
+            added = statistics.median(turn[tool] - turn[0] for turn in turns)
+            print(f"{added:>+12.0f}{statistics.median(turn[tool] / turn[0] for turn in turns):>6.2f}", end="")
+        print()
 
 
 def appends() -> None:
@@ -178,7 +192,9 @@ def threads() -> None:
         print_ratio(work, nanoseconds, [built("scale"), work, str(each), str(width)], most, ROUNDS)
 
 
-SECTIONS = {section.__name__: section for section in (calls, appends, peers, programs, memory, growth, threads)}
+SECTIONS = {
+    section.__name__: section for section in (calls, launches, appends, peers, programs, memory, growth, threads)
+}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SECTIONS):

@@ -76,18 +76,27 @@ static struct stack *walk(struct registers start, const void *caller, struct tra
 }
 
 /* In an interpreter, several stacks reach one call at one depth. So each has a choice of neighbouring trails. */
-static __attribute__((noinline)) struct stack *capture_slowly(struct thread *thread, unsigned first,
-                                                              struct registers now, const void *caller)
+static struct trail *choose_trail(struct thread *thread, unsigned first, struct registers now, bool *holds)
 {
     for (unsigned choice = 0; choice < TRAIL_CHOICES; choice++) {
         struct trail *trail = &thread->trails[(first + choice) % THREAD_TRAILS];
-        if (!trail->stack)
-            return walk(now, caller, trail);
-        if (choice && trail_holds(trail, now))
-            return trail->stack;
+        if (!trail->stack || (*holds = choice && trail_holds(trail, now)))
+            return trail;
     }
-    unsigned choice = hash_word(++thread->trails_replaced) % TRAIL_CHOICES;
-    return walk(now, caller, &thread->trails[(first + choice) % THREAD_TRAILS]);
+    return &thread->trails[(first + hash_word(++thread->trails_replaced) % TRAIL_CHOICES) % THREAD_TRAILS];
+}
+
+/* The trail moves to the front, so that one from start-up does not stand before it for ever. */
+static __attribute__((noinline)) struct stack *capture_slowly(struct thread *thread, unsigned first, uintptr_t ip,
+                                                              uintptr_t sp, uintptr_t bp, const void *caller)
+{
+    struct registers now = {ip, sp, bp};
+    bool holds = false;
+    struct trail *chosen = choose_trail(thread, first, now, &holds), *front = &thread->trails[first];
+    struct trail displaced = *front;
+    *front = *chosen;
+    *chosen = displaced;
+    return holds ? front->stack : walk(now, caller, front);
 }
 
 static RARELY_CALLED struct stack *capture_in_signal_handler(const void *caller)
@@ -108,7 +117,7 @@ __attribute__((noinline)) struct stack *stack_capture(const void *caller)
     unsigned first = hash_word(now.sp + (uintptr_t)caller) % THREAD_TRAILS;
     struct stack *stack = thread->trails[first].stack;
     if (unlikely(!stack || !trail_holds(&thread->trails[first], now)))
-        stack = capture_slowly(thread, first, now, caller);
+        stack = capture_slowly(thread, first, now.ip, now.sp, now.bp, caller);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     thread->is_capturing = false;
     return stack;

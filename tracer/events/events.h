@@ -38,10 +38,11 @@ ALWAYS_INLINE bool call_begin(struct call *call, struct api *api, const char *fu
     return call_begin_slowly(call);
 }
 
-/* Whether a short cut, which needs no call, may stand for this one. */
-ALWAYS_INLINE bool call_may_be_cut_short(const struct thread *thread, const struct api *api)
+/* Whether a short cut, which needs no call, may stand for this one. Short cuts wait for no lock, so a signal handler may
+ * take them. They work on the thread's cached objects, of which a forked child has none. */
+ALWAYS_INLINE bool call_may_be_cut_short(const struct thread *thread)
 {
-    return call_is_routine(thread, api) && likely(!process.needs_details);
+    return likely(thread) && likely(!thread->in_driver) && likely(LOAD(process.cuts_short));
 }
 
 ALWAYS_INLINE void forwarding_begins(struct thread *thread, const char *function, bool to_driver)

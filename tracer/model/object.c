@@ -69,17 +69,22 @@ static size_t history_bytes(unsigned capacity)
     return sizeof(struct history) + capacity * sizeof(struct history_entry);
 }
 
+ALWAYS_INLINE void end_generation(struct object *object)
+{
+    STORE(object->generation, object->generation + 1);
+    if (unlikely(object->history))
+        arena_free(object->history, history_bytes(object->history->capacity));
+}
+
 static void recycle(struct shard *shard, struct object *object)
 {
     unlink_from(shard, object);
-    STORE(object->generation, object->generation + 1);
-    if (object->history)
-        arena_free(object->history, history_bytes(object->history->capacity));
+    end_generation(object);
     object->next = shard->unused;
     shard->unused = object;
 }
 
-static void bury(struct object *object)
+static __attribute__((noinline)) void bury(struct object *object)
 {
     struct object *parent = object->parent;
     if (object->users)
@@ -110,7 +115,7 @@ static void count_held(const struct object *object, int change)
 }
 
 /* Drops the object's lock. */
-static void die_if_unused(struct object *object)
+ALWAYS_INLINE void die_if_unused(struct object *object)
 {
     bool dies = !object->references && !object->pins && !object->dead;
     if (dies)
@@ -127,6 +132,23 @@ static void drop_all_references(struct object *object)
         count_held(object, -1);
     STORE(object->references, 0);
     die_if_unused(object);
+}
+
+/* It is `displaced` itself, still in the table, if that need not be remembered. */
+ALWAYS_INLINE struct object *record_for(struct shard *shard, struct object *displaced, const struct object_type *type)
+{
+    if (displaced && displaced->grave && type->is_churned) {
+        shard->graves[displaced->grave - 1] = NULL;
+        end_generation(displaced);
+        return displaced;
+    }
+    if (displaced)
+        unlink_from(shard, displaced);
+    struct object *object = shard->unused;
+    if (!object)
+        return arena_alloc(sizeof *object);
+    shard->unused = object->next;
+    return object;
 }
 
 struct object *object_create(struct call *call, struct object_type *type, const void *handle, struct object *parent,
@@ -146,17 +168,8 @@ struct object *object_create(struct call *call, struct object_type *type, const 
     lock_take(&shard->lock);
     struct object *displaced = find(shard, type, handle);
     bool missed_release = displaced && LOAD(displaced->references);
-    if (displaced && displaced->grave && type->is_churned) {
-        shard->graves[displaced->grave - 1] = NULL;
-        recycle(shard, displaced);
-    } else if (displaced) {
-        unlink_from(shard, displaced);
-    }
-    struct object *object = shard->unused;
-    if (object)
-        shard->unused = object->next;
-    else
-        object = arena_alloc(sizeof *object);
+    struct object *object = record_for(shard, displaced, type);
+    bool is_linked = object == displaced;
     object->number = 0;
     zero_record((char *)object + offsetof(struct object, handle), sizeof *object - offsetof(struct object, handle));
     object->handle = handle;
@@ -168,9 +181,11 @@ struct object *object_create(struct call *call, struct object_type *type, const 
     object->in_table = true;
     object->bytes = bytes;
     STORE(object->references, 1);
-    if (shard->count++ >= shard->bucket_count)
-        grow(shard);
-    link_in(shard, object);
+    if (!is_linked) {
+        if (shard->count++ >= shard->bucket_count)
+            grow(shard);
+        link_in(shard, object);
+    }
     lock_drop(&shard->lock);
 
     if (unlikely(missed_release))
@@ -204,7 +219,7 @@ static void remember(struct object *object, struct place place, bool is_retain)
     if (entry)
         entry->times++;
     else if (history->count < history->capacity)
-        history->entries[history->count++] = (struct history_entry){place, 1, is_retain};
+        history->entries[history->count++] = (struct history_entry){place, is_retain, 1};
     else
         history->overflowed = true;
 }

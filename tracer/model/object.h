@@ -30,25 +30,25 @@ struct history {
     bool overflowed;
     struct __attribute__((packed, aligned(4))) history_entry {
         struct place place;
-        uint32_t times : 31;
         uint32_t is_retain : 1;
+        uint32_t times : 31;
     } entries[];
 };
 
 static inline struct history_entry *history_find(struct history *history, struct place place, bool is_retain)
 {
-    for (struct history_entry *entry = history->entries; entry < history->entries + history->count; entry++)
+    struct history_entry *entry = history->entries;
+    for (unsigned left = history->count; left; left--, entry++)
         if (entry->place.bits == place.bits && entry->is_retain == is_retain)
             return entry;
     return NULL;
 }
 
 struct object {
-    uint32_t generation; /* first, as it alone outlasts a reuse of the record */
-    uint32_t number;
+    struct object *next; /* in the table. This and `generation` outlast a reuse of the record */
+    uint32_t generation, number;
     const void *handle;
     struct object_type *type;
-    struct object *next; /* in the table */
     struct object *parent;
     struct object *context; /* itself for a context; NULL if it has none */
     struct site *site;
@@ -156,9 +156,8 @@ static inline struct object *object_find(struct thread *thread, const struct obj
 ALWAYS_INLINE bool object_count_again(struct object *object, struct place place, bool is_retain)
 {
     struct history *history = LOAD(object->history);
-    if (!history)
+    if (!history || unlikely(!lock_try(&object->lock)))
         return false;
-    lock_take(&object->lock);
     struct history_entry *entry = object->references > !is_retain ? history_find(history, place, is_retain) : NULL;
     if (likely(entry)) {
         entry->times++;
