@@ -57,7 +57,7 @@ CL_RELEASE(clReleaseKernel, cl_kernel, kernel, cl_kernels)
 CL_CALL_WITH_SHORT_CUT(clSetKernelArg,
         ((cl_kernel) kernel, (cl_uint) arg_index, (size_t) arg_size, (const void *) arg_value), struct routine_argument,
         argument_is_routine(&cut, thread, object_find_cached(thread, &cl_kernels, kernel), arg_index, arg_value, arg_size,
-                            &cl_mems),
+                            argument_types),
         on_routine_argument_set(&cut, thread, CALLER, arg_value, arg_size),
         SETS_ARGUMENT(on_argument_bytes(&call, scratch.subject, arg_index, arg_value, arg_size, argument_types)))
 #define SETS_POINTER(linkage, name) \

@@ -98,9 +98,9 @@ struct routine_argument {
 
 ALWAYS_INLINE bool argument_is_routine(struct routine_argument *routine, struct thread *thread, struct object *kernel,
                                        uint32_t index, const void *bytes, size_t size,
-                                       const struct object_type *memory_type)
+                                       const struct object_type *const *types)
 {
-    const void *handle;
+    const void *word;
     routine->kernel = kernel_with(kernel, index);
     if (unlikely(!routine->kernel || !bytes))
         return false;
@@ -108,21 +108,28 @@ ALWAYS_INLINE bool argument_is_routine(struct routine_argument *routine, struct 
     routine->memory = NULL;
     if (!argument_is_own(routine->argument, thread))
         return false;
-    if (unlikely(size != sizeof handle))
+    if (unlikely(size != sizeof word))
         return size <= LARGEST_HASHED_BYTES;
-    __builtin_memcpy(&handle, bytes, sizeof handle);
-    routine->memory = object_find_cached(thread, memory_type, handle);
-    return likely(routine->memory) && likely(routine->memory->context == kernel->context) &&
-           likely(!is_declared_a_value(routine->kernel, index));
+    __builtin_memcpy(&word, bytes, sizeof word);
+    routine->memory = object_find_cached(thread, types[0], word);
+    if (likely(routine->memory))
+        return likely(routine->memory->context == kernel->context) &&
+               likely(!is_declared_a_value(routine->kernel, index));
+    while (*types && !may_be_handle(*types, word))
+        types++;
+    return !*types;
 }
 
 ALWAYS_INLINE void on_routine_argument_set(const struct routine_argument *routine, const struct thread *thread,
                                            const void *caller, const void *bytes, size_t size)
 {
-    struct object *memory = routine->memory;
-    uint64_t value = likely(memory) ? (uintptr_t)memory->handle : hash_bytes(0, bytes, size);
+    uint64_t value;
+    if (likely(size == sizeof value))
+        __builtin_memcpy(&value, bytes, sizeof value);
+    else
+        value = hash_bytes(0, bytes, size);
     argument_store(routine->argument, routine->kernel, thread, place_of_address(caller),
-                   &(struct new_argument){memory, .value = value, .is_memory = memory != NULL});
+                   &(struct new_argument){routine->memory, .value = value, .is_memory = routine->memory != NULL});
 }
 
 /* The driver has refused this object, or NULL, as an argument. */

@@ -195,7 +195,7 @@ struct object *object_create(struct call *call, struct object_type *type, const 
 
 struct object *object_look_up(struct thread *thread, const struct object_type *type, const void *handle)
 {
-    if ((uintptr_t)handle > LOAD(type->highest_handle) || ~(uintptr_t)handle > LOAD(type->lowest_handle_inverted))
+    if (!may_be_handle(type, handle))
         return NULL;
     struct shard *shard = shard_of(handle);
     lock_take(&shard->lock);

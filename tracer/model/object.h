@@ -127,6 +127,11 @@ static inline struct object *object_if_alive(struct object_ref ref)
 struct object *object_create(struct call *call, struct object_type *type, const void *handle, struct object *parent,
                              uint64_t bytes);
 
+static inline bool may_be_handle(const struct object_type *type, const void *word)
+{
+    return (uintptr_t)word <= LOAD(type->highest_handle) && ~(uintptr_t)word <= LOAD(type->lowest_handle_inverted);
+}
+
 struct object *object_look_up(struct thread *thread, const struct object_type *type, const void *handle);
 
 static inline struct object **object_cache_slot(struct thread *thread, const void *handle)
