@@ -58,7 +58,7 @@ CL_CALL_WITH_SHORT_CUT(clSetKernelArg,
         ((cl_kernel) kernel, (cl_uint) arg_index, (size_t) arg_size, (const void *) arg_value), struct routine_argument,
         argument_is_routine(&cut, thread, object_find_cached(thread, &cl_kernels, kernel), arg_index, arg_value, arg_size,
                             argument_types),
-        on_routine_argument_set(&cut, thread, CALLER, arg_value, arg_size),
+        on_routine_argument_set(&cut, thread, CALLER),
         SETS_ARGUMENT(on_argument_bytes(&call, scratch.subject, arg_index, arg_value, arg_size, argument_types)))
 #define SETS_POINTER(linkage, name) \
     CL_CALL(linkage, name, ((cl_kernel) kernel, (cl_uint) arg_index, (const void *) arg_value), \

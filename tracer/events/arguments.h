@@ -5,8 +5,6 @@
 #include "tracer/model/allocation.h"
 #include "tracer/model/kernel.h"
 
-enum { LARGEST_HASHED_BYTES = 4096 };
-
 /* A kernel's argument, between the two halves of setting it. */
 struct new_argument {
     struct object *object;
@@ -35,6 +33,7 @@ ALWAYS_INLINE struct new_argument on_argument_bytes(struct call *call, struct ob
                                                     const void *bytes, size_t size,
                                                     const struct object_type *const *types)
 {
+    enum { LARGEST_HASHED_BYTES = 4096 };
     const void *handle;
     if (!kernel_with(kernel, index) || !bytes || size != sizeof handle)
         return (struct new_argument){.bytes = size <= LARGEST_HASHED_BYTES ? bytes : NULL, .value = size};
@@ -89,11 +88,12 @@ ALWAYS_INLINE void on_argument_set(struct call *call, struct object *object, uin
         lock_drop(&kernel->lock);
 }
 
-/* A short cut, for a thread's own argument and either bytes that can be no handle, or memory that it has used lately. */
+/* A short cut, for a thread's own argument and either a number that can be no handle, or memory that it has used lately. */
 struct routine_argument {
     struct kernel *kernel;
     struct argument *argument;
     struct object *memory;
+    uint64_t value;
 };
 
 ALWAYS_INLINE bool argument_is_routine(struct routine_argument *routine, struct thread *thread, struct object *kernel,
@@ -108,9 +108,12 @@ ALWAYS_INLINE bool argument_is_routine(struct routine_argument *routine, struct 
     routine->memory = NULL;
     if (!argument_is_own(routine->argument, thread))
         return false;
-    if (unlikely(size != sizeof word))
-        return size <= LARGEST_HASHED_BYTES;
+    if (unlikely(size != sizeof word)) {
+        routine->value = size == sizeof(uint32_t) ? hash_bytes(0, bytes, sizeof(uint32_t)) : 0;
+        return size == sizeof(uint32_t);
+    }
     __builtin_memcpy(&word, bytes, sizeof word);
+    routine->value = (uintptr_t)word;
     routine->memory = object_find_cached(thread, types[0], word);
     if (likely(routine->memory))
         return likely(routine->memory->context == kernel->context) &&
@@ -121,15 +124,11 @@ ALWAYS_INLINE bool argument_is_routine(struct routine_argument *routine, struct 
 }
 
 ALWAYS_INLINE void on_routine_argument_set(const struct routine_argument *routine, const struct thread *thread,
-                                           const void *caller, const void *bytes, size_t size)
+                                           const void *caller)
 {
-    uint64_t value;
-    if (likely(size == sizeof value))
-        __builtin_memcpy(&value, bytes, sizeof value);
-    else
-        value = hash_bytes(0, bytes, size);
-    argument_store(routine->argument, routine->kernel, thread, place_of_address(caller),
-                   &(struct new_argument){routine->memory, .value = value, .is_memory = routine->memory != NULL});
+    argument_store(
+        routine->argument, routine->kernel, thread, place_of_address(caller),
+        &(struct new_argument){routine->memory, .value = routine->value, .is_memory = routine->memory != NULL});
 }
 
 /* The driver has refused this object, or NULL, as an argument. */
