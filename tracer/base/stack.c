@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-enum { BUCKETS = 1 << 16, TRAIL_CHOICES = 4 };
+enum { BUCKETS = 1 << 16, MOST_TRAILS_TRIED = 6, PASSES_PER_REPLACEMENT = 256 };
 
 static struct stack *buckets[BUCKETS];
 static uint32_t last_id;
@@ -75,28 +75,21 @@ static struct stack *walk(struct registers start, const void *caller, struct tra
     return stack;
 }
 
-/* In an interpreter, several stacks reach one call at one depth. So each has a choice of neighbouring trails. */
-static struct trail *choose_trail(struct thread *thread, unsigned first, struct registers now, bool *holds)
+/* Through a wrapper or an interpreter, many stacks reach one call at one depth. Where a stack leaves one trail chooses
+ * the next to try. Now and then a trail gives way, so that one from start-up does not stand in front for ever. */
+static __attribute__((noinline)) struct stack *capture_slowly(struct thread *thread, unsigned slot, uintptr_t turn,
+                                                              const struct registers *now, const void *caller)
 {
-    for (unsigned choice = 0; choice < TRAIL_CHOICES; choice++) {
-        struct trail *trail = &thread->trails[(first + choice) % THREAD_TRAILS];
-        if (!trail->stack || (*holds = choice && trail_holds(trail, now)))
-            return trail;
+    struct trail *trail = &thread->trails[slot];
+    for (unsigned tried = 1; trail->stack && tried < MOST_TRAILS_TRIED; tried++) {
+        if (hash_word(++thread->trails_passed) % PASSES_PER_REPLACEMENT == 0)
+            break;
+        slot = hash_word(turn + slot) % THREAD_TRAILS;
+        trail = &thread->trails[slot];
+        if (trail->stack && trail_holds(trail, *now, &turn))
+            return trail->stack;
     }
-    return &thread->trails[(first + hash_word(++thread->trails_replaced) % TRAIL_CHOICES) % THREAD_TRAILS];
-}
-
-/* The trail moves to the front, so that one from start-up does not stand before it for ever. */
-static __attribute__((noinline)) struct stack *capture_slowly(struct thread *thread, unsigned first, uintptr_t ip,
-                                                              uintptr_t sp, uintptr_t bp, const void *caller)
-{
-    struct registers now = {ip, sp, bp};
-    bool holds = false;
-    struct trail *chosen = choose_trail(thread, first, now, &holds), *front = &thread->trails[first];
-    struct trail displaced = *front;
-    *front = *chosen;
-    *chosen = displaced;
-    return holds ? front->stack : walk(now, caller, front);
+    return walk(*now, caller, trail);
 }
 
 static RARELY_CALLED struct stack *capture_in_signal_handler(const void *caller)
@@ -114,10 +107,11 @@ __attribute__((noinline)) struct stack *stack_capture(const void *caller)
     struct registers now = registers_here();
     thread->is_capturing = true;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    unsigned first = hash_word(now.sp + (uintptr_t)caller) % THREAD_TRAILS;
-    struct stack *stack = thread->trails[first].stack;
-    if (unlikely(!stack || !trail_holds(&thread->trails[first], now)))
-        stack = capture_slowly(thread, first, now.ip, now.sp, now.bp, caller);
+    unsigned slot = hash_word(now.sp + (uintptr_t)caller) % THREAD_TRAILS;
+    struct stack *stack = thread->trails[slot].stack;
+    uintptr_t turn = 0;
+    if (unlikely(!stack || !trail_holds(&thread->trails[slot], now, &turn)))
+        stack = capture_slowly(thread, slot, turn, &(struct registers){now.ip, now.sp, now.bp}, caller);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     thread->is_capturing = false;
     return stack;

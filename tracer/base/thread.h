@@ -11,7 +11,7 @@
 
 #include <pthread.h>
 
-enum { THREAD_TRAILS = 128, THREAD_CACHED_OBJECTS = 64, THREAD_CACHED_ALLOCATIONS = 16, THREAD_CALLBACK_DEPTH = 8 };
+enum { THREAD_TRAILS = 256, THREAD_CACHED_OBJECTS = 64, THREAD_CACHED_ALLOCATIONS = 16, THREAD_CALLBACK_DEPTH = 8 };
 enum { THREAD_ANCESTORS = 4, THREAD_ARRAY_PAGES = 16 };
 
 /* A callback into the program that is running on this thread. */
@@ -51,7 +51,7 @@ struct thread {
 
     uintptr_t readable_low, readable_high; /* stack pages that the unwinder has tried */
     bool is_capturing;                     /* a signal handler must then leave the trails alone */
-    unsigned trails_replaced;
+    unsigned trails_passed;
     uintptr_t array_page_ends[THREAD_ARRAY_PAGES]; /* pages that have held readable arrays of the program's */
     struct object *cached_objects[THREAD_CACHED_OBJECTS];
     struct allocation *cached_allocations[THREAD_CACHED_ALLOCATIONS];

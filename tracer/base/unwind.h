@@ -37,15 +37,17 @@ unsigned unwind(struct registers start, struct record_frame *frames, unsigned ca
 
 extern unsigned unwind_epoch __attribute__((visibility("hidden")));
 
-/* For a trail from the same instruction. It reads only what a walk would. */
-static inline bool trail_holds(const struct trail *trail, struct registers now)
+/* For a trail from the same instruction. It reads only what a walk would. If the trail does not hold, `turn` tells the
+ * stacks apart that leave it in different ways. */
+ALWAYS_INLINE bool trail_holds(const struct trail *trail, struct registers now, uintptr_t *turn)
 {
+    *turn = now.sp;
     if (unlikely(trail->sp != now.sp) || unlikely(trail->needs_bp && trail->bp != now.bp) ||
         unlikely(trail->epoch != LOAD(unwind_epoch)))
         return false;
     const struct stack_word *word = trail->words, *end = word + trail->count;
     for (; word < end; word++)
-        if (unlikely(*word->address != word->value))
+        if (unlikely((*turn = *word->address) != word->value))
             return false;
     return true;
 }
