@@ -9,16 +9,26 @@
 
 enum { WHOLLY_SUMMED_BYTES = 16 << 10, SAMPLES = 32, SAMPLE_BYTES = 256 };
 
+ALWAYS_INLINE uint64_t with_word_at(uint64_t sum, uint64_t address)
+{
+    uint64_t word;
+    __builtin_memcpy(&word, (const void *)address, sizeof word);
+    sum = hash_word(sum ^ word);
+    __asm__("" : "+r"(sum)); /* else gcc takes vectors, which have no such multiplication */
+    return sum;
+}
+
 /* Four sums side by side keep the multiplier busy. */
 static uint64_t sum_run(uint64_t sum, struct run run)
 {
-    uint64_t sums[4] = {sum, 1, 2, 3}, words[4];
-    for (; run.end - run.begin >= sizeof words; run.begin += sizeof words) {
-        __builtin_memcpy(words, (const void *)run.begin, sizeof words);
-        for (unsigned i = 0; i < COUNT_OF(words); i++)
-            sums[i] = hash_word(sums[i] ^ words[i]);
+    uint64_t sums[4] = {sum, 1, 2, 3};
+    for (; run.end - run.begin >= sizeof sums; run.begin += sizeof sums) {
+#pragma GCC unroll 4
+        for (unsigned i = 0; i < COUNT_OF(sums); i++)
+            sums[i] = with_word_at(sums[i], run.begin + i * sizeof *sums);
     }
-    return hash_bytes(hash_bytes(0, sums, sizeof sums), (const void *)run.begin, run.end - run.begin);
+    sum = hash_word(hash_word(hash_word(hash_word(sums[0]) ^ sums[1]) ^ sums[2]) ^ sums[3]);
+    return hash_bytes(sum, (const void *)run.begin, run.end - run.begin);
 }
 
 struct summing {
