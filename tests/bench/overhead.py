@@ -87,15 +87,18 @@ def compare(measure: Callable[[Command], float], command: Command, rounds: int =
 
 
 def print_ratio_heading(subject: str, unit: str) -> None:
-    print(f"{subject:<12}{'native ' + unit:>11}{'xpusan ' + unit:>11}{'ratio':>7}{'of best':>9}{'at most':>9}")
+    print(f"{subject:<12}{'native ' + unit:>11}{'ratio':>7}{'95% interval':>16}{'of best':>9}{'at most':>9}")
 
 
 def print_ratio(name: str, measure: Callable[[Command], float], command: Command, most: float, rounds: int) -> None:
     """The ratio is the median over pairs of runs: neighbours share the machine's load, and two best runs need not."""
     pairs = take_turns(measure, [command, [*XPUSAN, *command]], rounds)
     native, checked = (min(column) for column in zip(*pairs, strict=True))
-    typical = statistics.median(pair[1] / pair[0] for pair in pairs)
-    print(f"{name:<12}{native:>11.1f}{checked:>11.1f}{typical:>7.3f}{checked / native:>9.3f}{most:>9}", flush=True)
+    ratios = sorted(pair[1] / pair[0] for pair in pairs)
+    outside = max(0, int(rounds / 2 - rounds**0.5))  # two standard deviations of the median's rank
+    interval = f"{ratios[outside]:.3f} to {ratios[-1 - outside]:.3f}"
+    typical = statistics.median(ratios)
+    print(f"{name:<12}{native:>11.1f}{typical:>7.3f}{interval:>16}{checked / native:>9.3f}{most:>9}", flush=True)
 
 
 def calls() -> None:

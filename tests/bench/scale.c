@@ -229,22 +229,14 @@ static const struct mode {
     void (*run)(void);
     void (*step)(struct own *);
 } modes[] = {
-    {"events", run_events, NULL},
-    {"handles", run_handles, NULL},
-    {"leaks", run_leaks, NULL},
-    {"locks", run_locks, NULL},
-    {"findings", run_findings, NULL},
-    {"commands", run_commands, NULL},
-    {"threads", run_threads, NULL},
-    {"mutex", NULL, own_mutex},
-    {"mutex2", NULL, own_mutex2},
-    {"malloc", NULL, own_malloc},
-    {"retain", NULL, own_retain},
-    {"setarg", NULL, own_setarg},
-    {"create", NULL, own_create},
-    {"event", NULL, own_event},
-    {"launch", NULL, own_launch},
-    {NULL, NULL, NULL},
+    {"events", run_events, NULL},     {"handles", run_handles, NULL},
+    {"leaks", run_leaks, NULL},       {"locks", run_locks, NULL},
+    {"findings", run_findings, NULL}, {"commands", run_commands, NULL},
+    {"threads", run_threads, NULL},   {"mutex", NULL, own_mutex},
+    {"mutex2", NULL, own_mutex2},     {"malloc", NULL, own_malloc},
+    {"retain", NULL, own_retain},     {"setarg", NULL, own_setarg},
+    {"create", NULL, own_create},     {"event", NULL, own_event},
+    {"launch", NULL, own_launch},     {NULL, NULL, NULL},
 };
 
 int main(int argc, char **argv)
