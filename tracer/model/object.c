@@ -169,7 +169,7 @@ struct object *object_create(struct call *call, struct object_type *type, const 
     struct object *displaced = find(shard, type, handle);
     bool missed_release = displaced && LOAD(displaced->references);
     struct object *object = record_for(shard, displaced, type);
-    bool is_linked = object == displaced;
+    bool is_linked = displaced && object == displaced;
     object->number = 0;
     zero_record((char *)object + offsetof(struct object, handle), sizeof *object - offsetof(struct object, handle));
     object->handle = handle;
