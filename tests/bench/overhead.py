@@ -1,4 +1,4 @@
-"""Prints sanitized over native cost. Runs alternate, and a time is the best of many short ones."""
+"""Prints sanitized over native cost. Many short runs alternate, as the machine's load changes."""
 
 import functools
 import os
