@@ -31,6 +31,8 @@ VENDORS = {
     "change_source_of_pipe_write": ("host-race", "clEnqueueWriteHostPipeINTEL: the host changed the source"),
     "reimport_dead_semaphore": ("use-after-release", "sema_object is semaphore F1"),
     "free_unless_semaphore_tells": ("free-in-flight", "still in use", "lets others know"),
+    "race_unless_opengl_orders": ("queue-race", "Nothing orders the two", "lets another API wait"),
+    "free_unless_video_waits": ("free-in-flight", "ptr of clEnqueueReadBuffer", "lets another API wait"),
     "wait_unless_cancelled": ("deadlock", "clFinish", "takes commands out of their order"),
     "hint_for_dead_context": ("use-after-release", "context is context C2"),
     "suggestion_for_dead_queue": ("use-after-release", "command_queue is queue Q2"),

@@ -38,19 +38,22 @@ CL_CALL(BY_ADDRESS, clGetSupportedGLTextureFormatsINTEL,
         USES(cl_contexts, context))
 NEEDS_NO_CHECK(opencl, clGetSupportedVA_APIMediaSurfaceFormatsINTEL);
 
-#define HANDS_OVER(linkage, name) \
+#define HANDS_OVER(linkage, name, role) \
     CL_CALL(linkage, name, (ON_QUEUE, (cl_uint) num_objects, (const cl_mem *) mem_objects, EVENT_PARAMETERS), \
-            QUEUE(command_queue), USES_EACH(cl_mems, mem_objects, num_objects), EVENTS)
-HANDS_OVER(EXPORT, clEnqueueAcquireGLObjects)
-HANDS_OVER(EXPORT, clEnqueueReleaseGLObjects)
-HANDS_OVER(EXPORT, clEnqueueAcquireEGLObjectsKHR)
-HANDS_OVER(EXPORT, clEnqueueReleaseEGLObjectsKHR)
-HANDS_OVER(BY_ADDRESS, clEnqueueAcquireExternalMemObjectsKHR)
-HANDS_OVER(BY_ADDRESS, clEnqueueReleaseExternalMemObjectsKHR)
-HANDS_OVER(BY_ADDRESS, clEnqueueAcquireGrallocObjectsIMG)
-HANDS_OVER(BY_ADDRESS, clEnqueueReleaseGrallocObjectsIMG)
-HANDS_OVER(BY_ADDRESS, clEnqueueAcquireVA_APIMediaSurfacesINTEL)
-HANDS_OVER(BY_ADDRESS, clEnqueueReleaseVA_APIMediaSurfacesINTEL)
+            QUEUE(command_queue), USES_EACH(cl_mems, mem_objects, num_objects), EVENTS, role)
+/* The owner's next use of the objects may wait for the commands so far, and the program may wait for that use. */
+#define OWNER_WAITS \
+    ON_SUCCESS(on_context_lost_sight(&call, OBJECT(cl_queues, command_queue), "lets another API wait for commands"))
+HANDS_OVER(EXPORT, clEnqueueAcquireGLObjects, NO_ROLES)
+HANDS_OVER(EXPORT, clEnqueueReleaseGLObjects, OWNER_WAITS)
+HANDS_OVER(EXPORT, clEnqueueAcquireEGLObjectsKHR, NO_ROLES)
+HANDS_OVER(EXPORT, clEnqueueReleaseEGLObjectsKHR, OWNER_WAITS)
+HANDS_OVER(BY_ADDRESS, clEnqueueAcquireExternalMemObjectsKHR, NO_ROLES)
+HANDS_OVER(BY_ADDRESS, clEnqueueReleaseExternalMemObjectsKHR, NO_ROLES)
+HANDS_OVER(BY_ADDRESS, clEnqueueAcquireGrallocObjectsIMG, NO_ROLES)
+HANDS_OVER(BY_ADDRESS, clEnqueueReleaseGrallocObjectsIMG, OWNER_WAITS)
+HANDS_OVER(BY_ADDRESS, clEnqueueAcquireVA_APIMediaSurfacesINTEL, NO_ROLES)
+HANDS_OVER(BY_ADDRESS, clEnqueueReleaseVA_APIMediaSurfacesINTEL, OWNER_WAITS)
 
 CL_MAKE(BY_ADDRESS, void *, clCreateAcceleratorINTEL,
         ((cl_context) context, (cl_uint) accelerator_type, (size_t) descriptor_size, (const void *) descriptor,

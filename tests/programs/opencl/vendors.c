@@ -57,6 +57,31 @@ SCENARIO(free_unless_semaphore_tells)
     CK(CALL(clReleaseSemaphoreKHR, semaphore));
 }
 
+/* OpenGL waits for the first fill before it draws, and the second fill waits for the drawing. */
+SCENARIO(race_unless_opengl_orders)
+{
+    cl_command_queue other = new_queue(&e, 0);
+    cl_mem shared = clCreateBuffer(e.ctx, CL_MEM_READ_WRITE, BYTES, NULL, &err);
+    fill(e.q, shared, 0, BYTES, NULL, NULL);
+    if (!bug)
+        CK(CALL(clEnqueueReleaseGLObjects, e.q, 1, &shared, 0, NULL, NULL));
+    const char pattern = 2;
+    CK(clEnqueueFillBuffer(other, shared, &pattern, 1, 0, BYTES, 0, NULL, NULL)); /* race_unless_opengl_orders */
+    CK(clFinish(e.q) | clFinish(other) | clReleaseMemObject(shared) | clReleaseCommandQueue(other));
+}
+
+/* The owner of a video surface waits by itself. That of external memory needs a semaphore. */
+SCENARIO(free_unless_video_waits)
+{
+    void *memory = malloc(BYTES);
+    cl_mem shared = clCreateBuffer(e.ctx, CL_MEM_READ_WRITE, BYTES, NULL, &err);
+    CK(clEnqueueReadBuffer(e.q, shared, CL_FALSE, 0, BYTES, memory, 0, NULL, NULL));
+    CK(bug ? CALL(clEnqueueReleaseExternalMemObjectsKHR, e.q, 1, &shared, 0, NULL, NULL)
+           : CALL(clEnqueueReleaseVA_APIMediaSurfacesINTEL, e.q, 1, &shared, 0, NULL, NULL));
+    free(memory); /* free_unless_video_waits */
+    CK(clReleaseMemObject(shared));
+}
+
 /* The cancelled command no longer waits for its event. */
 SCENARIO(wait_unless_cancelled)
 {
