@@ -157,7 +157,7 @@ def test_kernels_with_different_pointers_into_one_block_are_listed_as_unchecked(
     assert ["different pointers" in note["message"] for note in result.report["unchecked"]] == [True]
 
 
-@pytest.mark.parametrize("scenario", ["garbage", "qualifiers_stay_hidden"])
+@pytest.mark.parametrize("scenario", ["garbage", "qualifiers_stay_hidden", "argument_shorter_than_its_size"])
 def test_the_program_gets_the_same_answers_as_without_xpusan(command, scenario):
     native, result = run(command(scenario)), sanitize(command(scenario))
     assert native.returncode == 0, native.stderr

@@ -75,11 +75,14 @@ static struct new_argument new_argument(struct call *call, struct object *kernel
     static const struct object_type *const handle_types[] = {&ze_images, &ze_samplers, NULL};
     const struct parameter *parameter = declared(kernel, index);
     const void *pointer = NULL;
-    if (size == sizeof pointer && bytes && (!parameter || parameter->use != PARAMETER_VALUE))
+    if ((!parameter || parameter->use != PARAMETER_VALUE) && argument_is_word(kernel, index, bytes, size))
         memcpy(&pointer, bytes, sizeof pointer);
     struct object *block = pointer ? allocation_find(call->thread, pointer, false) : NULL;
-    if (block && (parameter || LOAD(block->references)))
-        return on_argument_pointer(call, pointer, POINTER_ANY, "pArgValue");
+    if (block && (parameter || LOAD(block->references))) {
+        struct new_argument value = on_argument_pointer(call, pointer, POINTER_ANY, "pArgValue");
+        value.word_size = sizeof pointer;
+        return value;
+    }
     struct new_argument value = on_argument_bytes(call, kernel, index, bytes, size, handle_types);
     value.is_memory = false;
     value.is_host_pointer = pointer && !value.object;

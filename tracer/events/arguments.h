@@ -10,6 +10,7 @@ struct new_argument {
     struct object *object;
     const void *bytes; /* if set, `value` is their size */
     uint64_t value, offset;
+    uint8_t word_size; /* see struct argument */
     bool is_memory, is_host_pointer;
 };
 
@@ -24,6 +25,16 @@ static inline bool is_declared_a_value(const struct kernel *kernel, uint32_t ind
     return LOAD(kernel->signature->known) && kernel->signature->parameters[index].use == PARAMETER_VALUE;
 }
 
+bool argument_is_readable(const void *bytes, size_t size);
+
+/* Whether `bytes` are a word that may be read before the driver has seen it. A driver refuses a wrong size unread. */
+ALWAYS_INLINE bool argument_is_word(const struct object *object, uint32_t index, const void *bytes, size_t size)
+{
+    const struct kernel *kernel = kernel_with(object, index);
+    return bytes && size == sizeof(void *) &&
+           (likely(kernel && kernel->arguments[index].word_size == size) || argument_is_readable(bytes, size));
+}
+
 /* The live object, of one of `types`, that a word may be a handle of. */
 struct object *argument_look_up(struct call *call, struct object *kernel, uint32_t index, const void *handle,
                                 const struct object_type *const *types);
@@ -35,15 +46,18 @@ ALWAYS_INLINE struct new_argument on_argument_bytes(struct call *call, struct ob
 {
     enum { LARGEST_HASHED_BYTES = 4096 };
     const void *handle;
-    if (!kernel_with(kernel, index) || !bytes || size != sizeof handle)
-        return (struct new_argument){.bytes = size <= LARGEST_HASHED_BYTES ? bytes : NULL, .value = size};
+    if (!kernel_with(kernel, index) || !argument_is_word(kernel, index, bytes, size))
+        return (struct new_argument){.bytes = size <= LARGEST_HASHED_BYTES ? bytes : NULL,
+                                     .value = size,
+                                     .word_size = bytes && size < sizeof handle ? size : 0};
     __builtin_memcpy(&handle, bytes, sizeof handle);
     if (is_declared_a_value(kernel->as_kernel, index))
-        return (struct new_argument){.value = (uintptr_t)handle};
+        return (struct new_argument){.value = (uintptr_t)handle, .word_size = sizeof handle};
     struct object *object = object_find_cached(call->thread, types[0], handle);
     if (unlikely(!object || object->context != kernel->context))
         object = argument_look_up(call, kernel, index, handle, types);
-    return (struct new_argument){object, .value = (uintptr_t)handle, .is_memory = object && object->type == types[0]};
+    return (struct new_argument){object, .value = (uintptr_t)handle, .word_size = sizeof handle,
+                                 .is_memory = object && object->type == types[0]};
 }
 
 struct new_argument on_argument_pointer(struct call *call, const void *pointer, enum pointer_rule rule,
@@ -84,6 +98,7 @@ ALWAYS_INLINE void on_argument_set(struct call *call, struct object *object, uin
     if (unlikely(locks))
         argument_lock(call, object, argument, value->value);
     argument_store(argument, kernel, call->thread, place, value);
+    argument->word_size = value->word_size;
     if (unlikely(locks))
         lock_drop(&kernel->lock);
 }
@@ -106,7 +121,7 @@ ALWAYS_INLINE bool argument_is_routine(struct routine_argument *routine, struct 
         return false;
     routine->argument = &routine->kernel->arguments[index];
     routine->memory = NULL;
-    if (!argument_is_own(routine->argument, thread))
+    if (!argument_is_own(routine->argument, thread) || unlikely(size != routine->argument->word_size))
         return false;
     if (unlikely(size != sizeof word)) {
         routine->value = size == sizeof(uint32_t) ? hash_bytes(0, bytes, sizeof(uint32_t)) : 0;

@@ -25,6 +25,11 @@ static void check_platform(struct call *call, struct object *object)
         report_cross_context(call, object, "the argument", NOWHERE);
 }
 
+bool argument_is_readable(const void *bytes, size_t size)
+{
+    return array_is_readable(bytes, 1, size);
+}
+
 struct object *argument_look_up(struct call *call, struct object *kernel, uint32_t index, const void *handle,
                                 const struct object_type *const *types)
 {

@@ -22,6 +22,7 @@ struct argument {
     bool is_memory;
     bool is_host_pointer; /* into memory that we know nothing about */
     bool was_delegated;   /* `set` is the work of a thread or a callback that the owner of `lost` started after it */
+    uint8_t word_size;    /* of a value of up to 8 bytes that the driver took last, or 0. It will read as many again */
     struct setting set;
     struct setting lost; /* another thread replaced this one before any launch had used it */
 };

@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <stdint.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 static const char source[] = "kernel void first(global int *p) { *p = 1; } kernel void second(ulong n) {}";
@@ -195,6 +196,26 @@ SCENARIO(dead_argument_set_again)
     CK(clFinish(e.q));
     CK(clReleaseMemObject(bug ? earlier : later));
     CK(clReleaseKernel(kernel));
+}
+
+/* The driver refuses a wrong size without reading the value. */
+SCENARIO(argument_shorter_than_its_size)
+{
+    enum { PAGE = 4096 };
+    char *end = (char *)mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + PAGE;
+    EXPECT(mprotect(end, PAGE, PROT_NONE) == 0);
+    cl_program program = new_program("kernel void narrow(char c) {}");
+    CK(clBuildProgram(program, 0, NULL, "", NULL, NULL));
+    cl_kernel kernel = clCreateKernel(program, "narrow", NULL);
+    for (int round = 0; round < 2; round++) {
+        for (size_t size = 2; size <= 16; size *= 2) {
+            printf("%d\n", clSetKernelArg(kernel, 0, size, end - 1));
+            printf("%d\n", clSetKernelArg(kernel, 0, size, end));
+        }
+        CK(clSetKernelArg(kernel, 0, 1, end - 1));
+    }
+    CK(clReleaseKernel(kernel));
+    CK(clReleaseProgram(program));
 }
 
 SCENARIO(dead_argument_at_reused_address)
