@@ -83,6 +83,7 @@ CORRECT = (
     "finish_queue_from_event",
     "free_after_rejected_free",
     "free_in_destructor_of_sub_buffer",
+    "lock_after_leaving_callback",
 )
 
 

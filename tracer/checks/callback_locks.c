@@ -246,6 +246,8 @@ void check_lock_in_callback(struct lock_call *call)
             if (lock_identity(&exposure->hold) != lock_identity(&call->hold) ||
                 !holds_exclude(&exposure->hold, &call->hold))
                 continue;
+            if (depth >= callback_depth_exactly(thread, call->caller))
+                break;
             lock_call_place(call);
             call->was_reported = true;
             report(call, callback, exposure);

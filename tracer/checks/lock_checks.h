@@ -9,6 +9,7 @@
 struct lock_call {
     struct thread *thread;
     const char *function;
+    const void *caller;
     struct hold hold;  /* its place starts as the call's return address */
     bool may_give_up;  /* it is a try, or has a time limit */
     bool was_reported; /* as a callback-lock, which is checked before, during and after a wait */

@@ -31,7 +31,8 @@ ALWAYS_INLINE bool lock_call_begin(struct lock_call *call, const struct lock_typ
     uint64_t known = life ? LOAD(*life) : lock_life_at(lock);
     if (unlikely(life && !known))
         known = lock_life_in(thread, life);
-    *call = (struct lock_call){thread, function, .hold = {lock, known, type, .place = place_of_address(caller)}};
+    *call =
+        (struct lock_call){thread, function, caller, .hold = {lock, known, type, .place = place_of_address(caller)}};
     return true;
 }
 

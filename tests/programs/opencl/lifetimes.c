@@ -1,6 +1,7 @@
 /* Leaks, dead handles, wrong frees and wrong contexts. */
 #include "scenario.h"
 
+#include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
@@ -235,6 +236,45 @@ SCENARIO(dead_argument_at_reused_address)
     CK(clReleaseKernel(clone));
     CK(clReleaseKernel(kernel));
     CK(clReleaseMemObject(buffer));
+}
+
+static jmp_buf way_out;
+static pthread_mutex_t around_release = PTHREAD_MUTEX_INITIALIZER;
+
+static void CL_CALLBACK jump_out(cl_mem memory, void *unused)
+{
+    (void)memory, (void)unused;
+    longjmp(way_out, 1);
+}
+
+static __attribute__((noinline)) void retain_and_release(cl_mem memory)
+{
+    CK(clRetainMemObject(memory));
+    CK(clReleaseMemObject(memory));
+}
+
+static __attribute__((noinline)) void lock_deep_in_stack(void)
+{
+    volatile char depth[64 << 10];
+    depth[0] = 0;
+    pthread_mutex_lock(&around_release);
+    pthread_mutex_unlock(&around_release);
+    (void)depth[0];
+}
+
+/* Only short cuts come between the jump and the lock, which is taken deeper in the stack than the callback ran. */
+SCENARIO(lock_after_leaving_callback)
+{
+    cl_mem buffer = new_buffer(&e, 0), other = new_buffer(&e, 0);
+    CK(clSetMemObjectDestructorCallback(buffer, jump_out, NULL));
+    retain_and_release(other);
+    pthread_mutex_lock(&around_release);
+    if (!setjmp(way_out))
+        clReleaseMemObject(buffer);
+    pthread_mutex_unlock(&around_release);
+    retain_and_release(other);
+    lock_deep_in_stack();
+    CK(clReleaseMemObject(other));
 }
 
 SCENARIO(dead_svm_as_source)
