@@ -4,7 +4,7 @@
 static pthread_mutex_t results = PTHREAD_MUTEX_INITIALIZER, other = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t rw = PTHREAD_RWLOCK_INITIALIZER;
 static pthread_barrier_t barrier;
-static sem_t may_run, has_run;
+static sem_t has_begun, may_run, has_run;
 static env e;
 static cl_kernel kernel;
 static cl_mem buffer;
@@ -17,6 +17,7 @@ static void set_up(void)
     buffer = new_buffer(&e, 0);
     arg_mem(kernel, 0, buffer);
     arg_int(kernel, 1, 1);
+    CK(sem_init(&has_begun, 0, 0));
     CK(sem_init(&may_run, 0, 0));
     CK(sem_init(&has_run, 0, 0));
 }
@@ -46,6 +47,7 @@ static void CL_CALLBACK on_complete(cl_event done, cl_int status, void *unused)
 
 static void CL_CALLBACK on_complete_late(cl_event done, cl_int status, void *unused)
 {
+    CK(sem_post(&has_begun));
     await(&may_run);
     on_complete(done, status, unused);
 }
@@ -71,6 +73,14 @@ static void launch_behind_gate(void(CL_CALLBACK *callback)(cl_event, cl_int, voi
     CK(clSetEventCallback(event, CL_COMPLETE, callback, NULL)); /* REGISTERED */
 }
 
+/* On PoCL, a wait that begins before the callback does not end before it, and so would really hang. */
+static void begin_callback(void)
+{
+    launch_behind_gate(on_complete_late);
+    open_gate(gate);
+    await(&has_begun);
+}
+
 static void finish_callback(void)
 {
     CK(sem_post(&may_run));
@@ -81,10 +91,12 @@ static void finish_callback(void)
 SCENARIO(finish_under_lock)
 {
     set_up();
-    launch_behind_gate(on_complete);
+    begin_callback();
     LOCK(&results);
-    open_gate(gate);
-    nap((int)amount);  /* the callback has started by then, or has not */
+    if (amount) { /* the callback comes to the lock before the wait, and else after it */
+        CK(sem_post(&may_run));
+        nap((int)amount);
+    }
     CK(clFinish(e.q)); /* FINISH */
     UNLOCK(&results);
     finish_callback();
@@ -93,9 +105,7 @@ SCENARIO(finish_under_lock)
 SCENARIO(wait_for_event_under_lock)
 {
     set_up();
-    launch_behind_gate(on_complete_late);
-    open_gate(gate);
-    nap(100);
+    begin_callback();
     LOCK(&results);
     CK(clWaitForEvents(1, &event)); /* WAIT */
     UNLOCK(&results);
@@ -188,9 +198,7 @@ SCENARIO(finish_another_queue_under_lock)
 SCENARIO(finish_again_under_lock)
 {
     set_up();
-    launch_behind_gate(on_complete_late);
-    open_gate(gate);
-    nap(100);
+    begin_callback();
     CK(clFinish(e.q));
     LOCK(&results);
     CK(clFinish(e.q));
