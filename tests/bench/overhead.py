@@ -42,7 +42,7 @@ PROGRAMS = {
     "ffmpeg": FFMPEG.split(),
     "CLBlast": ["clblast_test_xaxpy"],
     "pyopencl": ["/usr/bin/python3", "-c", PYOPENCL],
-    "xgraph ViT": [str(ROOT / "build/bin/xgraph"), "run", "--threads", "1", "--repeat", "10"],
+    "xgraph ViT": [str(ROOT / "build/bin/xgraph"), "run", "--threads", "1", "--repeat", "30"],
 }
 
 Command = Sequence[str]
