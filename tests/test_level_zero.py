@@ -216,11 +216,12 @@ def test_what_cannot_be_followed_is_no_finding_but_is_listed(check, scenario):
 
 
 @pytest.mark.parametrize("loader", ZE_LOADERS)
-@pytest.mark.parametrize("scenario", ["garbage", "newer_version"])
+@pytest.mark.parametrize("scenario", ["garbage", "newer_version", "kernel_argument_shorter_than_its_size"])
 def test_the_program_gets_the_same_answers_as_without_xpusan(command, scenario, loader):
-    native = run(command(scenario), level_zero_env(loader))
+    env = level_zero_env(loader, spirv=scenario.startswith("kernel"))
+    native = run(command(scenario), env)
     assert native.returncode == 0, native.stderr
-    result = sanitize(command(scenario), env=level_zero_env(loader))
+    result = sanitize(command(scenario), env=env)
     result.assert_clean()
     assert result.stdout == native.stdout != ""
 

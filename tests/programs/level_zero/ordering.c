@@ -2,6 +2,7 @@
 #include "scenario.h"
 
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 static ze_result_t host_synchronize(list_t list, uint64_t timeout)
@@ -373,6 +374,22 @@ SCENARIO(kernel_outlives_its_module)
     REFUSED(zeKernelDestroy(twice));
     if (!bug)
         CK(zeModuleDestroy(module));
+}
+
+/* The driver refuses a wrong index or size without reading the value. */
+SCENARIO(kernel_argument_shorter_than_its_size)
+{
+    enum { PAGE = 4096, NO_SUCH_INDEX = 2 };
+    char *end = (char *)mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + PAGE;
+    EXPECT(mprotect(end, PAGE, PROT_NONE) == 0);
+    open_kernel();
+    for (int round = 0; round < 2; round++) {
+        printf("%#x\n", zeKernelSetArgumentValue(twice, NO_SUCH_INDEX, sizeof a, end - 1));
+        printf("%#x\n", zeKernelSetArgumentValue(twice, 0, sizeof a / 2, end - 1));
+        printf("%#x\n", zeKernelSetArgumentValue(twice, 0, sizeof a * 2, end - 1));
+        CK(zeKernelSetArgumentValue(twice, 0, sizeof a, &a));
+    }
+    close_kernel();
 }
 
 SCENARIO(kernel_argument_freed_before_replay)
