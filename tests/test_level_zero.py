@@ -140,6 +140,10 @@ def source_of(scenario):
     return LIFETIMES if f"SCENARIO({scenario})" in LIFETIMES.read_text() else ORDERING
 
 
+def env_of(scenario, loader):
+    return level_zero_env(loader, spirv=scenario.startswith("kernel"))
+
+
 @pytest.fixture(scope="session")
 def command(tmp_path_factory):
     folder = tmp_path_factory.mktemp("level_zero")
@@ -151,8 +155,7 @@ def command(tmp_path_factory):
 @pytest.fixture(params=ZE_LOADERS)
 def check(request, command):
     def check(scenario, variant="fixed", *options):
-        env = level_zero_env(request.param, spirv=scenario.startswith("kernel"))
-        return sanitize(command(scenario, variant), *options, env=env)
+        return sanitize(command(scenario, variant), *options, env=env_of(scenario, request.param))
 
     return check
 
@@ -218,7 +221,7 @@ def test_what_cannot_be_followed_is_no_finding_but_is_listed(check, scenario):
 @pytest.mark.parametrize("loader", ZE_LOADERS)
 @pytest.mark.parametrize("scenario", ["garbage", "newer_version", "kernel_argument_shorter_than_its_size"])
 def test_the_program_gets_the_same_answers_as_without_xpusan(command, scenario, loader):
-    env = level_zero_env(loader, spirv=scenario.startswith("kernel"))
+    env = env_of(scenario, loader)
     native = run(command(scenario), env)
     assert native.returncode == 0, native.stderr
     result = sanitize(command(scenario), env=env)
