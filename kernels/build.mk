@@ -1,8 +1,7 @@
 CPU_KERNEL_OBJECTS := $(call objects,$(wildcard kernels/cpu/*.c))
 
-# Level Zero takes SPIR-V, which is made here. Each llvm-spirv reads only the bitcode of its own version of clang.
-SPIRV_LLVM ?= $(firstword $(foreach version,15 16 17 18 19 20 21 14,\
-	$(if $(and $(shell command -v llvm-spirv-$(version)),$(shell command -v clang-$(version))),$(version))) 15)
+# Level Zero takes SPIR-V, which is made here.
+SPIRV_LLVM ?= $(shell scripts/llvm-version)
 SPIRV_FOLDER ?= $(BUILD)/spirv
 DEVICE_PRELUDE := kernels/device/parameters.h kernels/device/common.cl
 DEVICE_FILES := $(sort $(DEVICE_PRELUDE) $(wildcard kernels/device/*.cl kernels/device/tuning/*.txt)) \

@@ -128,14 +128,19 @@ def level_zero_env(loader="system", spirv=False):
     return env
 
 
+def llvm_tool(name):
+    """clang or llvm-spirv, in the version that the build uses."""
+    return f"{name}-{run([ROOT / 'scripts/llvm-version']).stdout.strip()}"
+
+
 def compile_spirv(source, folder, optimization="-O2"):
     """Builds OpenCL C into a SPIR-V file in `folder`."""
     bitcode = Path(folder) / f"{Path(source).stem}.bc"
     module = bitcode.with_suffix(".spv")
     flags = ["-c", "-target", "spir64", "-cl-std=CL2.0", optimization]
     for command in (
-        ["clang-15", *flags, "-fno-discard-value-names", "-emit-llvm", source, "-o", bitcode],
-        ["llvm-spirv-15", bitcode, "-o", module],
+        [llvm_tool("clang"), *flags, "-fno-discard-value-names", "-emit-llvm", source, "-o", bitcode],
+        [llvm_tool("llvm-spirv"), bitcode, "-o", module],
     ):
         done = run(command)
         assert done.returncode == 0, done.stderr

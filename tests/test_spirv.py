@@ -3,7 +3,7 @@
 import array
 
 import pytest
-from support import BUILD, ROOT, compile_spirv, run
+from support import BUILD, ROOT, compile_spirv, llvm_tool, run
 
 KERNELS = ROOT / "tests/programs/level_zero/kernels.cl"
 READER = BUILD / "tests/fuzz_spirv"
@@ -40,8 +40,8 @@ def test_without_an_optimiser_const_is_unknown_unless_the_qualifiers_were_kept(t
     plain = compile_spirv(KERNELS, tmp_path, "-O0")
     assert signatures(plain)[1] == "twice in:pointer out:pointer"
     kept = tmp_path / "kept.spv"
-    command = ["llvm-spirv-15", "--preserve-ocl-kernel-arg-type-metadata-through-string", plain.with_suffix(".bc")]
-    assert run([*command, "-o", kept]).returncode == 0
+    command = [llvm_tool("llvm-spirv"), "--preserve-ocl-kernel-arg-type-metadata-through-string"]
+    assert run([*command, plain.with_suffix(".bc"), "-o", kept]).returncode == 0
     assert signatures(kept)[1] == "twice in:read out:may-write"
 
 
