@@ -1,10 +1,10 @@
 /* The other side of xpusan.h. */
 #include "interpose/symbols.h"
-#include "tracer/checkpoint.h"
-#include "tracer/checks/borrows.h"
-#include "tracer/checks/claims.h"
+#include "tracer/checks/annotations/borrows.h"
+#include "tracer/checks/annotations/claims.h"
+#include "tracer/checks/lifetime/checkpoint.h"
 #include "tracer/events/events.h"
-#include "tracer/finding.h"
+#include "tracer/log/finding.h"
 #include "tracer/xpusan.h"
 
 #include <errno.h>

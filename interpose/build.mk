@@ -1,4 +1,4 @@
-PRELOAD_SOURCES := $(wildcard tracer/*.c tracer/*/*.[cS] interpose/*.[cS] interpose/*/*.c)
+PRELOAD_SOURCES := $(sort $(shell find tracer interpose -name "*.[cS]"))
 PRELOAD_OBJECTS := $(call objects,$(PRELOAD_SOURCES))
 
 PRODUCTS += $(BUILD)/lib/libxpusan.so $(BUILD)/include/xpusan.h

@@ -2,10 +2,10 @@
 
 #include "interpose/symbols.h"
 #include "interpose/thunks.h"
-#include "tracer/base/module.h"
-#include "tracer/base/system.h"
-#include "tracer/checks/checks.h"
-#include "tracer/finding.h"
+#include "tracer/checks/lifetime/checks.h"
+#include "tracer/log/finding.h"
+#include "tracer/os/module.h"
+#include "tracer/os/system.h"
 
 #include <link.h>
 #include <string.h>

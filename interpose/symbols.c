@@ -2,8 +2,8 @@
 #include "interpose/symbols.h"
 
 #include "interpose/entry.h"
-#include "tracer/base/module.h"
-#include "tracer/base/unwind.h"
+#include "tracer/os/module.h"
+#include "tracer/os/unwind.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The dynamic loader's functions, past our hooks. They may wait for another thread's dlopen: hold no lock. */
 #ifndef INTERPOSE_SYMBOLS_H
 #define INTERPOSE_SYMBOLS_H
-#include "tracer/base/compiler.h"
+#include "tracer/os/compiler.h"
 
 #include <dlfcn.h>
 

@@ -1,6 +1,6 @@
 #include "report/base/escape.h"
 #include "report/commands/commands.h"
-#include "tracer/record.h"
+#include "tracer/log/record.h"
 
 #include <stdio.h>
 #include <string.h>

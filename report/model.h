@@ -4,7 +4,7 @@
 #ifndef REPORT_MODEL_H
 #define REPORT_MODEL_H
 #include "report/base/memory.h"
-#include "tracer/kinds.h"
+#include "tracer/options/kinds.h"
 
 enum { REPORT_FORMAT = 1, NO_RANK = -1 };
 

@@ -5,7 +5,7 @@
 #include "report/filters/baseline.h"
 #include "report/filters/suppressions.h"
 #include "report/job.h"
-#include "tracer/base/options.h"
+#include "tracer/options/options.h"
 
 struct session {
     struct options options;

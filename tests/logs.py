@@ -1,4 +1,4 @@
-"""Writes logs in the format of tracer/record.h, for reports that no small program would cause."""
+"""Writes logs in the format of tracer/log/record.h, for reports that no small program would cause."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from support import ROOT, XPUSAN, Sanitized, run
 
-KINDS = re.findall(r'X\(KIND_\w+, "([a-z-]+)"', (ROOT / "tracer/kinds.h").read_text())
+KINDS = re.findall(r'X\(KIND_\w+, "([a-z-]+)"', (ROOT / "tracer/options/kinds.h").read_text())
 PROCESS, MODULE, STACK, FINDING, SITE, UNCHECKED, CHECKPOINT, WAIT, CALL, COMMAND, EDGE = range(1, 12)
 NO_SUCH_PROCESS = 2**22 + 1
 

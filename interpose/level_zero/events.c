@@ -1,6 +1,6 @@
 /* Events and their pools, the host's waits on events and fences, and the commands that only order others. */
 #include "interpose/level_zero/lists.h"
-#include "tracer/finding.h"
+#include "tracer/log/finding.h"
 
 /* A pool keeps the kind of its events where an event keeps its own. */
 static void create_pool(struct call *call, ze_event_pool_handle_t handle, struct object *context, enum event_kind kind)

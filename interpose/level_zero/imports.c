@@ -1,7 +1,7 @@
 /* A program that links to a function which we do not export calls the loader past us. Its relocations tell. */
 #include "interpose/level_zero/level_zero.h"
-#include "tracer/base/module.h"
-#include "tracer/finding.h"
+#include "tracer/log/finding.h"
+#include "tracer/os/module.h"
 
 #include <link.h>
 

@@ -2,9 +2,9 @@
 #ifndef INTERPOSE_LEVEL_ZERO_LISTS_H
 #define INTERPOSE_LEVEL_ZERO_LISTS_H
 #include "interpose/level_zero/level_zero.h"
-#include "tracer/checks/claims.h"
+#include "tracer/checks/annotations/claims.h"
 #include "tracer/events/recordings.h"
-#include "tracer/model/event.h"
+#include "tracer/model/order/event.h"
 
 /* An immediate list has a queue, and a regular one a recording. */
 struct ze_list {

@@ -1,6 +1,6 @@
 /* Allocations, other kinds of memory, images and samplers. */
 #include "interpose/level_zero/level_zero.h"
-#include "tracer/base/module.h"
+#include "tracer/os/module.h"
 
 /* The bytes from the pointer to the end of the driver's block, or 0 if it does not tell. */
 static size_t ask_extent(ze_context_handle_t context, const void *pointer)

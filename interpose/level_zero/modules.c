@@ -1,8 +1,8 @@
 /* Modules, kernels, their arguments and their launches. */
 #include "interpose/level_zero/lists.h"
-#include "tracer/finding.h"
-#include "tracer/model/kernel.h"
-#include "tracer/spirv.h"
+#include "tracer/log/finding.h"
+#include "tracer/model/objects/kernel.h"
+#include "tracer/model/objects/spirv.h"
 
 #include <string.h>
 

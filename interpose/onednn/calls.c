@@ -3,9 +3,9 @@
  * oneDNN calls its own API too, and caches what it makes beyond the life of the program's objects. So its own calls
  * create and use nothing here. They count only as executions, which is how two partitions that share a kernel show. */
 #include "interpose/onednn/onednn.h"
-#include "tracer/base/module.h"
-#include "tracer/checks/claims.h"
+#include "tracer/checks/annotations/claims.h"
 #include "tracer/checks/describe.h"
+#include "tracer/os/module.h"
 
 enum { OLDEST_MAJOR = 2, NEWEST_MAJOR = 3, NEWEST_MINOR = 13, MOST_CLAIMS = 16 };
 enum { QUERY_MEMORY_CONSUMPTION = 6, QUERY_FIRST_MD = 128, QUERY_LAST_MD = 255 };

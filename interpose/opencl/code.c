@@ -2,8 +2,8 @@
  * build would show in its options, binaries and queries. So the source is built once more, in a program of ours. */
 #include "interpose/opencl/code.h"
 
-#include "tracer/base/roomy_stack.h"
-#include "tracer/spirv.h"
+#include "tracer/model/objects/spirv.h"
+#include "tracer/os/roomy_stack.h"
 
 #include <string.h>
 

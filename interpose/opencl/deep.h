@@ -3,9 +3,9 @@
 #ifndef INTERPOSE_OPENCL_DEEP_H
 #define INTERPOSE_OPENCL_DEEP_H
 #include "interpose/opencl/opencl.h"
-#include "tracer/checks/destination.h"
-#include "tracer/model/inspection.h"
-#include "tracer/model/padding.h"
+#include "tracer/deep/destination.h"
+#include "tracer/deep/inspection.h"
+#include "tracer/model/memory/padding.h"
 
 #define IF_DEEP(expression) (unlikely(process.options.deep) ? (void)(expression) : (void)0)
 

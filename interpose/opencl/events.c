@@ -1,6 +1,6 @@
 /* Events, and the commands that only order others. */
 #include "interpose/opencl/deep.h"
-#include "tracer/checks/callback_locks.h"
+#include "tracer/checks/locks/callback_locks.h"
 
 typedef void(CL_CALLBACK *event_notify)(cl_event, cl_int, void *);
 

@@ -2,8 +2,8 @@
  * one before, so that they keep their order in an out-of-order queue too. Nothing here waits for that queue. */
 #include "interpose/opencl/deep.h"
 #include "tracer/checks/describe.h"
-#include "tracer/model/event.h"
-#include "tracer/model/inspection.h"
+#include "tracer/deep/inspection.h"
+#include "tracer/model/order/event.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 #include "interpose/opencl/memory_objects.h"
 
 #include "interpose/opencl/deep.h"
-#include "tracer/finding.h"
-#include "tracer/model/memory.h"
+#include "tracer/log/finding.h"
+#include "tracer/model/memory/memory.h"
 
 static bool is_from_host(cl_mem_flags flags)
 {

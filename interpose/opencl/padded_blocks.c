@@ -1,6 +1,6 @@
 /* Guard bytes around SVM and USM: the program gets a pointer into a larger block, which every call but a free takes. */
 #include "interpose/opencl/deep.h"
-#include "tracer/finding.h"
+#include "tracer/log/finding.h"
 
 static void *extension(const struct object *context, const char *name)
 {

@@ -4,9 +4,9 @@
  * one in native kernels and some copies. Its CPU devices work in place, so there the two are ordinary buffers over
  * one piece of host memory. */
 #include "interpose/opencl/deep.h"
-#include "tracer/base/system.h"
-#include "tracer/finding.h"
-#include "tracer/model/memory.h"
+#include "tracer/log/finding.h"
+#include "tracer/model/memory/memory.h"
+#include "tracer/os/system.h"
 
 #include <string.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 /* The commands that read, write, copy, fill and map buffers and images. */
 #include "interpose/opencl/deep.h"
 #include "interpose/opencl/ranges.h"
-#include "tracer/model/memory.h"
+#include "tracer/model/memory/memory.h"
 
 static bool is_triple(const size_t *numbers)
 {

@@ -1,7 +1,7 @@
 #include "interpose/system/child_environment.h"
 
-#include "tracer/process.h"
-#include "tracer/record.h"
+#include "tracer/log/record.h"
+#include "tracer/os/process.h"
 
 #include <string.h>
 

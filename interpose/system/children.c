@@ -2,11 +2,11 @@
  * unchecked. The C library's own calls pass no hook, so each function needs one. They may run after vfork. */
 #include "interpose/symbols.h"
 #include "interpose/system/child_environment.h"
-#include "tracer/base/preloadable.h"
-#include "tracer/base/system.h"
-#include "tracer/base/thread.h"
-#include "tracer/finding.h"
-#include "tracer/self_report.h"
+#include "tracer/log/finding.h"
+#include "tracer/log/self_report.h"
+#include "tracer/options/preloadable.h"
+#include "tracer/os/system.h"
+#include "tracer/os/thread.h"
 
 #include <fcntl.h>
 #include <spawn.h>

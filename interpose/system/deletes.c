@@ -1,8 +1,8 @@
 /* Hooks on operator delete and C23's sized frees, which jemalloc and tcmalloc serve without calling free. */
 #include "interpose/symbols.h"
 #include "interpose/system/heap.h"
-#include "tracer/base/system.h"
-#include "tracer/model/watch.h"
+#include "tracer/model/memory/watch.h"
+#include "tracer/os/system.h"
 
 #include <link.h>
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 /* Hooks on the ways out. A process that leaves without exit's handlers still owes its status to the findings. */
 #include "interpose/symbols.h"
-#include "tracer/process.h"
+#include "tracer/os/process.h"
 
 #include <stdlib.h>
 #include <unistd.h>

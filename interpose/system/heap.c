@@ -2,10 +2,10 @@
 #include "interpose/system/heap.h"
 
 #include "interpose/symbols.h"
-#include "tracer/base/module.h"
 #include "tracer/events/events.h"
-#include "tracer/model/watch.h"
-#include "tracer/other_tools.h"
+#include "tracer/model/memory/watch.h"
+#include "tracer/os/module.h"
+#include "tracer/os/other_tools.h"
 
 #include <gnu/libc-version.h>
 #include <malloc.h>

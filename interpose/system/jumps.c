@@ -1,8 +1,8 @@
 /* A signal handler that has interrupted us or a driver may jump away, and leave that work half done.
  * <setjmp.h> is left out, as it renames these functions in a fortified build. */
 #include "interpose/symbols.h"
-#include "tracer/base/thread.h"
-#include "tracer/process.h"
+#include "tracer/os/process.h"
+#include "tracer/os/thread.h"
 
 /* A driver may jump within itself, also while we ask it something under a lock. If a jump out of it is missed
  * here, the thread's next call, its end or its exit shows it. */

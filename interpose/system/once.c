@@ -1,6 +1,6 @@
 /* The hook on pthread_once, and so on std::call_once. Its control is a lock that is held while the routine runs. */
 #include "interpose/system/mutexes.h"
-#include "tracer/model/handover.h"
+#include "tracer/model/threads/handover.h"
 
 #include <unwind.h>
 

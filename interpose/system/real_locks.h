@@ -1,7 +1,7 @@
 /* The C library's locking functions, past our hooks. Any thread may call them, also before our constructor. */
 #ifndef INTERPOSE_SYSTEM_REAL_LOCKS_H
 #define INTERPOSE_SYSTEM_REAL_LOCKS_H
-#include "tracer/base/compiler.h"
+#include "tracer/os/compiler.h"
 
 #include <pthread.h>
 #include <semaphore.h>

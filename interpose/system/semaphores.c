@@ -1,7 +1,7 @@
 /* Hooks on semaphores and barriers. Nobody holds one, so they only hand over, and are places to hang in. */
 #include "interpose/system/mutexes.h"
-#include "tracer/model/handover.h"
-#include "tracer/waiting.h"
+#include "tracer/checks/locks/waiting.h"
+#include "tracer/model/threads/handover.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
 /* ThreadSanitizer hooks memcpy and its kin, but cannot see our own locks, so it would report our memory as raced on.
  * In a program that has it, our calls to those functions are bound to the C library's instead. */
 #include "interpose/symbols.h"
-#include "tracer/base/system.h"
+#include "tracer/os/system.h"
 
 #include <link.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* Hooks on the life of threads: whose a new one is, and who waits for its end. */
 #include "interpose/symbols.h"
-#include "tracer/checks/checks.h"
-#include "tracer/model/handover.h"
-#include "tracer/model/kinship.h"
-#include "tracer/waiting.h"
+#include "tracer/checks/locks/checks.h"
+#include "tracer/checks/locks/waiting.h"
+#include "tracer/model/threads/handover.h"
+#include "tracer/model/threads/kinship.h"
 
 #include <threads.h>
 

@@ -3,8 +3,8 @@
 #define INTERPOSE_XGRAPH_ADAPTER_H
 #include "interpose/table.h"
 #include "runtime/core/traced.h"
-#include "tracer/checks/borrows.h"
-#include "tracer/checks/claims.h"
+#include "tracer/checks/annotations/borrows.h"
+#include "tracer/checks/annotations/claims.h"
 
 extern struct api xgraph;
 extern struct object_type xg_pools, xg_contexts, xg_queues, xg_tensors, xg_graphs, xg_partitions, xg_executables,

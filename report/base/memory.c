@@ -1,6 +1,6 @@
 #include "report/base/memory.h"
 
-#include "tracer/base/options.h"
+#include "tracer/options/options.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

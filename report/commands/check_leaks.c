@@ -3,7 +3,7 @@
 #include "report/base/files.h"
 #include "report/commands/commands.h"
 #include "report/commands/watch.h"
-#include "tracer/record.h"
+#include "tracer/log/record.h"
 
 #include <stdlib.h>
 #include <string.h>

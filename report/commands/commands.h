@@ -1,7 +1,7 @@
 /* What the xpusan command can be asked to do. Each takes the words after its name, and returns an exit status. */
 #ifndef REPORT_COMMANDS_COMMANDS_H
 #define REPORT_COMMANDS_COMMANDS_H
-#include "tracer/base/options.h"
+#include "tracer/options/options.h"
 
 int command_run(char **words);
 int command_render_log(char **words);

@@ -4,7 +4,7 @@
 #include "report/commands/commands.h"
 #include "report/commands/program.h"
 #include "report/symbols/symbolizer.h"
-#include "tracer/base/preloadable.h"
+#include "tracer/options/preloadable.h"
 
 #include <dlfcn.h>
 #include <glob.h>

@@ -2,7 +2,7 @@
 
 #include "report/base/escape.h"
 #include "report/base/files.h"
-#include "tracer/record.h"
+#include "tracer/log/record.h"
 
 #include <errno.h>
 #include <fcntl.h>

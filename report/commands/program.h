@@ -1,7 +1,7 @@
 /* Starts the user's program with the preload, as a shell would have started it without. */
 #ifndef REPORT_COMMANDS_PROGRAM_H
 #define REPORT_COMMANDS_PROGRAM_H
-#include "tracer/base/options.h"
+#include "tracer/options/options.h"
 
 #include <signal.h>
 

@@ -1,11 +1,11 @@
-/* xpusan --render-log MODE SKIP: reports for a process that has no launcher. tracer/record.h has the protocol. */
+/* xpusan --render-log MODE SKIP: reports for a process that has no launcher. tracer/log/record.h has the protocol. */
 #include "report/base/clock.h"
 #include "report/base/escape.h"
 #include "report/commands/commands.h"
 #include "report/log/run_folder.h"
 #include "report/outputs.h"
 #include "report/symbols/symbolizer.h"
-#include "tracer/record.h"
+#include "tracer/log/record.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -7,7 +7,7 @@
 #include "report/commands/watch.h"
 #include "report/outputs.h"
 #include "report/symbols/symbolizer.h"
-#include "tracer/base/preloadable.h"
+#include "tracer/options/preloadable.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

@@ -3,7 +3,7 @@
 #include "report/base/escape.h"
 #include "report/base/files.h"
 #include "report/symbols/symbolizer.h"
-#include "tracer/record.h"
+#include "tracer/log/record.h"
 
 #include <stdlib.h>
 #include <string.h>

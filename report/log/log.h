@@ -1,4 +1,4 @@
-/* Digests the log of one process (tracer/record.h) into a report, a piece at a time as it grows.
+/* Digests the log of one process (tracer/log/record.h) into a report, a piece at a time as it grows.
  * A log is not trusted: the process may have overwritten it, and may be writing it now. */
 #ifndef REPORT_LOG_LOG_H
 #define REPORT_LOG_LOG_H

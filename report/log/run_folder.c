@@ -3,7 +3,7 @@
 #include "report/base/escape.h"
 #include "report/base/files.h"
 #include "report/formats/saved.h"
-#include "tracer/record.h"
+#include "tracer/log/record.h"
 
 #include <dirent.h>
 #include <errno.h>

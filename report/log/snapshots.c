@@ -1,6 +1,6 @@
 /* Notes on a process as it is at one moment: what its threads wait for, and which places hold more than before. */
 #include "report/log/log.h"
-#include "tracer/record.h"
+#include "tracer/log/record.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

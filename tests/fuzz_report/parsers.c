@@ -7,7 +7,7 @@
 #include "report/formats/saved.h"
 #include "report/formats/text.h"
 #include "report/log/log.h"
-#include "tracer/base/options.h"
+#include "tracer/options/options.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Feeds the SPIR-V reader. With PRINT_SIGNATURES set, it prints a line for each kernel that was read. */
-#include "tracer/base/arena.h"
-#include "tracer/spirv.h"
+#include "tracer/model/objects/spirv.h"
+#include "tracer/os/arena.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "tracer/base/options.h"
+#include "tracer/options/options.h"
 #include "tests/unit/unit.h"
 
 #include <string.h>

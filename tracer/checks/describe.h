@@ -1,8 +1,8 @@
 /* The words and stacks that findings about objects and commands share. They take no lock. */
 #ifndef TRACER_CHECKS_DESCRIBE_H
 #define TRACER_CHECKS_DESCRIBE_H
-#include "tracer/finding.h"
-#include "tracer/model/touch.h"
+#include "tracer/log/finding.h"
+#include "tracer/model/memory/touch.h"
 
 struct name {
     char text[160];

@@ -2,8 +2,8 @@
  * inline. */
 #ifndef TRACER_EVENTS_ARGUMENTS_H
 #define TRACER_EVENTS_ARGUMENTS_H
-#include "tracer/model/allocation.h"
-#include "tracer/model/kernel.h"
+#include "tracer/model/memory/allocation.h"
+#include "tracer/model/objects/kernel.h"
 
 /* A kernel's argument, between the two halves of setting it. */
 struct new_argument {

@@ -1,8 +1,8 @@
-#include "tracer/checks/callback_locks.h"
+#include "tracer/checks/locks/callback_locks.h"
 #include "tracer/events/events.h"
-#include "tracer/model/handover.h"
-#include "tracer/model/memory.h"
-#include "tracer/other_tools.h"
+#include "tracer/model/memory/memory.h"
+#include "tracer/model/threads/handover.h"
+#include "tracer/os/other_tools.h"
 
 struct callback *on_callback(struct call *call, const struct callback_kind *kind, void (*function)(void),
                              void *user_data, struct object *object)

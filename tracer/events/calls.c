@@ -1,9 +1,9 @@
-#include "tracer/base/module.h"
-#include "tracer/base/system.h"
-#include "tracer/checks/destination.h"
+#include "tracer/deep/destination.h"
 #include "tracer/events/events.h"
-#include "tracer/finding.h"
-#include "tracer/trace.h"
+#include "tracer/events/trace.h"
+#include "tracer/log/finding.h"
+#include "tracer/os/module.h"
+#include "tracer/os/system.h"
 
 #include <string.h>
 

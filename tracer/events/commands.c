@@ -1,9 +1,9 @@
-#include "tracer/checks/callback_locks.h"
+#include "tracer/checks/locks/callback_locks.h"
+#include "tracer/checks/locks/waiting.h"
 #include "tracer/events/recordings.h"
-#include "tracer/finding.h"
-#include "tracer/model/event.h"
-#include "tracer/other_tools.h"
-#include "tracer/waiting.h"
+#include "tracer/log/finding.h"
+#include "tracer/model/order/event.h"
+#include "tracer/os/other_tools.h"
 
 void on_command(struct call *call, struct object *owner, struct queue *queue)
 {

@@ -9,11 +9,13 @@
  * Every function takes NULL, garbage and unknown handles, and NULL objects, and then does nothing. */
 #ifndef TRACER_EVENTS_EVENTS_H
 #define TRACER_EVENTS_EVENTS_H
-#include "tracer/checks/checks.h"
+#include "tracer/checks/commands/checks.h"
+#include "tracer/checks/lifetime/checks.h"
+#include "tracer/checks/locks/checks.h"
 #include "tracer/events/arguments.h"
-#include "tracer/finding.h"
-#include "tracer/model/allocation.h"
-#include "tracer/model/callback.h"
+#include "tracer/log/finding.h"
+#include "tracer/model/memory/allocation.h"
+#include "tracer/model/threads/callback.h"
 
 /* calls.c */
 

@@ -1,8 +1,8 @@
 #include "tracer/checks/describe.h"
 #include "tracer/events/events.h"
-#include "tracer/model/host_span.h"
-#include "tracer/model/memory.h"
-#include "tracer/other_tools.h"
+#include "tracer/model/memory/host_span.h"
+#include "tracer/model/memory/memory.h"
+#include "tracer/os/other_tools.h"
 
 struct object *on_allocate(struct call *call, struct object_type *type, const void *pointer, uint64_t bytes,
                            struct object *context, enum allocation_kind kind)

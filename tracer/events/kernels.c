@@ -1,7 +1,7 @@
 #include "tracer/checks/describe.h"
 #include "tracer/events/events.h"
-#include "tracer/model/kernel.h"
-#include "tracer/model/memory.h"
+#include "tracer/model/memory/memory.h"
+#include "tracer/model/objects/kernel.h"
 
 static const void *context_handle(const struct object *object)
 {

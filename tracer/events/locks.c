@@ -1,8 +1,8 @@
 #include "tracer/events/locks.h"
 
-#include "tracer/checks/callback_locks.h"
-#include "tracer/model/handover.h"
-#include "tracer/waiting.h"
+#include "tracer/checks/locks/callback_locks.h"
+#include "tracer/checks/locks/waiting.h"
+#include "tracer/model/threads/handover.h"
 
 #include <errno.h>
 #include <sys/single_threaded.h>

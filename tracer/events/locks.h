@@ -9,8 +9,8 @@
  * pthread mutex underneath leaves it to the pthread hooks, or has in_driver set while it forwards. */
 #ifndef TRACER_EVENTS_LOCKS_H
 #define TRACER_EVENTS_LOCKS_H
-#include "tracer/checks/lock_checks.h"
-#include "tracer/model/lock_graph.h"
+#include "tracer/checks/locks/lock_checks.h"
+#include "tracer/model/threads/lock_graph.h"
 
 #include <time.h>
 

@@ -1,11 +1,11 @@
-#include "tracer/model/memory.h"
+#include "tracer/model/memory/memory.h"
 
-#include "tracer/checks/destination.h"
+#include "tracer/deep/destination.h"
+#include "tracer/deep/inspection.h"
 #include "tracer/events/events.h"
-#include "tracer/finding.h"
-#include "tracer/model/host_span.h"
-#include "tracer/model/inspection.h"
-#include "tracer/model/recording.h"
+#include "tracer/log/finding.h"
+#include "tracer/model/memory/host_span.h"
+#include "tracer/model/order/recording.h"
 
 struct access *on_access(struct call *call, struct object *memory, struct region region, enum access_mode mode,
                          const char *parameter)

@@ -1,6 +1,6 @@
-#include "tracer/base/system.h"
-#include "tracer/checks/callback_locks.h"
+#include "tracer/checks/locks/callback_locks.h"
 #include "tracer/events/events.h"
+#include "tracer/os/system.h"
 
 static bool is_orphan(const struct object *object)
 {

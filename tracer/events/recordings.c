@@ -1,8 +1,8 @@
 #include "tracer/events/recordings.h"
 
 #include "tracer/checks/describe.h"
-#include "tracer/model/event.h"
-#include "tracer/model/users.h"
+#include "tracer/model/order/dependents.h"
+#include "tracer/model/order/event.h"
 
 enum { SIGNALS_SEARCHED = 256 };
 

@@ -3,7 +3,7 @@
 #ifndef TRACER_EVENTS_RECORDINGS_H
 #define TRACER_EVENTS_RECORDINGS_H
 #include "tracer/events/events.h"
-#include "tracer/model/recording.h"
+#include "tracer/model/order/recording.h"
 
 /* Begins a command as on_command does, but one that does not run yet. The usual roles then describe it. */
 void on_record(struct call *call, struct recording *recording);

@@ -1,9 +1,0 @@
-/* The leak check on demand. Any thread may call this, under no lock. */
-#ifndef TRACER_CHECKPOINT_H
-#define TRACER_CHECKPOINT_H
-#include "tracer/model/call.h"
-
-/* Records how many handles each place holds now. The xpusan command compares that with the last time. */
-void checkpoint_record(struct call *call);
-
-#endif

@@ -1,0 +1,239 @@
+/* Each borrow has a copy of its own and is compared only when it is named again, so one that an exception has left
+ * behind is never held against whatever takes the memory's place. */
+#include "tracer/checks/annotations/borrows.h"
+
+#include "tracer/checks/describe.h"
+#include "tracer/deep/watchpoint.h"
+#include "tracer/os/system.h"
+
+#include <string.h>
+
+enum { BUCKETS = 1 << 12, WHAT_BYTES = 64, SHOWN_RUNS = 4, SHOWN_BYTES = 8 };
+
+/* Setting watchpoints takes many system calls, so a place gets them only so often. */
+enum { WATCHES_FOR_A_PLACE = 100, WATCH_COUNTERS = 1 << 12 };
+
+struct borrow {
+    struct borrow *next; /* older */
+    const unsigned char *memory;
+    unsigned char *copy; /* NULL if it is not checked */
+    size_t bytes;
+    struct place place;
+    int thread;
+    struct watchpoints *watchpoints;
+    const char *unwatched; /* why it has none */
+    char what[WHAT_BYTES];
+};
+
+struct change {
+    struct borrow borrow;
+    size_t bytes;
+    struct stack *writer;
+    int writer_thread;
+    unsigned run_count;
+    struct name runs[SHOWN_RUNS];
+};
+
+static FORK_RESET struct bucket {
+    struct lock lock;
+    struct borrow *newest;
+} buckets[BUCKETS];
+
+static struct bucket *bucket_of(const void *memory)
+{
+    return &buckets[hash_word((uintptr_t)memory) % BUCKETS];
+}
+
+static struct name in_hexadecimal(const unsigned char *bytes, size_t count)
+{
+    struct name text = {""};
+    for (size_t i = 0; i < count && i < SHOWN_BYTES; i++)
+        text = name_printf("%s %02x", text.text, bytes[i]);
+    return count > SHOWN_BYTES ? name_printf("%s ...", text.text) : text;
+}
+
+static struct name run_name(const struct borrow *borrow, size_t begin, size_t end)
+{
+    struct name where =
+        end - begin == 1 ? name_printf("byte %zu", begin) : name_printf("bytes %zu to %zu", begin, end - 1);
+    return name_printf("%s from%s to%s", where.text, in_hexadecimal(borrow->copy + begin, end - begin).text,
+                       in_hexadecimal(borrow->memory + begin, end - begin).text);
+}
+
+static void list_runs(const struct borrow *borrow, struct change *change)
+{
+    for (size_t begin = 0, end; begin < borrow->bytes; begin = end + 1) {
+        for (end = begin; end < borrow->bytes && borrow->copy[end] != borrow->memory[end];)
+            end++;
+        change->bytes += end - begin;
+        if (end > begin && change->run_count++ < SHOWN_RUNS)
+            change->runs[change->run_count - 1] = run_name(borrow, begin, end);
+    }
+}
+
+/* The nested borrows of an address share their watchpoints. */
+static struct watchpoints *watchpoints_at(const struct bucket *bucket, const void *memory)
+{
+    for (const struct borrow *borrow = bucket->newest; borrow; borrow = borrow->next)
+        if (borrow->memory == memory && borrow->watchpoints)
+            return borrow->watchpoints;
+    return NULL;
+}
+
+/* Takes the first `bytes` as they are now for every borrow of the address. */
+static void accept(struct bucket *bucket, const void *memory, size_t bytes)
+{
+    for (struct borrow *borrow = bucket->newest; borrow; borrow = borrow->next) {
+        if (borrow->memory != memory || !borrow->copy)
+            continue;
+        memcpy(borrow->copy, memory, smaller(bytes, borrow->bytes));
+        watchpoints_clear(borrow->watchpoints);
+    }
+}
+
+static bool find_change(struct call *call, struct bucket *bucket, struct borrow *borrow, struct change *change)
+{
+    if (!borrow->copy)
+        return false;
+    if (!system_can_read(borrow->memory, borrow->bytes)) {
+        note_unchecked(call_place(call), borrow->place,
+                       "%s: %s is borrowed but no longer readable, so it was not compared", call->function,
+                       borrow->what);
+        return false;
+    }
+    if (likely(memcmp(borrow->copy, borrow->memory, borrow->bytes) == 0))
+        return false;
+    *change = (struct change){.borrow = *borrow};
+    list_runs(borrow, change);
+    struct watchpoints *watchpoints = watchpoints_at(bucket, borrow->memory);
+    change->writer = watchpoints_writer(watchpoints, borrow->copy, borrow->bytes, &change->writer_thread);
+    if (watchpoints)
+        change->borrow.unwatched = "the hardware watches only its first and last 16 bytes, on the threads that were "
+                                   "running when it was borrowed, and not in system calls";
+    accept(bucket, borrow->memory, borrow->bytes);
+    return change->bytes != 0;
+}
+
+static void report(struct call *call, const struct change *change, bool by_this_call)
+{
+    const struct borrow *borrow = &change->borrow;
+    struct place first = change->writer ? place_of_stack(change->writer) : call_place(call);
+    struct finding *finding =
+        finding_begin(KIND_EXTERNAL_MUTATION, SEVERITY_ERROR, call->api->name, first, borrow->place);
+    if (!finding)
+        return;
+    finding_message(finding, "%s: %zu of the %zu bytes of %s changed %s: ", call->function, change->bytes,
+                    borrow->bytes, borrow->what,
+                    by_this_call ? "in this call, though it is only borrowed" : "while it was borrowed");
+    for (unsigned i = 0; i < change->run_count && i < SHOWN_RUNS; i++)
+        finding_message(finding, "%s%s", i ? ", " : "", change->runs[i].text);
+    if (change->run_count > SHOWN_RUNS)
+        finding_message(finding, ", and %u more runs", change->run_count - SHOWN_RUNS);
+    if (change->writer)
+        finding_part(finding, "written", first, change->writer_thread, "written");
+    finding_part(finding, "noticed", call_place(call), call->thread->number, "%s",
+                 by_this_call ? "changed" : "noticed");
+    finding_part(finding, "borrowed", borrow->place, borrow->thread, "borrowed");
+    if (!change->writer && process.options.deep)
+        finding_part(finding, "written", NOWHERE, RECORD_NO_THREAD, "the writer was not seen: %s", borrow->unwatched);
+    finding_help(finding, "change a copy instead, or change it only after it has been given back.%s",
+                 process.options.deep ? "" : " --deep looks for the instruction that writes it.");
+    finding_end(finding);
+}
+
+static void watch(struct borrow *borrow)
+{
+    static unsigned watches[WATCH_COUNTERS];
+    unsigned *count = &watches[hash_word(borrow->place.bits) % WATCH_COUNTERS];
+    borrow->unwatched = "only the first 100 borrows of one place are watched";
+    if (LOAD(*count) < WATCHES_FOR_A_PLACE && ADD(*count, 1))
+        borrow->watchpoints = watchpoints_set(borrow->memory, borrow->bytes, &borrow->unwatched);
+}
+
+void borrow_begin(struct call *call, const void *memory, size_t bytes, const char *what)
+{
+    if (!memory)
+        return;
+    struct borrow *borrow = arena_alloc(sizeof *borrow);
+    *borrow =
+        (struct borrow){.memory = memory, .bytes = bytes, .place = call_place(call), .thread = call->thread->number};
+    memcpy(borrow->what, what, strnlen(what, WHAT_BYTES - 1));
+    if (bytes && kind_is_enabled(KIND_EXTERNAL_MUTATION)) {
+        bool readable = system_can_read(memory, bytes);
+        if (readable && (borrow->copy = arena_try_alloc(bytes)))
+            memcpy(borrow->copy, memory, bytes);
+        else
+            note_unchecked(borrow->place, NOWHERE, "%s: %s is not checked: %s", call->function, borrow->what,
+                           readable ? "there is no memory for a copy of it" : "it cannot be read to its end");
+    }
+    struct bucket *bucket = bucket_of(memory);
+    lock_take(&bucket->lock);
+    bool wants_watch = process.options.deep && borrow->copy && !watchpoints_at(bucket, memory);
+    lock_drop(&bucket->lock);
+    if (wants_watch)
+        watch(borrow);
+    lock_take(&bucket->lock);
+    borrow->next = bucket->newest;
+    bucket->newest = borrow;
+    lock_drop(&bucket->lock);
+}
+
+/* The thread's own newest, or else the newest of all. */
+static struct borrow **find(struct bucket *bucket, const void *memory, int thread)
+{
+    struct borrow **other = NULL;
+    for (struct borrow **link = &bucket->newest; *link; link = &(*link)->next) {
+        if ((*link)->memory == memory && (*link)->thread == thread)
+            return link;
+        if ((*link)->memory == memory && !other)
+            other = link;
+    }
+    return other;
+}
+
+/* Returns whether the memory was borrowed. */
+static bool check(struct call *call, const void *memory, bool by_this_call, bool ends)
+{
+    struct bucket *bucket = bucket_of(memory);
+    struct change change;
+    lock_take(&bucket->lock);
+    struct borrow **link = find(bucket, memory, call->thread->number), *borrow = link ? *link : NULL;
+    bool changed = borrow && find_change(call, bucket, borrow, &change);
+    if (borrow && ends)
+        *link = borrow->next;
+    lock_drop(&bucket->lock);
+    if (changed)
+        report(call, &change, by_this_call);
+    if (borrow && ends) {
+        watchpoints_remove(borrow->watchpoints);
+        if (borrow->copy)
+            arena_free(borrow->copy, borrow->bytes);
+        arena_free(borrow, sizeof *borrow);
+    }
+    return link != NULL;
+}
+
+void borrow_end(struct call *call, const void *memory)
+{
+    if (memory && !check(call, memory, false, true) && process.generation == 1)
+        note_unchecked(call_place(call), NOWHERE, "%s: no borrow starts at this address, so the call was ignored",
+                       call->function);
+}
+
+void borrow_check(struct call *call, const void *memory, bool by_this_call)
+{
+    if (memory)
+        check(call, memory, by_this_call, false);
+}
+
+void borrow_accept_change(const void *memory)
+{
+    struct bucket *bucket = bucket_of(memory);
+    lock_take(&bucket->lock);
+    const struct borrow *newest = bucket->newest;
+    while (newest && newest->memory != memory)
+        newest = newest->next;
+    if (newest && system_can_read(memory, newest->bytes))
+        accept(bucket, memory, newest->bytes);
+    lock_drop(&bucket->lock);
+}

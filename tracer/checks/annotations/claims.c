@@ -1,0 +1,266 @@
+/* Two uses of one instance must not overlap, unless both tolerate that.
+ *
+ * A use that was never ended proves nothing: an exception, a longjmp or a forgotten call may have left it. So an
+ * overlap is an error at once only if the earlier use is seen to be running. Otherwise it is noted as a doubt, and
+ * becomes an error when the earlier use does end, or the program crashes first. */
+#include "tracer/checks/annotations/claims.h"
+
+#include "tracer/checks/describe.h"
+#include "tracer/log/nesting.h"
+#include "tracer/os/system.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum { BUCKETS = 1 << 10, WHAT_BYTES = 64, MOST_DECLARED = 16 };
+
+struct use {
+    struct stack *stack;
+    const char *function;
+    const struct claim_rule *rule;
+    int thread, system_id;
+};
+
+struct claim {
+    struct claim *next; /* older */
+    const void *instance;
+    const void *caller;
+    uintptr_t stack_marker; /* 0 for a declared one */
+    struct use use;
+    struct use intruder; /* the first that overlapped it while that was in doubt */
+    uint64_t *doubt;     /* the count of the note that says so */
+    uint64_t *suspicion; /* and of the error that a crash would make of it */
+    struct object_ref object;
+    char what[WHAT_BYTES];
+};
+
+static FORK_RESET struct bucket {
+    struct lock lock;
+    struct claim *newest;
+} buckets[BUCKETS];
+
+/* Until this one ends, what else goes wrong inside it on this thread has the same cause. */
+static THREAD_LOCAL const struct claim *reentered;
+
+static const struct claim_rule declared_rule = {CLAIM_EXCLUSIVE, "entered", NULL};
+
+static struct bucket *bucket_of(const void *instance)
+{
+    return &buckets[hash_word((uintptr_t)instance) % BUCKETS];
+}
+
+static struct name claim_name(const struct claim *claim)
+{
+    struct object *object = object_recall(claim->object);
+    return object ? object_name(object) : name_printf("%s", claim->what);
+}
+
+static enum finding_kind kind_of(const struct claim *outer, const struct use *inner)
+{
+    return outer->use.thread == inner->thread ? KIND_REENTRANT_EXECUTION : KIND_CONCURRENT_USE;
+}
+
+static void describe(struct finding *finding, const struct claim *outer, const struct use *inner)
+{
+    bool nested = outer->use.thread == inner->thread;
+    struct place inner_place = place_of_stack(inner->stack), outer_place = place_of_stack(outer->use.stack);
+    finding_message(finding, "%s: %s is %s by thread T%d", inner->function, claim_name(outer).text, inner->rule->verb,
+                    inner->thread);
+    if (nested)
+        finding_message(finding, ", which is still inside an earlier use of it");
+    else
+        finding_message(finding, " while thread T%d is using it", outer->use.thread);
+    finding_part(finding, nested ? "inner" : "used", inner_place, inner->thread, "%s", inner->rule->verb);
+    finding_part(finding, nested ? "outer" : "other", outer_place, outer->use.thread, "while it was %s with %s",
+                 outer->use.rule->verb, outer->use.function);
+    finding_add_creation(finding, object_recall(outer->object));
+    if (nested)
+        finding_help(finding, "a thread that waits inside an execution must run only parts of that execution, never "
+                              "another request. Or give each execution an instance of its own.");
+    else if (inner->rule->threads_help)
+        finding_help(finding, "%s", inner->rule->threads_help);
+    else
+        finding_help(finding, "give each thread one of its own, or hold a lock while it is in use.");
+}
+
+static void report(const struct api *api, const struct claim *outer, const struct use *inner)
+{
+    struct finding *finding = finding_begin(kind_of(outer, inner), SEVERITY_ERROR, api->name,
+                                            place_of_stack(inner->stack), place_of_stack(outer->use.stack));
+    if (!finding)
+        return;
+    describe(finding, outer, inner);
+    finding_end(finding);
+}
+
+static void suspect(const struct api *api, struct claim *outer, const struct use *inner)
+{
+    struct finding *finding = suspicion_begin(kind_of(outer, inner), api->name, place_of_stack(inner->stack),
+                                              place_of_stack(outer->use.stack), &outer->suspicion);
+    if (!finding)
+        return;
+    describe(finding, outer, inner);
+    finding_message(finding, ". The program crashed before that use had left");
+    outer->suspicion = suspicion_end(finding);
+}
+
+static bool conflicts(const struct claim *earlier, const struct use *use)
+{
+    enum claim_mode needed = earlier->use.thread == use->thread ? CLAIM_ALLOWS_NESTING : CLAIM_ALLOWS_THREADS;
+    return !(earlier->use.rule->mode & use->rule->mode & needed);
+}
+
+static bool is_alive(int system_id)
+{
+    long process_id = SYSTEM(getpid);
+    return SYSTEM(tgkill, process_id, system_id, 0) != -ESRCH;
+}
+
+static bool is_seen_running(const struct claim *earlier, const struct claim *claim)
+{
+    bool spans_call = earlier->stack_marker != 0;
+    if (earlier->use.thread != claim->use.thread)
+        return spans_call && is_alive(earlier->use.system_id);
+    if (!spans_call)
+        return stack_recurses_in(claim->use.stack, earlier->use.stack, earlier->caller);
+    return stack_is_within(claim->use.stack, earlier->use.stack) ||
+           (claim->use.stack->depth == STACK_DEPTH && claim->stack_marker < earlier->stack_marker);
+}
+
+static void remove_at(struct claim **link)
+{
+    struct claim *claim = *link;
+    *link = claim->next;
+    if (reentered == claim)
+        reentered = NULL;
+    arena_free(claim, sizeof *claim);
+}
+
+static void doubt(const struct api *api, struct claim *earlier, const struct claim *claim)
+{
+    suspect(api, earlier, &claim->use);
+    earlier->intruder = claim->use;
+    earlier->doubt = note_unchecked(
+        place_of_stack(claim->use.stack), place_of_stack(earlier->use.stack),
+        "%s: %s was entered before and not left. That is %s, unless an exception, a longjmp, the end of a thread or "
+        "a missing call has skipped the leave",
+        claim->use.function, claim->what,
+        earlier->use.thread == claim->use.thread ? "reentrant execution" : "concurrent use");
+}
+
+/* Returns the claim that the new one is seen to overlap, or NULL. */
+static const struct claim *find_overlap(const struct api *api, struct bucket *bucket, const struct claim *claim)
+{
+    struct claim *doubtful = NULL;
+    unsigned declared = 0;
+    for (struct claim **link = &bucket->newest, *earlier; (earlier = *link);) {
+        if (earlier->instance == claim->instance && conflicts(earlier, &claim->use)) {
+            if (is_seen_running(earlier, claim))
+                return earlier;
+            if (!earlier->stack_marker && !doubtful)
+                doubtful = earlier;
+            if (!earlier->stack_marker && ++declared > MOST_DECLARED) {
+                remove_at(link);
+                continue;
+            }
+        }
+        link = &earlier->next;
+    }
+    if (doubtful && !doubtful->doubt)
+        doubt(api, doubtful, claim);
+    return NULL;
+}
+
+static void begin(struct call *call, const void *instance, struct object *object, const char *what,
+                  const struct claim_rule *rule)
+{
+    struct claim *claim = arena_alloc(sizeof *claim), outer;
+    claim->instance = instance;
+    claim->caller = call->caller;
+    claim->stack_marker = rule == &declared_rule ? 0 : (uintptr_t)call;
+    claim->use = (struct use){call_stack(call), call->function, rule, call->thread->number, call->thread->system_id};
+    claim->object = object_ref(object);
+    if (what[0])
+        memcpy(claim->what, what, strnlen(what, WHAT_BYTES - 1));
+
+    struct bucket *bucket = bucket_of(instance);
+    lock_take(&bucket->lock);
+    const struct claim *overlapped = find_overlap(call->api, bucket, claim);
+    bool nested = overlapped && overlapped->use.thread == claim->use.thread;
+    if (nested && reentered)
+        overlapped = NULL;
+    else if (nested && overlapped->stack_marker)
+        reentered = overlapped;
+    if (overlapped)
+        outer = *overlapped;
+    struct use use = claim->use;
+    claim->next = bucket->newest;
+    bucket->newest = claim;
+    lock_drop(&bucket->lock);
+    if (overlapped)
+        report(call->api, &outer, &use);
+}
+
+void claim_for_call(struct call *call, const void *instance, struct object *object, const char *what,
+                    const struct claim_rule *rule)
+{
+    if (instance)
+        begin(call, instance, object, what, rule);
+}
+
+void claim_end_for_call(struct call *call, const void *instance)
+{
+    struct bucket *bucket = bucket_of(instance);
+    lock_take(&bucket->lock);
+    struct claim **link = &bucket->newest;
+    while (*link && ((*link)->instance != instance || (*link)->stack_marker != (uintptr_t)call))
+        link = &(*link)->next;
+    if (*link)
+        remove_at(link);
+    lock_drop(&bucket->lock);
+}
+
+void claim_declare(struct call *call, const void *instance, const char *what)
+{
+    if (instance)
+        begin(call, instance, NULL, what, &declared_rule);
+}
+
+/* The thread's own newest. Failing that the newest of all: a task may move to another thread before it leaves. */
+static struct claim **find_declared(struct bucket *bucket, const void *instance, int thread)
+{
+    struct claim **other = NULL;
+    for (struct claim **link = &bucket->newest; *link; link = &(*link)->next) {
+        if ((*link)->instance != instance || (*link)->stack_marker)
+            continue;
+        if ((*link)->use.thread == thread)
+            return link;
+        if (!other)
+            other = link;
+    }
+    return other;
+}
+
+void claim_end_declared(struct call *call, const void *instance)
+{
+    if (!instance)
+        return;
+    struct bucket *bucket = bucket_of(instance);
+    struct claim ended;
+    lock_take(&bucket->lock);
+    struct claim **link = find_declared(bucket, instance, call->thread->number);
+    if (link) {
+        ended = **link;
+        remove_at(link);
+    }
+    lock_drop(&bucket->lock);
+    if (link && ended.doubt) {
+        ADD(*ended.doubt, -1);
+        if (ended.suspicion)
+            ADD(*ended.suspicion, -1);
+        report(call->api, &ended, &ended.intruder);
+    } else if (!link && process.generation == 1) {
+        note_unchecked(call_place(call), NOWHERE, "%s: this instance was not entered, so the call was ignored",
+                       call->function);
+    }
+}

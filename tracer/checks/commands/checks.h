@@ -1,0 +1,41 @@
+/* The rules about commands and their memory, by the file that holds them. None of them knows an API. */
+#ifndef TRACER_CHECKS_COMMANDS_CHECKS_H
+#define TRACER_CHECKS_COMMANDS_CHECKS_H
+#include "tracer/model/order/command.h"
+
+struct host_span;
+struct image_layout;
+
+/* bounds.c: true if it fits. */
+bool check_bounds(struct call *call, struct object *object, const struct region *region, const char *parameter);
+bool check_image_bounds(struct call *call, struct object *image, const uint64_t origin[3], const uint64_t size[3],
+                        const char *parameter);
+
+/* host_memory.c. The first two are called under the domain's lock. */
+void check_source_unchanged(const struct access *access);
+void check_not_in_use(struct call *call, struct storage *storage, struct run run, const char *what);
+void take_source_checksum(struct access *access);
+void check_sources_before_write(const struct region *addresses); /* by a command, which would hide the host's */
+void check_host_free(struct call *call, struct run run, bool may_stay);
+bool host_checksum(const struct region *region, uint64_t *sum); /* false if it cannot be read */
+
+/* The rest is called under the domain's lock. */
+
+/* in_use.c. `how` is "destroyed" or "reset". A list that is reset `is_destroyed` too, as its commands are. */
+void check_unused(struct call *call, struct object *object, const char *how, bool is_destroyed);
+
+/* races.c */
+void check_races(const struct access *access);
+
+/* mapping.c */
+void check_not_mapped(const struct access *access);
+void report_unmap_of_unmapped(struct call *call, struct object *object, const void *pointer);
+
+/* uninitialized.c */
+void note_written(const struct access *access);
+void check_written(const struct access *access);
+
+/* flush.c */
+void check_flushed(struct call *call, const struct command *awaited, const char *how);
+
+#endif

@@ -1,0 +1,52 @@
+/* Where a pending command keeps nothing alive, what it needs may be neither destroyed nor reset. */
+#include "tracer/checks/commands/checks.h"
+#include "tracer/checks/describe.h"
+#include "tracer/model/order/dependents.h"
+
+static void report_object_in_use(struct call *call, struct object *object, const struct command *user, const char *how)
+{
+    struct finding *finding = LOAD(call->api->blind)
+                                  ? NULL
+                                  : finding_at_call(call, KIND_FREE_IN_FLIGHT, SEVERITY_ERROR, user->origin.place, how);
+    if (!finding)
+        return;
+    finding_message(finding, "%s is %s while %s still needs it, which the program has not seen complete",
+                    object_name(object).text, how, command_name(&user->origin).text);
+    finding_add_command(finding, "enqueued", &user->origin);
+    finding_add_creation(finding, object);
+    finding_help(finding, "wait for the command first, through its event, a fence or its queue.");
+    finding_end(finding);
+}
+
+static bool does_work(const struct command *command)
+{
+    return command->accesses.first || command->kernel.object;
+}
+
+/* Runtimes end a graph with signals and resets that nobody waits for, and destroy its events once the work is done. */
+static bool only_follows_finished_work(const struct command *user)
+{
+    enum { MOST_SEARCHED = 64 };
+    unsigned searched = 0;
+    bool is_idle = !does_work(user);
+    LIST_EACH (const struct node, node, user->node.own.chain->pending, in_chain) {
+        is_idle = is_idle && !does_work(command_of(node));
+        if (++searched == MOST_SEARCHED)
+            break;
+    }
+    return is_idle;
+}
+
+void check_unused(struct call *call, struct object *object, const char *how, bool is_destroyed)
+{
+    struct command *user = users_find(object, NODE_PENDING);
+    if (user && is_destroyed && only_follows_finished_work(user))
+        user = NULL;
+    if (!user && is_destroyed)
+        user = users_find(object, NODE_BLOCKED);
+    if (user)
+        report_object_in_use(call, object, user, how);
+    /* The same missing wait would be found again for all else that these commands use. */
+    while ((user = users_find(object, NODE_PENDING)))
+        order_seen_complete(&user->domain->order, &user->node);
+}

@@ -1,0 +1,52 @@
+/* While a region is mapped for writing no command may touch it, and while it is mapped for reading none may write it.
+ * Each unmap needs a map. */
+#include "tracer/checks/commands/checks.h"
+#include "tracer/checks/commands/conflict.h"
+#include "tracer/model/memory/allocation.h"
+
+static void report(const struct deferred *pair)
+{
+    const struct side *map = &pair->earlier, *user = &pair->later;
+    enum severity severity;
+    if (!conflict_weigh(pair, &severity))
+        return;
+    struct finding *finding =
+        finding_begin(KIND_MAP_MISUSE, severity, user->origin.api->name, user->origin.place, map->origin.place);
+    if (!finding)
+        return;
+    finding_message(finding, "%s %s while they are mapped for %s", conflict_side_name(user).text,
+                    bytes_name(&user->touch, pair->overlap).text,
+                    map->touch.mode == ACCESS_READS ? "reading" : "writing");
+    finding_add_command(finding, "enqueued", &user->origin);
+    finding_add_command(finding, "mapped", &map->origin);
+    finding_add_creation(finding, object_recall(user->touch.object));
+    finding_help(finding, "enqueue the unmap first, and order this command after it.");
+    finding_end(finding);
+}
+
+void check_not_mapped(const struct access *access)
+{
+    const struct object *object = object_recall(access->touch.object);
+    /* A mapped allocation is host memory to a transfer, and may be mapped again. */
+    bool exempt = touch_is_exact(&access->touch) && (!object || object_is_allocation(object));
+    if (exempt || access->ends_mapping || !kind_is_enabled(KIND_MAP_MISUSE))
+        return;
+    LIST_EACH (const struct mapping, mapping, access->storage->mappings, link) {
+        struct run overlap;
+        if (mapping->is_active && region_overlap(&mapping->side.touch.region, &access->touch.region, &overlap))
+            domain_defer(access->command->domain, report, &mapping->side, access, overlap);
+    }
+}
+
+void report_unmap_of_unmapped(struct call *call, struct object *object, const void *pointer)
+{
+    if (LOAD(call->api->blind))
+        return;
+    struct finding *finding = finding_at_call(call, KIND_MAP_MISUSE, SEVERITY_ERROR, NOWHERE, "unmapped");
+    if (!finding)
+        return;
+    finding_message(finding, "%s is not mapped at %p", object_name(object).text, pointer);
+    finding_add_creation(finding, object);
+    finding_help(finding, "unmap once for each map, with the same object and the pointer that the map gave.");
+    finding_end(finding);
+}

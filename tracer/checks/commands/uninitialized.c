@@ -1,0 +1,93 @@
+/* A command may not read bytes that nothing can have written. A write counts from when it is enqueued, and a kernel
+ * may have written all that it was given. */
+#include "tracer/checks/commands/checks.h"
+#include "tracer/checks/describe.h"
+
+#include <string.h>
+
+enum { MOST_RUNS = 1 << 16 };
+
+/* The index of the first written run that ends at or after `offset`. */
+static uint32_t first_reaching(const struct storage *storage, uint64_t offset)
+{
+    uint32_t low = 0, high = storage->written_count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (storage->written[middle].end < offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void add_run(struct storage *storage, struct run run)
+{
+    uint32_t first = first_reaching(storage, run.begin), last = first, count = storage->written_count;
+    for (; last < count && storage->written[last].begin <= run.end; last++)
+        run =
+            (struct run){smaller(run.begin, storage->written[last].begin), larger(run.end, storage->written[last].end)};
+    storage->written = arena_grow(storage->written, sizeof run, count, &storage->written_capacity);
+    memmove(storage->written + first + 1, storage->written + last, (count - last) * sizeof run);
+    storage->written[first] = run;
+    storage->written_count = count + 1 - (last - first);
+}
+
+void note_written(const struct access *access)
+{
+    struct storage *storage = access->storage;
+    const struct touch *touch = &access->touch;
+    enum access_mode mode = touch_mode(&access->command->origin, touch);
+    if (mode == ACCESS_READS || access->ends_mapping)
+        return;
+    for (struct run run = {0}; storage->written_count < MOST_RUNS && region_next_run(&touch->region, run.end, &run);)
+        add_run(storage, touch_is_exact(touch) ? run : (struct run){touch->object_begin, run.end});
+    if (storage->written_count < MOST_RUNS)
+        return;
+    storage->tracks_written = false;
+    note_unchecked(access->command->origin.place, NOWHERE,
+                   "%s was written in over %d pieces, and is no longer checked for uninitialized reads",
+                   memory_name(touch).text, MOST_RUNS);
+}
+
+static bool find_unwritten(const struct storage *storage, struct run run, struct run *unwritten)
+{
+    const struct run *next = storage->written + first_reaching(storage, run.begin + 1);
+    const struct run *end = storage->written + storage->written_count;
+    if (next != end && next->begin <= run.begin)
+        run.begin = next++->end;
+    *unwritten = (struct run){run.begin, next != end ? smaller(next->begin, run.end) : run.end};
+    return unwritten->begin < run.end;
+}
+
+static void report(const struct access *access, struct run unwritten)
+{
+    const struct origin *origin = &access->command->origin;
+    const struct touch *touch = &access->touch;
+    struct finding *finding =
+        finding_begin(KIND_UNINITIALIZED_READ, SEVERITY_WARNING, origin->api->name, origin->place, NOWHERE);
+    if (!finding)
+        return;
+    finding_message(finding, "%s reads %s, which nothing has written",
+                    touch_is_exact(touch) ? origin->function : argument_name(origin->signature, touch->argument).text,
+                    bytes_name(touch, unwritten).text);
+    finding_add_command(finding, "enqueued", origin);
+    finding_add_creation(finding, object_recall(touch->object));
+    finding_help(finding, "upload or fill these bytes first. New memory is not zeroed, and sizes are in bytes.");
+    finding_end(finding);
+}
+
+void check_written(const struct access *access)
+{
+    const struct touch *touch = &access->touch;
+    if (touch_mode(&access->command->origin, touch) != ACCESS_READS)
+        return;
+    for (struct run run = {0}, unwritten; region_next_run(&touch->region, run.end, &run);) {
+        if (!find_unwritten(access->storage, run, &unwritten))
+            continue;
+        /* A kernel may read only the part that was written. */
+        if (touch_is_exact(touch) || (unwritten.begin == run.begin && unwritten.end == run.end))
+            report(access, unwritten);
+        return;
+    }
+}

@@ -1,0 +1,35 @@
+/* The rules about calls and the lives of handles, by the file that holds them. None of them knows an API. */
+#ifndef TRACER_CHECKS_LIFETIME_CHECKS_H
+#define TRACER_CHECKS_LIFETIME_CHECKS_H
+#include "tracer/model/order/command.h"
+
+/* calls.c */
+void check_use_after_fork(struct call *call);
+void check_may_block(struct call *call);
+void report_api_error(struct call *call, int status);
+void note_unknown_entry_point(struct api *api, const char *function, const void *caller, bool may_create_or_wait);
+
+/* From now on the API's commands go unchecked. `why` follows the name of the command's function. */
+void give_up_ordering(const struct origin *origin, const char *why);
+
+/* coverage.c */
+void check_coverage(void);
+
+/* leaks.c */
+void check_leaks(void);
+
+/* lifetime.c. The first is for an object that the program holds no reference to, and says whether it is usable.
+ * `stored` is where a handle was put for later, or nowhere. They may refuse the call. */
+bool check_unreferenced_use(struct call *call, struct object *object, const char *parameter, struct place stored);
+void report_forgotten_use(struct call *call, const char *parameter, struct place stored, int refusal);
+void report_orphan_use(struct call *call, struct object *object, const char *parameter);
+void report_double_release(struct call *call, struct object *object);
+void check_wrapped_memory_exists(struct call *call, struct object *object, const char *parameter);
+
+/* Whether `type`'s deallocator may free this pointer. `block` is the allocation that it is in, or NULL. */
+bool check_deallocator(struct call *call, const struct object_type *type, struct object *block, const void *pointer);
+
+/* context.c */
+void report_cross_context(struct call *call, struct object *object, const char *parameter, struct place stored);
+
+#endif

@@ -1,0 +1,256 @@
+/* Only calls that concern the very callback count, and only while it has yet to return. An enqueue does not count. */
+#include "tracer/checks/locks/callback_locks.h"
+
+#include "tracer/model/order/event.h"
+
+enum { BUCKETS = 1 << 14, MOST_EXPOSURES = 8, MOST_AWAITED_CALLBACKS = 256 };
+
+/* A lock that was held across such a call. A callback's list only grows, and is read with no lock. */
+struct exposure {
+    struct exposure *next;
+    struct hold hold;
+    const char *function;
+    struct place call;
+    int thread;
+    bool waits;
+};
+
+/* The outstanding callbacks, by their object. A bucket's lock, or the callback list's, keeps them from being freed. */
+static FORK_RESET struct bucket {
+    struct lock lock;
+    struct list callbacks;
+} * buckets;
+
+static struct bucket *bucket_of(const struct object *object)
+{
+    struct bucket *table = LOAD(buckets);
+    return table ? &table[hash_word((uintptr_t)object) % BUCKETS] : NULL;
+}
+
+static bool has_room_for(const struct exposure *exposure, const struct hold *hold, bool waits)
+{
+    unsigned count = 0;
+    for (; exposure; exposure = exposure->next, count++)
+        if (lock_identity(&exposure->hold) == lock_identity(hold) && exposure->waits >= waits &&
+            exposure->hold.is_shared <= hold->is_shared)
+            return false;
+    return count < MOST_EXPOSURES;
+}
+
+static void expose(struct call *call, struct callback *callback, bool waits)
+{
+    HELD_EACH (hold, call->thread) {
+        /* On the same thread a recursive lock lets the callback in, and on another one it is soon free. */
+        bool is_harmless = !hold->lock || hold->type->is_once || (!waits && hold->type->relock == RELOCK_COUNTS);
+        struct exposure *first = LOAD(callback->locks.exposures);
+        if (is_harmless || !has_room_for(first, hold, waits))
+            continue;
+        struct exposure *exposure = arena_alloc(sizeof *exposure);
+        *exposure = (struct exposure){first, *hold, call->function, call_place(call), call->thread->number, waits};
+        while (!__atomic_compare_exchange_n(&callback->locks.exposures, &exposure->next, exposure, true,
+                                            __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+            continue;
+    }
+}
+
+/* A driver may run a callback from the call that registers it, if it is due. */
+static bool may_be_due(const struct call *call, const struct callback *callback)
+{
+    struct object *object = object_if_alive(callback->object);
+    if (callback->kind->trigger == TRIGGER_EVENT)
+        return object && !event_is_blocked(object);
+    return callback->kind->trigger == TRIGGER_WORK && !call->command;
+}
+
+/* The event forgets its command as soon as the callback starts, and a wait may come after that. */
+static void remember_command(struct callback *callback)
+{
+    const struct object *event = object_if_alive(callback->object);
+    struct domain *domain = domain_of(event);
+    if (!domain)
+        return;
+    domain_lock(domain);
+    const struct command *command = event->as_event.command;
+    if (command && command->queue) {
+        callback->locks.queue = queue_hold(command->queue);
+        callback->locks.serial = command->node.serial;
+    }
+    domain_unlock(domain);
+}
+
+void callback_locks_registered(struct call *call, struct callback *callback)
+{
+    if (callback->kind->trigger == TRIGGER_EVENT)
+        remember_command(callback);
+    if (call->thread->locks.count && may_be_due(call, callback))
+        expose(call, callback, false);
+    if (!callback->object.object)
+        return;
+    if (!LOAD(buckets)) {
+        struct bucket *table = arena_alloc(BUCKETS * sizeof *table), *none = NULL;
+        if (!__atomic_compare_exchange_n(&buckets, &none, table, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+            arena_free(table, BUCKETS * sizeof *table);
+    }
+    struct bucket *bucket = bucket_of(callback->object.object);
+    lock_take(&bucket->lock);
+    list_append(&bucket->callbacks, &callback->locks.with_object);
+    lock_drop(&bucket->lock);
+}
+
+void callback_locks_retired(struct callback *callback)
+{
+    struct bucket *bucket = bucket_of(callback->object.object);
+    if (!callback->object.object || !bucket)
+        return;
+    lock_take(&bucket->lock);
+    list_remove(&bucket->callbacks, &callback->locks.with_object);
+    lock_drop(&bucket->lock);
+}
+
+void callback_locks_freed(struct callback *callback)
+{
+    for (struct exposure *exposure = callback->locks.exposures, *next; exposure; exposure = next) {
+        next = exposure->next;
+        arena_free(exposure, sizeof *exposure);
+    }
+    if (callback->locks.queue)
+        queue_drop(callback->locks.queue);
+}
+
+/* What a callback does itself cannot run it again, or wait for it without breaking another rule. */
+static bool is_inside(struct thread *thread, const struct callback *callback)
+{
+    for (unsigned depth = callback_depth(thread); depth-- > 0;)
+        if (thread->callbacks[depth].callback == callback)
+            return true;
+    return false;
+}
+
+/* A driver whose waits cover callbacks has finished this one by the end of the first wait. */
+static bool was_awaited(const struct callback *callback)
+{
+    const struct queue *queue = callback->locks.queue;
+    return LOAD(callback->locks.was_awaited) || (queue && callback->locks.serial <= LOAD(queue->awaited));
+}
+
+static void expose_those_of(struct call *call, struct object *object, enum callback_trigger trigger, bool waits)
+{
+    struct bucket *bucket = bucket_of(object);
+    if (!object || !bucket || !LOAD(bucket->callbacks.first))
+        return;
+    lock_take(&bucket->lock);
+    LIST_EACH (struct callback, callback, bucket->callbacks, locks.with_object) {
+        if (object_recall(callback->object) != object || callback->kind->trigger != trigger)
+            continue;
+        if (!is_inside(call->thread, callback) && !(waits && was_awaited(callback)))
+            expose(call, callback, waits);
+        if (waits)
+            STORE(callback->locks.was_awaited, true);
+    }
+    lock_drop(&bucket->lock);
+}
+
+/* Any release may be the last, and may take along the parents that the program has let go. */
+void callback_locks_release(struct call *call, struct object *object)
+{
+    do
+        expose_those_of(call, object, TRIGGER_DESTRUCTION, false);
+    while ((object = object->parent) && !LOAD(object->references));
+}
+
+void callback_locks_signal(struct call *call, struct object *event)
+{
+    if (call->thread->locks.count)
+        expose_those_of(call, event, TRIGGER_EVENT, false);
+}
+
+static bool covers_queue(const struct command *wait, const struct queue *queue)
+{
+    return queue && wait->queue == queue && (queue->in_order || wait->waits_for_queue);
+}
+
+static bool waits_for_command(const struct command *wait, const struct command *command)
+{
+    if (!command || command->node.state == NODE_COMPLETE)
+        return false;
+    if (wait->node.state == NODE_PENDING && command->node.state == NODE_PENDING && !command->node.is_probe)
+        return order_precedes(&command->node, &wait->node);
+    return covers_queue(wait, command->queue);
+}
+
+static bool waits_for_callback(const struct command *wait, const struct callback *callback)
+{
+    const struct object *event = callback->kind->trigger == TRIGGER_EVENT ? object_if_alive(callback->object) : NULL;
+    const struct command *after = LOAD(callback->after);
+    if (wait->domain != (after ? after->domain : domain_of(event)) || was_awaited(callback))
+        return false;
+    if (covers_queue(wait, callback->locks.queue))
+        return callback->locks.serial < wait->node.serial;
+    domain_lock(wait->domain);
+    bool waits = waits_for_command(wait, event ? event->as_event.command : after);
+    lock_drop(&wait->domain->lock); /* what others have deferred must not run under the callback list's lock */
+    return waits;
+}
+
+static void expose_latest(struct call *call, const struct command *wait)
+{
+    unsigned budget = MOST_AWAITED_CALLBACKS;
+    lock_take(&callback_list.lock);
+    LIST_EACH_BACKWARDS (struct callback, callback, callback_list.outstanding, link) {
+        if (!budget--)
+            break;
+        if (waits_for_callback(wait, callback) && !is_inside(call->thread, callback))
+            expose(call, callback, true);
+    }
+    lock_drop(&callback_list.lock);
+}
+
+void callback_locks_wait(struct call *call, const struct command *wait)
+{
+    if (!LOAD(callback_list.outstanding.first))
+        return;
+    for (uint32_t i = 0; i < wait->wait_count; i++)
+        expose_those_of(call, object_if_alive(wait->waits[i]), TRIGGER_EVENT, true);
+    if (call->thread->locks.count)
+        expose_latest(call, wait);
+    if (covers_queue(wait, wait->queue))
+        STORE(wait->queue->awaited, wait->node.serial);
+}
+
+static void report(struct lock_call *call, const struct callback *callback, const struct exposure *exposure)
+{
+    struct finding *finding =
+        finding_begin(KIND_CALLBACK_LOCK, SEVERITY_WARNING, callback->api->name, exposure->call, NOWHERE);
+    if (!finding)
+        return;
+    struct name name = lock_name(&call->hold);
+    finding_message(finding, "%s: %s is held across this call, which may %s %s that takes it", exposure->function,
+                    name.text, exposure->waits ? "wait for" : "run", callback->kind->description);
+    finding_part(finding, "called", exposure->call, exposure->thread, "called");
+    finding_part(finding, "held", exposure->hold.place, exposure->thread, "%s was held, taken", name.text);
+    finding_part(finding, "locked", call->hold.place, call->thread->number, "and is taken in the callback");
+    finding_add_callbacks(finding);
+    finding_help(finding, "unlock before this call. Another driver or another timing makes it %s.",
+                 exposure->waits ? "hang" : "a double lock");
+    finding_end(finding);
+}
+
+void check_lock_in_callback(struct lock_call *call)
+{
+    struct thread *thread = call->thread;
+    if (!kind_is_enabled(KIND_CALLBACK_LOCK) || call->may_give_up || call->was_reported)
+        return;
+    for (unsigned depth = callback_depth(thread); depth-- > 0;) {
+        const struct callback *callback = thread->callbacks[depth].callback;
+        for (const struct exposure *exposure = LOAD(callback->locks.exposures); exposure; exposure = exposure->next) {
+            if (lock_identity(&exposure->hold) != lock_identity(&call->hold) ||
+                !holds_exclude(&exposure->hold, &call->hold))
+                continue;
+            if (depth >= callback_depth_exactly(thread, call->caller))
+                break;
+            lock_call_place(call);
+            call->was_reported = true;
+            report(call, callback, exposure);
+        }
+    }
+}

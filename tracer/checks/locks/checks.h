@@ -1,0 +1,19 @@
+/* The rules about threads that share kernels or wait for each other, by the file that holds them. */
+#ifndef TRACER_CHECKS_LOCKS_CHECKS_H
+#define TRACER_CHECKS_LOCKS_CHECKS_H
+#include "tracer/model/order/command.h"
+
+struct argument;
+struct kernel;
+
+/* kernel_sharing.c, under the kernel's lock. */
+void note_argument_replaced(struct kernel *kernel, struct argument *argument, struct thread *thread, uint64_t value);
+void check_own_argument(struct call *call, struct object *kernel, uint32_t index);
+void check_kernel_is_protected(struct call *call, struct object *kernel, bool launches); /* with --deep */
+
+/* deadlock.c. `ending` is a thread that will do nothing more, or NULL. Hold no lock. */
+void check_deadlock(const struct thread *ending);
+void endless_wait_begin(struct thread *thread, const struct endless_wait *wait);
+void endless_wait_end(struct thread *thread);
+
+#endif

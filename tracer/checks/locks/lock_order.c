@@ -1,0 +1,123 @@
+/* Locks that are nested in orders that form a cycle can deadlock, although this run did not. */
+#include "tracer/checks/locks/lock_checks.h"
+#include "tracer/model/threads/lock_graph.h"
+#include "tracer/os/module.h"
+
+#include <string.h>
+
+/* With a new lock for each request, every chain is new. */
+enum { CHAINS_WITH_WHOLE_STACKS = 4096 };
+
+static void add_hold(struct finding *finding, const char *role, int thread, const struct hold *hold, const char *verb)
+{
+    finding_part(finding, role, hold->place, thread, "%s %s%s", lock_name(hold).text, verb, lock_mode(hold));
+    finding_part_actors(finding, name_printf("T%d", thread).text, lock_name(hold).text);
+}
+
+void finding_add_lock_step(struct finding *finding, int thread, const struct hold *held, const struct hold *wanted)
+{
+    add_hold(finding, "wanted", thread, wanted, "wanted");
+    add_hold(finding, "held", thread, held, "was held, taken");
+}
+
+static bool threads_differ(const struct lock_cycle *cycle)
+{
+    for (unsigned i = 0; i < cycle->length; i++)
+        for (unsigned k = 0; k < i; k++)
+            if (cycle->steps[i].thread == cycle->steps[k].thread)
+                return false;
+    return true;
+}
+
+/* Where one thread ran several of the steps, the interleaving needs others, which get letters. */
+static void add_interleaving(struct finding *finding, const struct lock_cycle *cycle)
+{
+    bool are_real = threads_differ(cycle);
+    for (unsigned turn = 0; turn < 2 * cycle->length; turn++) {
+        unsigned index = turn % cycle->length;
+        bool waits = turn >= cycle->length;
+        const struct lock_step *step = &cycle->steps[index];
+        struct name actor = are_real ? name_printf("T%d", step->thread) : name_printf("thread %c", 'A' + index);
+        const char *before = !turn ? "" : index ? ", " : "; then ";
+        finding_message(finding, "%s%s %s %s", before, actor.text, waits ? "waits for" : "takes",
+                        lock_name(waits ? &step->wanted : &step->held).text);
+    }
+}
+
+static const char *library_of(const struct hold *hold)
+{
+    const struct stack *stack = place_stack(hold->place);
+    if (!stack)
+        return module_frame_path(module_frame(hold->place.bits));
+    return stack->depth ? module_frame_path(stack->frames[0]) : "";
+}
+
+/* Such a runtime has rules about which calls may overlap that we cannot see. */
+static bool is_runtime(const char *library)
+{
+    return module_name_matches(library, (const char *const[]){"libsycl.", "libur_", NULL});
+}
+
+static bool is_installed(const char *library)
+{
+    return !strncmp(library, "/usr/lib", strlen("/usr/lib")) || !strncmp(library, "/lib", strlen("/lib"));
+}
+
+static bool is_wholly_in(const struct lock_cycle *cycle, bool (*is_of_kind)(const char *library))
+{
+    for (const struct lock_step *step = cycle->steps; step < cycle->steps + cycle->length; step++)
+        if (!is_of_kind(library_of(&step->held)) || !is_of_kind(library_of(&step->wanted)))
+            return false;
+    return true;
+}
+
+static bool is_of_only_thread(const struct lock_cycle *cycle)
+{
+    for (const struct lock_step *step = cycle->steps; step < cycle->steps + cycle->length; step++)
+        if (step->thread != 0)
+            return false;
+    return !LOAD(thread_list.program_has_threads);
+}
+
+/* A user cannot change the locks of others' libraries, so those count only where they can hurt this program. */
+static bool is_not_users_concern(const struct lock_cycle *cycle)
+{
+    return is_wholly_in(cycle, is_runtime) || (is_of_only_thread(cycle) && is_wholly_in(cycle, is_installed));
+}
+
+static void report(const struct lock_cycle *cycle)
+{
+    const struct lock_step *steps = cycle->steps;
+    if (is_not_users_concern(cycle))
+        return;
+    struct finding *finding = finding_begin(KIND_LOCK_ORDER, SEVERITY_WARNING, steps[0].wanted.type->api,
+                                            steps[0].wanted.place, steps[1].wanted.place);
+    if (!finding)
+        return;
+    finding_message(finding, "%u locks are taken in orders that form a cycle. This would deadlock: ", cycle->length);
+    add_interleaving(finding, cycle);
+    for (unsigned i = 0; i < cycle->length; i++)
+        finding_add_lock_step(finding, steps[i].thread, &steps[i].held, &steps[i].wanted);
+    finding_add_callbacks(finding);
+    finding_help(finding, "take these locks in one order everywhere, or together with std::scoped_lock or a trylock.");
+    finding_end(finding);
+}
+
+void check_lock_order(struct lock_call *call)
+{
+    struct thread *thread = call->thread;
+    if (!kind_is_enabled(KIND_LOCK_ORDER))
+        return;
+    if (thread->locks.new_chains++ < CHAINS_WITH_WHOLE_STACKS)
+        lock_call_place(call);
+    HELD_EACH (held, thread) {
+        if (!held->lock || held->lock == call->hold.lock || held->type->is_once)
+            continue;
+        struct lock_cycle *cycle = lock_graph_add(thread, held, &call->hold);
+        if (cycle && hold_is_still_true(thread, held)) {
+            cycle->steps[0].wanted.place = lock_call_place(call);
+            report(cycle);
+        }
+        arena_free(cycle, sizeof *cycle);
+    }
+}

@@ -1,0 +1,23 @@
+/* Publishes what the calling thread is blocked in, so that a run that is stopped can still say where it hung. */
+#ifndef TRACER_CHECKS_LOCKS_WAITING_H
+#define TRACER_CHECKS_LOCKS_WAITING_H
+#include "tracer/log/stack.h"
+#include "tracer/os/thread.h"
+
+/* The text follows "T1 waits ": `how` is "in" or "for", and `what` a function or a lock. */
+void waiting_begin(struct thread *thread, struct place place, const char *how, const char *what);
+
+/* The same for a wait that lets go of one of the thread's locks. */
+void waiting_begin_without(struct thread *thread, struct place place, const char *how, const char *what,
+                           const void *released);
+
+/* Adds who holds the lock that the thread waits for. */
+void waiting_add_holder(struct thread *thread, const struct hold *lock, int holder, struct place taken);
+
+static inline void waiting_end(struct thread *thread)
+{
+    if (thread->wait_record)
+        STORE(thread->wait_record->waiting, 0);
+}
+
+#endif

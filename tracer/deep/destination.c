@@ -1,0 +1,317 @@
+#include "tracer/deep/destination.h"
+
+#include "tracer/checks/commands/checks.h"
+#include "tracer/checks/describe.h"
+#include "tracer/deep/page_trap.h"
+#include "tracer/model/memory/host_span.h"
+#include "tracer/os/module.h"
+#include "tracer/os/other_tools.h"
+#include "tracer/os/system.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+enum { NAP_NANOSECONDS = 50000, LARGEST_STACK_BYTES = 64 << 20 };
+#define FIRST_PATIENCE_NANOSECONDS UINT64_C(8000000000)
+
+struct destination {
+    struct interval interval;
+    struct region region;
+    struct origin origin;
+    const char *parameter;
+    uint64_t checksum;
+    const struct thread *awaited_by;
+    struct link link; /* while it is awaited */
+    uint32_t holders; /* the command, and the driver */
+    bool is_shared;   /* with a transfer that was pending before it */
+    bool has_arrived, is_over, is_shut, has_checksum;
+};
+
+static FORK_RESET struct {
+    struct lock lock;
+    struct interval_set watched;
+    struct list awaited;
+    unsigned shut_count, time_outs;
+} destinations;
+
+static struct destination *first_in(struct run run)
+{
+    return LIST_ITEM(interval_next(&destinations.watched, run.begin, run.end, NULL), struct destination, interval);
+}
+
+static bool has_long_runs(const struct region *region)
+{
+    return region->row_bytes >= PAGE_BYTES;
+}
+
+static void open_pages(struct destination *destination)
+{
+    if (!destination->is_shut)
+        return;
+    destination->is_shut = false;
+    for (struct run run = {0}; region_next_run(&destination->region, run.end, &run);)
+        pages_open(run.begin, run.end);
+    if (--destinations.shut_count == 0)
+        page_trap_stop();
+}
+
+static void stop_awaiting(struct destination *destination)
+{
+    if (destination->awaited_by)
+        list_remove(&destinations.awaited, &destination->link);
+    destination->awaited_by = NULL;
+}
+
+static void end_watch(struct destination *destination)
+{
+    if (destination->is_over)
+        return;
+    destination->is_over = true;
+    destination->has_checksum = false;
+    open_pages(destination);
+    stop_awaiting(destination);
+    interval_remove(&destinations.watched, &destination->interval);
+}
+
+static void end_watches(struct run run)
+{
+    for (struct destination *destination; (destination = first_in(run));)
+        end_watch(destination);
+}
+
+void destinations_give_up(struct run run)
+{
+    if (likely(!LOAD(destinations.watched.root)))
+        return;
+    lock_take(&destinations.lock);
+    end_watches(run);
+    lock_drop(&destinations.lock);
+}
+
+/* `fault` is NULL for a change that the checksum has shown. */
+static void report(const struct destination *destination, const struct fault *fault)
+{
+    const struct origin *origin = &destination->origin;
+    const struct region *region = &destination->region;
+    if (LOAD(origin->api->blind))
+        return;
+    struct place here = place_of_stack(stack_capture(NULL));
+    struct finding *finding =
+        finding_begin(KIND_HOST_RACE, SEVERITY_ERROR, origin->api->name, origin->place, fault ? here : NOWHERE);
+    if (!finding)
+        return;
+    finding_message(finding, "%s: the host ", origin->function);
+    if (fault) {
+        const char *role = fault->is_write ? "written" : "read";
+        finding_message(finding, "%s byte %" PRIu64 " of", fault->is_write ? "wrote" : "read",
+                        fault->address - region->begin);
+        finding_part(finding, role, here, thread_self()->number, "%s", role);
+    } else {
+        finding_message(finding, "changed");
+    }
+    finding_message(
+        finding, " the destination (%s, %" PRIu64 " bytes at %#" PRIx64 ") before it had seen this transfer complete",
+        destination->parameter, region->end - region->begin, region->begin);
+    finding_add_command(finding, "enqueued", origin);
+    if (!fault)
+        finding_part(finding, "noticed", here, thread_self()->number, "the change was noticed");
+    finding_help(finding, "wait for the transfer first, or make it blocking. A flush waits for nothing.");
+    finding_end(finding);
+}
+
+static bool is_the_programs(const struct fault *fault)
+{
+    return current_thread && !current_thread->in_driver && !module_is_ours(fault->instruction);
+}
+
+/* A fault that is none of ours happens again, with the handler that was there before us. */
+static void caught(const struct fault *fault)
+{
+    struct run byte = {fault->address, fault->address + 1}, everything = {0, UINT64_MAX};
+    lock_take(&destinations.lock);
+    struct destination *destination = first_in(byte);
+    if (destination && destination->is_shut && region_covers(&destination->region, byte)) {
+        end_watch(destination);
+        if (is_the_programs(fault))
+            report(destination, fault);
+    } else {
+        end_watches(everything);
+        page_trap_stop();
+    }
+    lock_drop(&destinations.lock);
+}
+
+static void begin_watch(struct destination *destination)
+{
+    const struct region *region = &destination->region;
+    open_pages(destination);
+    destination->has_checksum = host_checksum(region, &destination->checksum);
+    if (destination->has_checksum && has_long_runs(region) && tools_allow_page_traps()) {
+        page_trap_start(caught);
+        for (struct run run = {0}; region_next_run(region, run.end, &run);)
+            destination->is_shut |= pages_shut(run.begin, run.end);
+        if ((destinations.shut_count += destination->is_shut) == 0)
+            page_trap_stop();
+    }
+    /* Most programs have small downloads, in many places: one line stands for them all. */
+    if (!destination->is_shut)
+        note_unchecked(NOWHERE, NOWHERE, "%s: early reads of the destination go unnoticed, %s",
+                       destination->origin.function,
+                       tools_allow_page_traps() ? "as it holds no whole page" : "under Valgrind");
+}
+
+static void pause_watch(struct destination *destination, bool must_be_unchanged)
+{
+    uint64_t sum;
+    open_pages(destination);
+    if (must_be_unchanged && destination->has_checksum && host_checksum(&destination->region, &sum) &&
+        sum != destination->checksum) {
+        end_watch(destination);
+        report(destination, NULL);
+    }
+    destination->has_checksum = false;
+}
+
+static struct access *written_host_access(const struct command *command)
+{
+    if (!command || command->blocks || !kind_is_enabled(KIND_HOST_RACE))
+        return NULL;
+    LIST_EACH (struct access, access, command->accesses, in_command)
+        if (access->touch.mode == ACCESS_WRITES && access->storage == command->domain->host)
+            return access;
+    return NULL;
+}
+
+bool command_has_destination(const struct command *command)
+{
+    return written_host_access(command) != NULL;
+}
+
+/* The child would inherit the shut pages, but no record of them. */
+static void before_fork(void)
+{
+    destinations_give_up((struct run){0, UINT64_MAX});
+}
+
+static void prepare_for_traps(const struct region *region)
+{
+    static bool knows_of_forks;
+    if (!__atomic_exchange_n(&knows_of_forks, true, __ATOMIC_ACQ_REL))
+        pthread_atfork(before_fork, NULL, NULL);
+    if (has_long_runs(region) && region->begin - (uintptr_t)__builtin_frame_address(0) < LARGEST_STACK_BYTES)
+        page_trap_prepare_stack();
+}
+
+struct destination *destination_watch(struct call *call)
+{
+    struct access *access = written_host_access(call->command);
+    const struct host_span *span = access ? access->span : NULL;
+    if (!span)
+        return NULL;
+    const struct activity *host_functions = &call->command->domain->host_functions;
+    enum span_company company = host_span_company(span);
+    if (company == SPAN_WRAPPED || LOAD(host_functions->begun) != LOAD(host_functions->begun_when_idle)) {
+        note_unchecked(call_place(call), NOWHERE,
+                       "%s: early use of the destination goes unnoticed, as a kernel may reach that memory too",
+                       call->function);
+        return NULL;
+    }
+    prepare_for_traps(&span->region);
+    struct destination *destination = access->destination = arena_alloc(sizeof *destination);
+    *destination = (struct destination){.interval = {.begin = span->region.begin, .end = span->region.end},
+                                        .region = span->region,
+                                        .origin = span->origin,
+                                        .parameter = span->parameter,
+                                        .holders = 2,
+                                        .is_shared = company != SPAN_ALONE};
+    lock_take(&destinations.lock);
+    end_watches((struct run){span->region.begin, span->region.end});
+    interval_insert(&destinations.watched, &destination->interval);
+    lock_drop(&destinations.lock);
+    return destination;
+}
+
+/* Drops the lock too. */
+static void drop(struct destination *destination)
+{
+    bool is_unused = --destination->holders == 0;
+    lock_drop(&destinations.lock);
+    if (is_unused)
+        arena_free(destination, sizeof *destination);
+}
+
+void destination_arrived(struct destination *destination, bool succeeded)
+{
+    lock_take(&destinations.lock);
+    destination->has_arrived = true;
+    if (!succeeded)
+        end_watch(destination);
+    if (!destination->is_over)
+        begin_watch(destination);
+    stop_awaiting(destination);
+    drop(destination);
+}
+
+void destination_blocked(struct destination *destination)
+{
+    lock_take(&destinations.lock);
+    if (!destination->is_over && !destination->has_arrived && !destination->is_shared)
+        begin_watch(destination);
+    lock_drop(&destinations.lock);
+}
+
+void destination_unblocked(struct destination *destination)
+{
+    lock_take(&destinations.lock);
+    if (!destination->has_arrived)
+        pause_watch(destination, true);
+    if (!destination->has_arrived && !destination->is_over) {
+        destination->awaited_by = thread_self();
+        list_append(&destinations.awaited, &destination->link);
+    }
+    lock_drop(&destinations.lock);
+}
+
+void destination_ended(struct destination *destination, bool was_seen_complete)
+{
+    lock_take(&destinations.lock);
+    pause_watch(destination, was_seen_complete);
+    end_watch(destination);
+    drop(destination);
+}
+
+static struct destination *first_awaited_by(const struct thread *thread)
+{
+    LIST_EACH (struct destination, destination, destinations.awaited, link)
+        if (destination->awaited_by == thread)
+            return destination;
+    return NULL;
+}
+
+/* The device may be waiting for the program in a way that we cannot see, so each time-out shortens the next. A
+ * callback does not wait at all: its thread may be the one that does the transfer. */
+void destinations_await(struct thread *thread)
+{
+    if (likely(!LOAD(destinations.awaited.first)))
+        return;
+    uint64_t start = system_time();
+    lock_take(&destinations.lock);
+    uint64_t patience =
+        thread->callback_depth ? 0 : FIRST_PATIENCE_NANOSECONDS >> smaller(3 * destinations.time_outs, 12);
+    bool timed_out = false;
+    for (struct destination *destination; (destination = first_awaited_by(thread));) {
+        if (system_time() - start < patience) {
+            lock_drop(&destinations.lock);
+            SYSTEM(nanosleep, &(struct timespec){.tv_nsec = NAP_NANOSECONDS});
+            lock_take(&destinations.lock);
+            continue;
+        }
+        timed_out = patience != 0;
+        stop_awaiting(destination);
+        note_unchecked(destination->origin.place, NOWHERE,
+                       "%s: use of the destination while the transfer was really under way went unnoticed",
+                       destination->origin.function);
+    }
+    destinations.time_outs += timed_out;
+    lock_drop(&destinations.lock);
+}

@@ -1,0 +1,119 @@
+/* A kernel may write only inside the memory that it is given, and not at all where that is read-only. */
+#include "tracer/deep/stray_writes.h"
+#include "tracer/checks/describe.h"
+#include "tracer/deep/inspection.h"
+#include "tracer/os/other_tools.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+bool find_stray_write(struct sample *sample)
+{
+    const unsigned char *before = sample->before ? sample->before : guard_pattern, *after = sample->after;
+    tools_ignore_undefined(before, sample->bytes);
+    tools_ignore_undefined(after, sample->bytes);
+    if (memcmp(before, after, sample->bytes) == 0)
+        return false;
+    struct run run = {0, sample->bytes};
+    while (before[run.begin] == after[run.begin])
+        run.begin++;
+    while (before[run.end - 1] == after[run.end - 1])
+        run.end--;
+    sample->changed = run;
+    return true;
+}
+
+static bool is_declared_const(const struct sample *sample)
+{
+    const struct signature *signature = sample->inspection->origin.signature;
+    return !touch_is_exact(&sample->touch) && LOAD(signature->known) &&
+           signature->parameters[sample->touch.argument].use == PARAMETER_READ;
+}
+
+static struct name route_name(const struct sample *sample)
+{
+    const struct origin *origin = &sample->inspection->origin;
+    return touch_is_exact(&sample->touch) ? name_printf("%s of %s", sample->touch.parameter, command_name(origin).text)
+                                          : argument_name(origin->signature, sample->touch.argument);
+}
+
+static void say_where(struct finding *finding, const struct sample *sample)
+{
+    int64_t first = sample->from_start + (int64_t)sample->changed.begin;
+    int64_t last = sample->from_start + (int64_t)sample->changed.end - 1;
+    finding_message(finding, "%s was written at offset %" PRId64 " (bytes %" PRId64 " to %" PRId64 "%s), ",
+                    route_name(sample).text, first, first, last,
+                    sample->kind == SAMPLE_GUARD &&
+                            (first < 0 ? sample->changed.begin == 0 : sample->changed.end == sample->bytes)
+                        ? ", and perhaps beyond"
+                        : "");
+    if (sample->kind == SAMPLE_READ_ONLY) {
+        finding_message(finding, "but %s was created read-only for kernels", memory_name(&sample->touch).text);
+        finding_help(finding, "create it as read-write, or let the kernel write elsewhere. A driver may keep "
+                              "read-only memory in a cache, or never copy it back.");
+        return;
+    }
+    finding_message(finding, "%s of %s, which has %" PRIu64 " bytes", first < 0 ? "before the start" : "past the end",
+                    memory_name(&sample->touch).text, sample->object_bytes);
+    finding_help(finding, first < 0 ? "keep the kernel's index from going below zero."
+                                    : "compare the index with the number of elements in the kernel, above all if the "
+                                      "global size was rounded up, or allocate more.");
+}
+
+static void report(const struct sample *sample)
+{
+    const struct origin *origin = &sample->inspection->origin;
+    struct object *object = object_recall(sample->touch.object);
+    struct finding *finding =
+        finding_begin(sample->kind == SAMPLE_READ_ONLY ? KIND_EXTERNAL_MUTATION : KIND_OUT_OF_BOUNDS, SEVERITY_ERROR,
+                      origin->api->name, origin->place, object ? place_of_stack(object->site->stack) : NOWHERE);
+    if (!finding)
+        return;
+    finding_message(finding, "%s: ", origin->function);
+    say_where(finding, sample);
+    finding_add_command(finding, "enqueued", origin);
+    finding_add_creation(finding, object);
+    finding_end(finding);
+}
+
+/* Other commands and the host have every right to write what is no guard. */
+static bool is_the_kernels_doing(const struct sample *sample)
+{
+    if (sample->kind == SAMPLE_GUARD)
+        return true;
+    return LOAD(sample->inspection->is_over) && !sample->is_disturbed &&
+           !(sample->is_host_memory && is_declared_const(sample));
+}
+
+static bool is_same_fault(const struct sample *a, const struct sample *b)
+{
+    return a->root == b->root && (a->kind == SAMPLE_READ_ONLY) == (b->kind == SAMPLE_READ_ONLY) &&
+           (a->from_start < 0) == (b->from_start < 0);
+}
+
+/* One memory may be several arguments: the first that is not const takes the blame. */
+static const struct sample *best_witness(const struct sample *sample)
+{
+    const struct sample *best = NULL;
+    LIST_EACH (const struct sample, other, sample->inspection->samples, in_inspection)
+        if (other->changed.end && is_the_kernels_doing(other) && is_same_fault(sample, other) &&
+            (!best || (is_declared_const(best) && !is_declared_const(other))))
+            best = other;
+    return best;
+}
+
+void report_stray_writes(const struct inspection *inspection, const void *context)
+{
+    LIST_EACH (const struct sample, sample, inspection->samples, in_inspection) {
+        if (!sample->changed.end || LOAD(inspection->is_cancelled))
+            continue;
+        if (context && is_the_kernels_doing(sample))
+            signature_resolve(inspection->origin.signature, context);
+        if (!is_the_kernels_doing(sample))
+            note_unchecked(inspection->origin.place, NOWHERE,
+                           "%s was not checked for stray writes, as something else may have written there meanwhile",
+                           route_name(sample).text);
+        else if (best_witness(sample) == sample)
+            report(sample);
+    }
+}

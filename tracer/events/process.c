@@ -1,0 +1,224 @@
+#include "tracer/os/process.h"
+
+#include "tracer/checks/lifetime/checks.h"
+#include "tracer/checks/locks/checks.h"
+#include "tracer/checks/locks/waiting.h"
+#include "tracer/deep/inspection.h"
+#include "tracer/log/finding.h"
+#include "tracer/log/log.h"
+#include "tracer/log/self_report.h"
+#include "tracer/model/objects/site.h"
+#include "tracer/model/threads/handover.h"
+#include "tracer/os/frame_rule.h"
+#include "tracer/os/module.h"
+#include "tracer/os/other_tools.h"
+#include "tracer/os/system.h"
+#include "tracer/os/thread.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define NOT_ROUTINE UINT_MAX
+
+struct process process = {.generation = 1, .routine = NOT_ROUTINE, .start_folder = ""};
+
+static const char *stop_reason; /* unless the launcher has been told */
+static int quick_exit_status;
+
+void process_end_now(int status)
+{
+    for (;;)
+        SYSTEM(exit_group, status);
+}
+
+/* It may be called under any of our locks, so it leaves the log alone. */
+void process_stop_checking(const char *reason)
+{
+    if (!__atomic_exchange_n(&process.checking, false, __ATOMIC_ACQ_REL))
+        return;
+    STORE(process.routine, NOT_ROUTINE);
+    STORE(process.cuts_short, false);
+    if (log_leave_stop_mark(reason))
+        return;
+    stop_reason = reason;
+    system_complain("%s: the rest of this process goes unchecked", reason);
+}
+
+void process_abandon_work(const char *reason)
+{
+    process_stop_checking(reason);
+    STORE(locks_may_be_orphaned, true);
+}
+
+static const char *copy_setting(const char *name)
+{
+    size_t length = strlen(name);
+    for (char **setting = environ; setting && *setting; setting++)
+        if (!strncmp(*setting, name, length) && (*setting)[length] == '=')
+            return arena_copy_string(*setting);
+    return NULL;
+}
+
+static void read_environment(void)
+{
+    char error[400];
+    options_set_defaults(&process.options);
+    process.options_setting = copy_setting(OPTIONS_VARIABLE);
+    if (process.options_setting &&
+        !options_parse(&process.options, process.options_setting + sizeof OPTIONS_VARIABLE, error, sizeof error)) {
+        system_complain(OPTIONS_VARIABLE ": %s", error);
+        process_end_now(EXIT_OWN_FAILURE);
+    }
+    const char *asan_setting = copy_setting("ASAN_OPTIONS");
+    process.asan_is_told = asan_setting && strstr(asan_setting, ASAN_LINK_ORDER);
+    process.run_setting = copy_setting(RUN_VARIABLE);
+    if (process.run_setting) {
+        char *end;
+        process.launcher = (int)strtol(process.run_setting + sizeof RUN_VARIABLE, &end, 10);
+        if (process.launcher > 0 && *end == ':')
+            process.run_folder = end + 1;
+    }
+    char *folder = arena_alloc(PATH_MAX);
+    SYSTEM(getcwd, folder, PATH_MAX);
+    process.start_folder = folder;
+}
+
+void process_before_fork(void)
+{
+    held_locks_before_fork();
+    frame_rules_before_fork();
+}
+
+void process_in_parent(void)
+{
+    frame_rules_after_fork(false);
+    held_locks_in_parent();
+}
+
+void process_in_child(void)
+{
+    extern char __start_fork_reset[] __attribute__((visibility("hidden")));
+    extern char __stop_fork_reset[] __attribute__((visibility("hidden")));
+    memset(__start_fork_reset, 0, __stop_fork_reset - __start_fork_reset);
+    process.routine += process.routine == process.generation;
+    process.generation++;
+    process.start_time = system_time();
+    process.pid = SYSTEM(getpid);
+    process.parent = SYSTEM(getppid);
+    frame_rules_after_fork(true);
+    held_locks_in_child();
+    threads_after_fork();
+}
+
+static void thread_ending(struct thread *thread)
+{
+    if (interrupts_own_work())
+        process_abandon_work("a thread was cancelled while xpusan was busy");
+    waiting_end(thread); /* it may have been cancelled in a wait */
+    held_locks_thread_ending(thread);
+    handover_send(thread, thread->id);
+    if (thread->forwarded && thread->in_driver) /* its clean-up handlers were taken for the driver's */
+        process_stop_checking("a thread was cancelled inside an API call, or jumped out of it");
+    if (process.checking)
+        check_deadlock(thread);
+}
+
+static void add_closing_notes(void)
+{
+    if (stop_reason)
+        note_unchecked(NOWHERE, NOWHERE, "%s, and nothing was checked after that", stop_reason);
+    if (!log_is_empty() && frame_rules_missing())
+        note_unchecked(NOWHERE, NOWHERE, "stacks may hold only one frame: %s", frame_rules_missing());
+}
+
+static int final_status(int status)
+{
+    if (!interrupts_own_work())
+        add_closing_notes();
+    int verdict = self_report_at_exit();
+    return (status & 0xff) == 0 && verdict ? verdict : status;
+}
+
+int process_status_at_quick_exit(int status)
+{
+    bool nothing_to_say = log_finding_count() == 0 && !log_has_notes() && !stop_reason;
+    return nothing_to_say || SYSTEM(getpid) != process.pid ? status : final_status(status);
+}
+
+void process_quick_exit_begins(int status)
+{
+    quick_exit_status = status;
+}
+
+/* Registered first, so it runs last. */
+static void after_quick_exit_handlers(void)
+{
+    int final = process_status_at_quick_exit(quick_exit_status);
+    if (final != quick_exit_status)
+        process_end_now(final);
+}
+
+static void note_exit(void *unused)
+{
+    (void)unused;
+    STORE(process.is_exiting, true);
+}
+
+/* Returning from main passes no hook, but the thread's C++ destructors run before any other handler. */
+static void watch_for_exit(void)
+{
+    int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *module);
+    if (SYSTEM(gettid) == process.pid)
+        __cxa_thread_atexit_impl(note_exit, NULL, &process);
+}
+
+/* Registered before the C library registers the destructors' runner, so it comes after every release. */
+static void at_exit(int status, void *unused)
+{
+    (void)unused;
+    if (SYSTEM(getpid) != process.pid)
+        return;
+    if (!interrupts_own_work())
+        inspections_at_exit();
+    /* A driver that gives up and calls exit has crashed the program, which had no chance to release anything. */
+    if (!interrupts_own_work() && !thread_self()->in_driver) {
+        if (process.checking) {
+            check_leaks();
+            check_coverage();
+        }
+        log_mark_exited();
+    } else if ((status & 0xff) == 0 && site_newest()) {
+        process_stop_checking("exit was called before an API call had returned");
+    }
+    int final = final_status(status);
+    if (final != status)
+        exit(final); /* glibc allows it here, and unlike _exit it flushes stdio */
+}
+
+__attribute__((constructor)) void process_start(void)
+{
+    static bool started;
+    if (__atomic_exchange_n(&started, true, __ATOMIC_ACQ_REL))
+        return;
+    int saved_errno = errno;
+    tools_start();
+    process.pid = SYSTEM(getpid);
+    process.parent = SYSTEM(getppid);
+    process.start_time = system_time();
+    read_environment();
+    process.library = module_own_path(); /* resolves a relative LD_PRELOAD before the program changes folder */
+    frame_rules_start();
+    threads_start(thread_ending);
+    pthread_atfork(process_before_fork, process_in_parent, process_in_child);
+    at_quick_exit(after_quick_exit_handlers);
+    on_exit(at_exit, NULL);
+    watch_for_exit();
+    STORE(process.checking, true);
+    if (!process.options.trace[0])
+        STORE(process.routine, process.generation);
+    STORE(process.cuts_short, !process.options.trace[0] && !process.options.deep && !kind_is_enabled(KIND_API_ERROR));
+    errno = saved_errno;
+}

@@ -1,0 +1,158 @@
+#include "tracer/log/self_report.h"
+
+#include "tracer/log/log.h"
+#include "tracer/os/arena.h"
+#include "tracer/os/lock.h"
+#include "tracer/os/module.h"
+#include "tracer/os/other_tools.h"
+#include "tracer/os/process.h"
+#include "tracer/os/system.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { CHILD_STACK_BYTES = 16 << 10, MOST_SETTINGS = 1024, EXIT_NOT_RUN = 127 };
+
+/* The name that the other sanitizers do not hook. */
+int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...);
+
+struct request {
+    char command[PATH_MAX + 32], skip[16];
+    const char *words[5], *environment[MOST_SETTINGS + 2];
+    _Alignas(16) char stacks[2][CHILD_STACK_BYTES];
+};
+
+static FORK_RESET struct {
+    struct lock lock;
+    uint32_t printed, judged; /* counts of findings */
+    bool has_failed;          /* one that was printed fails the run */
+} progress;
+
+static int wait_for(long child)
+{
+    int status = 0;
+    long result = child;
+    if (child > 0)
+        do
+            result = SYSTEM(wait4, child, &status, __WALL, 0);
+        while (result == -EINTR);
+    return result > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_NOT_RUN;
+}
+
+static int execute_command(void *argument)
+{
+    struct request *request = argument;
+    SYSTEM(execve, request->command, request->words, request->environment);
+    return EXIT_NOT_RUN;
+}
+
+/* What the program has used up, or has denied itself, should not cost the report. */
+static void leave_shortages_behind(void)
+{
+    static const int resources[] = {RLIMIT_AS, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_NOFILE};
+    for (size_t i = 0; i < COUNT_OF(resources); i++) {
+        struct rlimit limit = {0};
+        if (SYSTEM(getrlimit, resources[i], &limit) == 0)
+            SYSTEM(setrlimit, resources[i], (&(struct rlimit){limit.rlim_max, limit.rlim_max}));
+    }
+}
+
+/* A process that execs always signals its parent, so a go-between that does not exec is the parent. */
+static int go_between(void *argument)
+{
+    struct request *request = argument;
+    const uint64_t default_action[4] = {0};
+    SYSTEM(rt_sigaction, SIGCHLD, default_action, 0, sizeof(uint64_t));
+    SYSTEM(chdir, process.start_folder);
+    SYSTEM(close, STDIN_FILENO);
+    leave_shortages_behind();
+    if (SYSTEM(memfd_create, "xpusan", 0) != STDIN_FILENO || !log_copy_to(STDIN_FILENO))
+        return EXIT_NOT_RUN;
+    if (other_tools.valgrind) /* it would report on the go-between at its exit, and may change its status */
+        return execute_command(request);
+    return wait_for(
+        __clone(execute_command, request->stacks[1] + CHILD_STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, request));
+}
+
+static void choose_environment(const char **chosen)
+{
+    size_t count = 0;
+    if (process.options_setting)
+        chosen[count++] = process.options_setting;
+    for (char **setting = environ; setting && *setting && count < MOST_SETTINGS; setting++)
+        if (strncmp(*setting, "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0 &&
+            strncmp(*setting, OPTIONS_VARIABLE "=", sizeof OPTIONS_VARIABLE) != 0)
+            chosen[count++] = *setting;
+}
+
+/* Beside the library's folder, or two up from Debian's lib/x86_64-linux-gnu. */
+static void find_command(char *command, size_t size)
+{
+    const char *library = module_own_path(), *slash = strrchr(library, '/');
+    int folder_length = slash ? (int)(slash - library) : 0;
+    snprintf(command, size, "%.*s/../../bin/xpusan", folder_length, library);
+    bool two_up = SYSTEM(access, command, X_OK) == 0;
+    snprintf(command, size, "%.*s/../bin/xpusan", folder_length, library);
+    if (two_up && SYSTEM(access, command, X_OK) != 0)
+        snprintf(command, size, "%.*s/../../bin/xpusan", folder_length, library);
+}
+
+static int render(const char *mode, uint32_t skip)
+{
+    int saved_errno = errno;
+    struct request *request = arena_alloc(sizeof *request);
+    find_command(request->command, sizeof request->command);
+    snprintf(request->skip, sizeof request->skip, "%u", skip);
+    memcpy(request->words, (const char *[]){"xpusan", RENDER_FLAG, mode, request->skip, NULL}, sizeof request->words);
+    choose_environment(request->environment);
+
+    uint64_t all_signals = UINT64_MAX, old_signals = 0;
+    SYSTEM(rt_sigprocmask, SIG_SETMASK, &all_signals, &old_signals, sizeof old_signals);
+    int status = wait_for(__clone(go_between, request->stacks[0] + CHILD_STACK_BYTES, CLONE_VM | CLONE_VFORK, request));
+    SYSTEM(rt_sigprocmask, SIG_SETMASK, &old_signals, 0, sizeof old_signals);
+
+    if (status != RENDER_PASSED && status != RENDER_FAILED && status != EXIT_OWN_FAILURE) {
+        system_complain("could not run %s to report %u finding(s)", request->command, log_finding_count());
+        status = EXIT_OWN_FAILURE;
+    }
+    arena_free(request, sizeof *request);
+    errno = saved_errno;
+    return status;
+}
+
+bool self_report_new_findings(bool need_verdict)
+{
+    int status = RENDER_PASSED;
+    lock_take(&progress.lock);
+    uint32_t count = log_finding_count();
+    if (!log_has_reader()) {
+        status = render(RENDER_LIVE, progress.printed);
+        progress.printed = count;
+        progress.has_failed |= status != RENDER_PASSED;
+    } else if (need_verdict) {
+        status = render(RENDER_VERDICT, progress.judged);
+    }
+    progress.judged = count;
+    lock_drop(&progress.lock);
+    return status != RENDER_PASSED;
+}
+
+int self_report_at_exit(void)
+{
+    bool wanted = log_finding_count() || log_has_notes() || options_ask_for_output(&process.options);
+    if (!wanted || log_has_reader())
+        return 0;
+    if (interrupts_own_work())
+        return progress.has_failed ? process.options.exitcode : 0;
+    lock_take(&progress.lock);
+    int status = render(RENDER_FINAL, progress.printed);
+    progress.printed = log_finding_count();
+    lock_drop(&progress.lock);
+    return status == RENDER_FAILED ? process.options.exitcode : status;
+}

@@ -1,0 +1,65 @@
+/* Memory objects that the program names by pointers, also interior ones: SVM and USM. The handle is the first byte.
+ * Any thread may call this. */
+#ifndef TRACER_MODEL_MEMORY_ALLOCATION_H
+#define TRACER_MODEL_MEMORY_ALLOCATION_H
+#include "tracer/model/objects/object.h"
+#include "tracer/os/interval.h"
+
+enum allocation_kind {
+    ALLOCATION_DEVICE, /* the host cannot touch it */
+    ALLOCATION_MAPPED, /* the host may touch it while it is mapped */
+    ALLOCATION_SHARED, /* the host may always touch it */
+    ALLOCATION_HOST,   /* the same, and to other contexts it is plain host memory */
+};
+
+/* What a call takes for a pointer. */
+enum pointer_rule {
+    POINTER_HOST,      /* the call is not meant for allocations, though the pointer may be in one */
+    POINTER_ANY,       /* plain host memory, or an allocation of the call's context */
+    POINTER_ALLOCATED, /* only such an allocation */
+};
+
+/* Reused but never freed, so a stale pointer stays readable. */
+struct allocation {
+    struct interval interval;
+    struct object_ref object;
+    enum allocation_kind kind;
+    bool is_live;
+    bool is_pool;      /* a library hands it out in parts that we do not see */
+    bool has_atomics;  /* it is made for kernels that run at once */
+    bool is_doomed;    /* a command that frees it has been enqueued */
+    bool is_kept;      /* it is freed, but nobody else can get its address */
+    bool is_padded;    /* the driver's block begins GUARD_BYTES earlier */
+    bool is_announced; /* to Memcheck */
+    void (*free_kept)(void *);
+    struct link link;
+};
+
+void allocation_attach(struct object *object, enum allocation_kind kind);
+void allocation_died(struct object *object);
+
+static inline bool object_is_allocation(const struct object *object)
+{
+    return object->type->died == allocation_died;
+}
+
+/* The first byte of the driver's block. */
+const void *allocation_block(const struct allocation *allocation);
+
+static inline uint64_t allocation_offset(const struct object *object, const void *pointer)
+{
+    return (uintptr_t)pointer - (uintptr_t)object->handle;
+}
+
+/* The allocation, live or freed, that the pointer is in. A freed address may by now be somebody else's plain memory,
+ * so one is returned only if that is ruled out, or if the caller knows that the pointer is no plain memory. */
+struct object *allocation_find(struct thread *thread, const void *pointer, bool must_be_allocated);
+
+/* The driver has given these addresses to something that is no allocation, so freed ones there mean nothing now. */
+void allocations_forget_freed(const void *pointer, uint64_t bytes);
+
+/* Holds back the heap block of an allocation that was just freed, so that a later use is sure to be one. If it
+ * returns true, `free_later` gets the block some time, unless it is NULL. */
+bool allocation_keep(void *pointer, void (*free_later)(void *));
+
+#endif

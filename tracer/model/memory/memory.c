@@ -1,0 +1,61 @@
+#include "tracer/model/memory/memory.h"
+
+#include "tracer/log/finding.h"
+#include "tracer/model/memory/allocation.h"
+#include "tracer/model/memory/host_span.h"
+#include "tracer/model/memory/padding.h"
+
+struct storage *memory_storage(struct object *object)
+{
+    struct storage *storage = LOAD(object->as_memory.storage);
+    if (likely(storage) || !object->context)
+        return storage;
+    struct storage *made = storage_new(object->context->as_context.domain);
+    made->tracks_written = object->as_memory.starts_unwritten && kind_is_enabled(KIND_UNINITIALIZED_READ);
+    if (__atomic_compare_exchange_n(&object->as_memory.storage, &storage, made, false, __ATOMIC_ACQ_REL,
+                                    __ATOMIC_ACQUIRE))
+        return made;
+    storage_drop(made);
+    return storage;
+}
+
+void memory_set_layout(struct object *object, const struct image_layout *layout)
+{
+    if (!object)
+        return;
+    object->as_memory.layout = arena_alloc(sizeof *layout);
+    *object->as_memory.layout = *layout;
+}
+
+void memory_view(struct object *object, struct object *base, uint64_t offset)
+{
+    struct storage *storage = object && base ? memory_storage(base) : NULL;
+    if (!storage)
+        return;
+    object->as_memory.storage = storage_hold(storage);
+    object->as_memory.offset = base->as_memory.offset + offset;
+}
+
+void memory_wrap(struct thread *thread, struct object *object, const void *host, uint64_t bytes)
+{
+    if (!object || !object->context)
+        return;
+    struct object *block = allocation_find(thread, host, false);
+    if (block && !block->dead && block->context == object->context) {
+        memory_view(object, block, allocation_offset(block, host));
+        return;
+    }
+    struct storage *storage = memory_storage(object);
+    storage->wrapped = host_span_add_wrapped(storage, host, bytes);
+}
+
+void memory_died(struct object *object)
+{
+    struct padding *padding = object->as_memory.storage ? object->as_memory.storage->padding : NULL;
+    if (unlikely(padding))
+        padding->object_died(padding, object);
+    storage_drop(object->as_memory.storage);
+    arena_free(object->as_memory.layout, sizeof *object->as_memory.layout);
+    object->as_memory.storage = NULL;
+    object->as_memory.layout = NULL;
+}

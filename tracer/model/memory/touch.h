@@ -1,0 +1,84 @@
+/* Who does what to which bytes. These are plain values, which a report can keep after the command is gone. */
+#ifndef TRACER_MODEL_MEMORY_TOUCH_H
+#define TRACER_MODEL_MEMORY_TOUCH_H
+#include "tracer/model/memory/region.h"
+#include "tracer/model/objects/object.h"
+#include "tracer/model/objects/signature.h"
+
+enum access_mode {
+    ACCESS_KEEPS, /* needs the memory to exist, and no more is known */
+    ACCESS_READS,
+    ACCESS_MAY_WRITE,
+    ACCESS_WRITES,
+    ACCESS_FREES,
+};
+
+/* Where a command comes from. */
+struct origin {
+    struct api *api;
+    const char *function;
+    struct place place;
+    struct place replayed; /* for a recorded command, the call that ran the recording */
+    int thread;
+    uint32_t queue_number : 31;
+    uint32_t signals_in_vain : 1; /* its event was signalled already */
+    const struct object_type *queue_type;
+    struct signature *signature; /* of the kernel that it launches. Whoever keeps an origin holds this */
+    struct object_ref event;
+};
+
+struct touch {
+    struct region region;     /* in the storage; for plain host memory, addresses */
+    uint64_t object_begin;    /* where the object starts in the storage */
+    struct object_ref object; /* none for plain host memory */
+    const char *parameter;    /* the API's parameter, or NULL for a kernel's argument */
+    uint32_t argument;
+    uint8_t mode; /* enum access_mode; for a kernel's argument, as far as the memory's own flags tell */
+};
+
+/* Field by field and in place: copying a struct that was just built stalls the processor, at each step on its way. */
+ALWAYS_INLINE void touch_set_run(struct touch *touch, struct object *memory, uint64_t offset, uint64_t bytes,
+                                 enum access_mode mode, const char *parameter, uint32_t argument)
+{
+    touch->object_begin = memory->as_memory.offset;
+    touch->region.begin = touch->object_begin + offset;
+    touch->region.end = capped_sum(touch->region.begin, bytes);
+    touch->region.row_bytes = bytes;
+    touch->region.rows = touch->region.slices = 1;
+    touch->region.row_pitch = touch->region.slice_pitch = 0;
+    touch->object = object_ref(memory);
+    touch->parameter = parameter;
+    touch->argument = argument;
+    touch->mode = mode;
+}
+
+/* A kernel may touch any part of its region, and a transfer touches all of it. */
+static inline bool touch_is_exact(const struct touch *touch)
+{
+    return touch->parameter != NULL;
+}
+
+/* What it does, with what the kernel declares if that is known by now. */
+static inline enum access_mode touch_mode(const struct origin *origin, const struct touch *touch)
+{
+    if (touch_is_exact(touch) || touch->mode <= ACCESS_READS || !signature_is_known(origin->signature))
+        return touch->mode;
+    switch (origin->signature->parameters[touch->argument].use) {
+    case PARAMETER_MAY_WRITE:
+    case PARAMETER_POINTER:
+        return touch->mode;
+    case PARAMETER_WRITE:
+        return ACCESS_WRITES;
+    case PARAMETER_READ:
+        return ACCESS_READS;
+    default:
+        return ACCESS_KEEPS;
+    }
+}
+
+struct side {
+    struct origin origin;
+    struct touch touch;
+};
+
+#endif

@@ -1,0 +1,42 @@
+#include "tracer/model/objects/kernel.h"
+
+static size_t bytes_for(const struct signature *signature)
+{
+    return sizeof(struct kernel) + signature->count * sizeof(struct argument);
+}
+
+void kernel_attach(struct object *object, struct signature *signature)
+{
+    if (!object || !signature)
+        return;
+    object->as_kernel = arena_alloc(bytes_for(signature));
+    object->as_kernel->signature = signature_hold(signature);
+}
+
+void kernel_attach_copy(struct object *object, const struct object *original)
+{
+    struct kernel *from = original ? original->as_kernel : NULL;
+    if (!object || !from)
+        return;
+    kernel_attach(object, from->signature);
+    lock_take(&from->lock);
+    for (uint32_t i = 0; i < from->signature->count; i++) {
+        struct argument *argument = &object->as_kernel->arguments[i];
+        *argument = from->arguments[i];
+        argument->set.thread = RECORD_NO_THREAD;
+        argument->lost.place = NOWHERE;
+    }
+    lock_drop(&from->lock);
+}
+
+void kernel_died(struct object *object)
+{
+    struct kernel *kernel = object->as_kernel;
+    if (!kernel)
+        return;
+    object->as_kernel = NULL;
+    struct signature *signature = kernel->signature;
+    arena_free(kernel->indirect, kernel->indirect_capacity * sizeof *kernel->indirect);
+    arena_free(kernel, bytes_for(signature));
+    signature_drop(signature);
+}

@@ -1,0 +1,50 @@
+/* A kernel object and the arguments that are stored in it. They hold no reference. Guarded by `lock`. */
+#ifndef TRACER_MODEL_OBJECTS_KERNEL_H
+#define TRACER_MODEL_OBJECTS_KERNEL_H
+#include "tracer/model/objects/object.h"
+#include "tracer/model/objects/signature.h"
+#include "tracer/model/threads/handover.h"
+
+/* One thread's setting of one argument. */
+struct setting {
+    struct place place; /* nowhere if there is none */
+    uint64_t value;     /* a hash of the bytes */
+    uint64_t launches;  /* of the kernel, before it */
+    union {
+        int thread;
+        struct thread_age age;
+    };
+};
+
+struct argument {
+    struct object_ref object;
+    uint64_t offset; /* of a pointer, in its allocation */
+    bool is_memory;
+    bool is_host_pointer; /* into memory that we know nothing about */
+    bool was_delegated;   /* `set` is the work of a thread or a callback that the owner of `lost` started after it */
+    uint8_t word_size;    /* of a value of up to 8 bytes that the driver took last, or 0. It will read as many again */
+    struct setting set;
+    struct setting lost; /* another thread replaced this one before any launch had used it */
+};
+
+struct kernel_use {
+    struct moment moment;
+    struct place place;
+};
+
+struct kernel {
+    struct lock lock;
+    struct signature *signature;
+    uint64_t launches;
+    struct kernel_use last_set, last_launch; /* with --deep */
+    struct object_ref *indirect;             /* allocations that it reaches through pointers in memory */
+    uint32_t indirect_count, indirect_capacity;
+    struct argument arguments[];
+};
+
+/* `signature` may be NULL, which leaves the kernel's arguments unchecked. */
+void kernel_attach(struct object *object, struct signature *signature);
+void kernel_attach_copy(struct object *object, const struct object *original);
+void kernel_died(struct object *object);
+
+#endif

@@ -1,0 +1,313 @@
+#include "tracer/model/objects/object.h"
+
+#include "tracer/model/order/dependents.h"
+
+enum { SHARDS = 64, FIRST_BUCKETS = 16, REMEMBERED_DEAD = 512, HISTORY_PLACES = 4, DEEP_HISTORY_PLACES = 24 };
+
+static FORK_RESET struct shard {
+    _Alignas(CACHE_LINE_BYTES) struct lock lock;
+    uint32_t count, bucket_count, next_grave;
+    struct object **buckets, **graves, *unused;
+} shards[SHARDS];
+
+static struct shard *shard_of(const void *handle)
+{
+    return &shards[hash_word((uintptr_t)handle) % SHARDS];
+}
+
+static struct object **bucket_of(const struct shard *shard, const void *handle)
+{
+    return &shard->buckets[hash_word((uintptr_t)handle) / SHARDS & (shard->bucket_count - 1)];
+}
+
+static struct object *find(const struct shard *shard, const struct object_type *type, const void *handle)
+{
+    struct object *object = shard->buckets ? *bucket_of(shard, handle) : NULL;
+    while (object && (object->handle != handle || object->type != type))
+        object = object->next;
+    return object;
+}
+
+static void link_in(struct shard *shard, struct object *object)
+{
+    struct object **bucket = bucket_of(shard, object->handle);
+    object->next = *bucket;
+    *bucket = object;
+}
+
+static void grow(struct shard *shard)
+{
+    struct object **old = shard->buckets;
+    uint32_t old_count = shard->bucket_count;
+    shard->bucket_count = old ? 2 * old_count : FIRST_BUCKETS;
+    shard->buckets = arena_alloc(shard->bucket_count * sizeof *old);
+    for (uint32_t i = 0; old && i < old_count; i++) {
+        for (struct object *object = old[i], *next; object; object = next) {
+            next = object->next;
+            link_in(shard, object);
+        }
+    }
+    arena_free(old, old_count * sizeof *old);
+}
+
+static void unlink_from(struct shard *shard, struct object *object)
+{
+    if (!object->in_table || !shard->buckets)
+        return;
+    object->in_table = false;
+    struct object **link = bucket_of(shard, object->handle);
+    while (*link && *link != object)
+        link = &(*link)->next;
+    if (*link) { /* not so for one that a forked child inherited */
+        *link = object->next;
+        shard->count--;
+    }
+}
+
+static size_t history_bytes(unsigned capacity)
+{
+    return sizeof(struct history) + capacity * sizeof(struct history_entry);
+}
+
+ALWAYS_INLINE void end_generation(struct object *object)
+{
+    STORE(object->generation, object->generation + 1);
+    if (unlikely(object->history))
+        arena_free(object->history, history_bytes(object->history->capacity));
+}
+
+static void recycle(struct shard *shard, struct object *object)
+{
+    unlink_from(shard, object);
+    end_generation(object);
+    object->next = shard->unused;
+    shard->unused = object;
+}
+
+static __attribute__((noinline)) void bury(struct object *object)
+{
+    struct object *parent = object->parent;
+    if (object->users)
+        users_forget(object);
+    if (object->type->died)
+        object->type->died(object);
+    struct shard *shard = shard_of(object->handle);
+    lock_take(&shard->lock);
+    if (!shard->graves)
+        shard->graves = arena_alloc(REMEMBERED_DEAD * sizeof *shard->graves);
+    struct object **grave = &shard->graves[shard->next_grave++ % REMEMBERED_DEAD];
+    if (*grave)
+        recycle(shard, *grave);
+    *grave = object;
+    object->grave = grave - shard->graves + 1;
+    lock_drop(&shard->lock);
+    if (parent)
+        object_unpin(parent);
+}
+
+static void count_held(const struct object *object, int change)
+{
+    if (object->is_borrowed)
+        return;
+    ADD(object->site->counters->released, -(int64_t)change);
+    if (object->bytes)
+        ADD(object->site->counters->bytes, change * object->bytes);
+}
+
+/* Drops the object's lock. */
+ALWAYS_INLINE void die_if_unused(struct object *object)
+{
+    bool dies = !object->references && !object->pins && !object->dead;
+    if (dies)
+        STORE(object->dead, true);
+    lock_drop(&object->lock);
+    if (dies)
+        bury(object);
+}
+
+static void drop_all_references(struct object *object)
+{
+    lock_take(&object->lock);
+    if (object->references)
+        count_held(object, -1);
+    STORE(object->references, 0);
+    die_if_unused(object);
+}
+
+/* It is `displaced` itself, still in the table, if that need not be remembered. */
+ALWAYS_INLINE struct object *record_for(struct shard *shard, struct object *displaced, const struct object_type *type)
+{
+    if (displaced && displaced->grave && type->is_churned) {
+        shard->graves[displaced->grave - 1] = NULL;
+        end_generation(displaced);
+        return displaced;
+    }
+    if (displaced)
+        unlink_from(shard, displaced);
+    struct object *object = shard->unused;
+    if (!object)
+        return arena_alloc(sizeof *object);
+    shard->unused = object->next;
+    return object;
+}
+
+struct object *object_create(struct call *call, struct object_type *type, const void *handle, struct object *parent,
+                             uint64_t bytes)
+{
+    struct site *site = site_of(call, type);
+    ADD(site->counters->created, 1);
+    if (bytes)
+        ADD(site->counters->bytes, bytes);
+    if (parent && !object_pin(parent))
+        parent = NULL;
+
+    raise_to(&type->highest_handle, (uintptr_t)handle);
+    raise_to(&type->lowest_handle_inverted, ~(uintptr_t)handle);
+
+    struct shard *shard = shard_of(handle);
+    lock_take(&shard->lock);
+    struct object *displaced = find(shard, type, handle);
+    bool missed_release = displaced && LOAD(displaced->references);
+    struct object *object = record_for(shard, displaced, type);
+    bool is_linked = displaced && object == displaced;
+    object->number = 0;
+    zero_record((char *)object + offsetof(struct object, handle), sizeof *object - offsetof(struct object, handle));
+    object->handle = handle;
+    object->type = type;
+    object->parent = parent;
+    object->context = parent ? parent->context : NULL;
+    object->site = site;
+    object->created_by = call->thread->number;
+    object->in_table = true;
+    object->bytes = bytes;
+    STORE(object->references, 1);
+    if (!is_linked) {
+        if (shard->count++ >= shard->bucket_count)
+            grow(shard);
+        link_in(shard, object);
+    }
+    lock_drop(&shard->lock);
+
+    if (unlikely(missed_release))
+        drop_all_references(displaced);
+    return *object_cache_slot(call->thread, handle) = object;
+}
+
+struct object *object_look_up(struct thread *thread, const struct object_type *type, const void *handle)
+{
+    if (!may_be_handle(type, handle))
+        return NULL;
+    struct shard *shard = shard_of(handle);
+    lock_take(&shard->lock);
+    struct object *object = find(shard, type, handle);
+    lock_drop(&shard->lock);
+    if (object)
+        *object_cache_slot(thread, handle) = object;
+    return object;
+}
+
+static void remember(struct object *object, struct place place, bool is_retain)
+{
+    struct history *history = object->history;
+    if (unlikely(!history)) {
+        unsigned capacity = process.options.deep ? DEEP_HISTORY_PLACES : HISTORY_PLACES;
+        history = arena_alloc(history_bytes(capacity));
+        history->capacity = capacity;
+        STORE(object->history, history);
+    }
+    struct history_entry *entry = history_find(history, place, is_retain);
+    if (entry)
+        entry->times++;
+    else if (history->count < history->capacity)
+        history->entries[history->count++] = (struct history_entry){place, is_retain, 1};
+    else
+        history->overflowed = true;
+}
+
+bool object_retain(struct object *object, struct place place)
+{
+    lock_take(&object->lock);
+    bool alive = !object->dead;
+    if (likely(alive)) {
+        if (unlikely(!object->references)) {
+            count_held(object, 1);
+            remember(object, object->released, false);
+        }
+        STORE(object->references, object->references + 1);
+        remember(object, place, true);
+    }
+    lock_drop(&object->lock);
+    return alive;
+}
+
+bool object_release(struct object *object, struct place place, int thread)
+{
+    lock_take(&object->lock);
+    uint32_t references = object->references;
+    if (references == 1) {
+        object->released = place;
+        object->released_by = thread;
+        STORE(object->references, 0);
+        count_held(object, -1);
+        die_if_unused(object);
+        return true;
+    }
+    if (references) {
+        STORE(object->references, references - 1);
+        remember(object, place, false);
+    }
+    lock_drop(&object->lock);
+    return references != 0;
+}
+
+bool object_pin(struct object *object)
+{
+    lock_take(&object->lock);
+    bool alive = !object->dead;
+    object->pins += alive;
+    lock_drop(&object->lock);
+    return alive;
+}
+
+void object_unpin(struct object *object)
+{
+    lock_take(&object->lock);
+    object->pins--;
+    die_if_unused(object);
+}
+
+void object_borrow(struct object *object)
+{
+    object->is_borrowed = true;
+    ADD(object->site->counters->created, -1);
+}
+
+void object_forget(struct object *object)
+{
+    struct shard *shard = shard_of(object->handle);
+    lock_take(&shard->lock);
+    unlink_from(shard, object);
+    lock_drop(&shard->lock);
+    drop_all_references(object);
+}
+
+void object_each_held(void (*visit)(struct object *, void *), void *argument)
+{
+    for (struct shard *shard = shards; shard < shards + SHARDS; shard++) {
+        lock_take(&shard->lock);
+        for (uint32_t i = 0; i < shard->bucket_count; i++)
+            for (struct object *object = shard->buckets[i]; object; object = object->next)
+                if (LOAD(object->references) && !object->is_borrowed)
+                    visit(object, argument);
+        lock_drop(&shard->lock);
+    }
+}
+
+uint32_t object_number(struct object *object)
+{
+    uint32_t none = 0;
+    if (!LOAD(object->number))
+        __atomic_compare_exchange_n(&object->number, &none, ADD(object->type->last_number, 1), false, __ATOMIC_ACQ_REL,
+                                    __ATOMIC_ACQUIRE);
+    return LOAD(object->number);
+}

@@ -1,0 +1,77 @@
+#include "tracer/model/objects/signature.h"
+
+#include "tracer/os/arena.h"
+
+#include <errno.h>
+#include <string.h>
+
+static size_t bytes_for(uint32_t parameter_count)
+{
+    return sizeof(struct signature) + parameter_count * sizeof(struct parameter);
+}
+
+struct signature *code_signature(struct code *code, const char *name, uint32_t parameter_count)
+{
+    lock_take(&code->list_lock);
+    struct signature *signature = code->signatures;
+    while (signature && (signature->count != parameter_count || strcmp(signature->name, name) != 0))
+        signature = signature->next;
+    if (!signature) {
+        signature = arena_alloc(bytes_for(parameter_count));
+        *signature = (struct signature){
+            .next = code->signatures, .code = code, .name = arena_copy_string(name), .count = parameter_count};
+        code->signatures = signature;
+    }
+    lock_drop(&code->list_lock);
+    return signature;
+}
+
+struct signature *code_find_signature(struct code *code, const char *name)
+{
+    lock_take(&code->list_lock);
+    struct signature *signature = code->signatures;
+    while (signature && strcmp(signature->name, name) != 0)
+        signature = signature->next;
+    lock_drop(&code->list_lock);
+    return signature;
+}
+
+void code_drop(struct code *code)
+{
+    if (!code || ADD(code->references, -1))
+        return;
+    for (struct signature *signature; (signature = code->signatures);) {
+        code->signatures = signature->next;
+        arena_free(signature->name, strlen(signature->name) + 1);
+        arena_free(signature, bytes_for(signature->count));
+    }
+    code->destroy(code);
+}
+
+struct signature *signature_hold(struct signature *signature)
+{
+    if (signature)
+        ADD(signature->code->references, 1);
+    return signature;
+}
+
+void signature_drop(struct signature *signature)
+{
+    if (signature)
+        code_drop(signature->code);
+}
+
+bool signature_resolve(struct signature *signature, const void *context)
+{
+    struct code *code = signature->code;
+    if (!LOAD(signature->known) && !LOAD(code->described) && context) {
+        int saved_errno = errno;
+        lock_take(&code->describing_lock);
+        if (!code->described)
+            code->describe(code, context);
+        STORE(code->described, true);
+        lock_drop(&code->describing_lock);
+        errno = saved_errno;
+    }
+    return LOAD(signature->known);
+}

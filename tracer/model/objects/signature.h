@@ -1,0 +1,58 @@
+/* What kernels declare about their parameters. Finding that out can cost a build, so it waits until a check needs
+ * it. Any thread may call this. */
+#ifndef TRACER_MODEL_OBJECTS_SIGNATURE_H
+#define TRACER_MODEL_OBJECTS_SIGNATURE_H
+#include "tracer/os/lock.h"
+
+enum parameter_use {
+    PARAMETER_VALUE,
+    PARAMETER_HANDLE,
+    PARAMETER_READ,
+    PARAMETER_MAY_WRITE,
+    PARAMETER_WRITE,
+    PARAMETER_POINTER, /* to memory, and whether it is const has been lost */
+};
+
+struct parameter {
+    uint8_t use;   /* enum parameter_use */
+    char name[47]; /* may be empty */
+};
+
+/* It lives as long as its code. */
+struct signature {
+    struct signature *next;
+    struct code *code;
+    char *name;
+    bool known; /* the parameters are filled in. Set it last, with STORE */
+    uint32_t count;
+    struct parameter parameters[];
+};
+
+/* A built program or module. An adapter embeds it in a struct that holds the source. */
+struct code {
+    /* Fills in the signatures that it can, through code_signature. `context` is a live handle of the code's context. */
+    void (*describe)(struct code *code, const void *context);
+    void (*destroy)(struct code *code);
+    uint32_t references; /* starts at 1 */
+    bool described;
+    struct lock list_lock, describing_lock;
+    struct signature *signatures;
+};
+
+struct signature *code_signature(struct code *code, const char *name, uint32_t parameter_count);
+struct signature *code_find_signature(struct code *code, const char *name); /* or NULL */
+void code_drop(struct code *code);
+
+/* These three take NULL. */
+static inline bool signature_is_known(const struct signature *signature)
+{
+    return signature && LOAD(signature->known);
+}
+
+struct signature *signature_hold(struct signature *signature);
+void signature_drop(struct signature *signature);
+
+/* Tries to make it known, and says whether it is. It may call the driver, so hold no lock. */
+bool signature_resolve(struct signature *signature, const void *context);
+
+#endif

@@ -1,0 +1,67 @@
+#include "tracer/model/objects/site.h"
+
+#include "tracer/log/log.h"
+#include "tracer/model/objects/object.h"
+
+enum { THREAD_GROUPS = 16 };
+
+static FORK_RESET struct lock adding_lock;
+static FORK_RESET struct site *newest;
+static uint32_t last_id;
+
+static bool same_place(const struct site *site, const struct call *call, const struct object_type *type)
+{
+    return site->type == type && site->function == call->function && site->generation == process.generation;
+}
+
+static struct site *find(struct call *call, const struct object_type *type, unsigned group)
+{
+    struct site *site = LOAD(call_stack(call)->sites);
+    while (site && !(site->group == group && same_place(site, call, type)))
+        site = site->next;
+    return site;
+}
+
+static struct site *add(struct call *call, const struct object_type *type, unsigned group)
+{
+    struct stack *stack = call_stack(call);
+    struct record_site record = {.record.type = RECORD_SITE, .id = ++last_id, .stack = place_record(call_place(call))};
+    struct site *site = arena_alloc(sizeof *site);
+    *site = (struct site){
+        .next = stack->sites,
+        .older = newest,
+        .stack = stack,
+        .type = type,
+        .function = call->function,
+        .group = group,
+        .generation = process.generation,
+        .counters = log_append(&record, sizeof record,
+                               LOG_STRINGS(type->api->name, type->name, call->function, type->destroyer)),
+        .first_of_place = site,
+    };
+    for (struct site *other = stack->sites; other; other = other->next)
+        if (same_place(other, call, type))
+            site->first_of_place = other;
+    STORE(stack->sites, site);
+    STORE(newest, site);
+    return site;
+}
+
+struct site *site_newest(void)
+{
+    return LOAD(newest);
+}
+
+struct site *site_of(struct call *call, const struct object_type *type)
+{
+    unsigned group = (unsigned)call->thread->number % THREAD_GROUPS;
+    struct site *site = find(call, type, group);
+    if (likely(site))
+        return site;
+    lock_take(&adding_lock);
+    site = find(call, type, group);
+    if (!site)
+        site = add(call, type, group);
+    lock_drop(&adding_lock);
+    return site;
+}

@@ -1,0 +1,24 @@
+/* The places that create handles, with counters that live in the log. Any thread may call this. */
+#ifndef TRACER_MODEL_OBJECTS_SITE_H
+#define TRACER_MODEL_OBJECTS_SITE_H
+#include "tracer/model/objects/call.h"
+
+struct object_type;
+
+/* One place has a site for each group of threads, so that they do not fight over one cache line. */
+struct site {
+    struct site *next;  /* at the same stack */
+    struct site *older; /* in this process */
+    struct stack *stack;
+    const struct object_type *type;
+    const char *function;
+    unsigned group, generation;
+    struct record_site *counters;
+    struct site *first_of_place;
+    struct leak *leak; /* for checks/leaks.c */
+};
+
+struct site *site_of(struct call *call, const struct object_type *type);
+struct site *site_newest(void);
+
+#endif

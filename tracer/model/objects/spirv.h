@@ -1,0 +1,12 @@
+/* Reads what the kernels of a SPIR-V module declare about their parameters. The bytes are the program's, so nothing
+ * in them is trusted. Any thread may call this. */
+#ifndef TRACER_MODEL_OBJECTS_SPIRV_H
+#define TRACER_MODEL_OBJECTS_SPIRV_H
+#include "tracer/model/objects/signature.h"
+
+bool spirv_is_module(const void *bytes, size_t size);
+
+/* Gives `code` a known signature for each kernel that can be read. Anything else is passed over. */
+void spirv_describe(struct code *code, const void *bytes, size_t size);
+
+#endif

@@ -1,0 +1,105 @@
+/* Something that a queue executes, or that the host waits like one. One thread builds it; from command_enter on it is
+ * guarded by its domain's lock. */
+#ifndef TRACER_MODEL_ORDER_COMMAND_H
+#define TRACER_MODEL_ORDER_COMMAND_H
+#include "tracer/model/order/domain.h"
+#include "tracer/model/order/queue.h"
+
+enum { COMMAND_INLINE_WAITS = 2 };
+
+struct command {
+    struct node node;
+    struct origin origin; /* `event` is the one that it signals */
+    struct domain *domain;
+    struct queue *queue; /* NULL for a gate, and for a wait on events alone */
+    struct list accesses;
+    struct object *held_by; /* the event that leads to it */
+    struct object_ref *waits, inline_waits[COMMAND_INLINE_WAITS];
+    uint32_t wait_count, wait_capacity;
+    struct command *const *after; /* others that it waits for; valid until it is entered */
+    uint32_t after_count;
+    struct object_ref owner, kernel; /* the queue or list that it was given to, and what it launches */
+    struct list replays;             /* the recordings that it executes */
+    struct command *awaited;         /* for the wait of a synchronous queue: what its call has submitted */
+
+    bool blocks;             /* its call returns once it is complete */
+    bool may_time_out;       /* ... or before that, with a failure */
+    bool ended_anyway;       /* ... or with a failure, though it is complete */
+    bool waits_for_queue;    /* for all that came before it, also on an out-of-order queue */
+    bool holds_back_queue;   /* all that comes after it waits for it */
+    bool waits_for_unknown;  /* for something whose place in the order we do not know */
+    bool touches_any_memory; /* host code, or a kernel with plain host pointers */
+    bool holds_itself;       /* while it has accesses, or something else needs to see it complete */
+    bool resets_event;       /* instead of signalling it */
+    bool is_recorded;        /* it is a draft: see recording.h */
+    bool is_marker;          /* it is ours, and only carries order */
+    bool was_rejected;       /* its call failed after it had been entered */
+    bool may_open_unseen;    /* a gate that may be open without our knowing */
+    struct callback *runs;   /* the function that the command consists of */
+    struct record_trace_command *traced;
+    struct inspection *inspection; /* with --deep */
+    bool was_offered_for_inspection;
+    uint64_t launch_stamp; /* with --deep: see handover.h */
+};
+
+extern const struct order_client command_order_client;
+
+/* With no origin yet. `queue` may be NULL. */
+ALWAYS_INLINE struct command *command_new_blank(struct domain *domain, struct queue *queue)
+{
+    queue_hold(queue);
+    struct command *command = arena_alloc(sizeof *command);
+    command->node.references = 1;
+    command->domain = domain;
+    command->queue = queue;
+    command->waits = command->inline_waits;
+    return command;
+}
+
+struct command *command_new(struct domain *domain, struct queue *queue, const struct origin *origin);
+void command_add_wait(struct command *command, struct object_ref event);
+/* NULL for a draft. */
+struct access *command_add_access(struct command *command, struct storage *storage, const struct touch *touch);
+struct touch *command_add_touch(struct command *command, struct storage *storage); /* for the caller to fill in */
+
+/* The rest is called under the lock, and command_drop is also how to discard one that was never entered. */
+
+/* Puts it into the order. A probe only waits: its accesses are judged by command_finish_probe. */
+void command_enter(struct command *command, bool as_probe);
+void command_finish_probe(struct command *command);
+
+/* submission.c. The first enters a command that a queue executes, with what its start holds back and the objects that
+ * it needs. The last is for one whose call has failed since. */
+void command_submit(struct command *command);
+void command_enter_after(struct command *command, struct command *const *earlier, uint32_t count);
+void command_take_back(struct command *command);
+
+/* Programs destroy a list once its work is done, and do not wait for a mere signal or reset at its end. */
+static inline bool command_is_a_user(const struct command *command)
+{
+    return command->origin.api->children_need_parent &&
+           (command->accesses.first || command->kernel.object || command->node.state == NODE_BLOCKED);
+}
+
+/* A probe, entered, that waits for what this command would. */
+struct command *command_enter_probe_like(const struct command *command);
+
+/* For a command that will not run after all. */
+void command_drop_accesses(struct command *command);
+
+static inline void command_drop(struct command *command)
+{
+    order_drop(&command->domain->order, &command->node);
+}
+
+static inline struct command *command_of(const struct node *node)
+{
+    return LIST_ITEM(node, struct command, node);
+}
+
+static inline struct side access_side(const struct access *access)
+{
+    return (struct side){access->command->origin, access->touch};
+}
+
+#endif

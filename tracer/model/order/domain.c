@@ -1,0 +1,101 @@
+#include "tracer/model/order/domain.h"
+
+#include "tracer/model/order/command.h"
+
+static FORK_RESET struct {
+    struct lock lock;
+    struct domain *first;
+} unused;
+
+void context_attach(struct object *object, const void *platform)
+{
+    lock_take(&unused.lock);
+    struct domain *domain = unused.first;
+    if (domain)
+        unused.first = domain->next_unused;
+    lock_drop(&unused.lock);
+    if (!domain) {
+        domain = arena_alloc(sizeof *domain);
+        domain->order.client = &command_order_client;
+        domain->host = storage_new(domain);
+    }
+    domain->context = object->handle;
+    object->context = object;
+    object->as_context.domain = domain;
+    object->as_context.platform = platform;
+    object_number(object);
+}
+
+void context_died(struct object *object)
+{
+    struct domain *domain = object->as_context.domain;
+    domain_lock(domain);
+    domain->context = NULL;
+    domain_forget_pending(domain);
+    bool is_empty = domain->order.blocked_count == 0;
+    domain_unlock(domain);
+    if (!is_empty)
+        return;
+    lock_take(&unused.lock);
+    domain->next_unused = unused.first;
+    unused.first = domain;
+    lock_drop(&unused.lock);
+}
+
+void domain_forget_pending(struct domain *domain)
+{
+    domain->is_forgetting = true;
+    order_complete_all_pending(&domain->order);
+    domain->is_forgetting = false;
+}
+
+void domain_defer(struct domain *domain, void (*run)(const struct deferred *), const struct side *earlier,
+                  const struct access *later, struct run overlap)
+{
+    struct deferred *deferred = arena_alloc(sizeof *deferred);
+    deferred->run = run;
+    deferred->context = domain->context;
+    if (earlier)
+        deferred->earlier = *earlier;
+    deferred->later = access_side(later);
+    deferred->overlap = overlap;
+    signature_hold(deferred->earlier.origin.signature);
+    signature_hold(deferred->later.origin.signature);
+    list_append(&domain->deferred, &deferred->link);
+}
+
+void domain_defer_data(struct domain *domain, void (*run)(const struct deferred *), void *data)
+{
+    struct deferred *deferred = arena_alloc(sizeof *deferred);
+    deferred->run = run;
+    deferred->context = domain->context;
+    deferred->data = data;
+    list_append(&domain->deferred, &deferred->link);
+}
+
+static RARELY_CALLED void unlock_and_run_deferred(struct domain *domain)
+{
+    struct link *link = domain->deferred.first;
+    domain->deferred = (struct list){0};
+    lock_drop(&domain->lock);
+    while (link) {
+        struct deferred *deferred = CONTAINER_OF(link, struct deferred, link);
+        link = link->next;
+        deferred->run(deferred);
+        signature_drop(deferred->earlier.origin.signature);
+        signature_drop(deferred->later.origin.signature);
+        arena_free(deferred, sizeof *deferred);
+    }
+}
+
+void domain_unlock(struct domain *domain)
+{
+    if (!domain->order.load && !domain->order.blocked_count) {
+        domain->kernels.begun_when_idle = LOAD(domain->kernels.begun);
+        domain->host_functions.begun_when_idle = LOAD(domain->host_functions.begun);
+    }
+    if (unlikely(domain->deferred.first))
+        unlock_and_run_deferred(domain);
+    else
+        lock_drop(&domain->lock);
+}

@@ -1,0 +1,192 @@
+#include "tracer/model/order/event.h"
+#include "tracer/checks/lifetime/checks.h"
+
+#include "tracer/checks/locks/checks.h"
+#include "tracer/model/order/dependents.h"
+
+static void attach(struct object *event, struct command *command)
+{
+    order_hold(&command->node);
+    command->held_by = event;
+    STORE(event->as_event.command, command);
+}
+
+void event_let_go(struct command *command)
+{
+    if (!command->held_by)
+        return;
+    STORE(command->held_by->as_event.command, NULL);
+    command->held_by = NULL;
+    command_drop(command);
+}
+
+struct command *event_command(struct object *event)
+{
+    if (event->as_event.state == EVENT_UNSIGNALLED && !event->as_event.command) {
+        struct command *gate = arena_alloc(sizeof *gate);
+        gate->domain = domain_of(event);
+        gate->origin = (struct origin){.api = event->type->api,
+                                       .function = event->site->function,
+                                       .place = place_of_stack(event->site->stack),
+                                       .thread = event->created_by,
+                                       .event = object_ref(event)};
+        order_begin_gate(&gate->domain->order, &gate->node);
+        attach(event, gate);
+        command_drop(gate);
+    }
+    return event->as_event.command;
+}
+
+static void unsignal(struct object *event)
+{
+    if (event->as_event.state == EVENT_SIGNALLED && event->as_event.command)
+        event_let_go(event->as_event.command);
+    event->as_event.state = EVENT_UNSIGNALLED;
+}
+
+/* A reset that was waiting for this very signal comes right after it. */
+static void end_signal(struct object *event)
+{
+    if (unlikely(event->as_event.resets_after_signal))
+        unsignal(event);
+    event->as_event.resets_after_signal = false;
+}
+
+/* Whether the signal is the first. `gate` is then what waits so far go through, if anything does. */
+static bool take_signal(struct object *event, struct command **gate)
+{
+    if (unlikely(event->as_event.kind != EVENT_MANUAL || event->as_event.is_doubtful))
+        unsignal(event);
+    bool first = event->as_event.state == EVENT_UNSIGNALLED;
+    event->as_event.state = EVENT_SIGNALLED;
+    *gate = event->as_event.command;
+    return first;
+}
+
+void event_signal_by_command(struct object *event, struct command *command)
+{
+    struct command *gate;
+    command->origin.signals_in_vain = !take_signal(event, &gate);
+    if (command->origin.signals_in_vain)
+        return;
+    if (gate)
+        order_bind_gate(&gate->domain->order, &gate->node, &command->node);
+    else
+        attach(event, command);
+    end_signal(event);
+}
+
+void event_signal_by_host(struct object *event, bool failed)
+{
+    struct command *gate;
+    if (take_signal(event, &gate) && gate)
+        order_open_gate(&gate->domain->order, &gate->node, failed);
+    end_signal(event);
+}
+
+static void reset_now(struct object *event, const struct origin *by, bool is_held_back)
+{
+    if (event->as_event.kind != EVENT_MANUAL)
+        return;
+    if (!is_held_back && event->as_event.state == EVENT_SIGNALLED && users_find(event, NODE_BLOCKED))
+        give_up_ordering(by, "resets an event ahead of an earlier command that signals or waits for it");
+    unsignal(event);
+    event->as_event.is_doubtful = false;
+}
+
+void event_reset_by_host(struct object *event, const struct origin *by)
+{
+    reset_now(event, by, false);
+}
+
+void event_reset_follows_signal(struct object *event, struct command *reset)
+{
+    struct command *signaller = event ? event->as_event.command : NULL;
+    if (signaller && signaller->node.state == NODE_PENDING)
+        order_wait_for(&reset->domain->order, &reset->node, &signaller->node);
+}
+
+static void set_reset(struct object *event, struct command *reset)
+{
+    if (event->as_event.reset)
+        command_drop(event->as_event.reset);
+    event->as_event.reset = reset ? command_of(order_hold(&reset->node)) : NULL;
+}
+
+void event_reset_by_command(struct object *event, struct command *reset)
+{
+    const struct command *gate = event->as_event.command;
+    bool is_held_back = reset->node.state == NODE_BLOCKED;
+    if (is_held_back && gate && gate->node.is_shut) {
+        if (event->as_event.resets_after_signal ||
+            order_blocking_gate(&reset->domain->order, &reset->node) != &gate->node)
+            give_up_ordering(&reset->origin, "resets an event either before or after a signal that is still to come");
+        event->as_event.resets_after_signal = true;
+    }
+    reset_now(event, &reset->origin, is_held_back);
+    set_reset(event, reset);
+}
+
+static bool share_a_queue(const struct origin *a, const struct origin *b)
+{
+    return a->queue_type == b->queue_type && a->queue_number == b->queue_number;
+}
+
+void event_wait_for_reset(struct object *event, struct command *waiter)
+{
+    struct command *reset = event->as_event.reset, *gate = event->as_event.command;
+    if (reset && reset->node.state == NODE_COMPLETE)
+        set_reset(event, reset = NULL);
+    if (gate && gate->node.is_shut)
+        gate->may_open_unseen |= reset || event->as_event.is_doubtful;
+    if (!reset)
+        return;
+    if (event->as_event.resets_after_signal ||
+        (reset->node.state == NODE_BLOCKED && !share_a_queue(&reset->origin, &waiter->origin)))
+        give_up_ordering(&waiter->origin, "waits for an event either before or after a command resets it");
+    else
+        order_wait_for(&waiter->domain->order, &waiter->node, &reset->node);
+}
+
+/* A shut gate stays so: what was seen is a signal from before the latest reset. */
+void event_seen_signalled(struct object *event)
+{
+    struct order *order = &domain_of(event)->order;
+    struct command *command = event->as_event.command, *reset = event->as_event.reset;
+    bool may_be_stale = command && command->node.state == NODE_BLOCKED && event->type->api->events_come_first &&
+                        (command->node.is_shut || reset);
+    if (command && !may_be_stale)
+        order_seen_complete(order, &command->node);
+    if (reset && reset->node.state == NODE_PENDING)
+        order_seen_complete(order, &reset->node);
+    else if (reset && reset->node.state == NODE_BLOCKED)
+        give_up_ordering(&reset->origin, "was to reset an event that the host has seen signalled before that");
+}
+
+bool event_is_blocked(struct object *event)
+{
+    struct domain *domain = domain_of(event);
+    if (!domain)
+        return false;
+    domain_lock(domain);
+    const struct command *command = event->as_event.command;
+    bool blocked = event->as_event.state == EVENT_UNSIGNALLED || (command && command->node.state == NODE_BLOCKED);
+    domain_unlock(domain);
+    return blocked;
+}
+
+void event_died(struct object *event)
+{
+    if (!LOAD(event->as_event.command) && !event->as_event.reset)
+        return;
+    struct domain *domain = domain_of(event);
+    domain_lock(domain);
+    struct command *command = event->as_event.command;
+    bool abandoned = command && command->node.is_shut;
+    if (command)
+        event_let_go(command);
+    set_reset(event, NULL);
+    domain_unlock(domain);
+    if (abandoned)
+        check_deadlock(NULL);
+}

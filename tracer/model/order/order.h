@@ -1,0 +1,110 @@
+/* The ordering engine: which commands are sure to run before which. It knows nothing of memory or of any API.
+ * The caller does the locking.
+ *
+ * A node is BLOCKED while it depends on a shut gate, PENDING from then until the host has seen it complete, and then
+ * COMPLETE. A complete node is before every node that becomes pending later: that is the host's clock. Pending nodes
+ * are compared by vector clocks over chains. */
+#ifndef TRACER_MODEL_ORDER_ORDER_H
+#define TRACER_MODEL_ORDER_ORDER_H
+#include "tracer/model/order/clock.h"
+
+enum node_state { NODE_BLOCKED, NODE_PENDING, NODE_COMPLETE };
+
+/* A queue's part in ordering. All zero is an empty one. It must outlive its nodes. */
+struct lane {
+    struct node *barrier; /* holds back everything later */
+    struct list leaves;   /* together they come after all of the lane's nodes */
+};
+
+struct node {
+    uint8_t state;  /* enum node_state */
+    bool is_shut;   /* a gate that nothing has opened or been bound to */
+    bool is_probe;  /* waits like a command, but nothing can wait for it */
+    bool cancelled; /* behind a gate that failed */
+    bool is_leaf;
+    uint32_t references, blocked_by;
+    uint64_t serial;
+    struct lane *lane;
+    struct tick own, fork; /* `fork` is one more tick for a shared clock */
+    struct clock *clock;
+    struct edge *waits, *waiters;
+    struct link in_chain, in_lane;
+};
+
+struct order {
+    const struct order_client {
+        void (*unblocked)(struct node *node); /* it has just become pending. Not called for probes */
+        void (*completed)(struct node *node);
+        void (*unused)(struct node *node); /* its last reference is gone */
+    } * client;
+    struct list busy_chains, idle_chains;
+    uint64_t last_serial;
+    uint32_t chain_count, blocked_count;
+    uint32_t load; /* pending nodes and busy chains */
+};
+
+/* A node is zeroed, begun, told what it waits for, and submitted. The caller gets one reference. `lane` may be NULL. */
+void order_begin(struct order *order, struct node *node, struct lane *lane);
+void order_wait_for(struct order *order, struct node *node, struct node *earlier);
+void order_wait_for_lane(struct order *order, struct node *node);
+void order_submit(struct order *order, struct node *node, bool holds_back_lane);
+
+/* A short cut through those four, for a node that waits for its lane alone, holds nothing back and is no probe. It needs
+ * a lane that ends in one pending node, at the end of its chain. */
+static inline bool order_can_append(const struct lane *lane)
+{
+    const struct node *last = LIST_ITEM(lane->leaves.first, struct node, in_lane);
+    return last && !last->in_lane.next && !lane->barrier && last->state == NODE_PENDING &&
+           last->own.position == last->own.chain->length && last->own.chain->lane == lane;
+}
+void order_append(struct order *order, struct node *node, struct lane *lane);
+
+/* A gate is an event with no signal yet. The host opens it, or it is bound to the node that will. */
+void order_begin_gate(struct order *order, struct node *gate);
+void order_open_gate(struct order *order, struct node *gate, bool failed);
+void order_bind_gate(struct order *order, struct node *gate, struct node *signaller);
+
+/* A shut gate that a blocked node depends on, or NULL if it waits in a cycle. */
+struct node *order_blocking_gate(const struct order *order, struct node *node);
+
+/* For a blocked node that has run all the same: opens the gates whose signals we missed. */
+void order_force(struct order *order, struct node *node);
+
+/* The host knows that this node has run, and so all before it. */
+void order_seen_complete(struct order *order, struct node *node);
+void order_complete_all_pending(struct order *order);
+
+/* For two pending nodes. */
+static inline bool order_precedes(const struct node *first, const struct node *second)
+{
+    struct tick tick = first->own;
+    if (tick.chain == second->own.chain)
+        return tick.position < second->own.position;
+    return (tick.chain == second->fork.chain && tick.position <= second->fork.position) ||
+           clock_includes(second->clock, tick);
+}
+
+/* For a pending node: false if all other pending ones are ordered with it. */
+static inline bool order_may_be_beside_others(const struct order *order, const struct node *node)
+{
+    return !node->own.chain || order->busy_chains.first != order->busy_chains.last;
+}
+
+/* The first for which `wanted` holds, among each chain's last referenced node that is this one or before it. */
+struct node *order_find_before(const struct node *node, bool (*wanted)(const struct node *));
+
+static inline struct node *order_hold(struct node *node)
+{
+    node->references++;
+    return node;
+}
+
+void order_end_unused(struct order *order, struct node *node);
+
+static inline void order_drop(struct order *order, struct node *node)
+{
+    if (!--node->references)
+        order_end_unused(order, node);
+}
+
+#endif

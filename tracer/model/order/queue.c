@@ -1,0 +1,26 @@
+#include "tracer/model/order/queue.h"
+
+struct queue *queue_new(bool in_order, bool needs_flush)
+{
+    struct queue *queue = arena_alloc(sizeof *queue);
+    *queue = (struct queue){.holders = 1, .in_order = in_order, .flushed = needs_flush ? 0 : UINT64_MAX};
+    return queue;
+}
+
+void queue_attach(struct object *object, bool in_order, bool needs_flush)
+{
+    object->as_queue = queue_new(in_order, needs_flush);
+    object_number(object);
+}
+
+void queue_drop(struct queue *queue)
+{
+    if (queue && ADD(queue->holders, -1) == 0)
+        arena_free(queue, sizeof *queue);
+}
+
+void queue_died(struct object *object)
+{
+    queue_drop(object->as_queue);
+    object->as_queue = NULL;
+}

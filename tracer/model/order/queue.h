@@ -1,0 +1,34 @@
+/* A queue, or a list that executes at once. It outlives its object while it has commands. Guarded by its domain. */
+#ifndef TRACER_MODEL_ORDER_QUEUE_H
+#define TRACER_MODEL_ORDER_QUEUE_H
+#include "tracer/model/objects/object.h"
+#include "tracer/model/order/order.h"
+
+struct queue {
+    struct lane lane;
+    uint32_t holders; /* atomic */
+    bool in_order;
+    bool starts_in_order; /* even if they end in any order */
+    bool is_synchronous;  /* a call that submits returns when the queue is empty */
+    uint64_t flushed;     /* the serial up to which its commands have been sent to the device */
+    uint64_t awaited;     /* atomic: the serial of the last wait for all of them, while any callback was outstanding */
+};
+
+/* These need no lock. */
+void queue_attach(struct object *object, bool in_order, bool needs_flush);
+void queue_died(struct object *object);
+struct queue *queue_new(bool in_order, bool needs_flush);
+void queue_drop(struct queue *queue);
+static inline struct queue *queue_hold(struct queue *queue)
+{
+    if (queue)
+        ADD(queue->holders, 1);
+    return queue;
+}
+
+static inline void queue_flush(struct queue *queue, const struct order *order)
+{
+    queue->flushed = larger(queue->flushed, order->last_serial);
+}
+
+#endif

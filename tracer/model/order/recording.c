@@ -1,0 +1,218 @@
+#include "tracer/model/order/recording.h"
+
+#include "tracer/model/memory/allocation.h"
+#include "tracer/model/memory/memory.h"
+
+/* The place for one more. */
+#define NEXT_IN(array)                                                                                       \
+    (unlikely((array).count == (array).capacity)                                                             \
+         ? (void)((array).at = arena_grow((array).at, sizeof *(array).at, (array).count, &(array).capacity)) \
+         : (void)0,                                                                                          \
+     &(array).at[(array).count++])
+#define FREE_ALL(array) arena_free((array).at, (array).capacity * sizeof *(array).at)
+#define COPY_ALL(to, from)                      \
+    for (uint32_t i = 0; i < (from).count; i++) \
+    *NEXT_IN(to) = (from).at[i]
+
+struct recording *recording_new(struct object *owner, bool in_order)
+{
+    if (!domain_of(owner))
+        return NULL;
+    struct recording *recording = arena_alloc(sizeof *recording);
+    *recording = (struct recording){.domain = domain_of(owner), .owner = owner, .in_order = in_order};
+    return recording;
+}
+
+void recording_clear(struct recording *recording)
+{
+    if (!recording)
+        return;
+    domain_lock(recording->domain);
+    for (uint32_t i = 0; i < recording->items.count; i++)
+        if (recording->items.at[i].signature)
+            signature_drop(recording->items.at[i].signature);
+    recording->items.count = recording->touches.count = recording->waits.count = recording->edges.count = 0;
+    recording->was_edited = false;
+    domain_unlock(recording->domain);
+    while (recording->kept.count)
+        object_unpin(recording->kept.at[--recording->kept.count]);
+}
+
+static void free_draft(struct draft *draft)
+{
+    if (!draft)
+        return;
+    arena_free(draft->touches, draft->touch_capacity * sizeof *draft->touches);
+    arena_free(draft, sizeof *draft);
+}
+
+void recording_free(struct recording *recording)
+{
+    if (!recording)
+        return;
+    recording_clear(recording);
+    queue_drop(recording->lane);
+    free_draft(recording->spare_draft);
+    FREE_ALL(recording->items);
+    FREE_ALL(recording->touches);
+    FREE_ALL(recording->waits);
+    FREE_ALL(recording->edges);
+    FREE_ALL(recording->kept);
+    arena_free(recording, sizeof *recording);
+}
+
+static struct draft *draft_of(struct command *command)
+{
+    return CONTAINER_OF(command, struct draft, command);
+}
+
+struct command *draft_begin(struct recording *recording)
+{
+    struct draft *draft = __atomic_exchange_n(&recording->spare_draft, NULL, __ATOMIC_ACQUIRE);
+    if (!draft)
+        draft = arena_alloc(sizeof *draft);
+    struct command *command = &draft->command;
+    command->domain = recording->domain;
+    command->waits = command->inline_waits;
+    command->is_recorded = true;
+    return command;
+}
+
+struct touch *draft_add_touch(struct command *command)
+{
+    struct draft *draft = draft_of(command);
+    if (unlikely(draft->touch_count == draft->touch_capacity))
+        draft->touches = arena_grow(draft->touches, sizeof *draft->touches, draft->touch_count, &draft->touch_capacity);
+    return &draft->touches[draft->touch_count++];
+}
+
+/* Undoes all that roles can do to a draft, which is much less than the whole of a command. */
+static void blank(struct draft *draft)
+{
+    struct command *command = &draft->command;
+    if (command->wait_capacity)
+        arena_free(command->waits, command->wait_capacity * sizeof *command->waits);
+    draft->touch_count = command->wait_count = command->wait_capacity = 0;
+    command->origin.signature = NULL;
+    command->origin.event = command->kernel = object_ref(NULL);
+    command->waits_for_queue = command->holds_back_queue = command->waits_for_unknown = false;
+    command->touches_any_memory = command->resets_event = false;
+}
+
+void draft_discard(struct command *command)
+{
+    signature_drop(command->origin.signature);
+    blank(draft_of(command));
+    free_draft(draft_of(command));
+}
+
+/* Nothing keeps an allocation alive. */
+static void keep(struct recording *recording, struct object_ref ref)
+{
+    struct object *object = object_if_alive(ref);
+    if (object && !object_is_allocation(object) && object_pin(object))
+        *NEXT_IN(recording->kept) = object;
+}
+
+struct recorded *recording_add(struct recording *recording, struct command *command, uint32_t label)
+{
+    struct draft *draft = draft_of(command);
+    struct recorded *item = NEXT_IN(recording->items);
+    item->function = command->origin.function;
+    item->place = command->origin.place;
+    item->signature = command->origin.signature;
+    item->event = command->origin.event;
+    item->kernel = command->kernel;
+    item->touches = (struct part){recording->touches.count, draft->touch_count};
+    item->waits = (struct part){recording->waits.count, command->wait_count};
+    item->edges = (struct part){recording->edges.count, 0};
+    item->label = label;
+    item->waits_for_queue = command->waits_for_queue;
+    item->holds_back_queue = command->holds_back_queue;
+    item->waits_for_unknown = command->waits_for_unknown;
+    item->touches_any_memory = command->touches_any_memory;
+    item->resets_event = command->resets_event;
+    item->may_outlive_event = false;
+    for (uint32_t i = 0; i < draft->touch_count; i++)
+        *NEXT_IN(recording->touches) = draft->touches[i];
+    for (uint32_t i = 0; i < command->wait_count; i++)
+        *NEXT_IN(recording->waits) = command->waits[i];
+    if (!recording->owner->type->api->children_need_parent) {
+        keep(recording, command->kernel);
+        for (uint32_t i = 0; i < draft->touch_count; i++)
+            keep(recording, draft->touches[i].object);
+    }
+    blank(draft);
+    if (unlikely(LOAD(recording->spare_draft)))
+        free_draft(draft);
+    else
+        STORE(recording->spare_draft, draft);
+    return item;
+}
+
+/* Drivers count their labels up, so the first guess is nearly always right. */
+static uint32_t index_of(const struct recorded *items, uint32_t label, uint32_t end)
+{
+    uint32_t guess = end - (items[end].label - label);
+    if (guess < end && items[guess].label == label)
+        return guess;
+    for (uint32_t index = end; index--;)
+        if (items[index].label == label)
+            return index;
+    return end;
+}
+
+bool recording_add_edge(struct recording *recording, uint32_t label)
+{
+    uint32_t last = recording->items.count - 1, index = index_of(recording->items.at, label, last);
+    if (index == last)
+        return false;
+    *NEXT_IN(recording->edges) = index;
+    recording->items.at[last].edges.count++;
+    return true;
+}
+
+void recording_copy(struct recording *copy, const struct recording *original)
+{
+    COPY_ALL(copy->items, original->items);
+    COPY_ALL(copy->touches, original->touches);
+    COPY_ALL(copy->waits, original->waits);
+    COPY_ALL(copy->edges, original->edges);
+    copy->was_edited = original->was_edited;
+    for (uint32_t i = 0; i < copy->items.count; i++)
+        signature_hold(copy->items.at[i].signature);
+}
+
+static void add_access(struct command *command, const struct touch *touch)
+{
+    struct object *memory = object_if_alive(touch->object);
+    struct storage *storage = memory ? memory_storage(memory) : touch->object.object ? NULL : command->domain->host;
+    if (storage)
+        command_add_access(command, storage, touch);
+}
+
+struct command *recording_make_command(const struct recording *recording, const struct recorded *item,
+                                       const struct origin *outer)
+{
+    struct origin origin = *outer;
+    origin.function = item->function;
+    origin.place = item->place;
+    origin.replayed = outer->place;
+    origin.signature = item->signature;
+    origin.event = item->event;
+    struct command *command = command_new(recording->domain, recording->lane, &origin);
+    command->waits_for_queue = item->waits_for_queue;
+    command->holds_back_queue = item->holds_back_queue;
+    command->waits_for_unknown = item->waits_for_unknown;
+    command->touches_any_memory = item->touches_any_memory || recording->was_edited;
+    command->resets_event = item->resets_event;
+    command->owner = object_ref(recording->owner);
+    PART_EACH (i, item->waits)
+        command_add_wait(command, recording->waits.at[i]);
+    if (recording->was_edited && item->kernel.object)
+        return command;
+    command->kernel = item->kernel;
+    PART_EACH (i, item->touches)
+        add_access(command, &recording->touches.at[i]);
+    return command;
+}

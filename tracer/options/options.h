@@ -1,0 +1,76 @@
+/* The options of a run. Flags, XPUSAN_OPTIONS, --help and the man page come from one table.
+ * Shared by the preload and the xpusan command, so nothing here allocates or prints. */
+#ifndef TRACER_OPTIONS_OPTIONS_H
+#define TRACER_OPTIONS_OPTIONS_H
+#include "tracer/options/kinds.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define OPTIONS_VARIABLE "XPUSAN_OPTIONS"
+enum { EXIT_OWN_FAILURE = 125 };
+
+enum leak_mode { LEAKS_ALL, LEAKS_REPEATED, LEAKS_OFF };
+enum color_mode { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
+
+/* A path that was not given is empty. */
+struct options {
+    bool deep;
+    bool halt_on_error;
+    bool balance;
+    bool gen_suppressions;
+    bool suppress_known;
+    bool debuginfod;
+    int exitcode;
+    enum severity fail_on;
+    enum leak_mode leaks;
+    enum color_mode color;
+    uint32_t enabled_kinds; /* a bit for each enum finding_kind */
+    char suppressions[PATH_MAX];
+    char baseline[PATH_MAX];
+    char log_path[PATH_MAX];
+    char save[PATH_MAX];
+    char json[PATH_MAX];
+    char sarif[PATH_MAX];
+    char junit[PATH_MAX];
+    char html[PATH_MAX];
+    char trace[PATH_MAX];
+};
+
+enum option_type { OPTION_SWITCH, OPTION_STATUS, OPTION_CHOICE, OPTION_DISABLE, OPTION_ENABLE, OPTION_PATH };
+
+struct option_row {
+    const char *name;     /* as a flag, without its dashes. XPUSAN_OPTIONS may spell '-' as '_' */
+    const char *argument; /* for a choice, its values in the order of its enum, with '|' between them */
+    enum option_type type;
+    size_t offset; /* in struct options */
+    const char *help;
+};
+
+/* Ends with a row that has no name. */
+extern const struct option_row option_table[];
+
+void options_set_defaults(struct options *options);
+
+/* Applies text in the syntax of XPUSAN_OPTIONS. On failure, `error` names the cause. */
+bool options_parse(struct options *options, const char *text, char *error, size_t error_size);
+
+/* Whether there is something to write even for a run with no finding. */
+bool options_ask_for_output(const struct options *options);
+
+/* The row for the first `length` bytes of `name`, or NULL. The error spells names after `dashes`, "--" or "". */
+const struct option_row *option_find(const char *name, size_t length, const char *dashes, char *error,
+                                     size_t error_size);
+
+bool option_set(struct options *options, const struct option_row *row, const char *value, char *error,
+                size_t error_size);
+
+/* Puts `folder` in front of each relative path, so that the options mean the same after a chdir. */
+bool options_anchor_paths(struct options *options, const char *folder, char *error, size_t error_size);
+
+/* Writes what differs from the defaults, for options_parse. Returns the length that it needs, as snprintf does. */
+size_t options_format(const struct options *options, char *text, size_t size);
+
+#endif

@@ -1,0 +1,151 @@
+#include "tracer/os/module.h"
+
+#include "tracer/log/log.h"
+#include "tracer/os/arena.h"
+#include "tracer/os/lock.h"
+#include "tracer/os/process.h"
+#include "tracer/os/system.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+enum { MOST_MODULES = UINT16_MAX, LONGEST_BUILD_ID = 32 };
+
+struct module {
+    const char *loader_name, *path;
+    char build_id[2 * LONGEST_BUILD_ID + 1];
+    unsigned recorded_in; /* process.generation */
+};
+
+static struct module *modules[MOST_MODULES + 1];
+static unsigned module_count;
+static FORK_RESET struct lock modules_lock;
+
+static void find_build_id_note(const char *notes, size_t bytes, char *hex)
+{
+    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= bytes;) {
+        const ElfW(Nhdr) *note = (const void *)(notes + at);
+        size_t content = at + sizeof *note + round_up(note->n_namesz, 4);
+        at = content + round_up(note->n_descsz, 4);
+        if (at > bytes || note->n_type != NT_GNU_BUILD_ID || note->n_descsz > LONGEST_BUILD_ID ||
+            note->n_namesz != sizeof ELF_NOTE_GNU || memcmp(note + 1, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) != 0)
+            continue;
+        for (size_t i = 0; i < note->n_descsz; i++) {
+            unsigned char byte = notes[content + i];
+            hex[2 * i] = "0123456789abcdef"[byte >> 4];
+            hex[2 * i + 1] = "0123456789abcdef"[byte & 15];
+        }
+        return;
+    }
+}
+
+static void read_build_id(const struct dl_find_object *found, char *hex)
+{
+    const ElfW(Ehdr) *elf = found->dlfo_map_start;
+    if (!system_can_read(elf, sizeof *elf) || memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0)
+        return;
+    const ElfW(Phdr) *segments = (const void *)((const char *)elf + elf->e_phoff);
+    if (!system_can_read(segments, elf->e_phnum * sizeof *segments))
+        return;
+    for (unsigned i = 0; i < elf->e_phnum && !hex[0]; i++) {
+        const char *notes = (const char *)found->dlfo_link_map->l_addr + segments[i].p_vaddr;
+        if (segments[i].p_type == PT_NOTE && system_can_read(notes, segments[i].p_memsz))
+            find_build_id_note(notes, segments[i].p_memsz, hex);
+    }
+}
+
+static const char *absolute_path(const char *name)
+{
+    char *path = arena_alloc(2 * PATH_MAX);
+    /* Where the dynamic loader was run as a command, the system takes it for the program. */
+    if (name[0] || !getauxval(AT_BASE) || SYSTEM(readlink, "/proc/self/exe", path, PATH_MAX) < 0) {
+        const char *folder = name[0] ? "" : process.start_folder;
+        name = name[0] ? name : (const char *)getauxval(AT_EXECFN);
+        if (name[0] != '/' && (strncat(path, folder, PATH_MAX - 2)[0] || SYSTEM(getcwd, path, PATH_MAX - 1) > 0))
+            path[strlen(path)] = '/';
+        strncat(path, name, PATH_MAX - 1);
+    }
+    const char *copy = arena_copy_string(path);
+    arena_free(path, 2 * PATH_MAX);
+    return copy;
+}
+
+static unsigned intern(const struct dl_find_object *found)
+{
+    struct module wanted = {.loader_name = found->dlfo_link_map->l_name};
+    read_build_id(found, wanted.build_id);
+    for (unsigned id = 1; id <= module_count; id++)
+        if (!strcmp(modules[id]->loader_name, wanted.loader_name) && !strcmp(modules[id]->build_id, wanted.build_id))
+            return id;
+    if (module_count == MOST_MODULES)
+        return 0;
+    wanted.path = absolute_path(wanted.loader_name);
+    wanted.loader_name = arena_copy_string(wanted.loader_name);
+    modules[module_count + 1] = memcpy(arena_alloc(sizeof wanted), &wanted, sizeof wanted);
+    return ADD(module_count, 1);
+}
+
+struct record_frame module_frame(uintptr_t address)
+{
+    struct dl_find_object found;
+    if (_dl_find_object((void *)(address - 1), &found) != 0)
+        return (struct record_frame){0};
+    lock_take(&modules_lock);
+    unsigned id = intern(&found);
+    lock_drop(&modules_lock);
+    return (struct record_frame){.module = id, .offset = address - found.dlfo_link_map->l_addr};
+}
+
+void module_record(unsigned id)
+{
+    struct module *module = modules[id];
+    if (LOAD(module->recorded_in) == process.generation)
+        return;
+    lock_take(&modules_lock);
+    if (module->recorded_in != process.generation) {
+        struct record_module record = {.record.type = RECORD_MODULE, .id = id};
+        log_append(&record, sizeof record, LOG_STRINGS(module->path, module->build_id));
+        STORE(module->recorded_in, process.generation);
+    }
+    lock_drop(&modules_lock);
+}
+
+bool module_is_ours(uintptr_t address)
+{
+    extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+    extern const char __etext[] __attribute__((visibility("hidden")));
+    return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext;
+}
+
+const char *module_own_path(void)
+{
+    unsigned id = module_frame((uintptr_t)module_own_path + 1).module;
+    return id ? modules[id]->path : "";
+}
+
+static const char *last_part(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *module_file_name(const void *address)
+{
+    struct dl_find_object found;
+    return _dl_find_object((void *)address, &found) == 0 ? last_part(found.dlfo_link_map->l_name) : "";
+}
+
+const char *module_frame_path(struct record_frame frame)
+{
+    return frame.module ? modules[frame.module]->loader_name : "";
+}
+
+bool module_name_matches(const char *path, const char *const *prefixes)
+{
+    for (const char *name = last_part(path); prefixes && *prefixes; prefixes++)
+        if (!strncmp(name, *prefixes, strlen(*prefixes)))
+            return true;
+    return false;
+}

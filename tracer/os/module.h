@@ -1,0 +1,27 @@
+/* The executable and libraries that stacks pass through. A module is remembered for ever, as a leak's stack may
+ * point into one that was unloaded. Any thread may call this; it takes none of the dynamic loader's locks. */
+#ifndef TRACER_OS_MODULE_H
+#define TRACER_OS_MODULE_H
+#include "tracer/log/record.h"
+
+#include <stdbool.h>
+
+/* The module and offset of a return address. Its module is 0 when the code belongs to no file. */
+struct record_frame module_frame(uintptr_t address);
+
+/* Writes the module to this process's log, once. */
+void module_record(unsigned id);
+
+bool module_is_ours(uintptr_t address);
+const char *module_own_path(void);
+
+/* The last part of the path of the module at this address, or "". */
+const char *module_file_name(const void *address);
+
+/* The path by which the dynamic loader found a frame's library, or "". */
+const char *module_frame_path(struct record_frame frame);
+
+/* Whether the last part of `path` starts with one of `prefixes`, which end in NULL or are NULL. */
+bool module_name_matches(const char *path, const char *const *prefixes);
+
+#endif

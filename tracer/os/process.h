@@ -1,0 +1,46 @@
+/* The life of the sanitized process: start-up, fork and exit. */
+#ifndef TRACER_OS_PROCESS_H
+#define TRACER_OS_PROCESS_H
+#include "tracer/options/options.h"
+#include "tracer/os/compiler.h"
+
+/* Written at start-up and in a forked child; read-only otherwise, except `checking`, `is_exiting`, `routine` and
+ * `cuts_short`. */
+extern struct process {
+    bool checking;       /* false before start-up and after a fatal shortage: every hook passes through */
+    bool is_exiting;     /* the destructors of a driver's libraries may have run */
+    unsigned generation; /* 1, and one more in each forked child */
+    unsigned routine;    /* `generation` while calls need no more than the usual checks; else no generation */
+    bool cuts_short;     /* calls are routine, and the options ask for no more than short cuts record */
+    int pid, parent;     /* not what getpid() says in a vfork child, which shares our memory */
+    int launcher;
+    const char *run_folder; /* NULL with no launcher */
+    const char *start_folder;
+    const char *library;                       /* our own absolute path; NULL before start-up */
+    const char *options_setting, *run_setting; /* "NAME=VALUE" as at start-up, or NULL */
+    bool asan_is_told;                         /* ASAN_LINK_ORDER was set at start-up */
+    uint64_t start_time;
+    struct options options;
+} process __attribute__((visibility("hidden")));
+
+/* Our constructor calls it, and so does an API call from a constructor that runs before ours. */
+void process_start(void);
+
+/* Fork handlers. */
+void process_before_fork(void);
+void process_in_parent(void);
+void process_in_child(void);
+
+/* From now on the program runs unchecked, and the report says so. Takes no lock. `reason` is fit for a file name. */
+void process_stop_checking(const char *reason);
+
+/* The same, for a thread that will never finish the section of ours that it is in. */
+void process_abandon_work(const char *reason);
+
+/* The status for a process that leaves by _exit, where nothing counts as leaked. */
+int process_status_at_quick_exit(int status);
+void process_quick_exit_begins(int status);
+
+__attribute__((noreturn)) void process_end_now(int status);
+
+#endif

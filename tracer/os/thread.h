@@ -1,0 +1,104 @@
+/* What we keep for each thread. Only the thread itself writes its own, except where a field says otherwise.
+ * The structs are reused but never freed, so a stale pointer stays readable. */
+#ifndef TRACER_OS_THREAD_H
+#define TRACER_OS_THREAD_H
+#include "tracer/log/stack.h"
+#include "tracer/os/arena.h"
+#include "tracer/os/list.h"
+#include "tracer/os/lock.h"
+#include "tracer/os/thread_locks.h"
+#include "tracer/os/unwind.h"
+
+#include <pthread.h>
+
+enum { THREAD_TRAILS = 256, THREAD_CACHED_OBJECTS = 64, THREAD_CACHED_ALLOCATIONS = 16, THREAD_CALLBACK_DEPTH = 8 };
+enum { THREAD_ANCESTORS = 4, THREAD_ARRAY_PAGES = 16 };
+
+/* A callback into the program that is running on this thread. */
+struct callback_frame {
+    struct callback *callback;
+    const char *run_by;       /* the forwarded call that it interrupts, or NULL on a driver's thread */
+    const void *stack_marker; /* tells when an exception or longjmp has left it */
+};
+
+/* A wait with no time limit, which only something that the program does can end. */
+struct endless_wait {
+    const char *function; /* NULL while there is none */
+    struct place place;
+    struct command *command; /* it waits for this, or else for the end of `joined` */
+    pthread_t joined;
+};
+
+/* A point in a thread's life. It is one word, as setting an argument copies it. */
+struct thread_age {
+    int number;       /* shown as T0, T1, ... */
+    int newest_child; /* the number of the last thread that it has started */
+};
+
+struct thread {
+    /* While set, what happens on this thread is the driver's doing or our own, and is not checked. */
+    bool in_driver;
+    bool born_in_driver;
+    bool asking_driver;    /* the forwarded call is one of our own */
+    const char *forwarded; /* the call that the driver is working on */
+    union {
+        int number;
+        struct thread_age age;
+    };
+    pthread_t id;
+    int system_id;         /* 0 until it runs */
+    bool may_be_cancelled; /* guarded by the thread list's lock */
+
+    uintptr_t readable_low, readable_high; /* stack pages that the unwinder has tried */
+    bool is_capturing;                     /* a signal handler must then leave the trails alone */
+    unsigned trails_passed;
+    uintptr_t array_page_ends[THREAD_ARRAY_PAGES]; /* pages that have held readable arrays of the program's */
+    struct object *cached_objects[THREAD_CACHED_OBJECTS];
+    struct allocation *cached_allocations[THREAD_CACHED_ALLOCATIONS];
+    const void *being_freed; /* the device allocation that the forwarded call frees */
+    struct callback_frame callbacks[THREAD_CALLBACK_DEPTH];
+    unsigned callback_depth;
+    struct record_wait *wait_record;
+    struct endless_wait endless_wait; /* guarded by the thread list's lock */
+    struct thread_locks locks;
+
+    int ancestors[THREAD_ANCESTORS]; /* 1 + their numbers, its creator first */
+    void *(*start)(void *);
+    void *start_argument;
+    struct link link;
+
+    /* These outlive the thread, for the next owner. */
+    struct arena_cache arena;
+    struct trail trails[THREAD_TRAILS];
+};
+
+extern THREAD_LOCAL struct thread *current_thread;
+
+/* The threads that have not ended. */
+extern struct thread_list {
+    struct lock lock;
+    struct list live;
+    bool program_has_threads; /* it has started one itself, whether or not that has ended */
+} thread_list;
+
+/* For a thread that the caller is about to create. It gets attached on that thread, or else discarded. */
+struct thread *thread_prepare(void);
+void thread_attach(struct thread *thread);
+void thread_discard(struct thread *thread);
+
+/* For a thread whose creation we did not see. */
+struct thread *thread_adopt(void);
+
+static inline struct thread *thread_self(void)
+{
+    return likely(current_thread) ? current_thread : thread_adopt();
+}
+
+/* The C library still frees memory after a thread's last destructor. A record that it got then would never end. */
+bool thread_has_ended(void);
+
+/* `ending` runs on each thread that ends, after its other destructors. */
+void threads_start(void (*ending)(struct thread *));
+void threads_after_fork(void);
+
+#endif

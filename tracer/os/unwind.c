@@ -1,0 +1,252 @@
+#include "tracer/os/unwind.h"
+
+#include "tracer/os/frame_rule.h"
+#include "tracer/os/module.h"
+#include "tracer/os/system.h"
+#include "tracer/os/thread.h"
+
+enum { BUCKETS = 1 << 13, MOST_OWN_FRAMES = 64, MOST_SEARCHED_FRAMES = 1024, LARGEST_FRAME_BYTES = 1 << 20 };
+
+struct known_address {
+    uintptr_t address;
+    unsigned epoch;
+    bool ours;
+    struct frame_rule rule;
+    struct record_frame frame;
+    struct known_address *next;
+};
+
+struct walk {
+    struct thread *thread;
+    const struct stack_copy *copy; /* if set, this is read instead of the thread's stack */
+    struct trail *trail;
+    struct registers now;
+    bool bp_is_first;     /* no frame has restored it yet */
+    uintptr_t bp_address; /* where it was restored from, until a rule depends on it */
+};
+
+static struct known_address *buckets[BUCKETS];
+unsigned unwind_epoch = 1;
+static FORK_RESET struct lock learning_lock;
+
+void unwind_forget_rules(void)
+{
+    ADD(unwind_epoch, 1);
+}
+
+static struct known_address **bucket_of(uintptr_t address)
+{
+    return &buckets[(address ^ address >> 13) % BUCKETS];
+}
+
+static struct known_address *find(uintptr_t address)
+{
+    struct known_address *known = LOAD(*bucket_of(address));
+    while (known && known->address != address)
+        known = known->next;
+    return known;
+}
+
+/* A stale entry is rewritten in place: a thread that still reads it runs in the old module, and sees no change. */
+static __attribute__((noinline)) const struct known_address *learn(uintptr_t address)
+{
+    unsigned now = LOAD(unwind_epoch);
+    struct record_frame frame = module_frame(address);
+    if (!frame.module)
+        return NULL;
+    struct frame_rule rule = frame_rule_for(address);
+    lock_take(&learning_lock);
+    struct known_address *known = find(address);
+    if (!known) {
+        known = arena_alloc(sizeof *known);
+        known->address = address;
+        known->ours = module_is_ours(address);
+        known->next = *bucket_of(address);
+        STORE(*bucket_of(address), known);
+    }
+    known->rule = rule;
+    known->frame = frame;
+    STORE(known->epoch, now);
+    lock_drop(&learning_lock);
+    return known;
+}
+
+/* Coroutines and hand-written assembly have wrong unwind tables, so no page is read untried. */
+static __attribute__((noinline)) bool extend_readable(struct thread *thread, uintptr_t address)
+{
+    uintptr_t low = address & -(uintptr_t)PAGE_BYTES, high = low + PAGE_BYTES;
+    if (!system_can_read((void *)low, PAGE_BYTES))
+        return false;
+    if (low - thread->readable_high < LARGEST_FRAME_BYTES &&
+        system_can_read((void *)thread->readable_high, low - thread->readable_high))
+        low = thread->readable_low;
+    else if (thread->readable_low - high < LARGEST_FRAME_BYTES &&
+             system_can_read((void *)high, thread->readable_low - high))
+        high = thread->readable_high;
+    thread->readable_low = low;
+    thread->readable_high = high;
+    return true;
+}
+
+static uintptr_t read_copy(const struct stack_copy *copy, uintptr_t address)
+{
+    uintptr_t word = 0;
+    if (copy->size >= sizeof word && address - copy->sp <= copy->size - sizeof word)
+        __builtin_memcpy(&word, copy->bytes + (address - copy->sp), sizeof word);
+    return word;
+}
+
+ALWAYS_INLINE uintptr_t depend_on(struct walk *walk, uintptr_t address)
+{
+    struct thread *thread = walk->thread;
+    struct trail *trail = walk->trail;
+    if (unlikely(walk->copy))
+        return read_copy(walk->copy, address);
+    if (unlikely(address % sizeof address))
+        return 0;
+    if (unlikely(address < thread->readable_low || address >= thread->readable_high) &&
+        !extend_readable(thread, address))
+        return 0;
+    const uintptr_t *word = (const uintptr_t *)address;
+    if (trail) {
+        if (unlikely(trail->count == trail->capacity))
+            trail->words = arena_grow(trail->words, sizeof *trail->words, trail->count, &trail->capacity);
+        trail->words[trail->count++] = (struct stack_word){word, *word};
+    }
+    return *word;
+}
+
+/* Most code keeps plain data in that register, which must not spoil the trail. So it is read only when needed. */
+ALWAYS_INLINE uintptr_t frame_pointer(struct walk *walk)
+{
+    if (walk->bp_address)
+        walk->now.bp = depend_on(walk, walk->bp_address);
+    walk->bp_address = 0;
+    if (walk->bp_is_first && walk->trail)
+        walk->trail->needs_bp = true;
+    return walk->now.bp;
+}
+
+ALWAYS_INLINE uintptr_t address_in(struct walk *walk, struct rule_value value)
+{
+    if (value.base == BASE_UNKNOWN)
+        return 0;
+    return (value.base == BASE_SP ? walk->now.sp : frame_pointer(walk)) + value.offset;
+}
+
+ALWAYS_INLINE uintptr_t evaluate(struct walk *walk, struct rule_value value)
+{
+    uintptr_t address = address_in(walk, value);
+    return value.load && address ? depend_on(walk, address) : address;
+}
+
+ALWAYS_INLINE void step(struct walk *walk, const struct frame_rule *rule)
+{
+    uintptr_t sp = evaluate(walk, rule->sp), ip = 0;
+    bool interrupted_by_signal = rule->sp.load; /* then ip is exact, not a return address */
+    if (sp && rule->ip.base == BASE_UNKNOWN)
+        ip = depend_on(walk, sp - sizeof ip);
+    else if (sp)
+        ip = evaluate(walk, rule->ip) + interrupted_by_signal;
+    if (rule->bp.base != BASE_BP || rule->bp.offset || rule->bp.load) {
+        walk->now.bp = address_in(walk, rule->bp);
+        walk->bp_address = rule->bp.load ? walk->now.bp : 0;
+        walk->bp_is_first = false;
+    }
+    walk->now.sp = sp;
+    walk->now.ip = ip;
+}
+
+/* NULL at the end of the stack. */
+ALWAYS_INLINE const struct known_address *frame_at(uintptr_t address, unsigned epoch)
+{
+    const struct known_address *known = find(address);
+    return likely(known && LOAD(known->epoch) == epoch) ? known : learn(address);
+}
+
+static unsigned walk_up(struct walk *walk, struct record_frame *frames, unsigned capacity)
+{
+    unsigned depth = 0, epoch = LOAD(unwind_epoch);
+    for (unsigned steps = capacity + MOST_OWN_FRAMES; walk->now.ip && depth < capacity && steps; steps--) {
+        const struct known_address *known = frame_at(walk->now.ip, epoch);
+        if (unlikely(!known))
+            break;
+        if (!known->ours)
+            frames[depth++] = known->frame;
+        step(walk, &known->rule);
+    }
+    return depth;
+}
+
+unsigned unwind(struct registers start, struct record_frame *frames, unsigned capacity, struct trail *trail)
+{
+    if (trail)
+        *trail = (struct trail){.sp = start.sp,
+                                .bp = start.bp,
+                                .epoch = LOAD(unwind_epoch),
+                                .capacity = trail->capacity,
+                                .words = trail->words};
+    return walk_up(&(struct walk){thread_self(), .trail = trail, .now = start, .bp_is_first = true}, frames, capacity);
+}
+
+unsigned unwind_copy(const struct stack_copy *copy, struct record_frame *frames, unsigned capacity)
+{
+    return walk_up(&(struct walk){.copy = copy, .now = {copy->ip, copy->sp, copy->bp}}, frames, capacity);
+}
+
+struct search {
+    struct walk walk;
+    unsigned steps;
+    bool is_past_hook;
+    bool is_own, is_signal; /* these four describe the frame just stepped over. The hook's frames are not `is_own` */
+    uintptr_t low, high;
+};
+
+ALWAYS_INLINE struct search search_from_hook(const void *caller)
+{
+    /* A hook that is reached by a tail call has no frame of another's between it and the next of ours. */
+    return (struct search){{thread_self(), .now = registers_here()}, .is_past_hook = module_is_ours((uintptr_t)caller)};
+}
+
+static bool search_on(struct search *search)
+{
+    struct walk *walk = &search->walk;
+    const struct known_address *known =
+        walk->now.ip && search->steps++ < MOST_SEARCHED_FRAMES ? frame_at(walk->now.ip, LOAD(unwind_epoch)) : NULL;
+    if (!known)
+        return false;
+    search->is_past_hook |= !known->ours;
+    search->is_own = known->ours && search->is_past_hook;
+    search->is_signal = known->rule.sp.load && known->rule.ip.base != BASE_UNKNOWN;
+    search->low = walk->now.sp;
+    step(walk, &known->rule);
+    search->high = walk->now.sp;
+    return true;
+}
+
+bool unwind_is_under_own_call(const void *caller)
+{
+    struct search search = search_from_hook(caller);
+    while (search_on(&search) && !search.is_signal)
+        if (search.is_own)
+            return true;
+    return false;
+}
+
+bool unwind_is_in_handler_over_own_call(const void *caller)
+{
+    struct search search = search_from_hook(caller);
+    while (search_on(&search) && !search.is_own)
+        if (search.is_signal)
+            return true;
+    return false;
+}
+
+bool unwind_has_left(const void *caller, const void *local)
+{
+    struct search search = search_from_hook(caller);
+    while (search_on(&search))
+        if (!search.is_signal && search.low <= (uintptr_t)local && (uintptr_t)local < search.high)
+            return !search.is_own;
+    return false;
+}
