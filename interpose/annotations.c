@@ -1,10 +1,6 @@
 /* The other side of xpusan.h. */
+#include "tracer/events/annotations.h"
 #include "interpose/symbols.h"
-#include "tracer/checks/annotations/borrows.h"
-#include "tracer/checks/annotations/claims.h"
-#include "tracer/checks/lifetime/checkpoint.h"
-#include "tracer/events/events.h"
-#include "tracer/log/finding.h"
 #include "tracer/xpusan.h"
 
 #include <errno.h>
@@ -62,7 +58,7 @@ static void enter(struct call *call, const void *instance, const char *what)
     const struct object_type *type = find_type(what);
     if (type)
         on_use(call, type, instance, "the instance");
-    claim_declare(call, instance, what);
+    instance_enter(call, instance, what);
 }
 
 static void destroy(struct call *call, const struct object_type *type, const void *handle)
@@ -82,7 +78,7 @@ static void dispatch(struct call *call, int event, const void *address, size_t b
         enter(call, address, name ? name : "the instance");
         break;
     case XPUSAN_LEAVE_:
-        claim_end_declared(call, address);
+        instance_leave(call, address);
         break;
     case XPUSAN_BORROW_:
         borrow_begin(call, address, bytes, name ? name : "the memory");

@@ -2,8 +2,6 @@
 
 #include "interpose/symbols.h"
 #include "interpose/thunks.h"
-#include "tracer/checks/lifetime/checks.h"
-#include "tracer/log/finding.h"
 #include "tracer/os/module.h"
 #include "tracer/os/system.h"
 

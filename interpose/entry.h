@@ -5,7 +5,7 @@
  * thunk, which tells the wrapper which. */
 #ifndef INTERPOSE_ENTRY_H
 #define INTERPOSE_ENTRY_H
-#include "tracer/model/objects/call.h"
+#include "tracer/events/events.h"
 
 struct entry {
     struct api *api;

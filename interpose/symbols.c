@@ -2,6 +2,7 @@
 #include "interpose/symbols.h"
 
 #include "interpose/entry.h"
+#include "tracer/os/arch.h"
 #include "tracer/os/module.h"
 #include "tracer/os/unwind.h"
 
@@ -51,8 +52,8 @@ static void *current_version(const char *name, void *symbol)
 {
     static const struct {
         const char *name, *oldest, *current;
-    } changed[] = {{"posix_spawn", "GLIBC_2.2.5", "GLIBC_2.15"},
-                   {"posix_spawnp", "GLIBC_2.2.5", "GLIBC_2.15"},
+    } changed[] = {{"posix_spawn", OLDEST_GLIBC_VERSION, "GLIBC_2.15"},
+                   {"posix_spawnp", OLDEST_GLIBC_VERSION, "GLIBC_2.15"},
                    {"quick_exit", "GLIBC_2.10", "GLIBC_2.24"}};
     for (size_t i = 0; i < COUNT_OF(changed); i++)
         if (!strcmp(name, changed[i].name) && symbol == dlvsym(RTLD_NEXT, name, changed[i].oldest))

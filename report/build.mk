@@ -13,5 +13,4 @@ $(BUILD)/bin/xpusan: $(call objects,$(addprefix command/,$(REPORT_SOURCES)))
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(REPORT_LIBS) -o $@
 
-$(BUILD)/tests/unit/options: $(call objects,$(addprefix command/,$(OPTION_SOURCES)))
 $(BUILD)/obj/command/report/embedded.o: packaging/known.supp docs/findings.md $(wildcard report/html/page.*s)

@@ -3,8 +3,8 @@
 
 enum { QUEUE_FLAG_IN_ORDER = 1 << 1, LIST_FLAG_IN_ORDER = 1 << 3 };
 
-const struct claim_rule ze_list_rule = {
-    CLAIM_ALLOWS_NESTING, "changed",
+const struct use_rule ze_list_rule = {
+    USE_ALLOWS_NESTING, "changed",
     "a list is not thread-safe: give each thread its own, or hold a lock around each call."};
 
 /* A queue runs whole lists, one after the other. */

@@ -2,7 +2,7 @@
 #ifndef INTERPOSE_LEVEL_ZERO_LISTS_H
 #define INTERPOSE_LEVEL_ZERO_LISTS_H
 #include "interpose/level_zero/level_zero.h"
-#include "tracer/checks/annotations/claims.h"
+#include "tracer/events/annotations.h"
 #include "tracer/events/recordings.h"
 #include "tracer/model/order/event.h"
 
@@ -22,11 +22,11 @@ static inline struct ze_list *ze_list_of(const struct object *list)
 struct object *ze_begin_append(struct call *call, ze_command_list_handle_t handle);
 
 /* No other thread may use the list during the call. */
-extern const struct claim_rule ze_list_rule;
-#define HAS_LIST_TO_ITSELF                                                                       \
-    (!scratch.subject  ? (void)0                                                                 \
-     : phase == BEFORE ? claim_for_call(&call, hCommandList, scratch.subject, "", &ze_list_rule) \
-                       : claim_end_for_call(&call, hCommandList))
+extern const struct use_rule ze_list_rule;
+#define HAS_LIST_TO_ITSELF                                                                                \
+    (!scratch.subject  ? (void)0                                                                          \
+     : phase == BEFORE ? instance_enter_for_call(&call, hCommandList, scratch.subject, "", &ze_list_rule) \
+                       : instance_leave_for_call(&call, hCommandList))
 
 #define EVENT_PARAMETERS (ze_event_handle_t) hSignalEvent, (uint32_t)numWaitEvents, (ze_event_handle_t *)phWaitEvents
 

@@ -3,8 +3,7 @@
  * oneDNN calls its own API too, and caches what it makes beyond the life of the program's objects. So its own calls
  * create and use nothing here. They count only as executions, which is how two partitions that share a kernel show. */
 #include "interpose/onednn/onednn.h"
-#include "tracer/checks/annotations/claims.h"
-#include "tracer/checks/describe.h"
+#include "tracer/events/annotations.h"
 #include "tracer/os/module.h"
 
 enum { OLDEST_MAJOR = 2, NEWEST_MAJOR = 3, NEWEST_MINOR = 13, MOST_CLAIMS = 16 };
@@ -89,12 +88,13 @@ static void make(struct invocation *in, struct object_type *type, const void *ha
 }
 
 static void claim(struct invocation *in, const struct object_type *type, const void *handle,
-                  const struct claim_rule *rule)
+                  const struct use_rule *rule)
 {
     if (in->call.refusal || !handle || in->claim_count == MOST_CLAIMS)
         return;
     const char *own = type == &onednn_types[MEMORY] ? "a memory object of oneDNN's own" : "a primitive of oneDNN's own";
-    claim_for_call(&in->call, handle, live_object(&in->call, type, handle), in->is_internal ? own : type->noun, rule);
+    instance_enter_for_call(&in->call, handle, live_object(&in->call, type, handle), in->is_internal ? own : type->noun,
+                            rule);
     in->claims[in->claim_count++] = handle;
 }
 
@@ -109,9 +109,9 @@ static bool has_library_scratchpad(const struct onednn_target *target, const voi
 
 static void execute(struct invocation *in, const struct object_type *type, const void *handle)
 {
-    static const struct claim_rule state_for_each_thread = {CLAIM_ALLOWS_THREADS, "executed", NULL};
-    static const struct claim_rule one_scratchpad = {
-        CLAIM_EXCLUSIVE, "executed",
+    static const struct use_rule state_for_each_thread = {USE_ALLOWS_THREADS, "executed", NULL};
+    static const struct use_rule one_scratchpad = {
+        USE_EXCLUSIVE, "executed",
         "its executions share one scratchpad. Give each thread a primitive of its own, or set "
         "dnnl_scratchpad_mode_user and pass each execution a scratchpad."};
     in->executes = true;
@@ -124,7 +124,7 @@ static void execute(struct invocation *in, const struct object_type *type, const
 
 static void execute_on(struct invocation *in, const struct execution_argument *arguments, int count)
 {
-    static const struct claim_rule argument = {CLAIM_SHARED, "passed to an execution", NULL};
+    static const struct use_rule argument = {USE_SHARED, "passed to an execution", NULL};
     if (count <= 0 || (!in->is_internal && !array_is_readable(arguments, count, sizeof *arguments)))
         return;
     for (int i = 0; i < count; i++) {
@@ -136,8 +136,8 @@ static void execute_on(struct invocation *in, const struct execution_argument *a
 /* In oneDNN 3 a third parameter chooses among a sparse memory's buffers, which are left unchecked. */
 static void rebind(struct invocation *in, const void *memory, const void *pointer, bool has_third)
 {
-    static const struct claim_rule by_program = {CLAIM_EXCLUSIVE, "pointed at other data", NULL};
-    static const struct claim_rule by_library = {CLAIM_ALLOWS_THREADS, "pointed at other data", NULL};
+    static const struct use_rule by_program = {USE_EXCLUSIVE, "pointed at other data", NULL};
+    static const struct use_rule by_library = {USE_ALLOWS_THREADS, "pointed at other data", NULL};
     void *old = NULL;
     use(in, &onednn_types[MEMORY], memory);
     if (in->call.refusal || (has_third && in->target->major > 2 && (int)parameter(in, 2)))
@@ -259,7 +259,7 @@ word onednn_call(struct onednn_row *row, const void *caller, const word *registe
         call_returned(&in.call);
     }
     while (in.claim_count)
-        claim_end_for_call(&in.call, in.claims[--in.claim_count]);
+        instance_leave_for_call(&in.call, in.claims[--in.claim_count]);
     int status = row->result == RETURNS_STATUS ? (int)result : in.call.refusal;
     for (unsigned i = 0; !status && i < row->count; i++)
         after(&in, in.roles[i], (const void *const *)parameter(&in, i), i ? parameter(&in, i - 1) : 0);

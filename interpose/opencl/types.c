@@ -107,7 +107,7 @@ struct object_type
     cl_samplers = TYPE("cl_sampler", "sampler", "S", "clReleaseSampler", CL_INVALID_SAMPLER),
     cl_programs = TYPE("cl_program", "program", "P", "clReleaseProgram", CL_INVALID_PROGRAM, program_died),
     cl_kernels = TYPE("cl_kernel", "kernel", "K", "clReleaseKernel", CL_INVALID_KERNEL, kernel_died),
-    cl_events = TYPE("cl_event", "event", "E", "clReleaseEvent", CL_INVALID_EVENT, cl_event_died, .is_churned = true),
+    cl_events = TYPE("cl_event", "event", "E", "clReleaseEvent", CL_INVALID_EVENT, cl_event_died, .forget_on_reuse = true),
     cl_svm = TYPE("svm", "SVM allocation", "A", "clSVMFree", CL_INVALID_VALUE, allocation_died,
                   "The C++ bindings' SVMAllocator maps through the default queue: call "
                   "cl::CommandQueue::setDefault() with yours first."),

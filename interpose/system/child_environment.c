@@ -1,6 +1,5 @@
 #include "interpose/system/child_environment.h"
 
-#include "tracer/log/record.h"
 #include "tracer/os/process.h"
 
 #include <string.h>

@@ -2,13 +2,12 @@
  * unchecked. The C library's own calls pass no hook, so each function needs one. They may run after vfork. */
 #include "interpose/symbols.h"
 #include "interpose/system/child_environment.h"
-#include "tracer/log/finding.h"
-#include "tracer/log/self_report.h"
+#include "tracer/events/process.h"
 #include "tracer/options/preloadable.h"
 #include "tracer/os/system.h"
-#include "tracer/os/thread.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -73,15 +72,6 @@ static const char *file_to_run(const struct start *start, char path[LONGEST_SEAR
     return path;
 }
 
-static void note_child(const char *name, const char *obstacle, bool replaces_process)
-{
-    if (interrupts_own_work() || (current_thread && current_thread->in_driver))
-        return;
-    note_unchecked(NOWHERE, NOWHERE, "%s %s, so xpusan cannot be preloaded into it", name, obstacle);
-    if (replaces_process && SYSTEM(getpid) == process.pid)
-        self_report_at_exit();
-}
-
 /* Many programs run ldconfig to find libraries. A Valgrind tool is static, but preloads into what it runs. */
 static bool is_known_helper(const char *path)
 {
@@ -96,7 +86,7 @@ static __attribute__((noinline)) void note_obstacle(const struct start *start)
     const char *path = file_to_run(start, room), *obstacle = why_not_preloadable(path);
     pthread_setcancelstate(cancelling, NULL);
     if (obstacle && !is_known_helper(path))
-        note_child(*start->path ? start->path : path, obstacle, start->function < SPAWN);
+        on_unchecked_program(*start->path ? start->path : path, obstacle, start->function < SPAWN);
 }
 
 static bool can_be_preloaded(void)
@@ -111,7 +101,8 @@ static int start_program(const struct start *start, char *const *environment)
     note_obstacle(start);
     if (!can_be_preloaded()) {
         if (SYSTEM(access, start->path, X_OK) == 0 || !strchr(start->path, '/'))
-            note_child(start->path, "is started where LD_PRELOAD cannot name libxpusan.so", start->function < SPAWN);
+            on_unchecked_program(start->path, "is started where LD_PRELOAD cannot name libxpusan.so",
+                                 start->function < SPAWN);
         return forward(start, environment);
     }
     size_t added, bytes = child_environment_bytes(environment);
@@ -246,7 +237,7 @@ static struct shell_command with_our_variables(const char *command)
         SYSTEM(munmap, room, room_bytes);
     }
     if (!wrapped.mapped)
-        note_child("a shell", "is started with an environment that could not be completed", false);
+        on_unchecked_program("a shell", "is started with an environment that could not be completed", false);
     return wrapped;
 }
 

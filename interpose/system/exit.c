@@ -1,6 +1,6 @@
 /* Hooks on the ways out. A process that leaves without exit's handlers still owes its status to the findings. */
 #include "interpose/symbols.h"
-#include "tracer/os/process.h"
+#include "tracer/events/process.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -15,7 +15,7 @@ __attribute__((constructor)) static void resolve_exit(void)
 
 EXPORTED void _exit(int status)
 {
-    status = process_status_at_quick_exit(status);
+    status = on_immediate_exit(status);
     if (next_exit)
         next_exit(status);
     process_end_now(status);
@@ -42,7 +42,7 @@ EXPORTED void _Exit(int status)
 
 EXPORTED void quick_exit(int status)
 {
-    process_quick_exit_begins(status);
+    on_quick_exit(status);
     NEXT(quick_exit)(status);
     process_end_now(status);
 }

@@ -3,8 +3,7 @@
 #define INTERPOSE_XGRAPH_ADAPTER_H
 #include "interpose/table.h"
 #include "runtime/core/traced.h"
-#include "tracer/checks/annotations/borrows.h"
-#include "tracer/checks/annotations/claims.h"
+#include "tracer/events/annotations.h"
 
 extern struct api xgraph;
 extern struct object_type xg_pools, xg_contexts, xg_queues, xg_tensors, xg_graphs, xg_partitions, xg_executables,
@@ -56,7 +55,7 @@ void xg_recording_died(struct object *recording);
 /* What a row's roles hand each other. */
 struct xg_scratch {
     struct object *subject, *memory;
-    bool has_claim;
+    bool has_entered;
 };
 
 #define XG_BODY(name, forward, refuse, status, ...)                 \
@@ -109,11 +108,12 @@ struct xg_scratch {
 #define HIDES_CALLS BEFORE_CALL(xg_outer.hides_calls = true)
 
 /* The subject belongs to one thread at a time. A job that this thread steals meanwhile may use it. */
-extern const struct claim_rule xg_one_thread;
-#define ON_ONE_THREAD(handle)                                                                                         \
-    BEFORE_CALL((scratch.has_claim = scratch.subject) &&                                                              \
-                (claim_for_call(&call, handle, scratch.subject, scratch.subject->type->noun, &xg_one_thread), true)), \
-        AFTER_CALL(scratch.has_claim ? claim_end_for_call(&call, handle) : (void)0)
+extern const struct use_rule xg_one_thread;
+#define ON_ONE_THREAD(handle)                                                                                          \
+    BEFORE_CALL(                                                                                                       \
+        (scratch.has_entered = scratch.subject) &&                                                                     \
+        (instance_enter_for_call(&call, handle, scratch.subject, scratch.subject->type->noun, &xg_one_thread), true)), \
+        AFTER_CALL(scratch.has_entered ? instance_leave_for_call(&call, handle) : (void)0)
 #define QUEUE(queue) SUBJECT(xg_queues, queue), ON_ONE_THREAD(queue)
 
 #endif

@@ -87,7 +87,7 @@ XG_CALL(xgraph_execute,
 XG_CALL(xgraph_traced_submit, ((xgraph_queue *) queue, (const struct xgraph_command *) command),
         BEFORE_CALL(submit(&call, OBJECT(xg_queues, queue), command)))
 XG_VOID(xgraph_traced_enter, ((const struct xgraph_instance *) instance),
-        IN_EXECUTE, BEFORE_CALL(claim_declare(&call, instance, "an executable's instance")))
+        IN_EXECUTE, BEFORE_CALL(instance_enter(&call, instance, "an executable's instance")))
 XG_VOID(xgraph_traced_leave, ((const struct xgraph_instance *) instance),
-        IN_EXECUTE, BEFORE_CALL(claim_end_declared(&call, instance)))
+        IN_EXECUTE, BEFORE_CALL(instance_leave(&call, instance)))
 /* clang-format on */

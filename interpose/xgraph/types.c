@@ -24,7 +24,7 @@ LIST_API(xgraph);
 
 THREAD_LOCAL struct xg_outer_call xg_outer;
 
-const struct claim_rule xg_one_thread = {CLAIM_ALLOWS_NESTING, "used", NULL};
+const struct use_rule xg_one_thread = {USE_ALLOWS_NESTING, "used", NULL};
 
 static void xg_context_died(struct object *context)
 {

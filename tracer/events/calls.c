@@ -1,5 +1,6 @@
 #include "tracer/deep/destination.h"
 #include "tracer/events/events.h"
+#include "tracer/events/process.h"
 #include "tracer/events/trace.h"
 #include "tracer/log/finding.h"
 #include "tracer/os/module.h"

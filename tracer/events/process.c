@@ -1,9 +1,11 @@
-#include "tracer/os/process.h"
+#include "tracer/events/process.h"
 
+#include "tracer/checks/annotations/borrows.h"
 #include "tracer/checks/lifetime/checks.h"
 #include "tracer/checks/locks/checks.h"
 #include "tracer/checks/locks/waiting.h"
 #include "tracer/deep/inspection.h"
+#include "tracer/deep/watchpoint.h"
 #include "tracer/log/finding.h"
 #include "tracer/log/log.h"
 #include "tracer/log/self_report.h"
@@ -21,37 +23,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define NOT_ROUTINE UINT_MAX
-
-struct process process = {.generation = 1, .routine = NOT_ROUTINE, .start_folder = ""};
-
-static const char *stop_reason; /* unless the launcher has been told */
 static int quick_exit_status;
-
-void process_end_now(int status)
-{
-    for (;;)
-        SYSTEM(exit_group, status);
-}
-
-/* It may be called under any of our locks, so it leaves the log alone. */
-void process_stop_checking(const char *reason)
-{
-    if (!__atomic_exchange_n(&process.checking, false, __ATOMIC_ACQ_REL))
-        return;
-    STORE(process.routine, NOT_ROUTINE);
-    STORE(process.cuts_short, false);
-    if (log_leave_stop_mark(reason))
-        return;
-    stop_reason = reason;
-    system_complain("%s: the rest of this process goes unchecked", reason);
-}
-
-void process_abandon_work(const char *reason)
-{
-    process_stop_checking(reason);
-    STORE(locks_may_be_orphaned, true);
-}
 
 static const char *copy_setting(const char *name)
 {
@@ -126,29 +98,21 @@ static void thread_ending(struct thread *thread)
         check_deadlock(thread);
 }
 
-static void add_closing_notes(void)
+void on_unchecked_program(const char *name, const char *obstacle, bool replaces_process)
 {
-    if (stop_reason)
-        note_unchecked(NOWHERE, NOWHERE, "%s, and nothing was checked after that", stop_reason);
-    if (!log_is_empty() && frame_rules_missing())
-        note_unchecked(NOWHERE, NOWHERE, "stacks may hold only one frame: %s", frame_rules_missing());
+    if (interrupts_own_work() || (current_thread && current_thread->in_driver))
+        return;
+    note_unchecked(NOWHERE, NOWHERE, "%s %s, so xpusan cannot be preloaded into it", name, obstacle);
+    if (replaces_process && SYSTEM(getpid) == process.pid)
+        self_report_at_exit(0);
 }
 
-static int final_status(int status)
+int on_immediate_exit(int status)
 {
-    if (!interrupts_own_work())
-        add_closing_notes();
-    int verdict = self_report_at_exit();
-    return (status & 0xff) == 0 && verdict ? verdict : status;
+    return self_report_at_early_end(status);
 }
 
-int process_status_at_quick_exit(int status)
-{
-    bool nothing_to_say = log_finding_count() == 0 && !log_has_notes() && !stop_reason;
-    return nothing_to_say || SYSTEM(getpid) != process.pid ? status : final_status(status);
-}
-
-void process_quick_exit_begins(int status)
+void on_quick_exit(int status)
 {
     quick_exit_status = status;
 }
@@ -156,7 +120,7 @@ void process_quick_exit_begins(int status)
 /* Registered first, so it runs last. */
 static void after_quick_exit_handlers(void)
 {
-    int final = process_status_at_quick_exit(quick_exit_status);
+    int final = self_report_at_early_end(quick_exit_status);
     if (final != quick_exit_status)
         process_end_now(final);
 }
@@ -168,7 +132,7 @@ static void note_exit(void *unused)
 }
 
 /* Returning from main passes no hook, but the thread's C++ destructors run before any other handler. */
-static void watch_for_exit(void)
+static void expect_return_from_main(void)
 {
     int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *module);
     if (SYSTEM(gettid) == process.pid)
@@ -193,7 +157,7 @@ static void at_exit(int status, void *unused)
     } else if ((status & 0xff) == 0 && site_newest()) {
         process_stop_checking("exit was called before an API call had returned");
     }
-    int final = final_status(status);
+    int final = self_report_at_exit(status);
     if (final != status)
         exit(final); /* glibc allows it here, and unlike _exit it flushes stdio */
 }
@@ -208,14 +172,18 @@ __attribute__((constructor)) void process_start(void)
     process.pid = SYSTEM(getpid);
     process.parent = SYSTEM(getppid);
     process.start_time = system_time();
+    process.tell_of_stop = self_report_stop;
     read_environment();
     process.library = module_own_path(); /* resolves a relative LD_PRELOAD before the program changes folder */
+    if (process.options.deep)
+        borrows_find_writers_with(
+            (struct writer_finder){watchpoints_set, watchpoints_remove, watchpoints_clear, watchpoints_writer});
     frame_rules_start();
     threads_start(thread_ending);
     pthread_atfork(process_before_fork, process_in_parent, process_in_child);
     at_quick_exit(after_quick_exit_handlers);
     on_exit(at_exit, NULL);
-    watch_for_exit();
+    expect_return_from_main();
     STORE(process.checking, true);
     if (!process.options.trace[0])
         STORE(process.routine, process.generation);

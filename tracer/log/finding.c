@@ -215,7 +215,7 @@ void finding_end_process(void)
     open_sections = 0;             /* a check may hold locks of the model, which the closing report does not need */
     if (ftrylockfile(stdout) == 0) /* what the program printed helps to place the fault */
         fflush_unlocked(stdout);
-    process_end_now(process_status_at_quick_exit(process.options.exitcode));
+    process_end_now(self_report_at_early_end(process.options.exitcode));
 }
 
 uint64_t *note_unchecked(struct place first, struct place second, const char *format, ...)

@@ -2,6 +2,7 @@
 
 #include "tracer/os/arena.h"
 #include "tracer/os/lock.h"
+#include "tracer/os/module.h"
 #include "tracer/os/other_tools.h"
 #include "tracer/os/process.h"
 #include "tracer/os/system.h"
@@ -214,14 +215,30 @@ static void open_log(void)
     errno = saved_errno;
 }
 
-void *log_append(const void *record, size_t bytes, const char *const *strings)
+static void lock_open_log(void)
 {
     lock_take(&log_state.lock);
     if (!log_state.header)
         open_log();
+}
+
+void *log_append(const void *record, size_t bytes, const char *const *strings)
+{
+    lock_open_log();
     void *copy = append(record, bytes, strings);
     lock_drop(&log_state.lock);
     return copy;
+}
+
+void module_record(unsigned id)
+{
+    struct module *module = module_with_id(id);
+    struct record_module record = {.record.type = RECORD_MODULE, .id = id};
+    lock_open_log();
+    if (module->recorded_in != process.generation)
+        append(&record, sizeof record, LOG_STRINGS(module->path, module->build_id));
+    module->recorded_in = process.generation;
+    lock_drop(&log_state.lock);
 }
 
 bool log_is_empty(void)
@@ -257,9 +274,7 @@ static bool write_at(int file, const void *bytes, size_t size, uint64_t offset)
 
 bool log_copy_to(int file)
 {
-    lock_take(&log_state.lock);
-    if (!log_state.header)
-        open_log();
+    lock_open_log();
     struct record_header header = *log_state.header;
     header.used = log_state.used;
     header.findings = log_state.findings;

@@ -13,6 +13,9 @@
  * log, for its live fields; never NULL. The pointer means nothing in a forked child. */
 void *log_append(const void *record, size_t bytes, const char *const *strings);
 
+/* Writes a module of os/module.h to this process's log, once. */
+void module_record(unsigned id);
+
 bool log_is_empty(void);
 uint32_t log_finding_count(void);
 bool log_has_notes(void); /* of what went unchecked, or of a leak check on demand */

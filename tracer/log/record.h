@@ -9,19 +9,16 @@
  * Strings are the user's bytes and need not be UTF-8. Ids count from 1, and 0 means none. */
 #ifndef TRACER_LOG_RECORD_H
 #define TRACER_LOG_RECORD_H
-#include <stdint.h>
+#include "tracer/options/options.h"
+#include "tracer/os/frame.h"
 
-/* Set by the launcher to "PID:FOLDER", its own process id and a private folder. Each process that has something
- * to record creates a file there, named PID.RANDOM.log. One that cannot write its log reports for itself, and
+/* Each process that has something to record creates a file in the launcher's folder (RUN_VARIABLE),
+ * named PID.RANDOM.log. One that cannot write its log reports for itself, and
  * tries to leave an empty file named PID.RANDOM.lost, or failing that sets the folder's sticky bit. One that stops
  * checking leaves an empty file named PID.REASON.stopped. */
-#define RUN_VARIABLE "XPUSAN_RUN"
 #define RECORD_LOG_SUFFIX ".log"
 #define RECORD_LOST_SUFFIX ".lost"
 #define RECORD_STOPPED_SUFFIX ".stopped"
-
-/* In ASAN_OPTIONS. Without it, gcc's AddressSanitizer aborts unless it is the first library. */
-#define ASAN_LINK_ORDER "verify_asan_link_order=0"
 
 /* A process with no launcher keeps its log in memory, and runs `xpusan --render-log MODE SKIP` with a copy in a
  * seekable file as standard input. SKIP is how many finding records earlier runs have dealt with. The exit
@@ -84,12 +81,6 @@ struct record_module {
     struct record record;
     uint32_t id;
     uint32_t reserved;
-};
-
-/* A return address, as a virtual address in the module's ELF file: look up offset - 1. */
-struct record_frame {
-    uint64_t offset : 48;
-    uint64_t module : 16;
 };
 
 struct record_stack {

@@ -1,7 +1,9 @@
 #include "tracer/log/self_report.h"
 
+#include "tracer/log/finding.h"
 #include "tracer/log/log.h"
 #include "tracer/os/arena.h"
+#include "tracer/os/frame_rule.h"
 #include "tracer/os/lock.h"
 #include "tracer/os/module.h"
 #include "tracer/os/other_tools.h"
@@ -33,6 +35,8 @@ static FORK_RESET struct {
     uint32_t printed, judged; /* counts of findings */
     bool has_failed;          /* one that was printed fails the run */
 } progress;
+
+static const char *stop_reason; /* unless the launcher has been told */
 
 static int wait_for(long child)
 {
@@ -143,7 +147,8 @@ bool self_report_new_findings(bool need_verdict)
     return status != RENDER_PASSED;
 }
 
-int self_report_at_exit(void)
+/* The status that the process should have instead of 0, or 0. */
+static int final_verdict(void)
 {
     bool wanted = log_finding_count() || log_has_notes() || options_ask_for_output(&process.options);
     if (!wanted || log_has_reader())
@@ -155,4 +160,34 @@ int self_report_at_exit(void)
     progress.printed = log_finding_count();
     lock_drop(&progress.lock);
     return status == RENDER_FAILED ? process.options.exitcode : status;
+}
+
+void self_report_stop(const char *reason)
+{
+    if (log_leave_stop_mark(reason))
+        return;
+    stop_reason = reason;
+    system_complain("%s: the rest of this process goes unchecked", reason);
+}
+
+static void add_closing_notes(void)
+{
+    if (stop_reason)
+        note_unchecked(NOWHERE, NOWHERE, "%s, and nothing was checked after that", stop_reason);
+    if (!log_is_empty() && frame_rules_missing())
+        note_unchecked(NOWHERE, NOWHERE, "stacks may hold only one frame: %s", frame_rules_missing());
+}
+
+int self_report_at_exit(int status)
+{
+    if (!interrupts_own_work())
+        add_closing_notes();
+    int verdict = final_verdict();
+    return (status & 0xff) == 0 && verdict ? verdict : status;
+}
+
+int self_report_at_early_end(int status)
+{
+    bool nothing_to_say = log_finding_count() == 0 && !log_has_notes() && !stop_reason;
+    return nothing_to_say || SYSTEM(getpid) != process.pid ? status : self_report_at_exit(status);
 }

@@ -8,7 +8,12 @@
  * and baselines. Under a launcher that is worked out only if `need_verdict`. */
 bool self_report_new_findings(bool need_verdict);
 
-/* The status that the process should have instead of 0, or 0. */
-int self_report_at_exit(void);
+/* Says that the checks have stopped. Takes no lock, and leaves the log alone. */
+void self_report_stop(const char *reason);
+
+/* These take the program's status, and return the one that the process should have. The second is for _exit and its
+ * kin, which a child may call after vfork. */
+int self_report_at_exit(int status);
+int self_report_at_early_end(int status);
 
 #endif

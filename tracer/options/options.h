@@ -10,6 +10,13 @@
 #include <stdint.h>
 
 #define OPTIONS_VARIABLE "XPUSAN_OPTIONS"
+
+/* Set by the launcher to "PID:FOLDER": its own process id, and a private folder for the logs. */
+#define RUN_VARIABLE "XPUSAN_RUN"
+
+/* In ASAN_OPTIONS. Without it, gcc's AddressSanitizer aborts unless it is the first library. */
+#define ASAN_LINK_ORDER "verify_asan_link_order=0"
+
 enum { EXIT_OWN_FAILURE = 125 };
 
 enum leak_mode { LEAKS_ALL, LEAKS_REPEATED, LEAKS_OFF };

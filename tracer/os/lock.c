@@ -19,7 +19,7 @@ void lock_wait(struct lock *lock)
             return;
         }
         if (round < SPINS)
-            __builtin_ia32_pause();
+            cpu_pause();
         else if (round < SPINS + YIELDS)
             SYSTEM(sched_yield);
         else

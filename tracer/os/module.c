@@ -1,6 +1,5 @@
 #include "tracer/os/module.h"
 
-#include "tracer/log/log.h"
 #include "tracer/os/arena.h"
 #include "tracer/os/lock.h"
 #include "tracer/os/process.h"
@@ -11,13 +10,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-enum { MOST_MODULES = UINT16_MAX, LONGEST_BUILD_ID = 32 };
-
-struct module {
-    const char *loader_name, *path;
-    char build_id[2 * LONGEST_BUILD_ID + 1];
-    unsigned recorded_in; /* process.generation */
-};
+enum { MOST_MODULES = UINT16_MAX };
 
 static struct module *modules[MOST_MODULES + 1];
 static unsigned module_count;
@@ -98,18 +91,9 @@ struct record_frame module_frame(uintptr_t address)
     return (struct record_frame){.module = id, .offset = address - found.dlfo_link_map->l_addr};
 }
 
-void module_record(unsigned id)
+struct module *module_with_id(unsigned id)
 {
-    struct module *module = modules[id];
-    if (LOAD(module->recorded_in) == process.generation)
-        return;
-    lock_take(&modules_lock);
-    if (module->recorded_in != process.generation) {
-        struct record_module record = {.record.type = RECORD_MODULE, .id = id};
-        log_append(&record, sizeof record, LOG_STRINGS(module->path, module->build_id));
-        STORE(module->recorded_in, process.generation);
-    }
-    lock_drop(&modules_lock);
+    return modules[id];
 }
 
 bool module_is_ours(uintptr_t address)

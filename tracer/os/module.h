@@ -2,15 +2,22 @@
  * point into one that was unloaded. Any thread may call this; it takes none of the dynamic loader's locks. */
 #ifndef TRACER_OS_MODULE_H
 #define TRACER_OS_MODULE_H
-#include "tracer/log/record.h"
+#include "tracer/os/frame.h"
 
 #include <stdbool.h>
+
+enum { LONGEST_BUILD_ID = 32 };
+
+struct module {
+    const char *loader_name, *path;
+    char build_id[2 * LONGEST_BUILD_ID + 1];
+    unsigned recorded_in; /* for the log: see module_record */
+};
 
 /* The module and offset of a return address. Its module is 0 when the code belongs to no file. */
 struct record_frame module_frame(uintptr_t address);
 
-/* Writes the module to this process's log, once. */
-void module_record(unsigned id);
+struct module *module_with_id(unsigned id);
 
 bool module_is_ours(uintptr_t address);
 const char *module_own_path(void);

@@ -1,5 +1,6 @@
 #include "tracer/os/other_tools.h"
 
+#include "tracer/options/options.h"
 #include "tracer/os/system.h"
 
 #include <dlfcn.h>
@@ -24,7 +25,7 @@ struct other_tools other_tools;
 EXPORTED const char *__asan_default_options(void);
 const char *__asan_default_options(void)
 {
-    return "verify_asan_link_order=0";
+    return ASAN_LINK_ORDER;
 }
 
 static bool starts_with(const char *text, const char *start)
@@ -72,8 +73,7 @@ static void rebind(void *libc, uintptr_t table, size_t table_bytes)
         return;
     for (const ElfW(Rela) *row = (const void *)table; (uintptr_t)row < table + table_bytes; row++) {
         const char *name = names + symbols[ELF64_R_SYM(row->r_info)].st_name;
-        unsigned type = ELF64_R_TYPE(row->r_info);
-        bool is_call = type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT;
+        bool is_call = relocation_binds_symbol(ELF64_R_TYPE(row->r_info));
         void *plain = is_call && works_on_our_memory(name) ? dlsym(libc, name) : NULL;
         if (plain)
             *(void **)((uintptr_t)&__ehdr_start + row->r_offset) = plain;

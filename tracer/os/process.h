@@ -1,4 +1,4 @@
-/* The life of the sanitized process: start-up, fork and exit. */
+/* What is known of the sanitized process, and how its checks end early. Any thread may call this. */
 #ifndef TRACER_OS_PROCESS_H
 #define TRACER_OS_PROCESS_H
 #include "tracer/options/options.h"
@@ -20,26 +20,15 @@ extern struct process {
     const char *options_setting, *run_setting; /* "NAME=VALUE" as at start-up, or NULL */
     bool asan_is_told;                         /* ASAN_LINK_ORDER was set at start-up */
     uint64_t start_time;
+    void (*tell_of_stop)(const char *reason); /* may be called under any of our locks */
     struct options options;
 } process __attribute__((visibility("hidden")));
-
-/* Our constructor calls it, and so does an API call from a constructor that runs before ours. */
-void process_start(void);
-
-/* Fork handlers. */
-void process_before_fork(void);
-void process_in_parent(void);
-void process_in_child(void);
 
 /* From now on the program runs unchecked, and the report says so. Takes no lock. `reason` is fit for a file name. */
 void process_stop_checking(const char *reason);
 
 /* The same, for a thread that will never finish the section of ours that it is in. */
 void process_abandon_work(const char *reason);
-
-/* The status for a process that leaves by _exit, where nothing counts as leaked. */
-int process_status_at_quick_exit(int status);
-void process_quick_exit_begins(int status);
 
 __attribute__((noreturn)) void process_end_now(int status);
 

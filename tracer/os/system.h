@@ -2,29 +2,16 @@
  * other tool's hooks. Safe on any thread and in signal handlers. */
 #ifndef TRACER_OS_SYSTEM_H
 #define TRACER_OS_SYSTEM_H
+#include "tracer/os/arch.h"
 #include "tracer/os/compiler.h"
 
 #include <stdbool.h>
 #include <sys/syscall.h>
 
-#ifndef __x86_64__
-#error "xpusan supports x86-64 only"
-#endif
-
 /* Returns the result, or a negated errno value. */
 #define SYSTEM(...) SYSTEM_PADDED(SYS_##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define SYSTEM_PADDED(number, a, b, c, d, e, f, ...) \
     system_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
-
-static inline long system_call(long number, long a, long b, long c, long d, long e, long f)
-{
-    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                     : "rcx", "r11", "memory");
-    return number;
-}
 
 /* Zeroed private memory, or NULL. Valgrind checks the second as it does the program's own. */
 void *system_map(size_t bytes);

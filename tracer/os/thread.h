@@ -2,10 +2,10 @@
  * The structs are reused but never freed, so a stale pointer stays readable. */
 #ifndef TRACER_OS_THREAD_H
 #define TRACER_OS_THREAD_H
-#include "tracer/log/stack.h"
 #include "tracer/os/arena.h"
 #include "tracer/os/list.h"
 #include "tracer/os/lock.h"
+#include "tracer/os/place.h"
 #include "tracer/os/thread_locks.h"
 #include "tracer/os/unwind.h"
 

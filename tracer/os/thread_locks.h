@@ -1,7 +1,7 @@
 /* The part of a thread's record that is about the program's locks. model/held_locks.h works on it. */
 #ifndef TRACER_OS_THREAD_LOCKS_H
 #define TRACER_OS_THREAD_LOCKS_H
-#include "tracer/log/stack.h"
+#include "tracer/os/place.h"
 
 enum { MOST_HELD_LOCKS = 48, CLOCK_SLOTS = 32 };
 

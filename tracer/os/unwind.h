@@ -1,8 +1,8 @@
 /* Walks the calling thread's stack with cached rules. Known frames cost no lock and no system call. */
 #ifndef TRACER_OS_UNWIND_H
 #define TRACER_OS_UNWIND_H
-#include "tracer/log/record.h"
 #include "tracer/os/compiler.h"
+#include "tracer/os/frame.h"
 
 #include <stdbool.h>
 
@@ -65,8 +65,14 @@ bool unwind_has_left(const void *caller, const void *local);
 /* A module was unloaded, and another may take its address. */
 void unwind_forget_rules(void);
 
-/* The same for a copy, as far as that reaches. */
-struct stack_copy;
+/* A thread's registers and the top of its stack, as they once were. */
+struct stack_copy {
+    uintptr_t ip, sp, bp;
+    const char *bytes; /* from `sp` up */
+    size_t size;
+};
+
+/* Walks a copy, as far as that reaches. */
 unsigned unwind_copy(const struct stack_copy *copy, struct record_frame *frames, unsigned capacity);
 
 #endif

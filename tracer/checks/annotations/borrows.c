@@ -3,7 +3,6 @@
 #include "tracer/checks/annotations/borrows.h"
 
 #include "tracer/checks/describe.h"
-#include "tracer/deep/watchpoint.h"
 #include "tracer/os/system.h"
 
 #include <string.h>
@@ -38,6 +37,13 @@ static FORK_RESET struct bucket {
     struct lock lock;
     struct borrow *newest;
 } buckets[BUCKETS];
+
+static struct writer_finder finder; /* all NULL without --deep */
+
+void borrows_find_writers_with(struct writer_finder with)
+{
+    finder = with;
+}
 
 static struct bucket *bucket_of(const void *memory)
 {
@@ -87,7 +93,8 @@ static void accept(struct bucket *bucket, const void *memory, size_t bytes)
         if (borrow->memory != memory || !borrow->copy)
             continue;
         memcpy(borrow->copy, memory, smaller(bytes, borrow->bytes));
-        watchpoints_clear(borrow->watchpoints);
+        if (borrow->watchpoints)
+            finder.clear(borrow->watchpoints);
     }
 }
 
@@ -106,10 +113,11 @@ static bool find_change(struct call *call, struct bucket *bucket, struct borrow 
     *change = (struct change){.borrow = *borrow};
     list_runs(borrow, change);
     struct watchpoints *watchpoints = watchpoints_at(bucket, borrow->memory);
-    change->writer = watchpoints_writer(watchpoints, borrow->copy, borrow->bytes, &change->writer_thread);
-    if (watchpoints)
+    if (watchpoints) {
+        change->writer = finder.writer(watchpoints, borrow->copy, borrow->bytes, &change->writer_thread);
         change->borrow.unwatched = "the hardware watches only its first and last 16 bytes, on the threads that were "
                                    "running when it was borrowed, and not in system calls";
+    }
     accept(bucket, borrow->memory, borrow->bytes);
     return change->bytes != 0;
 }
@@ -147,7 +155,7 @@ static void watch(struct borrow *borrow)
     unsigned *count = &watches[hash_word(borrow->place.bits) % WATCH_COUNTERS];
     borrow->unwatched = "only the first 100 borrows of one place are watched";
     if (LOAD(*count) < WATCHES_FOR_A_PLACE && ADD(*count, 1))
-        borrow->watchpoints = watchpoints_set(borrow->memory, borrow->bytes, &borrow->unwatched);
+        borrow->watchpoints = finder.set(borrow->memory, borrow->bytes, &borrow->unwatched);
 }
 
 void borrow_begin(struct call *call, const void *memory, size_t bytes, const char *what)
@@ -205,7 +213,8 @@ static bool check(struct call *call, const void *memory, bool by_this_call, bool
     if (changed)
         report(call, &change, by_this_call);
     if (borrow && ends) {
-        watchpoints_remove(borrow->watchpoints);
+        if (borrow->watchpoints)
+            finder.remove(borrow->watchpoints);
         if (borrow->copy)
             arena_free(borrow->copy, borrow->bytes);
         arena_free(borrow, sizeof *borrow);

@@ -4,6 +4,15 @@
 #define TRACER_CHECKS_ANNOTATIONS_BORROWS_H
 #include "tracer/model/objects/call.h"
 
+/* How --deep finds the instruction that changes borrowed memory. deep/watchpoint.h explains each. */
+struct writer_finder {
+    struct watchpoints *(*set)(const void *memory, size_t bytes, const char **why);
+    void (*remove)(struct watchpoints *watchpoints);
+    void (*clear)(struct watchpoints *watchpoints);
+    struct stack *(*writer)(struct watchpoints *watchpoints, const void *old, size_t bytes, int *thread);
+};
+void borrows_find_writers_with(struct writer_finder finder); /* at start-up */
+
 void borrow_begin(struct call *call, const void *memory, size_t bytes, const char *what);
 void borrow_end(struct call *call, const void *memory);
 

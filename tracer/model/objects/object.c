@@ -137,7 +137,7 @@ static void drop_all_references(struct object *object)
 /* It is `displaced` itself, still in the table, if that need not be remembered. */
 ALWAYS_INLINE struct object *record_for(struct shard *shard, struct object *displaced, const struct object_type *type)
 {
-    if (displaced && displaced->grave && type->is_churned) {
+    if (displaced && displaced->grave && type->forget_on_reuse) {
         shard->graves[displaced->grave - 1] = NULL;
         end_generation(displaced);
         return displaced;

@@ -17,7 +17,7 @@ struct object_type { /* NOLINT(clang-analyzer-optin.performance.Padding): tables
     int invalid;           /* the API's status for a dead one */
     void (*died)(struct object *object);
     const char *context_hint; /* how one of these tends to reach another context, if that is worth telling */
-    bool is_churned;          /* a dead one is forgotten when its handle is reused, so that records stay in the cache */
+    bool forget_on_reuse;     /* a dead one is forgotten when its handle is reused, so that records stay in the cache */
     bool may_end_after_context; /* even where children need their parent */
     bool is_part;               /* of the API's other objects: it is no leak of its own when one of those has leaked */
     uint32_t last_number;

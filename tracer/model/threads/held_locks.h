@@ -4,6 +4,7 @@
  * memory is never written, and is read only with care, and no finding rests on the list alone if the lock can tell. */
 #ifndef TRACER_MODEL_THREADS_HELD_LOCKS_H
 #define TRACER_MODEL_THREADS_HELD_LOCKS_H
+#include "tracer/log/stack.h"
 #include "tracer/os/thread.h"
 
 enum { LOCK_IS_FREE = 0, LOCK_OWNER_UNKNOWN = -1 };

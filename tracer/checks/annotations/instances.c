@@ -3,7 +3,7 @@
  * A use that was never ended proves nothing: an exception, a longjmp or a forgotten call may have left it. So an
  * overlap is an error at once only if the earlier use is seen to be running. Otherwise it is noted as a doubt, and
  * becomes an error when the earlier use does end, or the program crashes first. */
-#include "tracer/checks/annotations/claims.h"
+#include "tracer/checks/annotations/instances.h"
 
 #include "tracer/checks/describe.h"
 #include "tracer/log/nesting.h"
@@ -17,7 +17,7 @@ enum { BUCKETS = 1 << 10, WHAT_BYTES = 64, MOST_DECLARED = 16 };
 struct use {
     struct stack *stack;
     const char *function;
-    const struct claim_rule *rule;
+    const struct use_rule *rule;
     int thread, system_id;
 };
 
@@ -42,7 +42,7 @@ static FORK_RESET struct bucket {
 /* Until this one ends, what else goes wrong inside it on this thread has the same cause. */
 static THREAD_LOCAL const struct claim *reentered;
 
-static const struct claim_rule declared_rule = {CLAIM_EXCLUSIVE, "entered", NULL};
+static const struct use_rule declared_rule = {USE_EXCLUSIVE, "entered", NULL};
 
 static struct bucket *bucket_of(const void *instance)
 {
@@ -106,7 +106,7 @@ static void suspect(const struct api *api, struct claim *outer, const struct use
 
 static bool conflicts(const struct claim *earlier, const struct use *use)
 {
-    enum claim_mode needed = earlier->use.thread == use->thread ? CLAIM_ALLOWS_NESTING : CLAIM_ALLOWS_THREADS;
+    enum use_mode needed = earlier->use.thread == use->thread ? USE_ALLOWS_NESTING : USE_ALLOWS_THREADS;
     return !(earlier->use.rule->mode & use->rule->mode & needed);
 }
 
@@ -172,7 +172,7 @@ static const struct claim *find_overlap(const struct api *api, struct bucket *bu
 }
 
 static void begin(struct call *call, const void *instance, struct object *object, const char *what,
-                  const struct claim_rule *rule)
+                  const struct use_rule *rule)
 {
     struct claim *claim = arena_alloc(sizeof *claim), outer;
     claim->instance = instance;
@@ -201,14 +201,14 @@ static void begin(struct call *call, const void *instance, struct object *object
         report(call->api, &outer, &use);
 }
 
-void claim_for_call(struct call *call, const void *instance, struct object *object, const char *what,
-                    const struct claim_rule *rule)
+void instance_enter_for_call(struct call *call, const void *instance, struct object *object, const char *what,
+                             const struct use_rule *rule)
 {
     if (instance)
         begin(call, instance, object, what, rule);
 }
 
-void claim_end_for_call(struct call *call, const void *instance)
+void instance_leave_for_call(struct call *call, const void *instance)
 {
     struct bucket *bucket = bucket_of(instance);
     lock_take(&bucket->lock);
@@ -220,7 +220,7 @@ void claim_end_for_call(struct call *call, const void *instance)
     lock_drop(&bucket->lock);
 }
 
-void claim_declare(struct call *call, const void *instance, const char *what)
+void instance_enter(struct call *call, const void *instance, const char *what)
 {
     if (instance)
         begin(call, instance, NULL, what, &declared_rule);
@@ -241,7 +241,7 @@ static struct claim **find_declared(struct bucket *bucket, const void *instance,
     return other;
 }
 
-void claim_end_declared(struct call *call, const void *instance)
+void instance_leave(struct call *call, const void *instance)
 {
     if (!instance)
         return;
