@@ -96,6 +96,7 @@ def preloaded(program, *arguments, options=""):
 
 @pytest.mark.parametrize("options", ["", "deep=1"])
 def test_a_correct_sanitized_program_is_silent(sanitized, options):
+    run([sanitized, "kernel_runs_on_another_thread", "fixed"])  # PoCL's compiler leaks, unless its cache has the kernel
     done = preloaded(sanitized, "kernel_runs_on_another_thread", "fixed", options=options)
     assert (done.returncode, done.stderr) == (0, "")
 

@@ -7,6 +7,7 @@
 /* Findings and notes */
 
 /* Handles */
+enum { MOST_SPIRV_IDS = 1 << 22, MOST_SPIRV_PARAMETERS = 4096 }; /* past these, what kernels declare is unknown */
 
 /* Commands and memory */
 

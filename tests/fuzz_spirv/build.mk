@@ -3,5 +3,5 @@ FUZZ_SPIRV_SOURCES := tests/fuzz_spirv/reader.c tracer/model/objects/spirv.c tra
 
 $(BUILD)/tests/fuzz_spirv: $(FUZZ_SPIRV_SOURCES) tracer/model/objects/spirv.h tracer/model/objects/signature.h
 	@mkdir -p $(@D)
-	clang $(PROJECT_CFLAGS) -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+	clang $(PROJECT_CFLAGS) $(CPPFLAGS) -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
 		$(FUZZ_SPIRV_SOURCES) -o $@

@@ -1,32 +1,18 @@
 #include "tests/ze_driver/spirv.h"
 
+#include <spirv/unified1/spirv.h>
 #include <string.h>
 
-enum { MAGIC = 0x07230203, HEADER_WORDS = 5 };
-enum opcode {
-    OP_ENTRY_POINT = 15,
-    OP_EXECUTION_MODE = 16,
-    OP_TYPE_INT = 21,
-    OP_TYPE_FLOAT = 22,
-    OP_TYPE_VECTOR = 23,
-    OP_TYPE_POINTER = 32,
-    OP_TYPE_FUNCTION = 33,
-    OP_SPEC_CONSTANT_TRUE = 48,
-    OP_SPEC_CONSTANT_FALSE = 49,
-    OP_SPEC_CONSTANT = 50,
-    OP_FUNCTION = 54,
-    OP_DECORATE = 71,
-};
-enum { STORAGE_WORKGROUP = 4, STORAGE_FUNCTION = 7, MODE_LOCAL_SIZE = 17, DECORATION_SPEC_ID = 1 };
+enum { HEADER_WORDS = 5 };
 
 static uint32_t length_of(const uint32_t *instruction)
 {
-    return *instruction >> 16;
+    return *instruction >> SpvWordCountShift;
 }
 
 static uint32_t opcode_of(const uint32_t *instruction)
 {
-    return *instruction & 0xffff;
+    return *instruction & SpvOpCodeMask;
 }
 
 /* Word `index` of an instruction; 0, which is no id, if there is none. */
@@ -39,7 +25,7 @@ static uint32_t word(const uint32_t *instruction, uint32_t index)
     for (uint32_t *at = (module).words + HEADER_WORDS; at < (module).words + (module).count; at += length_of(at))
 
 /* The first instruction of that kind whose word `index` is `id`, or NULL. */
-static uint32_t *find(struct spirv module, enum opcode opcode, uint32_t index, uint32_t id)
+static uint32_t *find(struct spirv module, SpvOp opcode, uint32_t index, uint32_t id)
 {
     FOR_EACH_INSTRUCTION(module)
     {
@@ -51,7 +37,7 @@ static uint32_t *find(struct spirv module, enum opcode opcode, uint32_t index, u
 
 bool spirv_well_formed(struct spirv module)
 {
-    if (module.count <= HEADER_WORDS || module.words[0] != MAGIC)
+    if (module.count <= HEADER_WORDS || module.words[0] != SpvMagicNumber)
         return false;
     FOR_EACH_INSTRUCTION(module)
     {
@@ -63,30 +49,31 @@ bool spirv_well_formed(struct spirv module)
 
 static uint32_t scalar_size(struct spirv module, uint32_t type)
 {
-    const uint32_t *integer = find(module, OP_TYPE_INT, 1, type);
-    return word(integer ? integer : find(module, OP_TYPE_FLOAT, 1, type), 2) / 8;
+    const uint32_t *integer = find(module, SpvOpTypeInt, 1, type);
+    return word(integer ? integer : find(module, SpvOpTypeFloat, 1, type), 2) / 8;
 }
 
 static void set_constant(struct spirv module, uint32_t id, const void *value)
 {
-    uint32_t *at = find(module, OP_SPEC_CONSTANT, 2, id);
+    uint32_t *at = find(module, SpvOpSpecConstant, 2, id);
     if (at) {
         size_t size = scalar_size(module, at[1]), room = (length_of(at) - 3) * sizeof *at;
         memset(at + 3, 0, room);
         memcpy(at + 3, value, size < room ? size : room);
         return;
     }
-    at = find(module, OP_SPEC_CONSTANT_TRUE, 2, id);
-    at = at ? at : find(module, OP_SPEC_CONSTANT_FALSE, 2, id);
+    at = find(module, SpvOpSpecConstantTrue, 2, id);
+    at = at ? at : find(module, SpvOpSpecConstantFalse, 2, id);
     if (at)
-        *at = length_of(at) << 16 | (*(const char *)value ? OP_SPEC_CONSTANT_TRUE : OP_SPEC_CONSTANT_FALSE);
+        *at = length_of(at) << SpvWordCountShift |
+              (*(const char *)value ? SpvOpSpecConstantTrue : SpvOpSpecConstantFalse);
 }
 
 void spirv_specialize(struct spirv module, const ze_module_constants_t *constants)
 {
     FOR_EACH_INSTRUCTION(module)
     {
-        if (opcode_of(at) != OP_DECORATE || word(at, 2) != DECORATION_SPEC_ID || !at[1])
+        if (opcode_of(at) != SpvOpDecorate || word(at, 2) != SpvDecorationSpecId || !at[1])
             continue;
         for (uint32_t i = 0; i < constants->numConstants; i++)
             if (constants->pConstantIds[i] == word(at, 3))
@@ -96,7 +83,7 @@ void spirv_specialize(struct spirv module, const ze_module_constants_t *constant
 
 static const char *entry_point_name(const uint32_t *at)
 {
-    if (opcode_of(at) != OP_ENTRY_POINT || length_of(at) < 4)
+    if (opcode_of(at) != SpvOpEntryPoint || length_of(at) < 4)
         return NULL;
     return memchr(at + 3, 0, (length_of(at) - 3) * sizeof *at) ? (const char *)(at + 3) : NULL;
 }
@@ -116,14 +103,14 @@ uint32_t spirv_kernel_names(struct spirv module, const char **names, uint32_t ro
 
 static struct parameter parameter_of_type(struct spirv module, uint32_t type)
 {
-    const uint32_t *pointer = find(module, OP_TYPE_POINTER, 1, type);
-    if (word(pointer, 2) == STORAGE_WORKGROUP)
+    const uint32_t *pointer = find(module, SpvOpTypePointer, 1, type);
+    if (word(pointer, 2) == SpvStorageClassWorkgroup)
         return (struct parameter){PASS_LOCAL, 0};
-    if (word(pointer, 2) == STORAGE_FUNCTION) /* how a structure is passed by value */
+    if (word(pointer, 2) == SpvStorageClassFunction) /* how a structure is passed by value */
         return (struct parameter){PASS_VALUE, 0};
     if (pointer)
         return (struct parameter){PASS_POINTER, sizeof(void *)};
-    const uint32_t *vector = find(module, OP_TYPE_VECTOR, 1, type);
+    const uint32_t *vector = find(module, SpvOpTypeVector, 1, type);
     uint32_t lanes = word(vector, 3) == 3 ? 4 : word(vector, 3);
     return (struct parameter){PASS_VALUE,
                               vector ? lanes * scalar_size(module, word(vector, 2)) : scalar_size(module, type)};
@@ -139,11 +126,11 @@ bool spirv_signature(struct spirv module, const char *name, struct signature *ou
             out->name = found;
             function = at[2];
         }
-        if (opcode_of(at) == OP_EXECUTION_MODE && word(at, 1) == function && word(at, 2) == MODE_LOCAL_SIZE)
+        if (opcode_of(at) == SpvOpExecutionMode && word(at, 1) == function && word(at, 2) == SpvExecutionModeLocalSize)
             for (uint32_t axis = 0; axis < 3; axis++)
                 out->group_size[axis] = word(at, 3 + axis);
     }
-    const uint32_t *type = find(module, OP_TYPE_FUNCTION, 1, word(find(module, OP_FUNCTION, 2, function), 4));
+    const uint32_t *type = find(module, SpvOpTypeFunction, 1, word(find(module, SpvOpFunction, 2, function), 4));
     if (!type || length_of(type) < 3 || length_of(type) - 3 > MAX_ARGUMENTS)
         return false;
     out->argument_count = length_of(type) - 3;

@@ -1,34 +1,13 @@
 #include "tracer/model/objects/spirv.h"
 
+#include "tracer/limits.h"
 #include "tracer/os/arena.h"
 
+#include <spirv/unified1/spirv.h>
 #include <string.h>
 
-enum { MAGIC = 0x07230203, HEADER_WORDS = 5, BOUND_WORD = 3, MOST_IDS = 1 << 22, MOST_PARAMETERS = 4096 };
-
-enum opcode {
-    OP_NAME = 5,
-    OP_STRING = 7,
-    OP_LINE = 8,
-    OP_ENTRY_POINT = 15,
-    OP_TYPE_IMAGE = 25,
-    OP_TYPE_SAMPLER = 26,
-    OP_TYPE_POINTER = 32,
-    OP_TYPE_PIPE = 38,
-    OP_FUNCTION = 54,
-    OP_FUNCTION_PARAMETER = 55,
-    OP_FUNCTION_CALL = 57,
-    OP_DECORATE = 71,
-    OP_GROUP_DECORATE = 74,
-    OP_LABEL = 248,
-    OP_NO_LINE = 317,
-    OP_TYPE_UNTYPED_POINTER = 4417,
-};
-enum { MODEL_KERNEL = 6 };
-enum { DECORATION_NON_WRITABLE = 24, DECORATION_PARAMETER_ATTRIBUTE = 38 };
-enum { ATTRIBUTE_NO_CAPTURE = 5, ATTRIBUTE_NO_WRITE = 6, ATTRIBUTE_NO_READ_WRITE = 7 };
-enum { CLASS_CONSTANT = 0, CLASS_GLOBAL = 5, CLASS_GENERIC = 8, CLASS_DEVICE_ONLY = 5936, CLASS_HOST_ONLY = 5937 };
-enum { IMAGE_ACCESS_WORD = 9, IMAGE_READ_ONLY = 0, IMAGE_WRITE_ONLY = 1 };
+enum { HEADER_WORDS = 5, BOUND_WORD = 3, IMAGE_ACCESS_WORD = 9 };
+enum { OP_TYPE_UNTYPED_POINTER = 4417 }; /* newer than the SPIRV-Headers of Debian 12 */
 
 /* Instructions are named by the index of their first word, and 0 is none. */
 struct id {
@@ -54,13 +33,13 @@ static uint32_t word_at(const struct module *module, uint32_t index)
 /* 0 at the module's end, and for an instruction that does not fit. */
 static uint32_t length_of(const struct module *module, uint32_t at)
 {
-    uint32_t length = at && at < module->words ? word_at(module, at) >> 16 : 0;
+    uint32_t length = at && at < module->words ? word_at(module, at) >> SpvWordCountShift : 0;
     return length <= module->words - at ? length : 0;
 }
 
 static uint32_t opcode_of(const struct module *module, uint32_t at)
 {
-    return length_of(module, at) ? word_at(module, at) & 0xffff : 0;
+    return length_of(module, at) ? word_at(module, at) & SpvOpCodeMask : 0;
 }
 
 static uint32_t operand(const struct module *module, uint32_t at, uint32_t index)
@@ -95,9 +74,9 @@ static void copy_string(const struct module *module, uint32_t at, uint32_t first
 static void decorate(const struct module *module, uint32_t at)
 {
     uint32_t decoration = operand(module, at, 2), attribute = operand(module, at, 3);
-    if (decoration == DECORATION_NON_WRITABLE)
-        id_in(module, at, 1)->attributes |= 1U << ATTRIBUTE_NO_WRITE;
-    else if (decoration == DECORATION_PARAMETER_ATTRIBUTE && attribute <= ATTRIBUTE_NO_READ_WRITE)
+    if (decoration == SpvDecorationNonWritable)
+        id_in(module, at, 1)->attributes |= 1U << SpvFunctionParameterAttributeNoWrite;
+    else if (decoration == SpvDecorationFuncParamAttr && attribute <= SpvFunctionParameterAttributeNoReadWrite)
         id_in(module, at, 1)->attributes |= 1U << attribute;
 }
 
@@ -105,27 +84,27 @@ static void index_ids(struct module *module)
 {
     EACH_INSTRUCTION (module, at, HEADER_WORDS) {
         switch (opcode_of(module, at)) {
-        case OP_NAME:
+        case SpvOpName:
             id_in(module, at, 1)->name = at;
             break;
-        case OP_STRING:
+        case SpvOpString:
             module->first_string = module->first_string ? module->first_string : at;
             break;
-        case OP_DECORATE:
+        case SpvOpDecorate:
             decorate(module, at);
             break;
-        case OP_GROUP_DECORATE:
+        case SpvOpGroupDecorate:
             for (uint32_t i = 2; i < length_of(module, at); i++)
                 id_in(module, at, i)->attributes |= id_in(module, at, 1)->attributes;
             break;
-        case OP_TYPE_IMAGE:
-        case OP_TYPE_SAMPLER:
-        case OP_TYPE_POINTER:
-        case OP_TYPE_PIPE:
+        case SpvOpTypeImage:
+        case SpvOpTypeSampler:
+        case SpvOpTypePointer:
+        case SpvOpTypePipe:
         case OP_TYPE_UNTYPED_POINTER:
             id_in(module, at, 1)->definition = at;
             break;
-        case OP_FUNCTION:
+        case SpvOpFunction:
             id_in(module, at, 2)->definition = at;
             break;
         default:
@@ -140,8 +119,8 @@ static uint32_t next_parameter(const struct module *module, uint32_t at)
 {
     do
         at += length_of(module, at);
-    while (opcode_of(module, at) == OP_LINE || opcode_of(module, at) == OP_NO_LINE);
-    return opcode_of(module, at) == OP_FUNCTION_PARAMETER ? at : 0;
+    while (opcode_of(module, at) == SpvOpLine || opcode_of(module, at) == SpvOpNoLine);
+    return opcode_of(module, at) == SpvOpFunctionParameter ? at : 0;
 }
 
 /* The source's qualifiers, where the translator has kept them: "kernel_arg_type_qual.NAME.const,,restrict,". */
@@ -161,7 +140,7 @@ static bool skip_text(const struct module *module, struct qualifiers *place, con
 
 static struct qualifiers find_qualifiers(const struct module *module, const char *kernel)
 {
-    for (uint32_t at = module->first_string; opcode_of(module, at) == OP_STRING; at += length_of(module, at)) {
+    for (uint32_t at = module->first_string; opcode_of(module, at) == SpvOpString; at += length_of(module, at)) {
         struct qualifiers place = {at, 0};
         if (skip_text(module, &place, "kernel_arg_type_qual.") && skip_text(module, &place, kernel) &&
             skip_text(module, &place, "."))
@@ -187,32 +166,33 @@ static bool says_const(const struct module *module, struct qualifiers *place)
  * that mark or the source's qualifiers, a missing NoWrite says nothing. */
 static enum parameter_use pointer_use(uint32_t storage_class, uint32_t attributes, bool has_qualifiers)
 {
-    if (storage_class == CLASS_CONSTANT)
+    if (storage_class == SpvStorageClassUniformConstant)
         return PARAMETER_READ;
-    if (storage_class != CLASS_GLOBAL && storage_class != CLASS_GENERIC && storage_class != CLASS_DEVICE_ONLY &&
-        storage_class != CLASS_HOST_ONLY)
+    if (storage_class != SpvStorageClassCrossWorkgroup && storage_class != SpvStorageClassGeneric &&
+        storage_class != SpvStorageClassDeviceOnlyINTEL && storage_class != SpvStorageClassHostOnlyINTEL)
         return PARAMETER_VALUE;
-    if (attributes & 1U << ATTRIBUTE_NO_READ_WRITE)
+    if (attributes & 1U << SpvFunctionParameterAttributeNoReadWrite)
         return PARAMETER_HANDLE;
-    if (attributes & 1U << ATTRIBUTE_NO_WRITE)
+    if (attributes & 1U << SpvFunctionParameterAttributeNoWrite)
         return PARAMETER_READ;
-    return has_qualifiers || attributes & 1U << ATTRIBUTE_NO_CAPTURE ? PARAMETER_MAY_WRITE : PARAMETER_POINTER;
+    return has_qualifiers || attributes & 1U << SpvFunctionParameterAttributeNoCapture ? PARAMETER_MAY_WRITE
+                                                                                       : PARAMETER_POINTER;
 }
 
 static enum parameter_use use_of(const struct module *module, uint32_t type, uint32_t attributes, bool has_qualifiers)
 {
     switch (opcode_of(module, type)) {
-    case OP_TYPE_POINTER:
+    case SpvOpTypePointer:
     case OP_TYPE_UNTYPED_POINTER:
         return pointer_use(operand(module, type, 2), attributes, has_qualifiers);
-    case OP_TYPE_IMAGE: {
+    case SpvOpTypeImage: {
         uint32_t access = operand(module, type, IMAGE_ACCESS_WORD);
-        return access == IMAGE_READ_ONLY    ? PARAMETER_READ
-               : access == IMAGE_WRITE_ONLY ? PARAMETER_WRITE
-                                            : PARAMETER_MAY_WRITE;
+        return access == SpvAccessQualifierReadOnly    ? PARAMETER_READ
+               : access == SpvAccessQualifierWriteOnly ? PARAMETER_WRITE
+                                                       : PARAMETER_MAY_WRITE;
     }
-    case OP_TYPE_SAMPLER:
-    case OP_TYPE_PIPE:
+    case SpvOpTypeSampler:
+    case SpvOpTypePipe:
         return PARAMETER_HANDLE;
     default:
         return PARAMETER_VALUE;
@@ -226,10 +206,10 @@ static uint32_t wrapped_function(const struct module *module, uint32_t function,
     while (next_parameter(module, at))
         at = next_parameter(module, at);
     at += length_of(module, at);
-    if (opcode_of(module, at) != OP_LABEL)
+    if (opcode_of(module, at) != SpvOpLabel)
         return 0;
     at += length_of(module, at);
-    if (opcode_of(module, at) != OP_FUNCTION_CALL || length_of(module, at) != 4 + count)
+    if (opcode_of(module, at) != SpvOpFunctionCall || length_of(module, at) != 4 + count)
         return 0;
     for (uint32_t i = 0, parameter = function; i < count; i++) {
         parameter = next_parameter(module, parameter);
@@ -242,9 +222,9 @@ static uint32_t wrapped_function(const struct module *module, uint32_t function,
 static void describe_kernel(struct code *code, const struct module *module, uint32_t function, const char *name)
 {
     uint32_t count = 0;
-    for (uint32_t at = function; count <= MOST_PARAMETERS && (at = next_parameter(module, at));)
+    for (uint32_t at = function; count <= MOST_SPIRV_PARAMETERS && (at = next_parameter(module, at));)
         count++;
-    struct signature *signature = count <= MOST_PARAMETERS ? code_signature(code, name, count) : NULL;
+    struct signature *signature = count <= MOST_SPIRV_PARAMETERS ? code_signature(code, name, count) : NULL;
     if (!signature || LOAD(signature->known))
         return;
     struct qualifiers qualifiers = find_qualifiers(module, name);
@@ -253,7 +233,8 @@ static void describe_kernel(struct code *code, const struct module *module, uint
         at = next_parameter(module, at);
         inner = next_parameter(module, inner);
         const struct id *id = id_in(module, at, 2);
-        uint32_t attributes = id->attributes | (says_const(module, &qualifiers) ? 1U << ATTRIBUTE_NO_WRITE : 0);
+        uint32_t attributes =
+            id->attributes | (says_const(module, &qualifiers) ? 1U << SpvFunctionParameterAttributeNoWrite : 0);
         parameter->use = use_of(module, id_in(module, at, 1)->definition, attributes, qualifiers.at != 0);
         copy_string(module, id->name ? id->name : id_in(module, inner, 2)->name, 2, parameter->name,
                     sizeof parameter->name);
@@ -264,7 +245,7 @@ static void describe_kernel(struct code *code, const struct module *module, uint
 static void describe_entry_point(struct code *code, const struct module *module, uint32_t at)
 {
     uint32_t function = id_in(module, at, 2)->definition;
-    if (operand(module, at, 1) != MODEL_KERNEL || opcode_of(module, function) != OP_FUNCTION)
+    if (operand(module, at, 1) != SpvExecutionModelKernel || opcode_of(module, function) != SpvOpFunction)
         return;
     size_t capacity = length_of(module, at) * sizeof(uint32_t);
     char *name = arena_alloc(capacity);
@@ -278,7 +259,7 @@ bool spirv_is_module(const void *bytes, size_t size)
     if (!bytes || size < HEADER_WORDS * sizeof(uint32_t))
         return false;
     uint32_t magic = word_at(&(struct module){.bytes = bytes}, 0);
-    return magic == MAGIC || __builtin_bswap32(magic) == MAGIC;
+    return magic == SpvMagicNumber || __builtin_bswap32(magic) == SpvMagicNumber;
 }
 
 void spirv_describe(struct code *code, const void *bytes, size_t size)
@@ -286,13 +267,14 @@ void spirv_describe(struct code *code, const void *bytes, size_t size)
     if (!spirv_is_module(bytes, size) || size > UINT32_MAX)
         return;
     struct module module = {.bytes = bytes, .words = size / sizeof(uint32_t)};
-    module.is_swapped = word_at(&module, 0) != MAGIC;
+    module.is_swapped = word_at(&module, 0) != SpvMagicNumber;
     module.bound = word_at(&module, BOUND_WORD);
-    if (!module.bound || module.bound > MOST_IDS || !(module.ids = arena_try_alloc(module.bound * sizeof *module.ids)))
+    if (!module.bound || module.bound > MOST_SPIRV_IDS ||
+        !(module.ids = arena_try_alloc(module.bound * sizeof *module.ids)))
         return;
     index_ids(&module);
     EACH_INSTRUCTION (&module, at, HEADER_WORDS) {
-        if (opcode_of(&module, at) == OP_ENTRY_POINT)
+        if (opcode_of(&module, at) == SpvOpEntryPoint)
             describe_entry_point(code, &module, at);
     }
     arena_free(module.ids, module.bound * sizeof *module.ids);
