@@ -68,32 +68,47 @@ static uint64_t hash_callers(const struct backtrace *trace)
     return hash;
 }
 
-/* Words such as cl_event and clCreateBuffer say what a finding is about, however its message is worded.
- * Later sentences tell of consequences, which may differ from run to run. */
-static uint64_t hash_identifiers(const char *message)
+/* Of a name such as "argument 0 (in) of kernel add_one", only symbols such as add_one or clFinish outlast an edit. */
+static uint64_t hash_symbols(const char *name)
 {
     uint64_t sum = 0;
-    while (*message && !starts_with(message, ". ")) {
+    while (*name) {
         size_t length = 0;
-        bool identifier = false;
-        for (const unsigned char *at = (const unsigned char *)message; isalnum(*at) || *at == '_'; at++, length++)
-            identifier |= *at == '_' || (length && isupper(*at) && islower(at[-1]));
-        if (identifier && !isdigit((unsigned char)*message))
-            sum += hash_bytes(0, message, length);
-        message += length ? length : 1;
+        bool is_symbol = false;
+        for (const unsigned char *at = (const unsigned char *)name; isalnum(*at) || *at == '_'; at++, length++)
+            is_symbol |= *at == '_' || (length && isupper(*at) && islower(at[-1]));
+        if (is_symbol && !isdigit((unsigned char)*name))
+            sum += hash_bytes(0, name, length);
+        name += length ? length : 1;
     }
     return sum;
+}
+
+static uint64_t hash_subject(const struct finding *finding)
+{
+    uint64_t sum = 0;
+    foreach (name, &finding->about)
+        sum += hash_symbols(*name);
+    return sum;
+}
+
+static uint64_t hash_facts(const struct finding *finding)
+{
+    uint64_t hash = hash_text(0, finding->check);
+    foreach (name, &finding->about)
+        hash = hash_without_numbers(hash, *name);
+    return hash;
 }
 
 /* Stacks are summed, not chained: which thread came first is a matter of timing. */
 uint64_t finding_identity(const struct finding *finding)
 {
-    /* A leak is its type and the place that created it. Its wording and its other stacks vary with its count. */
+    /* A leak is its type and the place that created it. Its other stacks vary with its count. */
     bool leak = finding->kind == KIND_HANDLE_LEAK;
     uint64_t places = 0;
     for (size_t i = 0; i < finding->stacks.count && (!leak || i == 0); i++)
         places += backtrace_identity(finding->stacks.items[i].trace);
-    uint64_t subject = leak ? hash_identifiers(finding->message) : hash_without_numbers(0, finding->message);
+    uint64_t subject = leak ? hash_subject(finding) : hash_facts(finding);
     return hash_number(hash_number(hash_heading(finding, finding->severity), subject), places) | 1;
 }
 
@@ -119,6 +134,6 @@ const char *finding_fingerprint(const struct finding *finding)
     uint64_t places = 0;
     for (size_t i = 0; i < finding->stacks.count && i < parties(finding); i++)
         places += hash_callers(finding->stacks.items[i].trace);
-    uint64_t hash = hash_number(hash_heading(finding, lasting_severity(finding)), hash_identifiers(finding->message));
+    uint64_t hash = hash_number(hash_heading(finding, lasting_severity(finding)), hash_subject(finding));
     return format("%016" PRIx64, hash_number(hash, places));
 }

@@ -105,6 +105,7 @@ struct finding *report_finding(struct report *report, struct finding *draft)
     struct finding *finding = table_get(&report->findings_by_identity, draft->identity);
     if (finding) {
         free(draft->stacks.items);
+        free(draft->about.items);
         return finding;
     }
     finding = copy_of(draft, sizeof *draft);

@@ -23,7 +23,9 @@ struct backtrace {
     int excerpt_line;          /* the number of the first of them */
 };
 
-/* See struct record_finding. None of these is NULL. */
+/* None of these is NULL. `role` is one word for the JSON, and `heading` is for people. For drawings, `actor` is who acts
+ * ("T1", "Q2") and `subject` is on what ("mutex M1", "kernel fill"). A lock cycle has a "held" and a "wanted" stack for
+ * each of its edges. */
 struct stack {
     const char *role, *heading, *actor, *subject;
     const struct backtrace *trace;
@@ -43,6 +45,8 @@ struct finding {
     enum finding_kind kind;
     enum severity severity;
     const char *api, *message, *help;
+    const char *check;        /* the name of its rule in report/rules/. NULL if it comes from a saved run */
+    LIST(const char *) about; /* the facts that this rule says it is about */
     stack_list stacks;
     uint64_t count, bytes;
     uint64_t identity;           /* equal for repeats from one place, in any process */

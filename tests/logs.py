@@ -14,11 +14,16 @@ from support import ROOT, XPUSAN, Sanitized, run
 
 KINDS = re.findall(r'X\(KIND_\w+, "([a-z-]+)"', (ROOT / "tracer/options/kinds.h").read_text())
 PROCESS, MODULE, STACK, FINDING, SITE, UNCHECKED, CHECKPOINT, WAIT, CALL, COMMAND, EDGE = range(1, 12)
+TEXT, PART = 0, 4
 NO_SUCH_PROCESS = 2**22 + 1
 
 
 def as_bytes(text):
     return text if isinstance(text, bytes) else str(text).encode(errors="surrogateescape")
+
+
+def fact(key, text="", number=0, type=TEXT, in_group=False):
+    return struct.pack("QiHH", number, 0, type, in_group) + as_bytes(key) + b"\0" + as_bytes(text) + b"\0"
 
 
 class Log:
@@ -52,11 +57,14 @@ class Log:
 
     def finding(self, kind, *parts, message="it went wrong", help="mend it", count=1, size=0, severity="error"):
         """A part is frames, or a dict of frames, role, heading, actor and subject."""
-        plain = {"role": "used", "heading": "used by thread T0 at", "actor": "", "subject": ""}
+        plain = {"role": "used", "heading": "used", "actor": "", "subject": ""}
         parts = [plain | (part if isinstance(part, dict) else {"frames": part}) for part in parts]
-        fields = struct.pack("QQQHHI", count, size, 5000, KINDS.index(kind), severity == "error", len(parts))
-        fields += b"".join(struct.pack("Ii", self.stack(part["frames"]), 0) for part in parts)
-        self.add(FINDING, fields, "opencl", message, help, *(part[key] for part in parts for key in plain))
+        facts = [fact("api", "opencl"), fact("rule", "stated"), fact("message", message), fact("help", help)]
+        for part in parts:
+            facts.append(fact(part["role"] + "/stated", number=self.stack(part["frames"]), type=PART))
+            facts += [fact(key, part[key], in_group=True) for key in ("heading", "actor", "subject")]
+        fields = struct.pack("QQQHHI", count, size, 5000, KINDS.index(kind), severity == "error", len(facts))
+        self.add(FINDING, fields + b"".join(facts))
         return self
 
     def site(self, frames, created, released, type="cl_mem", creator="clCreateBuffer", destroyer="clReleaseMemObject"):
@@ -119,7 +127,7 @@ def varied_log(frames=1, name="fill"):
     log = Log("./app", name)
 
     def part(role, actor, subject):
-        return {"frames": frames, "role": role, "heading": f"{name} at", "actor": actor, "subject": subject}
+        return {"frames": frames, "role": role, "heading": name, "actor": actor, "subject": subject}
 
     log.finding("queue-race", part("used", "Q2", name), part("previous", "Q1", "write"), message=f"race in {name}")
     cycle = [part("held", "T1", "M1"), part("wanted", "T1", name), part("held", "T2", name), part("wanted", "T2", "M1")]

@@ -2,13 +2,15 @@
 
 #include "report/base/escape.h"
 #include "report/base/files.h"
+#include "report/rules/rules.h"
 #include "report/symbols/symbolizer.h"
 #include "tracer/log/record.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_FRAMES = 1024, MOST_PARTS = 1024, MOST_WORDS = 64 };
+enum { MOST_FRAMES = 1024, MOST_FACTS = 4096, MOST_WORDS = 64 };
 
 struct log_stack {
     size_t offset; /* of its frames */
@@ -147,16 +149,41 @@ static void read_stack(struct log *log, struct cursor *cursor)
     table_put(&log->stacks, record.id, stack);
 }
 
-static struct stack read_part(struct log *log, struct cursor *parts, struct cursor *strings, int *thread)
+static const char *fact_value(const struct record_fact *fact, const char *text)
 {
-    struct record_part part;
-    take(parts, &part, sizeof part);
-    const char *role = take_text(strings), *heading = take_text(strings);
-    struct stack stack = log_stack(log, part.stack, role, heading);
-    stack.actor = take_text(strings);
-    stack.subject = take_text(strings);
-    *thread = *thread == RECORD_NO_THREAD ? part.thread : *thread;
-    return stack;
+    switch (fact->type) {
+    case FACT_UNSIGNED:
+        return format("%" PRIu64, fact->number);
+    case FACT_SIGNED:
+        return format("%" PRId64, (int64_t)fact->number);
+    case FACT_ADDRESS:
+        return format("%#" PRIx64, fact->number);
+    default:
+        return text;
+    }
+}
+
+static void read_fact(struct log *log, struct cursor *cursor, struct facts *facts)
+{
+    struct record_fact fact;
+    take(cursor, &fact, sizeof fact);
+    const char *key = take_text(cursor), *value = fact_value(&fact, take_text(cursor));
+    if (fact.type == FACT_PART || fact.type == FACT_ITEM) {
+        const struct backtrace *trace = fact.type == FACT_PART ? log_stack(log, fact.number, "", "").trace : NULL;
+        *list_add(&facts->groups) = (struct fact_group){key, trace, fact.number != 0, fact.thread, {0}};
+        return;
+    }
+    bool is_in_group = fact.is_in_group && facts->groups.count;
+    fact_list *list = is_in_group ? &facts->groups.items[facts->groups.count - 1].facts : &facts->own;
+    *list_add(list) = (struct fact){key, value};
+}
+
+static int first_thread(const struct facts *facts)
+{
+    foreach (group, &facts->groups)
+        if (group->thread != RECORD_NO_THREAD)
+            return group->thread;
+    return RECORD_NO_THREAD;
 }
 
 static void follow_count(struct log *log, size_t field, uint64_t *total)
@@ -168,19 +195,17 @@ static void read_finding(struct log *log, struct cursor *cursor)
 {
     struct record_finding record;
     take(cursor, &record, sizeof record);
-    struct cursor parts = take_array(cursor, record.part_count, sizeof(struct record_part));
-    struct finding draft = {.kind = record.kind, .severity = record.severity, .stated_count = record.count};
-    draft.api = take_text(cursor);
-    draft.message = take_text(cursor);
-    draft.help = take_text(cursor);
-    int thread = RECORD_NO_THREAD;
-    for (uint32_t i = 0; i < record.part_count && i < MOST_PARTS && !cursor->overrun; i++)
-        *list_add(&draft.stacks) = read_part(log, &parts, cursor, &thread);
+    struct facts facts = {0};
+    for (uint32_t i = 0; i < record.fact_count && i < MOST_FACTS && !cursor->overrun; i++)
+        read_fact(log, cursor, &facts);
     cursor->overrun |= record.kind >= KIND_COUNT || record.severity > SEVERITY_ERROR;
-    if (cursor->overrun) {
-        free(draft.stacks.items);
+    struct finding draft = {.kind = record.kind, .severity = record.severity, .stated_count = record.count};
+    int thread = first_thread(&facts);
+    if (!cursor->overrun)
+        word_finding(&draft, &facts);
+    facts_free(&facts);
+    if (cursor->overrun)
         return;
-    }
     struct finding *finding = report_finding(log->report, &draft);
     finding->bytes += record.bytes;
     follow_count(log, offsetof(struct record_finding, count), &finding->count);

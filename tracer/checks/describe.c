@@ -1,7 +1,8 @@
 #include "tracer/checks/describe.h"
 
+#include "tracer/model/threads/callback.h"
+
 #include <errno.h>
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -19,6 +20,8 @@ struct name name_printf(const char *format, ...)
 
 struct name object_name(struct object *object)
 {
+    if (!object)
+        return (struct name){""};
     return name_printf("%s %s%u", object->type->noun, object->type->prefix, object_number(object));
 }
 
@@ -53,12 +56,10 @@ struct name memory_name(const struct touch *touch)
     return name_printf(touch->object.object ? "a memory object that has been released" : "host memory");
 }
 
-struct name bytes_name(const struct touch *touch, struct run run)
+struct name accessor_name(const struct origin *origin, const struct touch *touch)
 {
-    if (!touch->object.object)
-        return name_printf("%" PRIu64 " bytes of host memory at %#" PRIx64, run.end - run.begin, run.begin);
-    return name_printf("bytes %" PRIu64 " to %" PRIu64 " of %s", run.begin - touch->object_begin,
-                       run.end - 1 - touch->object_begin, memory_name(touch).text);
+    return touch_is_exact(touch) ? name_printf("%s", origin->function)
+                                 : argument_name(origin->signature, touch->argument);
 }
 
 const char *mode_verb(enum access_mode mode)
@@ -79,24 +80,44 @@ struct finding *finding_at_call(struct call *call, enum finding_kind kind, enum 
     struct finding *finding = finding_begin(kind, severity, call->api->name, call_place(call), other);
     if (!finding)
         return NULL;
-    finding_message(finding, "%s: ", call->function);
-    finding_part(finding, role, call_place(call), call->thread->number, "%s", role);
+    finding_facts(finding, FACT("function", call->function));
+    finding_part(finding, role, call_place(call), call->thread->number);
     finding_add_callbacks(finding);
     return finding;
+}
+
+void finding_add_callbacks(struct finding *finding)
+{
+    struct thread *thread = thread_self();
+    for (unsigned depth = callback_depth(thread); depth-- > 0;) {
+        const struct callback *callback = thread->callbacks[depth].callback;
+        finding_part(finding, "registered/callback", callback->registered, callback->thread,
+                     FACT("callback", callback->kind->description), FACT("run_by", thread->callbacks[depth].run_by),
+                     FACT("registrar", callback->registered_with));
+    }
+}
+
+void finding_add_bytes(struct finding *finding, const struct touch *touch, struct run run)
+{
+    if (touch->object.object)
+        finding_facts(finding, FACT("memory", memory_name(touch).text), FACT("first", run.begin - touch->object_begin),
+                      FACT("last", run.end - 1 - touch->object_begin));
+    else
+        finding_facts(finding, FACT("address", (void *)run.begin), FACT("bytes", run.end - run.begin));
 }
 
 void finding_add_creation(struct finding *finding, struct object *object)
 {
     if (object)
-        finding_part(finding, "created", place_of_stack(object->site->stack), object->created_by, "%s created with %s",
-                     object_name(object).text, object->site->function);
+        finding_part(finding, "created/creation", place_of_stack(object->site->stack), object->created_by,
+                     OBJECT_FACT("object", object), FACT("creator", object->site->function));
 }
 
 void finding_add_release(struct finding *finding, struct object *object)
 {
     if (object && object->released.bits)
-        finding_part(finding, "released", object->released, object->released_by,
-                     object->history ? "last reference to %s released" : "%s released", object_name(object).text);
+        finding_part(finding, "released/release", object->released, object->released_by, OBJECT_FACT("object", object),
+                     FACT("was_retained", object->history != NULL));
 }
 
 void finding_add_history(struct finding *finding, struct object *object)
@@ -104,26 +125,21 @@ void finding_add_history(struct finding *finding, struct object *object)
     const struct history *history = object ? object->history : NULL;
     if (!history)
         return;
-    for (const struct history_entry *entry = history->entries; entry < history->entries + history->count; entry++) {
-        const char *role = entry->is_retain ? "retained" : "released";
-        finding_part(finding, role, entry->place, RECORD_NO_THREAD, "%s %u time%s", role, (unsigned)entry->times,
-                     entry->times == 1 ? "" : "s");
-    }
+    for (const struct history_entry *entry = history->entries; entry < history->entries + history->count; entry++)
+        finding_part(finding, entry->is_retain ? "retained/history" : "released/history", entry->place,
+                     RECORD_NO_THREAD, FACT("times", (unsigned)entry->times));
     if (history->overflowed)
-        finding_part(finding, "retained", NOWHERE, RECORD_NO_THREAD, "and retained or released in more places%s",
-                     process.options.deep ? "" : ", which --deep shows");
+        finding_part(finding, "retained/more-history", NOWHERE, RECORD_NO_THREAD, FACT("deep", process.options.deep));
 }
 
 void finding_add_command(struct finding *finding, const char *role, const struct origin *origin)
 {
-    struct name what = command_name(origin);
-    if (origin->replayed.bits)
-        finding_part(finding, role, origin->place, RECORD_NO_THREAD, "%s recorded", what.text);
-    else
-        finding_part(finding, role, origin->place, origin->thread, "%s enqueued on %s", what.text,
-                     queue_name(origin).text);
-    finding_part_actors(finding, queue_label(origin).text, what.text);
-    if (origin->replayed.bits)
-        finding_part(finding, "replayed", origin->replayed, origin->thread, "and executed on %s",
-                     queue_name(origin).text);
+    bool is_recorded = origin->replayed.bits;
+    finding_part(finding, name_printf("%s/command", role).text, origin->place,
+                 is_recorded ? RECORD_NO_THREAD : origin->thread, FACT("subject", command_name(origin).text),
+                 FACT("actor", queue_label(origin).text), FACT("queue", queue_name(origin).text),
+                 FACT("is_recorded", is_recorded));
+    if (is_recorded)
+        finding_part(finding, "replayed/replay", origin->replayed, origin->thread,
+                     FACT("queue", queue_name(origin).text));
 }

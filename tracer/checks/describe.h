@@ -1,4 +1,4 @@
-/* The words and stacks that findings about objects and commands share. They take no lock. */
+/* The names, facts and stacks that findings about objects and commands share. They take no lock. */
 #ifndef TRACER_CHECKS_DESCRIBE_H
 #define TRACER_CHECKS_DESCRIBE_H
 #include "tracer/log/finding.h"
@@ -10,7 +10,7 @@ struct name {
 
 struct name name_printf(const char *format, ...) PRINTF_LIKE(1);
 
-struct name object_name(struct object *object);        /* "buffer B1" */
+struct name object_name(struct object *object);        /* "buffer B1"; "" for NULL */
 struct name queue_label(const struct origin *origin);  /* "Q1" */
 struct name queue_name(const struct origin *origin);   /* "queue Q1" */
 struct name command_name(const struct origin *origin); /* "kernel fill", "clEnqueueReadBuffer" */
@@ -18,18 +18,26 @@ struct name command_name(const struct origin *origin); /* "kernel fill", "clEnqu
 /* "argument 0 (in) of kernel twice" */
 struct name argument_name(const struct signature *signature, uint32_t index);
 
+/* "clEnqueueFillBuffer", or a kernel's argument as above */
+struct name accessor_name(const struct origin *origin, const struct touch *touch);
+
 /* "buffer B1", "host memory" */
 struct name memory_name(const struct touch *touch);
-
-/* "bytes 0 to 1023 of buffer B1". The run is in the storage. */
-struct name bytes_name(const struct touch *touch, struct run run);
 
 /* "reads", "may write" */
 const char *mode_verb(enum access_mode mode);
 
-/* Begins a finding whose first stack is the call's, followed by the callbacks that the call is made from. */
+#define OBJECT_FACT(key, object) FACT(key, object_name(object).text)
+
+/* Begins a finding with the fact "function". Its first stack is the call's, and then come the callbacks. */
 struct finding *finding_at_call(struct call *call, enum finding_kind kind, enum severity severity, struct place other,
                                 const char *role);
+
+/* Adds where the callbacks that the calling thread is inside were registered, and which calls ran them. */
+void finding_add_callbacks(struct finding *finding);
+
+/* Adds the facts of the phrase "bytes". The run is in the storage. */
+void finding_add_bytes(struct finding *finding, const struct touch *touch, struct run run);
 
 /* These take NULL. */
 void finding_add_creation(struct finding *finding, struct object *object);

@@ -8,7 +8,6 @@
 #include "tracer/os/other_tools.h"
 #include "tracer/os/system.h"
 
-#include <inttypes.h>
 #include <time.h>
 
 enum { NAP_NANOSECONDS = 50000, LARGEST_STACK_BYTES = 64 << 20 };
@@ -100,22 +99,17 @@ static void report(const struct destination *destination, const struct fault *fa
         finding_begin(KIND_HOST_RACE, SEVERITY_ERROR, origin->api->name, origin->place, fault ? here : NOWHERE);
     if (!finding)
         return;
-    finding_message(finding, "%s: the host ", origin->function);
+    finding_rule(finding, "destination-touched", FACT("function", origin->function),
+                 FACT("parameter", destination->parameter), FACT("bytes", region->end - region->begin),
+                 FACT("address", (void *)region->begin));
     if (fault) {
-        const char *role = fault->is_write ? "written" : "read";
-        finding_message(finding, "%s byte %" PRIu64 " of", fault->is_write ? "wrote" : "read",
-                        fault->address - region->begin);
-        finding_part(finding, role, here, thread_self()->number, "%s", role);
-    } else {
-        finding_message(finding, "changed");
+        finding_facts(finding, FACT("access", fault->is_write ? "wrote" : "read"),
+                      FACT("offset", fault->address - region->begin));
+        finding_part(finding, fault->is_write ? "written" : "read", here, thread_self()->number);
     }
-    finding_message(
-        finding, " the destination (%s, %" PRIu64 " bytes at %#" PRIx64 ") before it had seen this transfer complete",
-        destination->parameter, region->end - region->begin, region->begin);
     finding_add_command(finding, "enqueued", origin);
     if (!fault)
-        finding_part(finding, "noticed", here, thread_self()->number, "the change was noticed");
-    finding_help(finding, "wait for the transfer first, or make it blocking. A flush waits for nothing.");
+        finding_part(finding, "noticed", here, thread_self()->number);
     finding_end(finding);
 }
 

@@ -4,7 +4,6 @@
 #include "tracer/deep/inspection.h"
 #include "tracer/os/other_tools.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 bool find_stray_write(struct sample *sample)
@@ -41,23 +40,11 @@ static void say_where(struct finding *finding, const struct sample *sample)
 {
     int64_t first = sample->from_start + (int64_t)sample->changed.begin;
     int64_t last = sample->from_start + (int64_t)sample->changed.end - 1;
-    finding_message(finding, "%s was written at offset %" PRId64 " (bytes %" PRId64 " to %" PRId64 "%s), ",
-                    route_name(sample).text, first, first, last,
-                    sample->kind == SAMPLE_GUARD &&
-                            (first < 0 ? sample->changed.begin == 0 : sample->changed.end == sample->bytes)
-                        ? ", and perhaps beyond"
-                        : "");
-    if (sample->kind == SAMPLE_READ_ONLY) {
-        finding_message(finding, "but %s was created read-only for kernels", memory_name(&sample->touch).text);
-        finding_help(finding, "create it as read-write, or let the kernel write elsewhere. A driver may keep "
-                              "read-only memory in a cache, or never copy it back.");
-        return;
-    }
-    finding_message(finding, "%s of %s, which has %" PRIu64 " bytes", first < 0 ? "before the start" : "past the end",
-                    memory_name(&sample->touch).text, sample->object_bytes);
-    finding_help(finding, first < 0 ? "keep the kernel's index from going below zero."
-                                    : "compare the index with the number of elements in the kernel, above all if the "
-                                      "global size was rounded up, or allocate more.");
+    bool reaches_edge = first < 0 ? sample->changed.begin == 0 : sample->changed.end == sample->bytes;
+    finding_rule(finding, sample->kind == SAMPLE_READ_ONLY ? "read-only-written" : "guard-written",
+                 FACT("use", route_name(sample).text), FACT("memory", memory_name(&sample->touch).text),
+                 FACT("bytes", sample->object_bytes), FACT("first", first), FACT("last", last),
+                 FACT("is_before", first < 0), FACT("may_go_on", sample->kind == SAMPLE_GUARD && reaches_edge));
 }
 
 static void report(const struct sample *sample)
@@ -69,7 +56,7 @@ static void report(const struct sample *sample)
                       origin->api->name, origin->place, object ? place_of_stack(object->site->stack) : NOWHERE);
     if (!finding)
         return;
-    finding_message(finding, "%s: ", origin->function);
+    finding_facts(finding, FACT("function", origin->function));
     say_where(finding, sample);
     finding_add_command(finding, "enqueued", origin);
     finding_add_creation(finding, object);

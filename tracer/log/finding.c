@@ -1,8 +1,9 @@
 #include "tracer/log/finding.h"
 
+#include "tracer/limits.h"
 #include "tracer/log/log.h"
 #include "tracer/log/self_report.h"
-#include "tracer/model/threads/callback.h"
+#include "tracer/os/map.h"
 #include "tracer/os/system.h"
 #include "tracer/os/thread.h"
 
@@ -12,38 +13,27 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_PARTS = 32, TEXT_BYTES = 1024, HEADING_BYTES = 320, NAME_BYTES = 96, BUCKETS = 1 << 10 };
-enum { MOST_NOTES = 1000 };
-
 /* Something already in the log, whose repeats only raise its count. */
 struct seen {
-    struct seen *next;
     uint64_t what;
     struct place first, second;
     uint64_t *count;
 };
 
-struct part_texts {
-    const char *role;
-    char heading[HEADING_BYTES], actor[NAME_BYTES], subject[NAME_BYTES];
-};
-
 struct finding {
     struct seen *seen;
-    const char *api;
     int saved_errno;
-    char message[TEXT_BYTES], help[TEXT_BYTES];
-    struct part_texts texts[MOST_PARTS];
-    const char *strings[3 + 4 * MOST_PARTS + 1];
+    unsigned parts;
+    size_t bytes;
     union {
         struct record_finding head;
-        char room[sizeof(struct record_finding) + MOST_PARTS * sizeof(struct record_part)];
+        char room[MOST_FINDING_BYTES];
     } record;
 };
 
 static FORK_RESET struct {
     struct lock lock;
-    struct seen **buckets;
+    struct map seen;
     unsigned notes;
 } findings;
 
@@ -52,18 +42,18 @@ static struct finding draft; /* guarded by findings.lock; too large for a small 
 /* Its count is NULL at the first sight, and goes up at each later one. */
 static struct seen *sight(uint64_t what, struct place first, struct place second)
 {
-    if (!findings.buckets)
-        findings.buckets = arena_alloc(BUCKETS * sizeof *findings.buckets);
-    struct seen **bucket = &findings.buckets[hash_word(what + first.bits + hash_word(second.bits)) % BUCKETS];
-    for (struct seen *seen = *bucket; seen; seen = seen->next) {
+    uint64_t key = what + first.bits + hash_word(second.bits);
+    struct seen *seen;
+    MAP_EACH_WITH (seen, findings.seen, key) {
         if (seen->what == what && seen->first.bits == first.bits && seen->second.bits == second.bits) {
             ADD(*seen->count, 1);
             return seen;
         }
     }
-    struct seen *seen = arena_alloc(sizeof *seen);
-    *seen = (struct seen){.next = *bucket, .what = what, .first = first, .second = second};
-    return *bucket = seen;
+    seen = arena_alloc(sizeof *seen);
+    *seen = (struct seen){what, first, second, NULL};
+    map_add(&findings.seen, key, seen);
+    return seen;
 }
 
 /* `count` is set for a repeat. */
@@ -82,9 +72,10 @@ static struct finding *begin(enum record_type type, enum finding_kind kind, enum
     draft.record.head = (struct record_finding){
         .record.type = type, .count = 1, .time = system_time(), .kind = kind, .severity = severity};
     draft.seen = seen;
-    draft.api = api;
     draft.saved_errno = errno;
-    draft.message[0] = draft.help[0] = '\0';
+    draft.parts = 0;
+    draft.bytes = sizeof draft.record.head;
+    finding_facts(&draft, FACT("api", api));
     return &draft;
 }
 
@@ -100,60 +91,36 @@ struct finding *suspicion_begin(enum finding_kind kind, const char *api, struct 
     return begin(RECORD_SUSPICION, kind, SEVERITY_ERROR, api, first, second, count);
 }
 
-#define APPEND_FORMATTED(buffer, format)                                          \
-    do {                                                                          \
-        va_list arguments;                                                        \
-        va_start(arguments, format);                                              \
-        size_t length = strlen(buffer);                                           \
-        vsnprintf((buffer) + length, sizeof(buffer) - length, format, arguments); \
-        va_end(arguments);                                                        \
-    } while (0)
-
-void finding_message(struct finding *finding, const char *format, ...)
+/* Once one does not fit, none is added: it would land in the wrong group. */
+static void add(struct finding *finding, struct record_fact fact, const char *key, const char *text)
 {
-    APPEND_FORMATTED(finding->message, format);
-}
-
-void finding_help(struct finding *finding, const char *format, ...)
-{
-    APPEND_FORMATTED(finding->help, format);
-}
-
-void finding_part(struct finding *finding, const char *role, struct place place, int thread, const char *heading, ...)
-{
-    if (finding->record.head.part_count == MOST_PARTS)
+    char *end = finding->record.room + finding->bytes;
+    finding->bytes += sizeof fact + strlen(key) + strlen(text) + 2;
+    if (finding->bytes > MOST_FINDING_BYTES)
         return;
-    unsigned index = finding->record.head.part_count++;
-    struct part_texts *texts = &finding->texts[index];
-    finding->record.head.parts[index] = (struct record_part){place_record(place), thread};
-    *texts = (struct part_texts){.role = role};
-    APPEND_FORMATTED(texts->heading, heading);
-    if (!place.bits)
+    stpcpy(stpcpy(mempcpy(end, &fact, sizeof fact), key) + 1, text);
+    finding->record.head.fact_count++;
+}
+
+static void add_each(struct finding *finding, const struct fact *facts, bool is_in_group)
+{
+    for (const struct fact *fact = facts; fact->key; fact++)
+        add(finding, (struct record_fact){fact->number, 0, fact->type, is_in_group}, fact->key,
+            fact->text ? fact->text : "");
+}
+
+void finding_add_facts(struct finding *finding, const struct fact *facts)
+{
+    add_each(finding, facts, false);
+}
+
+void finding_add_group(struct finding *finding, enum fact_type type, const char *key, struct place place, int thread,
+                       const struct fact *facts)
+{
+    if (type == FACT_PART && finding->parts++ >= MOST_FINDING_PARTS)
         return;
-    size_t length = strlen(texts->heading);
-    if (thread == RECORD_NO_THREAD)
-        snprintf(texts->heading + length, HEADING_BYTES - length, " at");
-    else
-        snprintf(texts->heading + length, HEADING_BYTES - length, " by thread T%d at", thread);
-}
-
-void finding_part_actors(struct finding *finding, const char *actor, const char *subject)
-{
-    struct part_texts *texts = &finding->texts[finding->record.head.part_count - 1];
-    snprintf(texts->actor, NAME_BYTES, "%s", actor);
-    snprintf(texts->subject, NAME_BYTES, "%s", subject);
-}
-
-void finding_add_callbacks(struct finding *finding)
-{
-    struct thread *thread = thread_self();
-    for (unsigned depth = callback_depth(thread); depth-- > 0;) {
-        const struct callback_frame *frame = &thread->callbacks[depth];
-        const struct callback *callback = frame->callback;
-        finding_part(finding, "registered", callback->registered, callback->thread,
-                     "inside %s, run by %s, and registered with %s", callback->kind->description,
-                     frame->run_by ? frame->run_by : "a thread of the driver", callback->registered_with);
-    }
+    add(finding, (struct record_fact){place_record(place), thread, type, false}, key, "");
+    add_each(finding, facts, true);
 }
 
 void finding_set_amount(struct finding *finding, uint64_t count, uint64_t bytes)
@@ -164,20 +131,7 @@ void finding_set_amount(struct finding *finding, uint64_t count, uint64_t bytes)
 
 void finding_end_quietly(struct finding *finding)
 {
-    unsigned part_count = finding->record.head.part_count;
-    const char **string = finding->strings;
-    *string++ = finding->api;
-    *string++ = finding->message;
-    *string++ = finding->help;
-    for (const struct part_texts *texts = finding->texts; texts < finding->texts + part_count; texts++) {
-        *string++ = texts->role;
-        *string++ = texts->heading;
-        *string++ = texts->actor;
-        *string++ = texts->subject;
-    }
-    *string = NULL;
-    size_t bytes = sizeof finding->record.head + part_count * sizeof(struct record_part);
-    struct record_finding *saved = log_append(&finding->record, bytes, finding->strings);
+    struct record_finding *saved = log_append(&finding->record, smaller(finding->bytes, MOST_FINDING_BYTES), NULL);
     finding->seen->count = &saved->count;
     errno = finding->saved_errno;
     lock_drop(&findings.lock);
@@ -221,8 +175,11 @@ void finding_end_process(void)
 uint64_t *note_unchecked(struct place first, struct place second, const char *format, ...)
 {
     int saved_errno = errno;
-    char message[2 * HEADING_BYTES] = "";
-    APPEND_FORMATTED(message, format);
+    char message[MOST_NOTE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
     lock_take(&findings.lock);
     if (findings.notes >= MOST_NOTES) {
         first = second = NOWHERE;

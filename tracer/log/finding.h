@@ -1,11 +1,13 @@
 /* How a check says what it found. Any thread may call this.
  *
- *     struct finding *finding = finding_begin(KIND_..., SEVERITY_ERROR, "opencl", here, NOWHERE);
+ *     struct finding *finding = finding_begin(KIND_MAP_MISUSE, SEVERITY_ERROR, "opencl", here, NOWHERE);
  *     if (!finding)
  *         return;
- *     finding_message(finding, ...); finding_part(finding, ...); finding_help(finding, ...);
+ *     finding_rule(finding, "not-mapped", FACT("function", function), FACT("pointer", pointer));
+ *     finding_part(finding, "unmapped", here, thread);
  *     finding_end(finding);
  *
+ * A finding is data. Its words are the row of that rule in report/rules/, which names the facts by their keys.
  * One finding is built at a time, so between begin and end a check takes no lock and calls no driver. */
 #ifndef TRACER_LOG_FINDING_H
 #define TRACER_LOG_FINDING_H
@@ -13,6 +15,22 @@
 #include "tracer/os/process.h"
 
 struct finding;
+
+struct fact {
+    const char *key, *text;
+    enum fact_type type;
+    uint64_t number;
+};
+
+/* The value is a string, an integer, a bool, or a void pointer for an address. A string may be NULL. */
+/* clang-format off */
+#define FACT(key, value)                                                                                     \
+    {key, _Generic((value), char *: (value), const char *: (value), default: NULL),                          \
+     _Generic((value), char *: FACT_TEXT, const char *: FACT_TEXT, void *: FACT_ADDRESS,                     \
+              const void *: FACT_ADDRESS, int: FACT_SIGNED, int64_t: FACT_SIGNED, default: FACT_UNSIGNED),   \
+     (uint64_t)_Generic((value), char *: 0, const char *: 0, default: (value))}
+/* clang-format on */
+#define FACTS(...) ((const struct fact[]){__VA_ARGS__ __VA_OPT__(, ){0}})
 
 static inline bool kind_is_enabled(enum finding_kind kind)
 {
@@ -23,22 +41,23 @@ static inline bool kind_is_enabled(enum finding_kind kind)
 struct finding *finding_begin(enum finding_kind kind, enum severity severity, const char *api, struct place first,
                               struct place second);
 
-/* What happened. Further calls add to it. */
-void finding_message(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
+/* Names the rule that was broken, once. This and the next three take any number of FACTs. */
+#define finding_rule(finding, rule, ...) finding_facts(finding, FACT("rule", rule) __VA_OPT__(, ) __VA_ARGS__)
+#define finding_facts(finding, ...) finding_add_facts(finding, FACTS(__VA_ARGS__))
 
-/* What to do, in one sentence or two. */
-void finding_help(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
+/* Adds a stack; the first is the finding's own place. `role` is one word for the JSON, and names the heading too,
+ * unless it is written "role/heading". `thread` may be RECORD_NO_THREAD. A part with no place is a line of text.
+ * Drawings use the facts "actor" and "subject". */
+#define finding_part(finding, role, place, thread, ...) \
+    finding_add_group(finding, FACT_PART, role, place, thread, FACTS(__VA_ARGS__))
 
-/* Adds a stack; the first is the finding's own place. `role` is one word for the JSON, and `thread` may be
- * RECORD_NO_THREAD. The heading gets " by thread T1 at" added. A part with no place is a line of text. */
-void finding_part(struct finding *finding, const char *role, struct place place, int thread, const char *heading, ...)
-    PRINTF_LIKE(5);
+/* Adds one item to a list that the message goes through. */
+#define finding_item(finding, list, ...) \
+    finding_add_group(finding, FACT_ITEM, list, NOWHERE, RECORD_NO_THREAD, FACTS(__VA_ARGS__))
 
-/* For drawings: who acts on what in the part just added. */
-void finding_part_actors(struct finding *finding, const char *actor, const char *subject);
-
-/* Adds where the callbacks that the calling thread is inside were registered, and which calls ran them. */
-void finding_add_callbacks(struct finding *finding);
+void finding_add_facts(struct finding *finding, const struct fact *facts);
+void finding_add_group(struct finding *finding, enum fact_type type, const char *key, struct place place, int thread,
+                       const struct fact *facts);
 
 void finding_set_amount(struct finding *finding, uint64_t count, uint64_t bytes);
 

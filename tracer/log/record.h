@@ -92,18 +92,25 @@ struct record_stack {
 
 enum { RECORD_NO_THREAD = -1 };
 
-struct record_part {
-    uint32_t stack;
-    int32_t thread;
+/* A finding is a list of facts, and has no words: report/rules/ has those. Each fact is this struct, then its key and
+ * its text, with no padding. */
+enum fact_type {
+    FACT_TEXT,
+    FACT_UNSIGNED,
+    FACT_SIGNED,
+    FACT_ADDRESS,
+    FACT_PART, /* opens a group with a heading. Its number is a stack. The first is the finding's own place */
+    FACT_ITEM, /* opens a group that is one of a list in the message */
 };
 
-/* Strings: api, message, help, then for each part:
- *   role     one word, for the JSON: "created", "released", "used", ...
- *   heading  for people, shown above the stack: "released by thread T1 at"
- *   actor    who acts, for drawings: "T1", "Q2", or empty
- *   subject  on what: "M1", "kernel fill", or empty
- * The first part is the finding's own place. A lock cycle has a "held" and a "wanted" part for each of its edges,
- * with a thread as actor and a lock as subject. The commands of a race have their queues as actors. */
+struct record_fact {
+    uint64_t number;
+    int32_t thread;       /* of a part */
+    uint16_t type;        /* enum fact_type */
+    uint16_t is_in_group; /* it belongs to the latest group, and not to the finding as a whole */
+};
+
+/* The facts follow. Two of them are the texts "api" and "rule". */
 struct record_finding {
     struct record record;
     uint64_t count; /* live: repeats, or for a leak how many handles */
@@ -111,8 +118,7 @@ struct record_finding {
     uint64_t time;
     uint16_t kind;     /* enum finding_kind */
     uint16_t severity; /* enum severity */
-    uint32_t part_count;
-    struct record_part parts[];
+    uint32_t fact_count;
 };
 
 /* A place that creates handles. Several records may describe one place: add them up.

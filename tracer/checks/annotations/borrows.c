@@ -30,7 +30,10 @@ struct change {
     struct stack *writer;
     int writer_thread;
     unsigned run_count;
-    struct name runs[SHOWN_RUNS];
+    struct changed_run {
+        size_t first, last;
+        struct name before, after;
+    } runs[SHOWN_RUNS];
 };
 
 static FORK_RESET struct bucket {
@@ -58,14 +61,6 @@ static struct name in_hexadecimal(const unsigned char *bytes, size_t count)
     return count > SHOWN_BYTES ? name_printf("%s ...", text.text) : text;
 }
 
-static struct name run_name(const struct borrow *borrow, size_t begin, size_t end)
-{
-    struct name where =
-        end - begin == 1 ? name_printf("byte %zu", begin) : name_printf("bytes %zu to %zu", begin, end - 1);
-    return name_printf("%s from%s to%s", where.text, in_hexadecimal(borrow->copy + begin, end - begin).text,
-                       in_hexadecimal(borrow->memory + begin, end - begin).text);
-}
-
 static void list_runs(const struct borrow *borrow, struct change *change)
 {
     for (size_t begin = 0, end; begin < borrow->bytes; begin = end + 1) {
@@ -73,7 +68,9 @@ static void list_runs(const struct borrow *borrow, struct change *change)
             end++;
         change->bytes += end - begin;
         if (end > begin && change->run_count++ < SHOWN_RUNS)
-            change->runs[change->run_count - 1] = run_name(borrow, begin, end);
+            change->runs[change->run_count - 1] =
+                (struct changed_run){begin, end - 1, in_hexadecimal(borrow->copy + begin, end - begin),
+                                     in_hexadecimal(borrow->memory + begin, end - begin)};
     }
 }
 
@@ -130,22 +127,20 @@ static void report(struct call *call, const struct change *change, bool by_this_
         finding_begin(KIND_EXTERNAL_MUTATION, SEVERITY_ERROR, call->api->name, first, borrow->place);
     if (!finding)
         return;
-    finding_message(finding, "%s: %zu of the %zu bytes of %s changed %s: ", call->function, change->bytes,
-                    borrow->bytes, borrow->what,
-                    by_this_call ? "in this call, though it is only borrowed" : "while it was borrowed");
-    for (unsigned i = 0; i < change->run_count && i < SHOWN_RUNS; i++)
-        finding_message(finding, "%s%s", i ? ", " : "", change->runs[i].text);
-    if (change->run_count > SHOWN_RUNS)
-        finding_message(finding, ", and %u more runs", change->run_count - SHOWN_RUNS);
+    finding_rule(finding, "borrow-changed", FACT("function", call->function), FACT("what", borrow->what),
+                 FACT("bytes", borrow->bytes), FACT("changed", change->bytes), FACT("by_this_call", by_this_call),
+                 FACT("deep", process.options.deep),
+                 FACT("more_runs", change->run_count - smaller(change->run_count, SHOWN_RUNS)));
+    for (const struct changed_run *run = change->runs; run < change->runs + smaller(change->run_count, SHOWN_RUNS);
+         run++)
+        finding_item(finding, "run", FACT("first", run->first), FACT("last", run->last > run->first ? run->last : 0),
+                     FACT("before", run->before.text), FACT("after", run->after.text));
     if (change->writer)
-        finding_part(finding, "written", first, change->writer_thread, "written");
-    finding_part(finding, "noticed", call_place(call), call->thread->number, "%s",
-                 by_this_call ? "changed" : "noticed");
-    finding_part(finding, "borrowed", borrow->place, borrow->thread, "borrowed");
+        finding_part(finding, "written", first, change->writer_thread);
+    finding_part(finding, "noticed", call_place(call), call->thread->number);
+    finding_part(finding, "borrowed", borrow->place, borrow->thread);
     if (!change->writer && process.options.deep)
-        finding_part(finding, "written", NOWHERE, RECORD_NO_THREAD, "the writer was not seen: %s", borrow->unwatched);
-    finding_help(finding, "change a copy instead, or change it only after it has been given back.%s",
-                 process.options.deep ? "" : " --deep looks for the instruction that writes it.");
+        finding_part(finding, "written/unseen-writer", NOWHERE, RECORD_NO_THREAD, FACT("reason", borrow->unwatched));
     finding_end(finding);
 }
 

@@ -64,23 +64,14 @@ static void describe(struct finding *finding, const struct claim *outer, const s
 {
     bool nested = outer->use.thread == inner->thread;
     struct place inner_place = place_of_stack(inner->stack), outer_place = place_of_stack(outer->use.stack);
-    finding_message(finding, "%s: %s is %s by thread T%d", inner->function, claim_name(outer).text, inner->rule->verb,
-                    inner->thread);
-    if (nested)
-        finding_message(finding, ", which is still inside an earlier use of it");
-    else
-        finding_message(finding, " while thread T%d is using it", outer->use.thread);
-    finding_part(finding, nested ? "inner" : "used", inner_place, inner->thread, "%s", inner->rule->verb);
-    finding_part(finding, nested ? "outer" : "other", outer_place, outer->use.thread, "while it was %s with %s",
-                 outer->use.rule->verb, outer->use.function);
+    finding_rule(finding, nested ? "nested-use" : "overlapping-use", FACT("function", inner->function),
+                 FACT("instance", claim_name(outer).text), FACT("action", inner->rule->verb),
+                 FACT("thread", inner->thread), FACT("other_thread", outer->use.thread),
+                 FACT("advice", inner->rule->threads_help));
+    finding_part(finding, nested ? "inner/use" : "used/use", inner_place, inner->thread);
+    finding_part(finding, nested ? "outer/earlier-use" : "other/earlier-use", outer_place, outer->use.thread,
+                 FACT("action", outer->use.rule->verb), FACT("function", outer->use.function));
     finding_add_creation(finding, object_recall(outer->object));
-    if (nested)
-        finding_help(finding, "a thread that waits inside an execution must run only parts of that execution, never "
-                              "another request. Or give each execution an instance of its own.");
-    else if (inner->rule->threads_help)
-        finding_help(finding, "%s", inner->rule->threads_help);
-    else
-        finding_help(finding, "give each thread one of its own, or hold a lock while it is in use.");
 }
 
 static void report(const struct api *api, const struct claim *outer, const struct use *inner)
@@ -100,7 +91,7 @@ static void suspect(const struct api *api, struct claim *outer, const struct use
     if (!finding)
         return;
     describe(finding, outer, inner);
-    finding_message(finding, ". The program crashed before that use had left");
+    finding_facts(finding, FACT("has_crashed", true));
     outer->suspicion = suspicion_end(finding);
 }
 

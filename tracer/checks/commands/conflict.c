@@ -78,11 +78,3 @@ bool conflict_weigh(const struct deferred *pair, enum severity *severity)
     *severity = most >= ACCESS_WRITES && surely_overlap(&a->touch, &b->touch) ? SEVERITY_ERROR : SEVERITY_WARNING;
     return true;
 }
-
-struct name conflict_side_name(const struct side *side)
-{
-    const char *verb = mode_verb(mode_of(side));
-    if (touch_is_exact(&side->touch))
-        return name_printf("%s %s", side->origin.function, verb);
-    return name_printf("%s %s", argument_name(side->origin.signature, side->touch.argument).text, verb);
-}

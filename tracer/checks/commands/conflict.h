@@ -7,7 +7,9 @@
 /* False if they do not conflict, or if that cannot be told, which is then noted as unchecked. */
 bool conflict_weigh(const struct deferred *pair, enum severity *severity);
 
-/* "clEnqueueFillBuffer writes", "argument 0 (in) of kernel twice reads" */
-struct name conflict_side_name(const struct side *side);
+/* The facts `key`, who accesses the memory, and `key`_does, as in "reads". */
+#define SIDE_FACTS(key, side)                                       \
+    FACT(key, accessor_name(&(side)->origin, &(side)->touch).text), \
+        FACT(key "_does", mode_verb(touch_mode(&(side)->origin, &(side)->touch)))
 
 #endif

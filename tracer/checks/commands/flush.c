@@ -17,11 +17,8 @@ void check_flushed(struct call *call, const struct command *awaited, const char 
         stuck ? finding_at_call(call, KIND_MISSING_FLUSH, SEVERITY_WARNING, stuck->origin.place, how) : NULL;
     if (!finding)
         return;
-    struct name queue = queue_name(&stuck->origin);
-    finding_message(finding,
-                    "this depends on %s, but %s has not been flushed since. A driver that batches commands hangs",
-                    command_name(&stuck->origin).text, queue.text);
+    finding_rule(finding, "unflushed", FACT("command", command_name(&stuck->origin).text),
+                 FACT("queue", queue_name(&stuck->origin).text));
     finding_add_command(finding, "enqueued", &stuck->origin);
-    finding_help(finding, "flush %s before anything else waits for its events.", queue.text);
     finding_end(finding);
 }

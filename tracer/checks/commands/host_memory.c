@@ -138,15 +138,10 @@ void check_source_unchanged(const struct access *access)
     struct finding *finding = finding_begin(KIND_HOST_RACE, SEVERITY_ERROR, origin->api->name, origin->place, NOWHERE);
     if (!finding)
         return;
-    finding_message(finding,
-                    "%s: the host changed the source (%s, %" PRIu64 " bytes at %#" PRIx64
-                    ") before it had seen this transfer complete",
-                    origin->function, span->parameter, span->region.end - span->region.begin, span->region.begin);
+    finding_rule(finding, "source-changed", FACT("function", origin->function), FACT("parameter", span->parameter),
+                 FACT("bytes", span->region.end - span->region.begin), FACT("address", (void *)span->region.begin));
     finding_add_command(finding, "enqueued", origin);
-    finding_part(finding, "noticed", place_of_stack(stack_capture(NULL)), thread_self()->number,
-                 "the change was noticed");
-    finding_help(finding,
-                 "leave the memory alone until a wait has covered the transfer, or make the transfer blocking.");
+    finding_part(finding, "noticed", place_of_stack(stack_capture(NULL)), thread_self()->number);
     finding_end(finding);
 }
 
@@ -158,9 +153,8 @@ static void report_free_in_flight(struct call *call, const char *what, const str
     struct finding *finding = finding_at_call(call, KIND_FREE_IN_FLIGHT, SEVERITY_ERROR, user->place, "freed");
     if (!finding)
         return;
-    finding_message(finding, "%s is still in use as %s, which the program has not seen complete", what, how);
+    finding_rule(finding, "memory-in-use", FACT("memory", what), FACT("use", how));
     finding_add_command(finding, "enqueued", user);
-    finding_help(finding, "wait for the command first: a pending command does not keep this alive.");
     finding_end(finding);
 }
 

@@ -10,11 +10,10 @@ static void report_object_in_use(struct call *call, struct object *object, const
                                   : finding_at_call(call, KIND_FREE_IN_FLIGHT, SEVERITY_ERROR, user->origin.place, how);
     if (!finding)
         return;
-    finding_message(finding, "%s is %s while %s still needs it, which the program has not seen complete",
-                    object_name(object).text, how, command_name(&user->origin).text);
+    finding_rule(finding, "object-in-use", OBJECT_FACT("object", object), FACT("action", how),
+                 FACT("command", command_name(&user->origin).text));
     finding_add_command(finding, "enqueued", &user->origin);
     finding_add_creation(finding, object);
-    finding_help(finding, "wait for the command first, through its event, a fence or its queue.");
     finding_end(finding);
 }
 

@@ -14,13 +14,12 @@ static void report(const struct deferred *pair)
         finding_begin(KIND_MAP_MISUSE, severity, user->origin.api->name, user->origin.place, map->origin.place);
     if (!finding)
         return;
-    finding_message(finding, "%s %s while they are mapped for %s", conflict_side_name(user).text,
-                    bytes_name(&user->touch, pair->overlap).text,
-                    map->touch.mode == ACCESS_READS ? "reading" : "writing");
+    finding_rule(finding, "still-mapped", SIDE_FACTS("later", user),
+                 FACT("for_reading", map->touch.mode == ACCESS_READS));
+    finding_add_bytes(finding, &user->touch, pair->overlap);
     finding_add_command(finding, "enqueued", &user->origin);
     finding_add_command(finding, "mapped", &map->origin);
     finding_add_creation(finding, object_recall(user->touch.object));
-    finding_help(finding, "enqueue the unmap first, and order this command after it.");
     finding_end(finding);
 }
 
@@ -45,8 +44,7 @@ void report_unmap_of_unmapped(struct call *call, struct object *object, const vo
     struct finding *finding = finding_at_call(call, KIND_MAP_MISUSE, SEVERITY_ERROR, NOWHERE, "unmapped");
     if (!finding)
         return;
-    finding_message(finding, "%s is not mapped at %p", object_name(object).text, pointer);
+    finding_rule(finding, "not-mapped", OBJECT_FACT("object", object), FACT("pointer", pointer));
     finding_add_creation(finding, object);
-    finding_help(finding, "unmap once for each map, with the same object and the pointer that the map gave.");
     finding_end(finding);
 }

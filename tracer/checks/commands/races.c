@@ -2,23 +2,6 @@
 #include "tracer/checks/commands/checks.h"
 #include "tracer/checks/commands/conflict.h"
 
-static void suggest_event(struct finding *finding, const struct deferred *pair)
-{
-    struct name earlier = command_name(&pair->earlier.origin), later = command_name(&pair->later.origin);
-    struct object *event = object_recall(pair->earlier.origin.event);
-    if (event && pair->earlier.origin.signals_in_vain)
-        finding_help(finding,
-                     "%s was signalled already when %s was given it, so a wait for it passes at once: reset "
-                     "it before it is used again.",
-                     object_name(event).text, earlier.text);
-    else if (event)
-        finding_help(finding, "put %s, which %s signals, in the wait list of %s.", object_name(event).text,
-                     earlier.text, later.text);
-    else
-        finding_help(finding, "take an event from %s and put it in the wait list of %s, or wait for %s in between.",
-                     earlier.text, later.text, queue_name(&pair->earlier.origin).text);
-}
-
 static void report(const struct deferred *pair)
 {
     const struct side *earlier = &pair->earlier, *later = &pair->later;
@@ -31,20 +14,20 @@ static void report(const struct deferred *pair)
         finding_begin(kind, severity, later->origin.api->name, later->origin.place, earlier->origin.place);
     if (!finding)
         return;
-    finding_message(finding, "%s %s on %s, and %s them on %s. Nothing orders the two", conflict_side_name(later).text,
-                    bytes_name(&later->touch, pair->overlap).text, queue_name(&later->origin).text,
-                    conflict_side_name(earlier).text, queue_name(&earlier->origin).text);
+    struct object *memory = object_recall(later->touch.object), *alias = object_recall(earlier->touch.object);
+    finding_rule(finding, "unordered", SIDE_FACTS("later", later), SIDE_FACTS("earlier", earlier),
+                 FACT("later_command", command_name(&later->origin).text),
+                 FACT("later_queue", queue_name(&later->origin).text),
+                 FACT("earlier_command", command_name(&earlier->origin).text),
+                 FACT("earlier_queue", queue_name(&earlier->origin).text),
+                 OBJECT_FACT("event", object_recall(earlier->origin.event)),
+                 FACT("signals_in_vain", (bool)earlier->origin.signals_in_vain),
+                 OBJECT_FACT("alias", alias != memory ? alias : NULL));
+    finding_add_bytes(finding, &later->touch, pair->overlap);
     finding_add_command(finding, "enqueued", &later->origin);
     finding_add_command(finding, "previous", &earlier->origin);
-    struct object *memory = object_recall(later->touch.object), *alias = object_recall(earlier->touch.object);
     finding_add_creation(finding, memory);
-    if (alias && alias != memory) {
-        finding_message(finding, ", and %s shares these bytes", object_name(alias).text);
-        finding_add_creation(finding, alias);
-    }
-    suggest_event(finding, pair);
-    if (severity == SEVERITY_WARNING)
-        finding_help(finding, " If the kernel only reads, declare the argument const.");
+    finding_add_creation(finding, alias != memory ? alias : NULL);
     finding_end(finding);
 }
 

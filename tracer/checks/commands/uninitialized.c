@@ -68,12 +68,10 @@ static void report(const struct access *access, struct run unwritten)
         finding_begin(KIND_UNINITIALIZED_READ, SEVERITY_WARNING, origin->api->name, origin->place, NOWHERE);
     if (!finding)
         return;
-    finding_message(finding, "%s reads %s, which nothing has written",
-                    touch_is_exact(touch) ? origin->function : argument_name(origin->signature, touch->argument).text,
-                    bytes_name(touch, unwritten).text);
+    finding_rule(finding, "unwritten", FACT("reader", accessor_name(origin, touch).text));
+    finding_add_bytes(finding, touch, unwritten);
     finding_add_command(finding, "enqueued", origin);
     finding_add_creation(finding, object_recall(touch->object));
-    finding_help(finding, "upload or fill these bytes first. New memory is not zeroed, and sizes are in bytes.");
     finding_end(finding);
 }
 

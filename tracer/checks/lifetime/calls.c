@@ -11,10 +11,7 @@ void check_use_after_fork(struct call *call)
     struct finding *finding = finding_at_call(call, KIND_USE_AFTER_FORK, SEVERITY_WARNING, NOWHERE, "called");
     if (!finding)
         return;
-    finding_message(finding, "this process was forked after its parent had started the driver, whose threads and "
-                             "device state did not come along. It is likely to hang or crash next");
-    finding_help(finding, "fork before the first call into the driver, or exec after the fork. With Python's "
-                          "multiprocessing, choose the \"spawn\" start method.");
+    finding_rule(finding, "after-fork");
     finding_end(finding);
 }
 
@@ -29,9 +26,7 @@ void check_may_block(struct call *call)
                                   : NULL;
     if (!finding)
         return;
-    finding_message(finding, "this call may block, which %s must not do", kind->description);
-    finding_help(finding, "leave this call to a thread of the program. A callback may enqueue without blocking, "
-                          "flush, and wake that thread.");
+    finding_rule(finding, "may-block", FACT("callback", kind->description));
     finding_end(finding);
 }
 
@@ -41,8 +36,7 @@ void report_api_error(struct call *call, int status)
     if (!finding)
         return;
     const char *name = call->api->status_name ? call->api->status_name(status) : NULL;
-    finding_message(finding, "failed with %s (%d)", name ? name : "an error", status);
-    finding_help(finding, "check this call's arguments, and that the program handles its failure.");
+    finding_rule(finding, "call-failed", FACT("status_name", name), FACT("status", status));
     finding_end(finding);
 }
 

@@ -19,22 +19,12 @@ void report_cross_context(struct call *call, struct object *object, const char *
         finding_at_call(call, KIND_CROSS_CONTEXT, SEVERITY_ERROR, place_of_stack(object->site->stack), "used");
     if (!finding)
         return;
-    if (object == own)
-        finding_message(finding, "%s is %s", parameter, object_name(own).text);
-    else
-        finding_message(finding, "%s (%s) belongs to %s", parameter, object_name(object).text, object_name(own).text);
-    if (anchor == other)
-        finding_message(finding, ", but the call is for %s", object_name(other).text);
-    else
-        finding_message(finding, ", but %s belongs to %s", object_name(anchor).text, object_name(other).text);
-    if (platforms_differ(own, other))
-        finding_message(finding, ", of another platform");
+    finding_rule(finding, "other-context", FACT("parameter", parameter),
+                 OBJECT_FACT("object", object != own ? object : NULL), OBJECT_FACT("context", own),
+                 OBJECT_FACT("anchor", anchor != other ? anchor : NULL), OBJECT_FACT("other_context", other),
+                 FACT("platforms_differ", platforms_differ(own, other)), FACT("hint", object->type->context_hint));
     if (stored.bits)
-        finding_part(finding, "stored", stored, RECORD_NO_THREAD, "stored");
+        finding_part(finding, "stored", stored, RECORD_NO_THREAD);
     add_both_contexts(finding, object, anchor);
-    finding_help(finding, "use it only with queues and objects of %s, or make one for each context.",
-                 object_name(own).text);
-    if (object->type->context_hint)
-        finding_help(finding, " %s", object->type->context_hint);
     finding_end(finding);
 }

@@ -5,7 +5,6 @@
 #include "tracer/model/threads/callback.h"
 #include "tracer/os/system.h"
 
-#include <inttypes.h>
 #include <time.h>
 
 enum { DEEPEST = 8, MOST_IN_WORK = 256, CALLBACK_NAPS = 500, NAP_NANOSECONDS = 1000000 };
@@ -78,29 +77,11 @@ static uint64_t created_at(const struct site *first)
     return created;
 }
 
-static void describe_count(struct finding *finding, const struct leak *leak, const struct site *site)
+static void add_what_it_keeps(struct finding *finding, const struct object *example)
 {
-    uint64_t created = created_at(site);
-    finding_message(finding, "%" PRIu64, leak->count);
-    if (created > leak->count)
-        finding_message(finding, " of %" PRIu64, created);
-    finding_message(finding, " %s from %s %s never released", site->type->name, site->function,
-                    leak->count == 1 ? "was" : "were");
-    if (leak->bytes)
-        finding_message(finding, " (%" PRIu64 " bytes)", leak->bytes);
-}
-
-static void describe_what_it_keeps(struct finding *finding, const struct object *example)
-{
-    const char *joint = ". That keeps alive ";
-    for (struct object *parent = example->parent; parent; parent = parent->parent) {
-        if (example->type->api->children_need_parent)
-            return;
-        if (!LOAD(parent->references)) {
-            finding_message(finding, "%s%s", joint, object_name(parent).text);
-            joint = " and ";
-        }
-    }
+    for (struct object *parent = example->parent; parent; parent = parent->parent)
+        if (!example->type->api->children_need_parent && !LOAD(parent->references))
+            finding_item(finding, "kept", OBJECT_FACT("object", parent));
 }
 
 static void report(const struct leak *leak)
@@ -115,23 +96,16 @@ static void report(const struct leak *leak)
         finding_begin(KIND_HANDLE_LEAK, severity, site->type->api->name, place, place_of_address(site));
     if (!finding)
         return;
-    describe_count(finding, leak, site);
-    describe_what_it_keeps(finding, example);
-    if (!leak->is_certain && leak->shares->holder->number == RECORD_NO_THREAD)
-        finding_message(finding, ". A callback that was due at exit might have done it");
-    else if (!leak->is_certain)
-        finding_message(finding, ". Thread T%d was still running at exit, and might have done it",
-                        leak->shares->holder->number);
-    finding_set_amount(finding, leak->count, leak->bytes);
-    finding_part(finding, "created", place, example->created_by, "created");
-    finding_add_history(finding, example);
+    uint64_t created = created_at(site);
+    finding_rule(finding, "leak", FACT("count", leak->count), FACT("created", created > leak->count ? created : 0),
+                 FACT("bytes", leak->bytes), FACT("type", site->type->name), FACT("creator", site->function),
+                 FACT("destroyer", site->type->destroyer), FACT("was_retained", example->history != NULL));
     if (!leak->is_certain)
-        finding_help(finding, "let threads and callbacks end before the process does, so that xpusan can tell.");
-    else if (example->history)
-        finding_help(finding, "creation gives one reference and each retain one more: call %s once for each.",
-                     site->type->destroyer);
-    else
-        finding_help(finding, "call %s when it is no longer needed, on error paths too.", site->type->destroyer);
+        finding_facts(finding, FACT("holder", leak->shares->holder->number));
+    add_what_it_keeps(finding, example);
+    finding_set_amount(finding, leak->count, leak->bytes);
+    finding_part(finding, "created", place, example->created_by);
+    finding_add_history(finding, example);
     finding_end_quietly(finding);
 }
 

@@ -223,15 +223,12 @@ static void report(struct lock_call *call, const struct callback *callback, cons
         finding_begin(KIND_CALLBACK_LOCK, SEVERITY_WARNING, callback->api->name, exposure->call, NOWHERE);
     if (!finding)
         return;
-    struct name name = lock_name(&call->hold);
-    finding_message(finding, "%s: %s is held across this call, which may %s %s that takes it", exposure->function,
-                    name.text, exposure->waits ? "wait for" : "run", callback->kind->description);
-    finding_part(finding, "called", exposure->call, exposure->thread, "called");
-    finding_part(finding, "held", exposure->hold.place, exposure->thread, "%s was held, taken", name.text);
-    finding_part(finding, "locked", call->hold.place, call->thread->number, "and is taken in the callback");
+    finding_rule(finding, "held-across-callback", FACT("function", exposure->function), LOCK_FACT("lock", &call->hold),
+                 FACT("waits", exposure->waits), FACT("callback", callback->kind->description));
+    finding_part(finding, "called", exposure->call, exposure->thread);
+    finding_part(finding, "held", exposure->hold.place, exposure->thread);
+    finding_part(finding, "locked", call->hold.place, call->thread->number);
     finding_add_callbacks(finding);
-    finding_help(finding, "unlock before this call. Another driver or another timing makes it %s.",
-                 exposure->waits ? "hang" : "a double lock");
     finding_end(finding);
 }
 

@@ -85,26 +85,19 @@ static void report(const struct thread *waiter, enum obstacle obstacle, const st
     if (!finding)
         return;
     struct object *event = obstacle == CYCLE ? NULL : object_recall(gate->event);
-    struct name name = event ? object_name(event) : (struct name){"an event"};
-    finding_part(finding, "waiting", wait->place, waiter->number, "waited for");
-    if (obstacle == CYCLE) {
-        finding_message(finding, "%s: it depends on commands that wait for each other's events", wait->function);
-        finding_help(finding, "a command cannot wait for an event that is signalled only after it.");
-    } else {
-        finding_message(finding, "%s: it depends on %s, which %s", wait->function, name.text,
-                        obstacle == RELEASED_EVENT ? "was released before it was set"
-                                                   : "is not set, and no thread is left to set it");
-        finding_add_release(finding, event);
-        finding_part(finding, "created", gate->place, gate->thread, "%s created with %s", name.text, gate->function);
-        finding_help(finding, "set the event before this wait, or from a thread that does not wait for it.");
-    }
+    finding_rule(finding, obstacle == CYCLE ? "command-cycle" : "unset-event", FACT("function", wait->function),
+                 OBJECT_FACT("event", event), FACT("was_released", obstacle == RELEASED_EVENT));
+    finding_part(finding, "waiting", wait->place, waiter->number);
+    finding_add_release(finding, event);
+    if (obstacle != CYCLE)
+        finding_part(finding, "created", gate->place, gate->thread, FACT("creator", gate->function));
     LIST_EACH (const struct thread, thread, thread_list.live, link)
         if (thread != waiter && thread->endless_wait.function)
-            finding_part(finding, "waiting", thread->endless_wait.place, thread->number, "%s, also stuck, was called",
-                         thread->endless_wait.function);
+            finding_part(finding, "waiting/stuck-call", thread->endless_wait.place, thread->number,
+                         FACT("function", thread->endless_wait.function));
         else if (thread->locks.wanted.lock)
-            finding_part(finding, "waiting", thread->locks.wanted.place, thread->number,
-                         "%s, which a stuck thread holds, is wanted", lock_name(&thread->locks.wanted).text);
+            finding_part(finding, "waiting/stuck-lock", thread->locks.wanted.place, thread->number,
+                         LOCK_FACT("lock", &thread->locks.wanted));
     lock_drop(&thread_list.lock);
     finding_end(finding);
     finding_end_process();

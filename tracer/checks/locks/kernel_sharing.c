@@ -43,16 +43,12 @@ void check_own_argument(struct call *call, struct object *kernel, uint32_t index
                                               may_be_meant ? SEVERITY_WARNING : SEVERITY_ERROR, NOWHERE, "launched");
     if (!finding)
         return;
-    finding_message(finding, "thread T%d launches with a value that thread T%d put in place of its own, for %s",
-                    own.thread, other.thread, argument_name(kernel->as_kernel->signature, index).text);
-    if (may_be_meant)
-        finding_message(finding, ". That may be meant, as T%d has %s", own.thread,
-                        has_joined ? "joined that thread" : "started that work");
-    finding_part(finding, "set", own.place, own.thread, "the value that was never used was set");
-    finding_part(finding, "overwritten", other.place, other.thread, "and overwritten");
+    finding_rule(finding, "argument-replaced", FACT("thread", own.thread), FACT("other_thread", other.thread),
+                 FACT("argument", argument_name(kernel->as_kernel->signature, index).text),
+                 FACT("has_joined", has_joined));
+    finding_part(finding, "set", own.place, own.thread);
+    finding_part(finding, "overwritten", other.place, other.thread);
     finding_add_creation(finding, kernel);
-    finding_help(finding,
-                 "give each thread a kernel of its own, or hold one lock from the first argument to the launch.");
     finding_end(finding);
 }
 
@@ -63,14 +59,11 @@ static void report_unprotected(struct call *call, struct object *kernel, bool la
     if (!finding)
         return;
     bool other_launched = other == &kernel->as_kernel->last_launch;
-    finding_message(finding, "threads T%d and T%d both use %s (%s), with no common lock or hand-over between them",
-                    call->thread->number, other->moment.thread, object_name(kernel).text,
-                    kernel->as_kernel->signature->name);
-    finding_part(finding, other_launched ? "launched" : "set", other->place, other->moment.thread,
-                 other_launched ? "last launched" : "an argument was last set");
+    finding_rule(finding, "unprotected-kernel", FACT("thread", call->thread->number),
+                 FACT("other_thread", other->moment.thread), OBJECT_FACT("object", kernel),
+                 FACT("kernel", kernel->as_kernel->signature->name));
+    finding_part(finding, other_launched ? "launched/last-launch" : "set/last-set", other->place, other->moment.thread);
     finding_add_creation(finding, kernel);
-    finding_help(finding,
-                 "give each thread a kernel of its own, or hold one lock from the first argument to the launch.");
     finding_end(finding);
 }
 

@@ -22,17 +22,15 @@ static inline struct place lock_call_place(struct lock_call *call)
     return call->hold.place;
 }
 
-/* "mutex M1" */
+/* "mutex M1"; "" for NULL */
 static inline struct name lock_name(const struct hold *hold)
 {
+    if (!hold)
+        return (struct name){""};
     return name_printf("%s %s%u", hold->type->noun, hold->type->prefix, lock_number(hold));
 }
 
-/* " for reading", or "" */
-static inline const char *lock_mode(const struct hold *hold)
-{
-    return hold->is_shared ? " for reading" : "";
-}
+#define LOCK_FACT(key, hold) FACT(key, lock_name(hold).text)
 
 /* lock_ownership.c */
 

@@ -8,16 +8,16 @@
 /* With a new lock for each request, every chain is new. */
 enum { CHAINS_WITH_WHOLE_STACKS = 4096 };
 
-static void add_hold(struct finding *finding, const char *role, int thread, const struct hold *hold, const char *verb)
+static void add_hold(struct finding *finding, const char *role, int thread, const struct hold *hold)
 {
-    finding_part(finding, role, hold->place, thread, "%s %s%s", lock_name(hold).text, verb, lock_mode(hold));
-    finding_part_actors(finding, name_printf("T%d", thread).text, lock_name(hold).text);
+    finding_part(finding, role, hold->place, thread, LOCK_FACT("subject", hold),
+                 FACT("actor", name_printf("T%d", thread).text), FACT("is_shared", (bool)hold->is_shared));
 }
 
 void finding_add_lock_step(struct finding *finding, int thread, const struct hold *held, const struct hold *wanted)
 {
-    add_hold(finding, "wanted", thread, wanted, "wanted");
-    add_hold(finding, "held", thread, held, "was held, taken");
+    add_hold(finding, "wanted/step-wanted", thread, wanted);
+    add_hold(finding, "held/step-held", thread, held);
 }
 
 static bool threads_differ(const struct lock_cycle *cycle)
@@ -27,21 +27,6 @@ static bool threads_differ(const struct lock_cycle *cycle)
             if (cycle->steps[i].thread == cycle->steps[k].thread)
                 return false;
     return true;
-}
-
-/* Where one thread ran several of the steps, the interleaving needs others, which get letters. */
-static void add_interleaving(struct finding *finding, const struct lock_cycle *cycle)
-{
-    bool are_real = threads_differ(cycle);
-    for (unsigned turn = 0; turn < 2 * cycle->length; turn++) {
-        unsigned index = turn % cycle->length;
-        bool waits = turn >= cycle->length;
-        const struct lock_step *step = &cycle->steps[index];
-        struct name actor = are_real ? name_printf("T%d", step->thread) : name_printf("thread %c", 'A' + index);
-        const char *before = !turn ? "" : index ? ", " : "; then ";
-        finding_message(finding, "%s%s %s %s", before, actor.text, waits ? "waits for" : "takes",
-                        lock_name(waits ? &step->wanted : &step->held).text);
-    }
 }
 
 static const char *library_of(const struct hold *hold)
@@ -94,12 +79,13 @@ static void report(const struct lock_cycle *cycle)
                                             steps[0].wanted.place, steps[1].wanted.place);
     if (!finding)
         return;
-    finding_message(finding, "%u locks are taken in orders that form a cycle. This would deadlock: ", cycle->length);
-    add_interleaving(finding, cycle);
-    for (unsigned i = 0; i < cycle->length; i++)
+    finding_rule(finding, "lock-cycle", FACT("locks", cycle->length), FACT("threads_differ", threads_differ(cycle)));
+    for (unsigned i = 0; i < cycle->length; i++) {
+        finding_item(finding, "step", FACT("thread", steps[i].thread), FACT("letter", name_printf("%c", 'A' + i).text),
+                     LOCK_FACT("held", &steps[i].held), LOCK_FACT("wanted", &steps[i].wanted));
         finding_add_lock_step(finding, steps[i].thread, &steps[i].held, &steps[i].wanted);
+    }
     finding_add_callbacks(finding);
-    finding_help(finding, "take these locks in one order everywhere, or together with std::scoped_lock or a trylock.");
     finding_end(finding);
 }
 

@@ -2,15 +2,16 @@
 #include "tracer/checks/locks/lock_checks.h"
 
 static struct finding *finding_at_lock(struct lock_call *call, enum finding_kind kind, enum severity severity,
-                                       const char *role, const char *heading)
+                                       const char *role)
 {
     if (!kind_is_enabled(kind))
         return NULL;
     struct finding *finding = finding_begin(kind, severity, call->hold.type->api, lock_call_place(call), NOWHERE);
     if (!finding)
         return NULL;
-    finding_message(finding, "%s: ", call->function);
-    finding_part(finding, role, call->hold.place, call->thread->number, "%s", heading);
+    finding_facts(finding, FACT("function", call->function), FACT("thread", call->thread->number),
+                  LOCK_FACT("lock", &call->hold));
+    finding_part(finding, role, call->hold.place, call->thread->number);
     finding_add_callbacks(finding);
     return finding;
 }
@@ -18,22 +19,13 @@ static struct finding *finding_at_lock(struct lock_call *call, enum finding_kind
 static void report_relock(struct lock_call *call, const struct hold *first, enum finding_kind kind,
                           enum severity severity, const char *outcome)
 {
-    struct finding *finding = finding_at_lock(call, kind, severity, "locked", "taken again");
+    struct finding *finding = finding_at_lock(call, kind, severity, "locked");
     if (!finding)
         return;
-    struct name name = lock_name(&call->hold);
-    finding_message(finding, "thread T%d already holds %s%s, %s", call->thread->number, name.text, lock_mode(first),
-                    outcome);
+    finding_rule(finding, "relock", FACT("outcome", outcome), FACT("is_shared", (bool)first->is_shared),
+                 FACT("is_once", call->hold.type->is_once), FACT("in_callback", call->thread->callback_depth != 0));
     if (first->place.bits)
-        finding_part(finding, "held", first->place, call->thread->number, "%s first taken", name.text);
-    if (call->hold.type->is_once)
-        finding_help(finding, "the initializer must not call anything that needs its own result.");
-    else if (call->thread->callback_depth)
-        finding_help(finding, "unlock before the call that runs the callback, or keep the lock out of the callback.");
-    else if (first->is_shared)
-        finding_help(finding, "let go of the read lock first, or take the lock for writing from the start.");
-    else
-        finding_help(finding, "unlock before calling code that takes the same lock, and on every early return.");
+        finding_part(finding, "held", first->place, call->thread->number);
     finding_end(finding);
 }
 
@@ -47,16 +39,15 @@ bool check_relock(struct lock_call *call)
         return false;
     if (!holds_exclude(first, wanted)) {
         if (type->writers_first && !call->may_give_up)
-            report_relock(call, first, KIND_DOUBLE_LOCK, SEVERITY_WARNING,
-                          "which prefers writers: the thread hangs if a writer comes between the two");
+            report_relock(call, first, KIND_DOUBLE_LOCK, SEVERITY_WARNING, "writers-first");
     } else if (type->relock == RELOCK_CHECKED) {
-        report_relock(call, first, KIND_API_ERROR, SEVERITY_WARNING, "so the call fails");
+        report_relock(call, first, KIND_API_ERROR, SEVERITY_WARNING, "fails");
     } else if (call->may_give_up) {
-        report_relock(call, first, KIND_DOUBLE_LOCK, SEVERITY_WARNING, "so the call cannot succeed");
+        report_relock(call, first, KIND_DOUBLE_LOCK, SEVERITY_WARNING, "gives-up");
     } else if (type->relock == RELOCK_FAILS && !first->is_shared) {
-        report_relock(call, first, KIND_DOUBLE_LOCK, SEVERITY_ERROR, "so the call fails here and may hang elsewhere");
+        report_relock(call, first, KIND_DOUBLE_LOCK, SEVERITY_ERROR, "fails-here");
     } else {
-        report_relock(call, first, KIND_DOUBLE_LOCK, SEVERITY_ERROR, "and would wait for itself for ever");
+        report_relock(call, first, KIND_DOUBLE_LOCK, SEVERITY_ERROR, "hangs");
         return kind_is_enabled(KIND_DOUBLE_LOCK);
     }
     return false;
@@ -75,14 +66,11 @@ static struct holder find_holder(const struct hold *lock, bool is_released)
     return holder;
 }
 
-static void add_holder(struct finding *finding, const struct hold *lock, struct holder holder)
+static void add_holder(struct finding *finding, struct holder holder)
 {
-    if (holder.number == RECORD_NO_THREAD)
-        finding_message(finding, "another thread or process");
-    else
-        finding_message(finding, "thread T%d%s", holder.number, holder.thread ? "" : ", which has ended");
+    finding_facts(finding, FACT("holder", holder.number), FACT("has_ended", !holder.thread));
     if (holder.place.bits)
-        finding_part(finding, "held", holder.place, holder.number, "%s taken", lock_name(lock).text);
+        finding_part(finding, "held/taking", holder.place, holder.number);
 }
 
 /* A forked child may tidy up after its parent's threads. */
@@ -105,17 +93,12 @@ void check_unlisted_unlock(struct lock_call *call)
         return;
     bool is_checked = type->relock == RELOCK_CHECKED;
     struct finding *finding = finding_at_lock(call, is_checked ? KIND_API_ERROR : KIND_BAD_UNLOCK,
-                                              is_checked ? SEVERITY_WARNING : SEVERITY_ERROR, "unlocked", "released");
+                                              is_checked ? SEVERITY_WARNING : SEVERITY_ERROR, "unlocked");
     if (!finding)
         return;
-    finding_message(finding, "thread T%d releases %s, which is %s", call->thread->number, lock_name(lock).text,
-                    is_held ? "held by " : "not locked");
+    finding_rule(finding, is_held ? "others-lock" : "not-locked");
     if (is_held)
-        add_holder(finding, lock, holder);
-    finding_help(finding, is_held
-                              ? "unlock on the thread that locked. To signal another thread, use a semaphore or a "
-                                "condition variable."
-                              : "look for a path that unlocks twice, or that skips the lock or ignores its failure.");
+        add_holder(finding, holder);
     finding_end(finding);
 }
 
@@ -129,11 +112,10 @@ void check_not_held(struct lock_call *call)
     const struct hold *own = held_find(call->thread, lock->lock);
     if (holder.number == RECORD_NO_THREAD || (own && own->former_id) || (!holder.thread && lock->type->outlives_owner))
         return;
-    struct finding *finding = finding_at_lock(call, KIND_BAD_UNLOCK, SEVERITY_ERROR, "destroyed", "destroyed");
+    struct finding *finding = finding_at_lock(call, KIND_BAD_UNLOCK, SEVERITY_ERROR, "destroyed");
     if (!finding)
         return;
-    finding_message(finding, "%s is destroyed while it is held by ", lock_name(lock).text);
-    add_holder(finding, lock, holder);
-    finding_help(finding, "unlock it first, and make sure that no other thread still uses it.");
+    finding_rule(finding, "destroyed-held");
+    add_holder(finding, holder);
     finding_end(finding);
 }

@@ -47,18 +47,16 @@ static void add_member(struct finding *finding, struct thread *thread)
 {
     const struct hold *wanted = &thread->locks.wanted, *asked = &thread->locks.reached_from->locks.wanted;
     const struct hold *held = asked->lock ? held_find(thread, asked->lock) : NULL;
-    finding_message(finding, "T%d ", thread->number);
-    if (held)
-        finding_message(finding, "holds %s and ", lock_name(held).text);
-    finding_message(finding, "waits for %s", wanted->lock ? lock_name(wanted).text : "a thread to end");
+    finding_item(finding, "member", FACT("thread", thread->number), LOCK_FACT("held", held),
+                 LOCK_FACT("wanted", wanted->lock ? wanted : NULL));
     if (held && wanted->lock) {
         finding_add_lock_step(finding, thread->number, held, wanted);
         return;
     }
     finding_part(finding, "waiting", wanted->lock ? wanted->place : thread->endless_wait.place, thread->number,
-                 "%s called", wanted->lock ? thread->locks.wanted_in : thread->endless_wait.function);
+                 FACT("function", wanted->lock ? thread->locks.wanted_in : thread->endless_wait.function));
     if (held)
-        finding_part(finding, "held", held->place, thread->number, "%s taken", lock_name(held).text);
+        finding_part(finding, "held/taking", held->place, thread->number, LOCK_FACT("lock", held));
 }
 
 static struct finding *describe_cycle(struct lock_call *call)
@@ -74,16 +72,11 @@ static struct finding *describe_cycle(struct lock_call *call)
                                             call->hold.type->api, call->hold.place, NOWHERE);
     if (!finding)
         return NULL;
-    finding_message(finding, "%s: %u threads have deadlocked: ", call->function, length);
-    for (unsigned i = 0; i < smaller(length, MOST_SHOWN_THREADS); i++, thread = thread->locks.reached_from) {
-        finding_message(finding, "%s", i ? "; " : "");
+    finding_rule(finding, "deadlocked-threads", FACT("function", call->function), FACT("threads", length),
+                 FACT("has_more", length > MOST_SHOWN_THREADS), FACT("has_join", has_join));
+    for (unsigned i = 0; i < smaller(length, MOST_SHOWN_THREADS); i++, thread = thread->locks.reached_from)
         add_member(finding, thread);
-    }
-    finding_message(finding, "%s", length > MOST_SHOWN_THREADS ? "; and so on" : "");
     finding_add_callbacks(finding);
-    finding_help(finding, has_join ? "unlock before joining a thread that may need the lock."
-                                   : "take these locks in one order everywhere, or together with std::scoped_lock or a "
-                                     "trylock.");
     return finding;
 }
 
@@ -105,18 +98,12 @@ static struct finding *describe_abandoned(struct lock_call *call)
         finding_begin(KIND_DEADLOCK, SEVERITY_ERROR, call->hold.type->api, call->hold.place, NOWHERE);
     if (!finding)
         return NULL;
-    struct name name = lock_name(&call->hold);
-    finding_part(finding, "waiting", call->hold.place, call->thread->number, "waited for");
+    finding_rule(finding, has_ended ? "holder-ended" : "held-at-fork", FACT("function", call->function),
+                 LOCK_FACT("lock", &call->hold), FACT("holder", holder.number));
+    finding_part(finding, "waiting", call->hold.place, call->thread->number);
     finding_add_callbacks(finding);
-    if (has_ended) {
-        finding_message(finding, "%s: thread T%d ended while it held %s", call->function, holder.number, name.text);
-        finding_part(finding, "held", holder.place, holder.number, "%s taken", name.text);
-        finding_help(finding, "unlock on every path out of that thread, cancellation included.");
-    } else {
-        finding_message(finding, "%s: %s was held at the fork by a thread that did not come along", call->function,
-                        name.text);
-        finding_help(finding, "hold the lock across the fork with pthread_atfork, or exec right after the fork.");
-    }
+    if (has_ended)
+        finding_part(finding, "held/taking", holder.place, holder.number);
     return finding;
 }
 

@@ -1,0 +1,60 @@
+/* The words of tracer/checks/commands/. */
+#include "report/rules/table.h"
+
+const struct phrase command_phrases[] = {
+    {"order-them",
+     "{event?{signals_in_vain?{event} was signalled already when {earlier_command} was given it, so a wait for it "
+     "passes at once: reset it before it is used again."
+     "|put {event}, which {earlier_command} signals, in the wait list of {later_command}.}"
+     "|take an event from {earlier_command} and put it in the wait list of {later_command}, or wait for "
+     "{earlier_queue} in between.}"},
+    {0},
+};
+
+const struct rule command_rules[] = {
+    {"unordered", "later earlier memory",
+     "{later} {later_does} {@bytes} on {later_queue}, and {earlier} {earlier_does} them on {earlier_queue}. "
+     "Nothing orders the two{alias?, and {alias} shares these bytes}",
+     .help = "{@order-them}{severity=warning? If the kernel only reads, declare the argument const.}"},
+
+    {"source-changed", "function parameter",
+     "{function}: the host changed the source ({parameter}, {bytes} bytes at {address}) before it had seen this "
+     "transfer complete",
+     .help = "leave the memory alone until a wait has covered the transfer, or make the transfer blocking.",
+     .headings = {{"noticed", "the change was noticed"}}},
+
+    {"memory-in-use", "function memory use",
+     "{function}: {memory} is still in use as {use}, which the program has not seen complete",
+     .help = "wait for the command first: a pending command does not keep this alive."},
+
+    {"object-in-use", "function object command",
+     "{function}: {object} is {action} while {command} still needs it, which the program has not seen complete",
+     .help = "wait for the command first, through its event, a fence or its queue."},
+
+    {"still-mapped", "later memory",
+     "{later} {later_does} {@bytes} while they are mapped for {for_reading?reading|writing}",
+     .help = "enqueue the unmap first, and order this command after it."},
+
+    {"not-mapped", "function object", "{function}: {object} is not mapped at {pointer}",
+     .help = "unmap once for each map, with the same object and the pointer that the map gave."},
+
+    {"range-outside", "function parameter object",
+     "{function}: the range in {parameter} {overflows?starts at byte {first}, and its end overflows"
+     "|is bytes {first} to {last}, which ends {excess} too far}: {object} has {bytes} bytes",
+     .help = "offsets and sizes are in bytes, and their sum must not exceed the object's size."},
+
+    {"region-outside", "function parameter object",
+     "{function}: along {axis=0?x}{axis=1?y}{axis=2?z}, the region in {parameter} starts at {origin} and has size "
+     "{size}, but {object} is {width} x {height} x {depth}",
+     .help = "origins and regions are in pixels. A dimension that is not used has origin 0 and size 1."},
+
+    {"unflushed", "function command",
+     "{function}: this depends on {command}, but {queue} has not been flushed since. A driver that batches commands "
+     "hangs",
+     .help = "flush {queue} before anything else waits for its events."},
+
+    {"unwritten", "reader memory", "{reader} reads {@bytes}, which nothing has written",
+     .help = "upload or fill these bytes first. New memory is not zeroed, and sizes are in bytes."},
+
+    {0},
+};
