@@ -1,36 +1,26 @@
 /* The other side of xpusan.h. */
 #include "tracer/events/annotations.h"
 #include "interpose/symbols.h"
+#include "tracer/os/map.h"
 #include "tracer/xpusan.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { TYPE_BUCKETS = 64 };
-
-struct named_type {
-    struct named_type *next;
-    struct object_type type;
-};
-
 static struct api annotations = {.name = "annotations"};
 LIST_API(annotations);
 
-static struct named_type *types[TYPE_BUCKETS];
+static struct map types;
 static FORK_RESET struct lock types_lock;
-
-static struct named_type **bucket_of(const char *name)
-{
-    return &types[hash_bytes(0, name, strlen(name)) % TYPE_BUCKETS];
-}
 
 static struct object_type *find_type(const char *name)
 {
-    for (struct named_type *named = LOAD(*bucket_of(name)); named; named = named->next)
-        if (strcmp(named->type.name, name) == 0)
-            return &named->type;
-    return NULL;
+    struct object_type *type;
+    MAP_EACH_WITH (type, types, hash_text(name))
+        if (strcmp(type->name, name) == 0)
+            break;
+    return type;
 }
 
 static struct object_type *type_named(const char *name)
@@ -40,13 +30,11 @@ static struct object_type *type_named(const char *name)
         return type;
     lock_take(&types_lock);
     if (!(type = find_type(name))) {
-        struct named_type *named = arena_alloc(sizeof *named);
         const char *copy = arena_copy_string(name);
-        *named = (struct named_type){
-            *bucket_of(name),
-            {.api = &annotations, .name = copy, .noun = copy, .prefix = "H", .destroyer = "its destroy function"}};
-        STORE(*bucket_of(name), named);
-        type = &named->type;
+        type = arena_alloc(sizeof *type);
+        *type = (struct object_type){
+            .api = &annotations, .name = copy, .noun = copy, .prefix = "H", .destroyer = "its destroy function"};
+        map_publish(&types, hash_text(name), type);
     }
     lock_drop(&types_lock);
     return type;

@@ -2,6 +2,7 @@
 
 #include "interpose/symbols.h"
 #include "interpose/thunks.h"
+#include "tracer/os/map.h"
 #include "tracer/os/module.h"
 #include "tracer/os/system.h"
 
@@ -23,7 +24,7 @@ struct unknown_entry {
 
 THREAD_LOCAL const struct binding *entered_through;
 struct binding bindings[THUNK_COUNT];
-static unsigned binding_count;
+static struct map bindings_by_real;
 static FORK_RESET struct lock binding_lock;
 
 /* Not strcmp: other sanitizers hook that, and call dlsym before their hooks work. */
@@ -94,30 +95,37 @@ void *api_function(const struct api *api, const char *name)
 {
     /* With no export of ours ever called, the program got its functions through dlsym. */
     const void *loader = NULL;
-    for (unsigned i = 0; !loader && i < LOAD(binding_count); i++)
+    for (unsigned i = 0; !loader && i < THUNK_COUNT && LOAD(bindings[i].entry); i++)
         if (bindings[i].entry->api == api && module_name_matches(module_file_name(bindings[i].real), api->loaders))
             loader = bindings[i].real;
     void *function = search(api, name, loader);
     return function ? function : (void *)unsupported;
 }
 
+static void *existing_thunk(const char *name, void *real)
+{
+    const struct binding *binding;
+    MAP_EACH_WITH (binding, bindings_by_real, (uintptr_t)real)
+        if (same_name(binding->entry->name, name))
+            return thunks + (binding - bindings) * THUNK_BYTES;
+    return NULL;
+}
+
 static void *thunk_for(const struct entry *entry, void *real)
 {
     lock_take(&binding_lock);
-    unsigned index = 0;
-    while (index < binding_count &&
-           (bindings[index].real != real || !same_name(bindings[index].entry->name, entry->name)))
-        index++;
-    if (index == binding_count && index < THUNK_COUNT) {
-        bindings[index] = (struct binding){entry->wrapper, real, entry};
-        STORE(binding_count, index + 1);
+    if (!existing_thunk(entry->name, real) && bindings_by_real.count < THUNK_COUNT) {
+        struct binding *binding = &bindings[bindings_by_real.count];
+        *binding = (struct binding){entry->wrapper, real, NULL};
+        STORE(binding->entry, entry);
+        map_publish(&bindings_by_real, (uintptr_t)real, binding);
     }
     lock_drop(&binding_lock);
-    if (index < THUNK_COUNT)
-        return thunks + index * THUNK_BYTES;
-    note_unchecked(NOWHERE, NOWHERE, "the program asked for over %d function addresses: calls of %s go unseen",
-                   THUNK_COUNT, entry->name);
-    return real;
+    void *thunk = existing_thunk(entry->name, real);
+    if (!thunk)
+        note_unchecked(NOWHERE, NOWHERE, "the program asked for over %d function addresses: calls of %s go unseen",
+                       THUNK_COUNT, entry->name);
+    return thunk ? thunk : real;
 }
 
 void *entry_bind(struct entry *entry, void *real)
@@ -134,9 +142,9 @@ void *entry_bind_name(struct api *api, const char *name, void *real, bool may_cr
     struct entry *entry = entry_find(api, name);
     if (entry)
         return entry_bind(entry, real);
-    for (unsigned i = 0; i < LOAD(binding_count); i++)
-        if (bindings[i].real == real && same_name(bindings[i].entry->name, name))
-            return thunks + i * THUNK_BYTES;
+    void *thunk = existing_thunk(name, real);
+    if (thunk)
+        return thunk;
     struct unknown_entry *unknown = arena_alloc(sizeof *unknown);
     unknown->entry = (struct entry){.api = api, .name = arena_copy_string(name), .wrapper = pass_unknown_through};
     unknown->may_create_or_wait = may_create_or_wait;

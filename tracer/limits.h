@@ -8,6 +8,8 @@
 enum { MOST_FINDING_PARTS = 32, MOST_FINDING_BYTES = 32 << 10, MOST_NOTES = 1000, MOST_NOTE_BYTES = 640 };
 
 /* Handles */
+enum { REMEMBERED_DEAD_HANDLES = 1 << 15 };
+enum { HISTORY_PLACES = 4, DEEP_HISTORY_PLACES = 24 };           /* where one handle was retained or released */
 enum { MOST_SPIRV_IDS = 1 << 22, MOST_SPIRV_PARAMETERS = 4096 }; /* past these, what kernels declare is unknown */
 
 /* Commands and memory */
@@ -15,6 +17,9 @@ enum { MOST_SPIRV_IDS = 1 << 22, MOST_SPIRV_PARAMETERS = 4096 }; /* past these, 
 /* Threads and locks */
 
 /* Annotations */
+enum { ANNOTATION_NAME_BYTES = 64 };
+enum { MOST_OPEN_ENTRIES = 16 };        /* of one instance, that were never left */
+enum { WATCHPOINTS_FOR_A_PLACE = 100 }; /* borrows: setting watchpoints takes many system calls */
 
 /* --deep */
 

@@ -4,9 +4,10 @@
  * create and use nothing here. They count only as executions, which is how two partitions that share a kernel show. */
 #include "interpose/onednn/onednn.h"
 #include "tracer/events/annotations.h"
+#include "tracer/os/array.h"
 #include "tracer/os/module.h"
 
-enum { OLDEST_MAJOR = 2, NEWEST_MAJOR = 3, NEWEST_MINOR = 13, MOST_CLAIMS = 16 };
+enum { OLDEST_MAJOR = 2, NEWEST_MAJOR = 3, NEWEST_MINOR = 13 };
 enum { QUERY_MEMORY_CONSUMPTION = 6, QUERY_FIRST_MD = 128, QUERY_LAST_MD = 255 };
 enum { ENGINE_QUERIES = 1 << 1 | 1 << 7 | 1 << 9 | 1 << 10 };
 
@@ -24,8 +25,7 @@ struct invocation {
     const struct onednn_target *target;
     const uint16_t *roles;
     bool is_internal, executes;
-    unsigned claim_count;
-    const void *claims[MOST_CLAIMS];
+    ARRAY(const void *) entered;
     word words[ONEDNN_REGISTER_WORDS];
     struct stack_words stack;
 };
@@ -87,15 +87,15 @@ static void make(struct invocation *in, struct object_type *type, const void *ha
         on_reveal(&in->call, type, handle);
 }
 
-static void claim(struct invocation *in, const struct object_type *type, const void *handle,
+static void enter(struct invocation *in, const struct object_type *type, const void *handle,
                   const struct use_rule *rule)
 {
-    if (in->call.refusal || !handle || in->claim_count == MOST_CLAIMS)
+    if (in->call.refusal || !handle)
         return;
     const char *own = type == &onednn_types[MEMORY] ? "a memory object of oneDNN's own" : "a primitive of oneDNN's own";
     instance_enter_for_call(&in->call, handle, live_object(&in->call, type, handle), in->is_internal ? own : type->noun,
                             rule);
-    in->claims[in->claim_count++] = handle;
+    *ARRAY_NEXT(in->entered) = handle;
 }
 
 /* The answer is 0 where the program provides the scratchpad. */
@@ -117,9 +117,9 @@ static void execute(struct invocation *in, const struct object_type *type, const
     in->executes = true;
     use(in, type, handle);
     if (in->is_internal || type == &onednn_types[COMPILED])
-        claim(in, type, handle, &state_for_each_thread);
+        enter(in, type, handle, &state_for_each_thread);
     else if (!in->call.refusal && has_library_scratchpad(in->target, handle))
-        claim(in, type, handle, &one_scratchpad);
+        enter(in, type, handle, &one_scratchpad);
 }
 
 static void execute_on(struct invocation *in, const struct execution_argument *arguments, int count)
@@ -129,7 +129,7 @@ static void execute_on(struct invocation *in, const struct execution_argument *a
         return;
     for (int i = 0; i < count; i++) {
         use(in, &onednn_types[MEMORY], arguments[i].memory);
-        claim(in, &onednn_types[MEMORY], arguments[i].memory, &argument);
+        enter(in, &onednn_types[MEMORY], arguments[i].memory, &argument);
     }
 }
 
@@ -143,7 +143,7 @@ static void rebind(struct invocation *in, const void *memory, const void *pointe
     if (in->call.refusal || (has_third && in->target->major > 2 && (int)parameter(in, 2)))
         return;
     if (in->target->get_data_handle && in->target->get_data_handle(memory, &old) == 0 && old != pointer)
-        claim(in, &onednn_types[MEMORY], memory, in->is_internal ? &by_library : &by_program);
+        enter(in, &onednn_types[MEMORY], memory, in->is_internal ? &by_library : &by_program);
 }
 
 static void before(struct invocation *in, unsigned index, unsigned count)
@@ -258,8 +258,9 @@ word onednn_call(struct onednn_row *row, const void *caller, const word *registe
         result = forward(&in, floats);
         call_returned(&in.call);
     }
-    while (in.claim_count)
-        instance_leave_for_call(&in.call, in.claims[--in.claim_count]);
+    while (in.entered.count)
+        instance_leave_for_call(&in.call, in.entered.at[--in.entered.count]);
+    ARRAY_FREE(in.entered);
     int status = row->result == RETURNS_STATUS ? (int)result : in.call.refusal;
     for (unsigned i = 0; !status && i < row->count; i++)
         after(&in, in.roles[i], (const void *const *)parameter(&in, i), i ? parameter(&in, i - 1) : 0);

@@ -63,13 +63,12 @@ static void *function_beside(const void *real, const char *name)
 
 static const struct onednn_target *add_target(struct onednn_row *row, const void *user, void *real)
 {
+    static FORK_RESET struct lock targets_lock;
     struct version {
         int major, minor;
     } * (*version)(void) = function_beside(real, "dnnl_version");
     struct onednn_target *target = arena_alloc(sizeof *target);
     *target = (struct onednn_target){
-        .next = LOAD(row->targets),
-        .user = user,
         .real = real,
         .library = onednn_module_at(real),
         .major = version ? version()->major : 0,
@@ -78,8 +77,9 @@ static const struct onednn_target *add_target(struct onednn_row *row, const void
         .query = function_beside(real, "dnnl_primitive_desc_query"),
         .get_data_handle = function_beside(real, "dnnl_memory_get_data_handle"),
     };
-    while (!__atomic_compare_exchange_n(&row->targets, &target->next, target, true, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
-        ;
+    lock_take(&targets_lock);
+    map_publish(&row->targets, (uintptr_t)user, target);
+    lock_drop(&targets_lock);
     return target;
 }
 
@@ -88,9 +88,9 @@ const struct onednn_target *onednn_target_for(struct onednn_row *row, const void
     /* An address from dlsym says for itself which function it is. */
     void *bound = entered_through && entered_through->entry == row->entry ? entry_real(row->entry, user) : NULL;
     const void *module = bound ? bound : onednn_module_at(user);
-    for (const struct onednn_target *target = LOAD(row->targets); target; target = target->next)
-        if (target->user == module)
-            return target;
+    const struct onednn_target *known = map_find(&row->targets, (uintptr_t)module);
+    if (likely(known))
+        return known;
     if (bound)
         return add_target(row, module, bound);
     void *real = entry_resolve_or_exit(&(struct entry){.api = &onednn, .name = row->entry->name}, user);

@@ -5,6 +5,7 @@
 #ifndef INTERPOSE_ONEDNN_ONEDNN_H
 #define INTERPOSE_ONEDNN_ONEDNN_H
 #include "interpose/table.h"
+#include "tracer/os/map.h"
 
 enum onednn_type {
     _,
@@ -59,13 +60,11 @@ struct onednn_row {
     struct entry *entry;
     const uint16_t *roles, *roles_in_2;
     uint16_t count, result;
-    struct onednn_target *targets;
+    struct map targets; /* by the module that calls it */
 };
 
 /* Which real function a row stands for. A process may hold several copies of oneDNN, each with its own users. */
 struct onednn_target {
-    struct onednn_target *next;
-    const void *user; /* the module that calls it */
     void *real;
     const void *library;
     int major, minor;
@@ -103,7 +102,7 @@ word onednn_call(struct onednn_row *row, const void *caller, const word *registe
              (struct stack_of_##name)stack))                                                                       \
     {                                                                                                              \
         static struct onednn_row row = {&entry_##name,          roles_##name, roles_in_2_##name,                   \
-                                        COUNT_OF(roles_##name), result,       NULL};                               \
+                                        COUNT_OF(roles_##name), result,       {0}};                                \
         return onednn_call(&row, CALLER, (word[]){a, b, c, d, e, f}, stack.words, (double[]){x, y, z});            \
     }
 

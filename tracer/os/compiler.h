@@ -44,6 +44,11 @@ static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
     return hash;
 }
 
+static inline uint64_t hash_text(const char *text)
+{
+    return hash_bytes(0, text, __builtin_strlen(text));
+}
+
 /* For a small, constant size. Given it whole, the compiler takes `rep stos`, which is slow to start. */
 ALWAYS_INLINE void *zero_record(void *record, size_t bytes)
 {

@@ -9,7 +9,7 @@ static size_t bytes_for(size_t slots)
     return sizeof(struct map_table) + slots * sizeof(struct map_slot);
 }
 
-static void put(struct map_table *table, uint64_t key, void *item)
+ALWAYS_INLINE void put(struct map_table *table, uint64_t key, void *item)
 {
     size_t index = map_home(key) & table->mask;
     while (table->slots[index].item)
@@ -19,12 +19,10 @@ static void put(struct map_table *table, uint64_t key, void *item)
 }
 
 /* Returns the table that it has replaced, if any. */
-static struct map_table *make_room(struct map *map)
+static RARELY_CALLED struct map_table *grow(struct map *map)
 {
     struct map_table *old = map->table;
     size_t old_slots = old ? old->mask + 1 : 0, slots = old ? 2 * old_slots : FIRST_SLOTS;
-    if (4 * ++map->count <= 3 * old_slots)
-        return NULL;
     struct map_table *table = arena_alloc(bytes_for(slots));
     table->mask = slots - 1;
     for (size_t i = 0; i < old_slots; i++)
@@ -32,6 +30,11 @@ static struct map_table *make_room(struct map *map)
             put(table, old->slots[i].key, old->slots[i].item);
     STORE(map->table, table);
     return old;
+}
+
+ALWAYS_INLINE struct map_table *make_room(struct map *map)
+{
+    return 4 * ++map->count > 3 * (map->table ? map->table->mask + 1 : 0) ? grow(map) : NULL;
 }
 
 static void free_table(struct map_table *table)
@@ -86,4 +89,14 @@ void *map_next_of_all(const struct map *map, size_t *index)
     while (!item && map->table && *index <= map->table->mask)
         item = map->table->slots[(*index)++].item;
     return item;
+}
+
+void map_shard_switch(struct map_shard *shard, uint64_t key)
+{
+    if (shard->item)
+        map_add(&shard->others, shard->key, shard->item);
+    shard->key = key;
+    shard->item = map_find(&shard->others, key);
+    if (shard->item)
+        map_remove(&shard->others, key, shard->item);
 }

@@ -5,7 +5,7 @@
  * searched with no lock. */
 #ifndef TRACER_OS_MAP_H
 #define TRACER_OS_MAP_H
-#include "tracer/os/compiler.h"
+#include "tracer/os/lock.h"
 
 struct map_table {
     size_t mask;
@@ -60,6 +60,16 @@ ALWAYS_INLINE void *map_find(const struct map *map, uint64_t key)
     return map_next(&search);
 }
 
+/* `old` must be there. */
+ALWAYS_INLINE void map_replace(struct map *map, uint64_t key, const void *old, void *item)
+{
+    struct map_table *table = map->table;
+    size_t index = map_home(key);
+    while (table->slots[index & table->mask].item != old || table->slots[index & table->mask].key != key)
+        index++;
+    STORE(table->slots[index & table->mask].item, item);
+}
+
 /* The next item from slot `*index` on, or NULL. */
 void *map_next_of_all(const struct map *map, size_t *index);
 
@@ -67,5 +77,35 @@ void *map_next_of_all(const struct map *map, size_t *index);
 #define MAP_EACH_WITH(item, map, key) \
     for (struct map_search item##_search = map_search(&(map), key); ((item) = map_next(&item##_search));)
 #define MAP_EACH(item, map) for (size_t item##_index = 0; ((item) = map_next_of_all(&(map), &item##_index));)
+
+/* A map for all threads, with one item for each key. A thread locks a key, and gets its item or NULL. It unlocks the
+ * key with the item that it is to have from then on, or NULL. It may lock one key at a time. */
+enum { MAP_SHARDS = 64 };
+struct shared_map {
+    struct map_shard {
+        _Alignas(CACHE_LINE_BYTES) struct lock lock;
+        uint64_t key; /* the one last locked, which tends to come again. It is not in `others` */
+        void *item;
+        struct map others;
+    } shards[MAP_SHARDS];
+};
+
+void map_shard_switch(struct map_shard *shard, uint64_t key);
+
+ALWAYS_INLINE void *shared_map_lock(struct shared_map *map, uint64_t key)
+{
+    struct map_shard *shard = &map->shards[hash_word(key) % MAP_SHARDS];
+    lock_take(&shard->lock);
+    if (unlikely(shard->key != key))
+        map_shard_switch(shard, key);
+    return shard->item;
+}
+
+ALWAYS_INLINE void shared_map_unlock(struct shared_map *map, uint64_t key, void *item)
+{
+    struct map_shard *shard = &map->shards[hash_word(key) % MAP_SHARDS];
+    shard->item = item;
+    lock_drop(&shard->lock);
+}
 
 #endif

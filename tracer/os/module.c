@@ -1,7 +1,7 @@
 #include "tracer/os/module.h"
 
 #include "tracer/os/arena.h"
-#include "tracer/os/lock.h"
+#include "tracer/os/map.h"
 #include "tracer/os/process.h"
 #include "tracer/os/system.h"
 
@@ -12,8 +12,7 @@
 
 enum { MOST_MODULES = UINT16_MAX };
 
-static struct module *modules[MOST_MODULES + 1];
-static unsigned module_count;
+static struct map modules_by_id, modules_by_name;
 static FORK_RESET struct lock modules_lock;
 
 static void find_build_id_note(const char *notes, size_t bytes, char *hex)
@@ -69,15 +68,20 @@ static unsigned intern(const struct dl_find_object *found)
 {
     struct module wanted = {.loader_name = found->dlfo_link_map->l_name};
     read_build_id(found, wanted.build_id);
-    for (unsigned id = 1; id <= module_count; id++)
-        if (!strcmp(modules[id]->loader_name, wanted.loader_name) && !strcmp(modules[id]->build_id, wanted.build_id))
-            return id;
-    if (module_count == MOST_MODULES)
+    uint64_t key = hash_text(wanted.loader_name);
+    struct module *module;
+    MAP_EACH_WITH (module, modules_by_name, key)
+        if (!strcmp(module->loader_name, wanted.loader_name) && !strcmp(module->build_id, wanted.build_id))
+            return module->id;
+    if (modules_by_id.count == MOST_MODULES)
         return 0;
+    wanted.id = modules_by_id.count + 1;
     wanted.path = absolute_path(wanted.loader_name);
     wanted.loader_name = arena_copy_string(wanted.loader_name);
-    modules[module_count + 1] = memcpy(arena_alloc(sizeof wanted), &wanted, sizeof wanted);
-    return ADD(module_count, 1);
+    module = memcpy(arena_alloc(sizeof wanted), &wanted, sizeof wanted);
+    map_publish(&modules_by_id, module->id, module);
+    map_publish(&modules_by_name, key, module);
+    return module->id;
 }
 
 struct record_frame module_frame(uintptr_t address)
@@ -93,7 +97,7 @@ struct record_frame module_frame(uintptr_t address)
 
 struct module *module_with_id(unsigned id)
 {
-    return modules[id];
+    return map_find(&modules_by_id, id);
 }
 
 bool module_is_ours(uintptr_t address)
@@ -106,7 +110,7 @@ bool module_is_ours(uintptr_t address)
 const char *module_own_path(void)
 {
     unsigned id = module_frame((uintptr_t)module_own_path + 1).module;
-    return id ? modules[id]->path : "";
+    return id ? module_with_id(id)->path : "";
 }
 
 static const char *last_part(const char *path)
@@ -123,7 +127,7 @@ const char *module_file_name(const void *address)
 
 const char *module_frame_path(struct record_frame frame)
 {
-    return frame.module ? modules[frame.module]->loader_name : "";
+    return frame.module ? module_with_id(frame.module)->loader_name : "";
 }
 
 bool module_name_matches(const char *path, const char *const *prefixes)

@@ -9,6 +9,7 @@
 enum { LONGEST_BUILD_ID = 32 };
 
 struct module {
+    unsigned id;
     const char *loader_name, *path;
     char build_id[2 * LONGEST_BUILD_ID + 1];
     unsigned recorded_in; /* for the log: see module_record */

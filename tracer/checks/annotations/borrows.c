@@ -3,25 +3,24 @@
 #include "tracer/checks/annotations/borrows.h"
 
 #include "tracer/checks/describe.h"
+#include "tracer/limits.h"
+#include "tracer/os/map.h"
 #include "tracer/os/system.h"
 
 #include <string.h>
 
-enum { BUCKETS = 1 << 12, WHAT_BYTES = 64, SHOWN_RUNS = 4, SHOWN_BYTES = 8 };
-
-/* Setting watchpoints takes many system calls, so a place gets them only so often. */
-enum { WATCHES_FOR_A_PLACE = 100, WATCH_COUNTERS = 1 << 12 };
+enum { SHOWN_RUNS = 4, SHOWN_BYTES = 8 };
 
 struct borrow {
-    struct borrow *next; /* older */
+    struct borrow *older; /* of the same address */
     const unsigned char *memory;
     unsigned char *copy; /* NULL if it is not checked */
     size_t bytes;
     struct place place;
     int thread;
     struct watchpoints *watchpoints;
-    const char *unwatched; /* why it has none */
-    char what[WHAT_BYTES];
+    const char *why_no_watchpoints;
+    char what[ANNOTATION_NAME_BYTES];
 };
 
 struct change {
@@ -36,21 +35,12 @@ struct change {
     } runs[SHOWN_RUNS];
 };
 
-static FORK_RESET struct bucket {
-    struct lock lock;
-    struct borrow *newest;
-} buckets[BUCKETS];
-
-static struct writer_finder finder; /* all NULL without --deep */
+static FORK_RESET struct shared_map newest_borrows; /* by address */
+static struct writer_finder finder;                 /* all NULL without --deep */
 
 void borrows_find_writers_with(struct writer_finder with)
 {
     finder = with;
-}
-
-static struct bucket *bucket_of(const void *memory)
-{
-    return &buckets[hash_word((uintptr_t)memory) % BUCKETS];
 }
 
 static struct name in_hexadecimal(const unsigned char *bytes, size_t count)
@@ -75,27 +65,25 @@ static void list_runs(const struct borrow *borrow, struct change *change)
 }
 
 /* The nested borrows of an address share their watchpoints. */
-static struct watchpoints *watchpoints_at(const struct bucket *bucket, const void *memory)
+static struct watchpoints *watchpoints_among(const struct borrow *borrow)
 {
-    for (const struct borrow *borrow = bucket->newest; borrow; borrow = borrow->next)
-        if (borrow->memory == memory && borrow->watchpoints)
-            return borrow->watchpoints;
-    return NULL;
+    while (borrow && !borrow->watchpoints)
+        borrow = borrow->older;
+    return borrow ? borrow->watchpoints : NULL;
 }
 
 /* Takes the first `bytes` as they are now for every borrow of the address. */
-static void accept(struct bucket *bucket, const void *memory, size_t bytes)
+static void accept(struct borrow *newest, size_t bytes)
 {
-    for (struct borrow *borrow = bucket->newest; borrow; borrow = borrow->next) {
-        if (borrow->memory != memory || !borrow->copy)
-            continue;
-        memcpy(borrow->copy, memory, smaller(bytes, borrow->bytes));
+    for (struct borrow *borrow = newest; borrow; borrow = borrow->older) {
+        if (borrow->copy)
+            memcpy(borrow->copy, borrow->memory, smaller(bytes, borrow->bytes));
         if (borrow->watchpoints)
             finder.clear(borrow->watchpoints);
     }
 }
 
-static bool find_change(struct call *call, struct bucket *bucket, struct borrow *borrow, struct change *change)
+static bool find_change(struct call *call, struct borrow *newest, struct borrow *borrow, struct change *change)
 {
     if (!borrow->copy)
         return false;
@@ -109,13 +97,14 @@ static bool find_change(struct call *call, struct bucket *bucket, struct borrow 
         return false;
     *change = (struct change){.borrow = *borrow};
     list_runs(borrow, change);
-    struct watchpoints *watchpoints = watchpoints_at(bucket, borrow->memory);
+    struct watchpoints *watchpoints = watchpoints_among(newest);
     if (watchpoints) {
         change->writer = finder.writer(watchpoints, borrow->copy, borrow->bytes, &change->writer_thread);
-        change->borrow.unwatched = "the hardware watches only its first and last 16 bytes, on the threads that were "
-                                   "running when it was borrowed, and not in system calls";
+        change->borrow.why_no_watchpoints =
+            "the hardware watches only its first and last 16 bytes, on the threads that were "
+            "running when it was borrowed, and not in system calls";
     }
-    accept(bucket, borrow->memory, borrow->bytes);
+    accept(newest, borrow->bytes);
     return change->bytes != 0;
 }
 
@@ -140,17 +129,24 @@ static void report(struct call *call, const struct change *change, bool by_this_
     finding_part(finding, "noticed", call_place(call), call->thread->number);
     finding_part(finding, "borrowed", borrow->place, borrow->thread);
     if (!change->writer && process.options.deep)
-        finding_part(finding, "written/unseen-writer", NOWHERE, RECORD_NO_THREAD, FACT("reason", borrow->unwatched));
+        finding_part(finding, "written/unseen-writer", NOWHERE, RECORD_NO_THREAD,
+                     FACT("reason", borrow->why_no_watchpoints));
     finding_end(finding);
 }
 
-static void watch(struct borrow *borrow)
+static void set_watchpoints(struct borrow *borrow)
 {
-    static unsigned watches[WATCH_COUNTERS];
-    unsigned *count = &watches[hash_word(borrow->place.bits) % WATCH_COUNTERS];
-    borrow->unwatched = "only the first 100 borrows of one place are watched";
-    if (LOAD(*count) < WATCHES_FOR_A_PLACE && ADD(*count, 1))
-        borrow->watchpoints = finder.set(borrow->memory, borrow->bytes, &borrow->unwatched);
+    static FORK_RESET struct shared_map counts; /* by place */
+    struct borrow *newest = shared_map_lock(&newest_borrows, (uintptr_t)borrow->memory);
+    bool has_some = watchpoints_among(newest);
+    shared_map_unlock(&newest_borrows, (uintptr_t)borrow->memory, newest);
+    if (has_some)
+        return;
+    uintptr_t count = (uintptr_t)shared_map_lock(&counts, borrow->place.bits) + 1;
+    shared_map_unlock(&counts, borrow->place.bits, (void *)count);
+    borrow->why_no_watchpoints = "only the first 100 borrows of one place are watched";
+    if (count <= WATCHPOINTS_FOR_A_PLACE)
+        borrow->watchpoints = finder.set(borrow->memory, borrow->bytes, &borrow->why_no_watchpoints);
 }
 
 void borrow_begin(struct call *call, const void *memory, size_t bytes, const char *what)
@@ -160,7 +156,7 @@ void borrow_begin(struct call *call, const void *memory, size_t bytes, const cha
     struct borrow *borrow = arena_alloc(sizeof *borrow);
     *borrow =
         (struct borrow){.memory = memory, .bytes = bytes, .place = call_place(call), .thread = call->thread->number};
-    memcpy(borrow->what, what, strnlen(what, WHAT_BYTES - 1));
+    memcpy(borrow->what, what, strnlen(what, ANNOTATION_NAME_BYTES - 1));
     if (bytes && kind_is_enabled(KIND_EXTERNAL_MUTATION)) {
         bool readable = system_can_read(memory, bytes);
         if (readable && (borrow->copy = arena_try_alloc(bytes)))
@@ -169,42 +165,31 @@ void borrow_begin(struct call *call, const void *memory, size_t bytes, const cha
             note_unchecked(borrow->place, NOWHERE, "%s: %s is not checked: %s", call->function, borrow->what,
                            readable ? "there is no memory for a copy of it" : "it cannot be read to its end");
     }
-    struct bucket *bucket = bucket_of(memory);
-    lock_take(&bucket->lock);
-    bool wants_watch = process.options.deep && borrow->copy && !watchpoints_at(bucket, memory);
-    lock_drop(&bucket->lock);
-    if (wants_watch)
-        watch(borrow);
-    lock_take(&bucket->lock);
-    borrow->next = bucket->newest;
-    bucket->newest = borrow;
-    lock_drop(&bucket->lock);
+    if (finder.set && borrow->copy)
+        set_watchpoints(borrow);
+    borrow->older = shared_map_lock(&newest_borrows, (uintptr_t)memory);
+    shared_map_unlock(&newest_borrows, (uintptr_t)memory, borrow);
 }
 
 /* The thread's own newest, or else the newest of all. */
-static struct borrow **find(struct bucket *bucket, const void *memory, int thread)
+static struct borrow **find(struct borrow **newest, int thread)
 {
-    struct borrow **other = NULL;
-    for (struct borrow **link = &bucket->newest; *link; link = &(*link)->next) {
-        if ((*link)->memory == memory && (*link)->thread == thread)
+    for (struct borrow **link = newest; *link; link = &(*link)->older)
+        if ((*link)->thread == thread)
             return link;
-        if ((*link)->memory == memory && !other)
-            other = link;
-    }
-    return other;
+    return newest;
 }
 
 /* Returns whether the memory was borrowed. */
 static bool check(struct call *call, const void *memory, bool by_this_call, bool ends)
 {
-    struct bucket *bucket = bucket_of(memory);
     struct change change;
-    lock_take(&bucket->lock);
-    struct borrow **link = find(bucket, memory, call->thread->number), *borrow = link ? *link : NULL;
-    bool changed = borrow && find_change(call, bucket, borrow, &change);
+    struct borrow *newest = shared_map_lock(&newest_borrows, (uintptr_t)memory);
+    struct borrow **link = find(&newest, call->thread->number), *borrow = *link;
+    bool changed = borrow && find_change(call, newest, borrow, &change);
     if (borrow && ends)
-        *link = borrow->next;
-    lock_drop(&bucket->lock);
+        *link = borrow->older;
+    shared_map_unlock(&newest_borrows, (uintptr_t)memory, newest);
     if (changed)
         report(call, &change, by_this_call);
     if (borrow && ends) {
@@ -214,7 +199,7 @@ static bool check(struct call *call, const void *memory, bool by_this_call, bool
             arena_free(borrow->copy, borrow->bytes);
         arena_free(borrow, sizeof *borrow);
     }
-    return link != NULL;
+    return borrow != NULL;
 }
 
 void borrow_end(struct call *call, const void *memory)
@@ -232,12 +217,8 @@ void borrow_check(struct call *call, const void *memory, bool by_this_call)
 
 void borrow_accept_change(const void *memory)
 {
-    struct bucket *bucket = bucket_of(memory);
-    lock_take(&bucket->lock);
-    const struct borrow *newest = bucket->newest;
-    while (newest && newest->memory != memory)
-        newest = newest->next;
+    struct borrow *newest = shared_map_lock(&newest_borrows, (uintptr_t)memory);
     if (newest && system_can_read(memory, newest->bytes))
-        accept(bucket, memory, newest->bytes);
-    lock_drop(&bucket->lock);
+        accept(newest, newest->bytes);
+    shared_map_unlock(&newest_borrows, (uintptr_t)memory, newest);
 }

@@ -6,13 +6,13 @@
 #include "tracer/checks/annotations/instances.h"
 
 #include "tracer/checks/describe.h"
+#include "tracer/limits.h"
 #include "tracer/log/nesting.h"
+#include "tracer/os/map.h"
 #include "tracer/os/system.h"
 
 #include <errno.h>
 #include <string.h>
-
-enum { BUCKETS = 1 << 10, WHAT_BYTES = 64, MOST_DECLARED = 16 };
 
 struct use {
     struct stack *stack;
@@ -21,9 +21,9 @@ struct use {
     int thread, system_id;
 };
 
-struct claim {
-    struct claim *next; /* older */
-    const void *instance;
+/* A use that has begun and not ended. */
+struct open_use {
+    struct open_use *older; /* of the same instance */
     const void *caller;
     uintptr_t stack_marker; /* 0 for a declared one */
     struct use use;
@@ -31,41 +31,33 @@ struct claim {
     uint64_t *doubt;     /* the count of the note that says so */
     uint64_t *suspicion; /* and of the error that a crash would make of it */
     struct object_ref object;
-    char what[WHAT_BYTES];
+    char what[ANNOTATION_NAME_BYTES];
 };
 
-static FORK_RESET struct bucket {
-    struct lock lock;
-    struct claim *newest;
-} buckets[BUCKETS];
+static FORK_RESET struct shared_map newest_uses; /* by instance */
 
 /* Until this one ends, what else goes wrong inside it on this thread has the same cause. */
-static THREAD_LOCAL const struct claim *reentered;
+static THREAD_LOCAL const struct open_use *reentered;
 
 static const struct use_rule declared_rule = {USE_EXCLUSIVE, "entered", NULL};
 
-static struct bucket *bucket_of(const void *instance)
+static struct name instance_name(const struct open_use *open)
 {
-    return &buckets[hash_word((uintptr_t)instance) % BUCKETS];
+    struct object *object = object_recall(open->object);
+    return object ? object_name(object) : name_printf("%s", open->what);
 }
 
-static struct name claim_name(const struct claim *claim)
-{
-    struct object *object = object_recall(claim->object);
-    return object ? object_name(object) : name_printf("%s", claim->what);
-}
-
-static enum finding_kind kind_of(const struct claim *outer, const struct use *inner)
+static enum finding_kind kind_of(const struct open_use *outer, const struct use *inner)
 {
     return outer->use.thread == inner->thread ? KIND_REENTRANT_EXECUTION : KIND_CONCURRENT_USE;
 }
 
-static void describe(struct finding *finding, const struct claim *outer, const struct use *inner)
+static void describe(struct finding *finding, const struct open_use *outer, const struct use *inner)
 {
     bool nested = outer->use.thread == inner->thread;
     struct place inner_place = place_of_stack(inner->stack), outer_place = place_of_stack(outer->use.stack);
     finding_rule(finding, nested ? "nested-use" : "overlapping-use", FACT("function", inner->function),
-                 FACT("instance", claim_name(outer).text), FACT("action", inner->rule->verb),
+                 FACT("instance", instance_name(outer).text), FACT("action", inner->rule->verb),
                  FACT("thread", inner->thread), FACT("other_thread", outer->use.thread),
                  FACT("advice", inner->rule->threads_help));
     finding_part(finding, nested ? "inner/use" : "used/use", inner_place, inner->thread);
@@ -74,7 +66,7 @@ static void describe(struct finding *finding, const struct claim *outer, const s
     finding_add_creation(finding, object_recall(outer->object));
 }
 
-static void report(const struct api *api, const struct claim *outer, const struct use *inner)
+static void report(const struct api *api, const struct open_use *outer, const struct use *inner)
 {
     struct finding *finding = finding_begin(kind_of(outer, inner), SEVERITY_ERROR, api->name,
                                             place_of_stack(inner->stack), place_of_stack(outer->use.stack));
@@ -84,7 +76,7 @@ static void report(const struct api *api, const struct claim *outer, const struc
     finding_end(finding);
 }
 
-static void suspect(const struct api *api, struct claim *outer, const struct use *inner)
+static void suspect(const struct api *api, struct open_use *outer, const struct use *inner)
 {
     struct finding *finding = suspicion_begin(kind_of(outer, inner), api->name, place_of_stack(inner->stack),
                                               place_of_stack(outer->use.stack), &outer->suspicion);
@@ -95,7 +87,7 @@ static void suspect(const struct api *api, struct claim *outer, const struct use
     outer->suspicion = suspicion_end(finding);
 }
 
-static bool conflicts(const struct claim *earlier, const struct use *use)
+static bool conflicts(const struct open_use *earlier, const struct use *use)
 {
     enum use_mode needed = earlier->use.thread == use->thread ? USE_ALLOWS_NESTING : USE_ALLOWS_THREADS;
     return !(earlier->use.rule->mode & use->rule->mode & needed);
@@ -107,87 +99,83 @@ static bool is_alive(int system_id)
     return SYSTEM(tgkill, process_id, system_id, 0) != -ESRCH;
 }
 
-static bool is_seen_running(const struct claim *earlier, const struct claim *claim)
+static bool is_seen_running(const struct open_use *earlier, const struct open_use *open)
 {
     bool spans_call = earlier->stack_marker != 0;
-    if (earlier->use.thread != claim->use.thread)
+    if (earlier->use.thread != open->use.thread)
         return spans_call && is_alive(earlier->use.system_id);
     if (!spans_call)
-        return stack_recurses_in(claim->use.stack, earlier->use.stack, earlier->caller);
-    return stack_is_within(claim->use.stack, earlier->use.stack) ||
-           (claim->use.stack->depth == STACK_DEPTH && claim->stack_marker < earlier->stack_marker);
+        return stack_recurses_in(open->use.stack, earlier->use.stack, earlier->caller);
+    return stack_is_within(open->use.stack, earlier->use.stack) ||
+           (open->use.stack->depth == STACK_DEPTH && open->stack_marker < earlier->stack_marker);
 }
 
-static void remove_at(struct claim **link)
+static void remove_at(struct open_use **link)
 {
-    struct claim *claim = *link;
-    *link = claim->next;
-    if (reentered == claim)
+    struct open_use *open = *link;
+    *link = open->older;
+    if (reentered == open)
         reentered = NULL;
-    arena_free(claim, sizeof *claim);
+    arena_free(open, sizeof *open);
 }
 
-static void doubt(const struct api *api, struct claim *earlier, const struct claim *claim)
+static void doubt(const struct api *api, struct open_use *earlier, const struct open_use *open)
 {
-    suspect(api, earlier, &claim->use);
-    earlier->intruder = claim->use;
+    suspect(api, earlier, &open->use);
+    earlier->intruder = open->use;
     earlier->doubt = note_unchecked(
-        place_of_stack(claim->use.stack), place_of_stack(earlier->use.stack),
+        place_of_stack(open->use.stack), place_of_stack(earlier->use.stack),
         "%s: %s was entered before and not left. That is %s, unless an exception, a longjmp, the end of a thread or "
         "a missing call has skipped the leave",
-        claim->use.function, claim->what,
-        earlier->use.thread == claim->use.thread ? "reentrant execution" : "concurrent use");
+        open->use.function, open->what,
+        earlier->use.thread == open->use.thread ? "reentrant execution" : "concurrent use");
 }
 
-/* Returns the claim that the new one is seen to overlap, or NULL. */
-static const struct claim *find_overlap(const struct api *api, struct bucket *bucket, const struct claim *claim)
+/* Returns the use that the new one is seen to overlap, or NULL. */
+static const struct open_use *find_overlap(const struct api *api, struct open_use *open)
 {
-    struct claim *doubtful = NULL;
+    struct open_use *doubtful = NULL;
     unsigned declared = 0;
-    for (struct claim **link = &bucket->newest, *earlier; (earlier = *link);) {
-        if (earlier->instance == claim->instance && conflicts(earlier, &claim->use)) {
-            if (is_seen_running(earlier, claim))
+    for (struct open_use **link = &open->older, *earlier; (earlier = *link);) {
+        if (conflicts(earlier, &open->use)) {
+            if (is_seen_running(earlier, open))
                 return earlier;
             if (!earlier->stack_marker && !doubtful)
                 doubtful = earlier;
-            if (!earlier->stack_marker && ++declared > MOST_DECLARED) {
+            if (!earlier->stack_marker && ++declared > MOST_OPEN_ENTRIES) {
                 remove_at(link);
                 continue;
             }
         }
-        link = &earlier->next;
+        link = &earlier->older;
     }
     if (doubtful && !doubtful->doubt)
-        doubt(api, doubtful, claim);
+        doubt(api, doubtful, open);
     return NULL;
 }
 
 static void begin(struct call *call, const void *instance, struct object *object, const char *what,
                   const struct use_rule *rule)
 {
-    struct claim *claim = arena_alloc(sizeof *claim), outer;
-    claim->instance = instance;
-    claim->caller = call->caller;
-    claim->stack_marker = rule == &declared_rule ? 0 : (uintptr_t)call;
-    claim->use = (struct use){call_stack(call), call->function, rule, call->thread->number, call->thread->system_id};
-    claim->object = object_ref(object);
+    struct open_use *open = arena_alloc(sizeof *open), outer;
+    open->caller = call->caller;
+    open->stack_marker = rule == &declared_rule ? 0 : (uintptr_t)call;
+    open->use = (struct use){call_stack(call), call->function, rule, call->thread->number, call->thread->system_id};
+    open->object = object_ref(object);
     if (what[0])
-        memcpy(claim->what, what, strnlen(what, WHAT_BYTES - 1));
+        memcpy(open->what, what, strnlen(what, ANNOTATION_NAME_BYTES - 1));
 
-    struct bucket *bucket = bucket_of(instance);
-    lock_take(&bucket->lock);
-    const struct claim *overlapped = find_overlap(call->api, bucket, claim);
-    bool nested = overlapped && overlapped->use.thread == claim->use.thread;
+    open->older = shared_map_lock(&newest_uses, (uintptr_t)instance);
+    const struct open_use *overlapped = find_overlap(call->api, open);
+    bool nested = overlapped && overlapped->use.thread == open->use.thread;
     if (nested && reentered)
         overlapped = NULL;
     else if (nested && overlapped->stack_marker)
         reentered = overlapped;
     if (overlapped)
         outer = *overlapped;
-    struct use use = claim->use;
-    claim->next = bucket->newest;
-    bucket->newest = claim;
-    lock_drop(&bucket->lock);
+    struct use use = open->use;
+    shared_map_unlock(&newest_uses, (uintptr_t)instance, open);
     if (overlapped)
         report(call->api, &outer, &use);
 }
@@ -201,14 +189,12 @@ void instance_enter_for_call(struct call *call, const void *instance, struct obj
 
 void instance_leave_for_call(struct call *call, const void *instance)
 {
-    struct bucket *bucket = bucket_of(instance);
-    lock_take(&bucket->lock);
-    struct claim **link = &bucket->newest;
-    while (*link && ((*link)->instance != instance || (*link)->stack_marker != (uintptr_t)call))
-        link = &(*link)->next;
+    struct open_use *newest = shared_map_lock(&newest_uses, (uintptr_t)instance), **link = &newest;
+    while (*link && (*link)->stack_marker != (uintptr_t)call)
+        link = &(*link)->older;
     if (*link)
         remove_at(link);
-    lock_drop(&bucket->lock);
+    shared_map_unlock(&newest_uses, (uintptr_t)instance, newest);
 }
 
 void instance_enter(struct call *call, const void *instance, const char *what)
@@ -218,11 +204,11 @@ void instance_enter(struct call *call, const void *instance, const char *what)
 }
 
 /* The thread's own newest. Failing that the newest of all: a task may move to another thread before it leaves. */
-static struct claim **find_declared(struct bucket *bucket, const void *instance, int thread)
+static struct open_use **find_declared(struct open_use **newest, int thread)
 {
-    struct claim **other = NULL;
-    for (struct claim **link = &bucket->newest; *link; link = &(*link)->next) {
-        if ((*link)->instance != instance || (*link)->stack_marker)
+    struct open_use **other = NULL;
+    for (struct open_use **link = newest; *link; link = &(*link)->older) {
+        if ((*link)->stack_marker)
             continue;
         if ((*link)->use.thread == thread)
             return link;
@@ -236,15 +222,13 @@ void instance_leave(struct call *call, const void *instance)
 {
     if (!instance)
         return;
-    struct bucket *bucket = bucket_of(instance);
-    struct claim ended;
-    lock_take(&bucket->lock);
-    struct claim **link = find_declared(bucket, instance, call->thread->number);
+    struct open_use ended, *newest = shared_map_lock(&newest_uses, (uintptr_t)instance);
+    struct open_use **link = find_declared(&newest, call->thread->number);
     if (link) {
         ended = **link;
         remove_at(link);
     }
-    lock_drop(&bucket->lock);
+    shared_map_unlock(&newest_uses, (uintptr_t)instance, newest);
     if (link && ended.doubt) {
         ADD(*ended.doubt, -1);
         if (ended.suspicion)

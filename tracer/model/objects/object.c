@@ -1,67 +1,37 @@
 #include "tracer/model/objects/object.h"
 
+#include "tracer/limits.h"
 #include "tracer/model/order/dependents.h"
+#include "tracer/os/map.h"
 
-enum { SHARDS = 64, FIRST_BUCKETS = 16, REMEMBERED_DEAD = 512, HISTORY_PLACES = 4, DEEP_HISTORY_PLACES = 24 };
+enum { REMEMBERED_DEAD = REMEMBERED_DEAD_HANDLES / MAP_SHARDS };
 
 static FORK_RESET struct shard {
     _Alignas(CACHE_LINE_BYTES) struct lock lock;
-    uint32_t count, bucket_count, next_grave;
-    struct object **buckets, **graves, *unused;
-} shards[SHARDS];
+    uint32_t next_grave;
+    struct map by_handle;
+    struct object **graves, *unused;
+} shards[MAP_SHARDS];
 
 static struct shard *shard_of(const void *handle)
 {
-    return &shards[hash_word((uintptr_t)handle) % SHARDS];
+    return &shards[hash_word((uintptr_t)handle) % MAP_SHARDS];
 }
 
-static struct object **bucket_of(const struct shard *shard, const void *handle)
+ALWAYS_INLINE struct object *find(const struct shard *shard, const struct object_type *type, const void *handle)
 {
-    return &shard->buckets[hash_word((uintptr_t)handle) / SHARDS & (shard->bucket_count - 1)];
-}
-
-static struct object *find(const struct shard *shard, const struct object_type *type, const void *handle)
-{
-    struct object *object = shard->buckets ? *bucket_of(shard, handle) : NULL;
-    while (object && (object->handle != handle || object->type != type))
-        object = object->next;
+    struct object *object;
+    MAP_EACH_WITH (object, shard->by_handle, (uintptr_t)handle)
+        if (likely(object->type == type))
+            break;
     return object;
-}
-
-static void link_in(struct shard *shard, struct object *object)
-{
-    struct object **bucket = bucket_of(shard, object->handle);
-    object->next = *bucket;
-    *bucket = object;
-}
-
-static void grow(struct shard *shard)
-{
-    struct object **old = shard->buckets;
-    uint32_t old_count = shard->bucket_count;
-    shard->bucket_count = old ? 2 * old_count : FIRST_BUCKETS;
-    shard->buckets = arena_alloc(shard->bucket_count * sizeof *old);
-    for (uint32_t i = 0; old && i < old_count; i++) {
-        for (struct object *object = old[i], *next; object; object = next) {
-            next = object->next;
-            link_in(shard, object);
-        }
-    }
-    arena_free(old, old_count * sizeof *old);
 }
 
 static void unlink_from(struct shard *shard, struct object *object)
 {
-    if (!object->in_table || !shard->buckets)
-        return;
+    if (object->in_table)
+        map_remove(&shard->by_handle, (uintptr_t)object->handle, object);
     object->in_table = false;
-    struct object **link = bucket_of(shard, object->handle);
-    while (*link && *link != object)
-        link = &(*link)->next;
-    if (*link) { /* not so for one that a forked child inherited */
-        *link = object->next;
-        shard->count--;
-    }
 }
 
 static size_t history_bytes(unsigned capacity)
@@ -80,7 +50,7 @@ static void recycle(struct shard *shard, struct object *object)
 {
     unlink_from(shard, object);
     end_generation(object);
-    object->next = shard->unused;
+    object->next_unused = shard->unused;
     shard->unused = object;
 }
 
@@ -134,20 +104,26 @@ static void drop_all_references(struct object *object)
     die_if_unused(object);
 }
 
-/* It is `displaced` itself, still in the table, if that need not be remembered. */
-ALWAYS_INLINE struct object *record_for(struct shard *shard, struct object *displaced, const struct object_type *type)
+/* It is `displaced` itself if that need not be remembered. Either way it is in the table. */
+ALWAYS_INLINE struct object *record_for(struct shard *shard, const void *handle, struct object *displaced,
+                                        const struct object_type *type)
 {
     if (displaced && displaced->grave && type->forget_on_reuse) {
         shard->graves[displaced->grave - 1] = NULL;
         end_generation(displaced);
         return displaced;
     }
-    if (displaced)
-        unlink_from(shard, displaced);
     struct object *object = shard->unused;
-    if (!object)
-        return arena_alloc(sizeof *object);
-    shard->unused = object->next;
+    if (object)
+        shard->unused = object->next_unused;
+    else
+        object = arena_alloc(sizeof *object);
+    if (displaced) {
+        map_replace(&shard->by_handle, (uintptr_t)handle, displaced, object);
+        displaced->in_table = false;
+    } else {
+        map_add(&shard->by_handle, (uintptr_t)handle, object);
+    }
     return object;
 }
 
@@ -168,8 +144,7 @@ struct object *object_create(struct call *call, struct object_type *type, const 
     lock_take(&shard->lock);
     struct object *displaced = find(shard, type, handle);
     bool missed_release = displaced && LOAD(displaced->references);
-    struct object *object = record_for(shard, displaced, type);
-    bool is_linked = displaced && object == displaced;
+    struct object *object = record_for(shard, handle, displaced, type);
     object->number = 0;
     zero_record((char *)object + offsetof(struct object, handle), sizeof *object - offsetof(struct object, handle));
     object->handle = handle;
@@ -181,11 +156,6 @@ struct object *object_create(struct call *call, struct object_type *type, const 
     object->in_table = true;
     object->bytes = bytes;
     STORE(object->references, 1);
-    if (!is_linked) {
-        if (shard->count++ >= shard->bucket_count)
-            grow(shard);
-        link_in(shard, object);
-    }
     lock_drop(&shard->lock);
 
     if (unlikely(missed_release))
@@ -293,12 +263,12 @@ void object_forget(struct object *object)
 
 void object_each_held(void (*visit)(struct object *, void *), void *argument)
 {
-    for (struct shard *shard = shards; shard < shards + SHARDS; shard++) {
+    for (struct shard *shard = shards; shard < shards + MAP_SHARDS; shard++) {
         lock_take(&shard->lock);
-        for (uint32_t i = 0; i < shard->bucket_count; i++)
-            for (struct object *object = shard->buckets[i]; object; object = object->next)
-                if (LOAD(object->references) && !object->is_borrowed)
-                    visit(object, argument);
+        struct object *object;
+        MAP_EACH (object, shard->by_handle)
+            if (LOAD(object->references) && !object->is_borrowed)
+                visit(object, argument);
         lock_drop(&shard->lock);
     }
 }

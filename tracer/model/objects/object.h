@@ -45,8 +45,8 @@ static inline struct history_entry *history_find(struct history *history, struct
 }
 
 struct object {
-    struct object *next; /* in the table. This and `generation` outlast a reuse of the record */
-    uint32_t generation, number;
+    struct object *next_unused;
+    uint32_t generation, number; /* the first outlasts a reuse of the record */
     const void *handle;
     struct object_type *type;
     struct object *parent;
