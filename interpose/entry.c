@@ -2,6 +2,7 @@
 
 #include "interpose/symbols.h"
 #include "interpose/thunks.h"
+#include "tracer/options/libraries.h"
 #include "tracer/os/map.h"
 #include "tracer/os/module.h"
 #include "tracer/os/system.h"
@@ -96,7 +97,8 @@ void *api_function(const struct api *api, const char *name)
     /* With no export of ours ever called, the program got its functions through dlsym. */
     const void *loader = NULL;
     for (unsigned i = 0; !loader && i < THUNK_COUNT && LOAD(bindings[i].entry); i++)
-        if (bindings[i].entry->api == api && module_name_matches(module_file_name(bindings[i].real), api->loaders))
+        if (bindings[i].entry->api == api &&
+            library_serves(module_file_name(bindings[i].real), api->name, LIBRARY_LOADER))
             loader = bindings[i].real;
     void *function = search(api, name, loader);
     return function ? function : (void *)unsupported;

@@ -2,6 +2,7 @@
 #include "interpose/symbols.h"
 
 #include "interpose/entry.h"
+#include "tracer/options/libraries.h"
 #include "tracer/os/arch.h"
 #include "tracer/os/module.h"
 #include "tracer/os/unwind.h"
@@ -136,7 +137,7 @@ static struct answer answer_for_unknown(void *handle, const char *name)
 {
     for (struct api *const *api = __start_apis; name && handle != RTLD_NEXT && api < __stop_apis; api++) {
         void *symbol = (*api)->name_prefix && has_prefix(name, (*api)->name_prefix) ? real_dlsym(handle, name) : NULL;
-        if (symbol && module_name_matches(module_file_name(symbol), (*api)->loaders))
+        if (symbol && library_serves(module_file_name(symbol), (*api)->name, LIBRARY_LOADER))
             return (struct answer){.symbol = (*api)->bind_unknown(name, symbol)};
     }
     return (struct answer){.ask_instead = next_dlsym()};
@@ -156,7 +157,7 @@ struct answer answer_dlsym(void *handle, const char *name, const void *caller)
     if (symbol == entry->wrapper)
         symbol = unless_absent(entry, caller);
     /* Loaders look up the same names in their drivers and layers. */
-    else if (symbol && module_name_matches(module_file_name(symbol), entry->api->loaders))
+    else if (symbol && library_serves(module_file_name(symbol), entry->api->name, LIBRARY_LOADER))
         symbol = entry_bind(entry, symbol);
     return (struct answer){.symbol = symbol};
 }

@@ -14,7 +14,8 @@ struct frame {
     const char *project_file; /* `file` relative to its repository */
     uint64_t offset;
     int line;
-    bool system; /* not the user's code */
+    bool system;     /* not the user's code */
+    bool was_system; /* as release 0.1.0 judged that, for its baselines */
 };
 
 struct backtrace {

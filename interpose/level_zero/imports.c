@@ -1,7 +1,7 @@
 /* A program that links to a function which we do not export calls the loader past us. Its relocations tell. */
 #include "interpose/level_zero/level_zero.h"
 #include "tracer/log/finding.h"
-#include "tracer/os/module.h"
+#include "tracer/options/libraries.h"
 
 #include <link.h>
 
@@ -61,7 +61,7 @@ static int search_module(struct dl_phdr_info *module, size_t size, void *searche
     if (module->dlpi_adds == loads[0])
         return 1;
     loads[1] = module->dlpi_adds;
-    if (module_name_matches(module->dlpi_name, (const char *const[]){"libze_", NULL}))
+    if (library_serves(module->dlpi_name, level_zero.name, LIBRARY_LOADER | LIBRARY_LAYER | LIBRARY_DRIVER))
         return 0;
     for (const Elf64_Phdr *header = module->dlpi_phdr; header < module->dlpi_phdr + module->dlpi_phnum; header++) {
         if (header->p_type != PT_DYNAMIC)

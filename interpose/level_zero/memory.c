@@ -1,5 +1,6 @@
 /* Allocations, other kinds of memory, images and samplers. */
 #include "interpose/level_zero/level_zero.h"
+#include "tracer/options/libraries.h"
 #include "tracer/os/module.h"
 
 /* The bytes from the pointer to the end of the driver's block, or 0 if it does not tell. */
@@ -20,7 +21,6 @@ static size_t ask_extent(ze_context_handle_t context, const void *pointer)
 static void allocate(struct call *call, const void *pointer, size_t bytes, struct object *context,
                      enum allocation_kind kind, const void *desc)
 {
-    static const char *const pooling_libraries[] = {"libumf", "libur_", "libpi_", NULL};
     const void *chain = desc ? ((const ze_base_desc_t *)desc)->pNext : NULL;
     bool is_from_file = ze_find_extension(chain, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD);
     if (is_from_file && context) /* Intel's driver maps all of it, whatever the size */
@@ -31,7 +31,7 @@ static void allocate(struct call *call, const void *pointer, size_t bytes, struc
     }
     struct object *block = on_allocate(call, &ze_memory, pointer, bytes, context, kind);
     if (block)
-        block->as_memory.allocation->is_pool = module_name_matches(module_file_name(call->caller), pooling_libraries);
+        block->as_memory.allocation->is_pool = library_is(module_file_name(call->caller), LIBRARY_POOLS_MEMORY);
     if (ze_find_extension(chain, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_DESC))
         on_unseen_writes(block);
 }

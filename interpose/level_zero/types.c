@@ -63,8 +63,6 @@ static const char *status_name(int status)
 struct api level_zero = {
     .name = "level-zero",
     .soname = "libze_loader.so.1",
-    .loaders = (const char *const[]){"libze_loader", NULL},
-    .drivers = (const char *const[]){"libze_intel", "libze_test_driver", NULL},
     .status_name = status_name,
     .name_prefix = "ze",
     .bind_unknown = ze_bind_unknown,

@@ -18,7 +18,6 @@ static const char *status_name(int status)
 struct api onednn = {
     .name = "onednn",
     .soname = "libdnnl.so.3",
-    .loaders = (const char *const[]){"libdnnl", NULL},
     .status_name = status_name,
 };
 LIST_API(onednn);

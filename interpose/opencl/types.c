@@ -77,9 +77,6 @@ static const char *status_name(int status)
 struct api opencl = {
     .name = "opencl",
     .soname = "libOpenCL.so.1",
-    .loaders = (const char *const[]){"libOpenCL", NULL},
-    .drivers = (const char *const[]){"libpocl", "libnvidia-opencl", "libintelocl", "libigdrcl", "libamdocl",
-                                     "libMesaOpenCL", "libRusticlOpenCL", "liboclgrind", NULL},
     .status_name = status_name,
     .is_driver = true,
 };

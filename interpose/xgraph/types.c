@@ -16,7 +16,6 @@ static const char *status_name(int status)
 struct api xgraph = {
     .name = "xgraph",
     .soname = "libxgraph.so",
-    .loaders = (const char *const[]){"libxgraph", NULL},
     .status_name = status_name,
     .release_is_final = true,
 };

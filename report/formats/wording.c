@@ -2,6 +2,7 @@
 
 #include "report/base/files.h"
 #include "report/symbols/names.h"
+#include "tracer/options/libraries.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -85,13 +86,6 @@ const char *finding_origins(const struct finding *finding)
     return collect_interned(out, &text);
 }
 
-static bool is_sycl_module(const char *module)
-{
-    const char *name = module ? base_name(module) : "";
-    return starts_with(name, "libsycl") || starts_with(name, "libur_") || starts_with(name, "libpi_") ||
-           starts_with(name, "libumf");
-}
-
 /* A script is the user's code too, though it has no frames. */
 static bool passes_through_users_code(const struct backtrace *trace)
 {
@@ -106,7 +100,7 @@ static const char *finding_blame(const struct finding *finding)
     const char *library = finding_owner(finding);
     if (!library)
         return NULL;
-    const char *owner = is_sycl_module(library) ? format("the SYCL runtime (%s)", library) : library;
+    const char *title = known_library(library)->title, *owner = title ? format("%s (%s)", title, library) : library;
     if (!passes_through_users_code(finding->stacks.items->trace))
         return format("this leak is in %s: none of your code is on the stack that created it", owner);
     return format(
@@ -151,21 +145,21 @@ const char *report_totals(const struct report *report)
 
 static bool is_start_up(const struct frame *frame)
 {
-    const char *module = frame->module ? base_name(frame->module) : "";
-    return starts_with(module, "libc.so") || starts_with(module, "ld-linux") ||
-           (frame->function && strcmp(frame->function, "_start") == 0);
+    return library_is(frame->module, LIBRARY_STARTS_UP) || (frame->function && strcmp(frame->function, "_start") == 0);
 }
 
 static const char *fold_label(const struct frame *frames, size_t count)
 {
-    bool sycl = false, headers = true, one_module = true;
+    const char *title = NULL;
+    bool headers = true, one_module = true;
     for (const struct frame *frame = frames; frame < frames + count; frame++) {
-        sycl |= is_sycl_module(frame->module) || (frame->function && starts_with(frame->function, "sycl::"));
+        bool is_inlined_sycl = frame->function && starts_with(frame->function, "sycl::");
+        title = title ? title : known_library(is_inlined_sycl ? "libsycl.so" : frame->module)->title;
         headers &= frame->file && !ends_with(frame->file, ".c") && !ends_with(frame->file, ".cpp");
         one_module &= frame->module && frame->module == frames->module;
     }
     const char *where = one_module ? base_name(frames->module) : "system libraries";
-    return format("%s in %s", counted(count, "frame"), sycl ? "the SYCL runtime" : headers ? "system headers" : where);
+    return format("%s in %s", counted(count, "frame"), title ? title : headers ? "system headers" : where);
 }
 
 struct fold fold_at(const struct backtrace *trace, size_t first)

@@ -1,6 +1,7 @@
 #include "report/symbols/ownership.h"
 
 #include "report/base/files.h"
+#include "tracer/options/libraries.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,10 +19,11 @@ static const char *const package_folders[] = {"/site-packages/", "/dist-packages
 static const char *const binding_headers[] = {"/CL/",           "/opencl.hpp", "/cl2.hpp", "/cl.hpp",
                                               "/include/sycl/", "/dnnl.hpp",   "/oneapi/", "/boost/compute/",
                                               "/xpusan.h",      NULL};
-static const char *const runtime_libraries[] = {"libc.so",   "libstdc++", "libc++",       "libgcc_s",  "ld-linux",
-                                                "libOpenCL", "libpocl",   "libze_loader", "libsycl",   "libur_",
-                                                "libpi_",    "libdnnl",   "libtbb",       "libgomp",   "libomp",
-                                                "libiomp",   "libpython", "libxgraph",    "libxpusan", NULL};
+/* What release 0.1.0 took for runtimes, by the start of their names. Its fingerprints depend on that. */
+static const char *const former_runtimes[] = {"libc.so",   "libstdc++", "libc++",       "libgcc_s",  "ld-linux",
+                                              "libOpenCL", "libpocl",   "libze_loader", "libsycl",   "libur_",
+                                              "libpi_",    "libdnnl",   "libtbb",       "libgomp",   "libomp",
+                                              "libiomp",   "libpython", "libxgraph",    "libxpusan", NULL};
 /* For code that was built without debug information. */
 static const char *const system_namespaces[] = {
     "std::", "__gnu_cxx::", "__gthread_", "cl::", "sycl::", "dnnl::", "tbb::", "core::", "alloc::", NULL};
@@ -68,15 +70,10 @@ static const char *enclosing(const char *path, bool (*test)(const char *))
     return NULL;
 }
 
-static bool is_installed(const char *path)
+bool is_installed(const char *path)
 {
     return starts_with_any(path, system_folders) || contains_any(path, package_folders) ||
            enclosing(path, is_conda_prefix);
-}
-
-bool is_system_module(const char *path)
-{
-    return starts_with_any(base_name(path), runtime_libraries) || is_installed(path);
 }
 
 static const char *below(const char *path, const char *folder)
@@ -135,18 +132,27 @@ static const struct source *source_of(const char *file)
     return source;
 }
 
-void classify_frame(struct frame *frame, bool in_system_module)
+static bool is_system(const struct frame *frame, bool in_installed_module, bool in_runtime)
 {
     if (!frame->file) {
         const char *name = frame->function ? frame->function : "";
-        frame->system = in_system_module || starts_with_any(name, system_namespaces) || strcmp(name, "_start") == 0;
-        return;
+        return in_installed_module || in_runtime || starts_with_any(name, system_namespaces) ||
+               strcmp(name, "_start") == 0;
     }
     const struct source *source = source_of(frame->file);
     /* A project that is installed before it is tested still has its sources at hand. */
-    bool installed_project = source->project_file && is_regular_file(source->file) &&
-                             !starts_with_any(base_name(frame->module), runtime_libraries);
+    return source->system || in_runtime ||
+           (in_installed_module && !(source->project_file && is_regular_file(source->file)));
+}
+
+void classify_frame(struct frame *frame, bool in_installed_module)
+{
+    frame->system = is_system(frame, in_installed_module, library_is(frame->module, LIBRARY_RUNTIME));
+    frame->was_system =
+        is_system(frame, in_installed_module, starts_with_any(base_name(frame->module), former_runtimes));
+    if (!frame->file)
+        return;
+    const struct source *source = source_of(frame->file);
     frame->file = source->file;
-    frame->system = source->system || (in_system_module && !installed_project);
     frame->project_file = frame->system ? NULL : source->project_file;
 }

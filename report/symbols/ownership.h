@@ -3,9 +3,10 @@
 #define REPORT_SYMBOLS_OWNERSHIP_H
 #include "report/model.h"
 
-bool is_system_module(const char *path);
+/* Whether a package manager has put it there. */
+bool is_installed(const char *path);
 
-/* Makes the frame's file canonical, and sets `project_file` and `system`. */
-void classify_frame(struct frame *frame, bool in_system_module);
+/* Makes the frame's file canonical, and sets `project_file`, `system` and `was_system`. */
+void classify_frame(struct frame *frame, bool in_installed_module);
 
 #endif

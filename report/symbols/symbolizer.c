@@ -12,7 +12,7 @@
 
 struct module {
     const char *path, *build_id, *fault;
-    bool opened, system;
+    bool opened, installed;
     Dwfl_Module *elf;
     struct debug_info *info;
     Dwarf_Addr bias;
@@ -76,7 +76,7 @@ static void open_module(struct module *module)
 {
     const char *id = module->build_id;
     module->opened = true;
-    module->system = *module->path != '/' || is_system_module(module->path);
+    module->installed = *module->path != '/' || is_installed(module->path);
     module->elf = open_elf(module->path, id);
     if (!module->elf && strlen(id) > 2 && !strchr(id, '/'))
         module->elf = open_elf(format("/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2), id);
@@ -113,7 +113,7 @@ static struct backtrace *look_up(struct module *module, uint64_t offset)
         frame->module = module->path;
         frame->offset = offset;
         frame->line = frame->file && frame->line > 0 ? frame->line : 0;
-        classify_frame(frame, module->system);
+        classify_frame(frame, module->installed);
     }
     return place;
 }

@@ -3,6 +3,7 @@
 #include "tracer/events/process.h"
 #include "tracer/events/trace.h"
 #include "tracer/log/finding.h"
+#include "tracer/options/libraries.h"
 #include "tracer/os/module.h"
 #include "tracer/os/system.h"
 
@@ -11,8 +12,7 @@
 static bool is_driver_or_loader(const char *module)
 {
     for (struct api *const *api = __start_apis; api < __stop_apis; api++)
-        if ((*api)->is_driver &&
-            (module_name_matches(module, (*api)->drivers) || module_name_matches(module, (*api)->loaders)))
+        if ((*api)->is_driver && library_serves(module, (*api)->name, LIBRARY_DRIVER | LIBRARY_LOADER))
             return true;
     return false;
 }

@@ -129,11 +129,3 @@ const char *module_frame_path(struct record_frame frame)
 {
     return frame.module ? module_with_id(frame.module)->loader_name : "";
 }
-
-bool module_name_matches(const char *path, const char *const *prefixes)
-{
-    for (const char *name = last_part(path); prefixes && *prefixes; prefixes++)
-        if (!strncmp(name, *prefixes, strlen(*prefixes)))
-            return true;
-    return false;
-}

@@ -29,7 +29,4 @@ const char *module_file_name(const void *address);
 /* The path by which the dynamic loader found a frame's library, or "". */
 const char *module_frame_path(struct record_frame frame);
 
-/* Whether the last part of `path` starts with one of `prefixes`, which end in NULL or are NULL. */
-bool module_name_matches(const char *path, const char *const *prefixes);
-
 #endif

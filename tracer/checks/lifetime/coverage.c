@@ -1,7 +1,7 @@
 /* Silence must mean checked: says so when a driver was loaded, but none of its API's calls came our way. */
 #include "tracer/checks/lifetime/checks.h"
 #include "tracer/log/finding.h"
-#include "tracer/os/module.h"
+#include "tracer/options/libraries.h"
 
 #include <link.h>
 
@@ -9,7 +9,7 @@ static int note_if_unwatched(struct dl_phdr_info *module, size_t size, void *unu
 {
     (void)size, (void)unused;
     for (struct api *const *api = __start_apis; api < __stop_apis; api++) {
-        if (!module_name_matches(module->dlpi_name, (*api)->drivers))
+        if (!library_serves(module->dlpi_name, (*api)->name, LIBRARY_DRIVER))
             continue;
         note_unchecked(NOWHERE, NOWHERE,
                        "the driver %s was loaded, but no %s call was seen. A loader that is linked statically, "

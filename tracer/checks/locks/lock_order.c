@@ -1,6 +1,7 @@
 /* Locks that are nested in orders that form a cycle can deadlock, although this run did not. */
 #include "tracer/checks/locks/lock_checks.h"
 #include "tracer/model/threads/lock_graph.h"
+#include "tracer/options/libraries.h"
 #include "tracer/os/module.h"
 
 #include <string.h>
@@ -40,7 +41,7 @@ static const char *library_of(const struct hold *hold)
 /* Such a runtime has rules about which calls may overlap that we cannot see. */
 static bool is_runtime(const char *library)
 {
-    return module_name_matches(library, (const char *const[]){"libsycl.", "libur_", NULL});
+    return library_is(library, LIBRARY_OWNS_LOCKS);
 }
 
 static bool is_installed(const char *library)

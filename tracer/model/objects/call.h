@@ -6,12 +6,10 @@
 #include "tracer/os/process.h"
 #include "tracer/os/thread.h"
 
-/* What differs between APIs. Lists of file name prefixes end in NULL. */
+/* What differs between APIs. options/libraries.c has their loaders and drivers. */
 struct api {
-    const char *name;           /* as in the JSON */
-    const char *soname;         /* of the library that exports it */
-    const char *const *loaders; /* the libraries whose symbols we stand in for */
-    const char *const *drivers; /* the known libraries below those */
+    const char *name;   /* as in the JSON */
+    const char *soname; /* of the library that exports it */
     const char *(*status_name)(int status);
     const char *name_prefix; /* of the functions that dlsym gives to `bind_unknown` if they have no row; or NULL */
     void *(*bind_unknown)(const char *name, void *real);

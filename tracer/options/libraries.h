@@ -1,0 +1,33 @@
+/* All that xpusan knows about other people's libraries by their file names. Shared by the preload and the xpusan
+ * command. Any thread may call this. What libraries keep until exit is known by function: see packaging/known.supp. */
+#ifndef TRACER_OPTIONS_LIBRARIES_H
+#define TRACER_OPTIONS_LIBRARIES_H
+#include <stdbool.h>
+
+enum library_trait {
+    LIBRARY_RUNTIME = 1 << 0,      /* never the user's code, wherever it is installed: its frames are folded */
+    LIBRARY_STARTS_UP = 1 << 1,    /* it is at the bottom of every stack */
+    LIBRARY_OWNS_LOCKS = 1 << 2,   /* rules that we cannot see keep the cycles among its locks from closing */
+    LIBRARY_POOLS_MEMORY = 1 << 3, /* it hands out in parts what it allocates */
+    LIBRARY_LOADER = 1 << 4,       /* it exports its API: we stand in for its symbols */
+    LIBRARY_DRIVER = 1 << 5,       /* it is below its API's loader */
+    LIBRARY_LAYER = 1 << 6,        /* it is between the two */
+};
+
+struct library {
+    /* The file's name without ".so" and all that follows. It also stands for that name with a version, as in libomp5,
+     * libomp-14 or a wheel's libgomp-a34b3233. A '*' at its end stands for anything. */
+    const char *name;
+    unsigned traits;
+    const char *api;   /* of a loader, driver or layer, as in the JSON */
+    const char *title; /* of what it is part of, for reports; or NULL */
+};
+
+/* `path` may be NULL. A library that is not known has no traits. */
+const struct library *known_library(const char *path) __attribute__((returns_nonnull));
+
+/* Whether it has any of the traits. */
+bool library_is(const char *path, unsigned traits);
+bool library_serves(const char *path, const char *api, unsigned traits);
+
+#endif
