@@ -141,7 +141,7 @@ void session_print_notes(struct session *session, enum note_topic topic)
 
 static void print_unused_filters(const struct session *session, const struct printer *printer)
 {
-    foreach (rule, &session->suppressions)
+    foreach (rule, &session->suppressions.rules)
         if (rule->file && !rule->used)
             print_remark(printer, format("%s:%d: unused suppression %s", rule->file, rule->line, rule->text));
     if (session->baseline.unused)
@@ -151,12 +151,12 @@ static void print_unused_filters(const struct session *session, const struct pri
 
 static void print_known_hint(const struct session *session, const struct printer *printer)
 {
-    suppression_list known = {0};
+    struct suppressions known = {0};
     size_t count = 0;
     if (suppressions_parse(&known, known_suppressions, NULL))
         foreach (finding, &session->report.findings)
             count += (*finding)->visibility == SHOWN && suppressions_match(&known, *finding);
-    free(known.items);
+    suppressions_free(&known);
     if (count)
         print_remark(printer, format("--suppress-known would hide %s about handles that a library keeps for good",
                                      counted(count, "finding")));

@@ -12,7 +12,7 @@ struct session {
     struct report report;
     struct job job;
     uint64_t start_time; /* with the report's pid, it names the saved run */
-    suppression_list suppressions;
+    struct suppressions suppressions;
     struct baseline baseline;
     bool sees_whole_run; /* so a rule that nothing matched is worth a remark */
     bool broken;         /* something could not be written */

@@ -1,6 +1,7 @@
 """Suppressions and baselines."""
 
 import json
+import random
 import re
 
 import pytest
@@ -153,3 +154,28 @@ def test_a_run_never_overwrites_its_baseline(tmp_path):
 
 def test_fingerprints_in_users_baselines_stay_valid(tmp_path, leak):
     assert launch(tmp_path, leak).findings[0]["fingerprint"] == "73d9b1ca2bf6e59e"
+
+
+def test_many_rules_of_every_shape_hide_what_each_would_alone_and_the_first_is_named(tmp_path):
+    choose = random.Random(1)
+    names = sorted({"[" + "".join(choose.choices("ab^$", k=choose.randint(3, 9))) for _ in range(300)})
+    patterns = list(dict.fromkeys("".join(choose.choices("aaabbb[*^$", k=choose.randint(5, 9))) for _ in range(300)))
+
+    def matches(pattern, name):
+        inner = re.escape(pattern.removeprefix("^").removesuffix("$")).replace(r"\*", ".*")
+        return re.search("^" * pattern.startswith("^") + inner + "$" * pattern.endswith("$"), name)
+
+    log = Log()
+    for name in names:
+        log.finding("deadlock", [(name, 1)])
+    result = suppress(tmp_path, log, "".join(f"deadlock:{pattern}\n" for pattern in patterns))
+    hidden = {finding["stacks"][0]["frames"][0]["module"]: finding["rule"] for finding in result.report["hidden"]}
+    first = {name: f"deadlock:{pattern}" for pattern in reversed(patterns) for name in names if matches(pattern, name)}
+    assert hidden == first and len(set(first.values())) > 10 and result.findings
+    unused = [pattern for pattern in patterns if not any(matches(pattern, name) for name in names)]
+    assert re.findall("unused suppression deadlock:(.*)", result.stderr) == unused
+
+
+def test_the_shipped_rules_do_not_count_against_a_files_limit(tmp_path, leak):
+    (tmp_path / "rules").write_text("".join(f"*:^other_{number}$\n" for number in range(9999)) + "*:^main$")
+    assert launch(tmp_path, leak, "--suppressions=rules", "--suppress-known").status == 0

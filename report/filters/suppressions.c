@@ -55,9 +55,9 @@ static const char *parse_rule(struct suppression *rule, const char *line)
     return *rule->pattern ? NULL : format("the pattern is missing; %s:* hides them all", name);
 }
 
-bool suppressions_parse(suppression_list *rules, const char *text, const char *file)
+bool suppressions_parse(struct suppressions *all, const char *text, const char *file)
 {
-    for (int number = 1; *text; number++) {
+    for (int number = 1, count = 0; *text; number++) {
         size_t length = strcspn(text, "\r\n");
         const char *line = trimmed(text, length);
         line = trimmed(line, length_before_comment(line));
@@ -66,75 +66,100 @@ bool suppressions_parse(suppression_list *rules, const char *text, const char *f
         if (!*line)
             continue;
         struct suppression rule = {.file = file, .line = number};
-        const char *fault =
-            rules->count < MOST_RULES ? parse_rule(&rule, line) : format("more than %d rules", MOST_RULES);
+        const char *fault = count++ < MOST_RULES ? parse_rule(&rule, line) : format("more than %d rules", MOST_RULES);
         if (fault)
             return complain("%s:%d: %s", file ? file : "known.supp", number, fault);
-        *list_add(rules) = rule;
+        if (table_count_up(&all->texts, (uintptr_t)rule.text) == 1)
+            *list_add(&all->rules) = rule;
     }
     return true;
 }
 
-bool suppressions_load(suppression_list *rules, const char *path)
+bool suppressions_load(struct suppressions *all, const char *path)
 {
     struct bytes content;
     if (!read_text(path, LARGEST_FILE, &content))
         return false;
-    bool parsed = suppressions_parse(rules, content.data, intern(path));
+    bool parsed = suppressions_parse(all, content.data, intern(path));
     free(content.data);
     return parsed;
 }
 
-/* A pattern matches anywhere in the text, unless '^' or '$' ties it to an end. */
-static bool pattern_matches(const char *pattern, const char *text)
+static void index_rules(struct suppressions *all)
 {
-    if (!text)
-        return false;
-    bool tied_to_start = *pattern == '^', tied_to_end = ends_with(pattern, "$");
-    const char *end = pattern + strlen(pattern) - tied_to_end;
-    for (pattern += tied_to_start;; tied_to_start = false) {
-        const char *star = memchr(pattern, '*', end - pattern);
-        size_t length = (star ? star : end) - pattern, left = strlen(text);
-        if (!star && tied_to_end)
-            return (tied_to_start ? left == length : left >= length) &&
-                   memcmp(text + left - length, pattern, length) == 0;
-        const char *found = memmem(text, left, pattern, length);
-        if (!found || (tied_to_start && found != text))
-            return false;
-        if (!star)
-            return true;
-        text = found + length;
-        pattern = star + 1;
+    const char **patterns = allocate(all->rules.count * sizeof *patterns);
+    for (size_t i = 0; i < all->rules.count; i++)
+        patterns[i] = all->rules.items[i].pattern;
+    pattern_index_build(&all->index, patterns, all->rules.count);
+    free(patterns);
+}
+
+enum name_sort { WHOLE_NAME, PATH_NAME, NO_NAME };
+
+static bool name_matches(const char *pattern, const char *name, enum name_sort sort)
+{
+    if (sort == NO_NAME)
+        return strcmp(pattern, "*") == 0;
+    return pattern_matches(pattern, name) ||
+           (sort == PATH_NAME && *pattern == '^' && pattern_matches(pattern, base_name(name)));
+}
+
+struct search {
+    struct suppressions *all;
+    enum finding_kind kind;
+    size_t first; /* the position of the first rule that has matched, or the number of rules */
+};
+
+/* `name` is interned. Most names stand in many stacks, so each is looked up once for a kind. */
+static void try_name(struct search *search, const char *name, enum name_sort sort)
+{
+    if (!name)
+        return;
+    struct suppressions *all = search->all;
+    uint64_t key = ((uintptr_t)name * KIND_COUNT + search->kind) * (NO_NAME + 1) + sort;
+    size_t first = (uintptr_t)table_get(&all->first_by_name, key) - 1;
+    if (first == SIZE_MAX) {
+        first = all->rules.count;
+        position_list candidates = pattern_candidates(&all->index, name);
+        foreach (position, &candidates) {
+            struct suppression *rule = &all->rules.items[*position];
+            if ((rule->kind == ANY_KIND || rule->kind == (int)search->kind) && (!rule->used || *position < first) &&
+                name_matches(rule->pattern, name, sort)) {
+                rule->used = true;
+                first = *position < first ? *position : first;
+            }
+        }
+        free(candidates.items);
+        table_put(&all->first_by_name, key, (void *)(first + 1));
     }
+    search->first = first < search->first ? first : search->first;
 }
 
-static bool path_matches(const char *pattern, const char *path)
+const struct suppression *suppressions_match(struct suppressions *all, const struct finding *finding)
 {
-    return path && (pattern_matches(pattern, path) || (*pattern == '^' && pattern_matches(pattern, base_name(path))));
-}
-
-static bool rule_matches(const struct suppression *rule, const struct finding *finding)
-{
-    if (rule->kind != ANY_KIND && rule->kind != (int)finding->kind)
-        return false;
-    foreach (stack, &finding->stacks)
-        foreach (frame, &stack->trace->frames)
-            if (pattern_matches(rule->pattern, frame->function) || path_matches(rule->pattern, frame->file) ||
-                pattern_matches(rule->pattern, frame->project_file) || path_matches(rule->pattern, frame->module))
-                return true;
-    return strcmp(rule->pattern, "*") == 0;
-}
-
-const struct suppression *suppressions_match(suppression_list *rules, const struct finding *finding)
-{
-    const struct suppression *first = NULL;
-    foreach (rule, rules) {
-        if ((first && rule->used) || !rule_matches(rule, finding))
-            continue;
-        rule->used = true;
-        first = first ? first : rule;
+    if (!all->rules.count)
+        return NULL;
+    if (!all->first_by_name.count)
+        index_rules(all);
+    struct search search = {all, finding->kind, all->rules.count};
+    try_name(&search, "", NO_NAME);
+    foreach (stack, &finding->stacks) {
+        foreach (frame, &stack->trace->frames) {
+            try_name(&search, frame->function, WHOLE_NAME);
+            try_name(&search, frame->file, PATH_NAME);
+            try_name(&search, frame->project_file, WHOLE_NAME);
+            try_name(&search, frame->module, PATH_NAME);
+        }
     }
-    return first;
+    return search.first < all->rules.count ? &all->rules.items[search.first] : NULL;
+}
+
+void suppressions_free(struct suppressions *all)
+{
+    free(all->rules.items);
+    pattern_index_free(&all->index);
+    table_free(&all->texts);
+    table_free(&all->first_by_name);
 }
 
 /* What could not be printed, or read back, becomes a wildcard. */

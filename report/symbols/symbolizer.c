@@ -4,6 +4,7 @@
 #include "report/symbols/debug_info.h"
 #include "report/symbols/names.h"
 #include "report/symbols/ownership.h"
+#include "tracer/options/libraries.h"
 
 #include <elfutils/libdwfl.h>
 #include <stdlib.h>
@@ -84,7 +85,7 @@ static void open_module(struct module *module)
         module->fault = format("%s %s, so its frames have no names or lines", module->path,
                                is_regular_file(module->path) ? "is not the build that ran" : "is gone");
     /* libc is at the bottom of every stack. Unpacking its lines takes 50 ms, and they help nobody. */
-    if (!module->elf || starts_with(base_name(module->path), "libc.so"))
+    if (!module->elf || library_is(module->path, LIBRARY_STARTS_UP))
         return;
     Dwarf *dwarf = dwfl_module_getdwarf(module->elf, &module->bias);
     module->info = dwarf ? debug_info_index(dwarf) : NULL;

@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from suppressions import suppressions
+
 ROOT = Path(__file__).resolve().parents[2]
 XPUSAN = [str(ROOT / "build/bin/xpusan"), "--exitcode", "0"]
 PRELOAD = ["env", f"LD_PRELOAD={ROOT}/build/lib/libxpusan.so"]
@@ -196,7 +198,8 @@ def threads() -> None:
 
 
 SECTIONS = {
-    section.__name__: section for section in (calls, launches, appends, peers, programs, memory, growth, threads)
+    section.__name__: section
+    for section in (calls, launches, appends, peers, programs, memory, growth, threads, suppressions)
 }
 
 if __name__ == "__main__":

@@ -45,9 +45,9 @@ static void render(struct report *report)
         (*finding)->visibility = (*finding)->visibility == UNJUDGED ? SHOWN : (*finding)->visibility;
         print_finding(&printer, *finding);
         print_annotation(printer.out, *finding);
-        suppression_list rules = {0};
+        struct suppressions rules = {0};
         require(suppressions_parse(&rules, suppression_for(*finding), "generated"));
-        free(rules.items);
+        suppressions_free(&rules);
     }
     print_totals(&printer);
     print_balance(printer.out, report);
@@ -79,10 +79,10 @@ static void fuzz_options(const char *data, size_t size)
 
 static void fuzz_suppressions(const char *data, size_t size)
 {
-    suppression_list rules = {0};
+    struct suppressions rules = {0};
     if (suppressions_load(&rules, as_file(data, size)))
         suppressions_match(&rules, sample_finding());
-    free(rules.items);
+    suppressions_free(&rules);
 }
 
 static void fuzz_baseline(const char *data, size_t size)
