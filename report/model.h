@@ -30,6 +30,7 @@ struct backtrace {
 struct stack {
     const char *role, *heading, *actor, *subject;
     const struct backtrace *trace;
+    bool out_of_order; /* the actor is such a queue */
 };
 
 typedef LIST(struct stack) stack_list;

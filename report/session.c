@@ -102,22 +102,46 @@ static void annotate(const struct session *session, const struct finding *findin
     free(text.data);
 }
 
-static void print_findings(struct session *session, bool with_leaks)
+static bool is_due(const struct finding *finding, bool with_leaks)
 {
-    foreach (entry, &session->report.findings) {
-        struct finding *finding = *entry;
-        if (finding->visibility != SHOWN || finding->printed || (finding->kind == KIND_HANDLE_LEAK && !with_leaks))
-            continue;
-        finding->printed = true;
-        struct bytes text;
-        struct printer printer = begin_text(session, &text);
+    return finding->visibility == SHOWN && !finding->printed && (finding->kind != KIND_HANDLE_LEAK || with_leaks);
+}
+
+static void print_member(struct session *session, const struct family *family, size_t index)
+{
+    struct finding *finding = family->members.items[index];
+    finding->printed = true;
+    struct bytes text;
+    struct printer printer = begin_text(session, &text);
+    /* Whoever writes suppressions needs each finding's stacks. */
+    bool folded = index && !session->options.gen_suppressions;
+    if (folded) {
+        print_folded(&printer, family, index);
+    } else {
+        fputs(session->last_was_folded ? "\n" : "", printer.out);
         print_finding(&printer, finding);
         if (session->options.gen_suppressions)
             fprintf(printer.out, "# to suppress it:\n%s\n", suppression_for(finding));
         fputc('\n', printer.out);
-        end_text(session, &printer, &text);
-        annotate(session, finding);
     }
+    session->last_was_folded = folded;
+    end_text(session, &printer, &text);
+    annotate(session, finding);
+}
+
+static void print_findings(struct session *session, bool with_leaks)
+{
+    bool any_due = false;
+    foreach (finding, &session->report.findings)
+        any_due |= is_due(*finding, with_leaks);
+    if (!any_due)
+        return;
+    family_list families = families_of(&session->report);
+    foreach (family, &families)
+        for (size_t i = 0; i < family->members.count; i++)
+            if (is_due(family->members.items[i], with_leaks))
+                print_member(session, family, i);
+    families_free(&families);
 }
 
 /* With --balance, the leaks wait to go under the table. */

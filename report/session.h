@@ -16,6 +16,7 @@ struct session {
     struct baseline baseline;
     bool sees_whole_run; /* so a rule that nothing matched is worth a remark */
     bool broken;         /* something could not be written */
+    bool last_was_folded;
 };
 
 /* Loads the suppressions and the baseline. Complains and returns false if they are wrong. */

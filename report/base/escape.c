@@ -115,6 +115,14 @@ static const char *as_shell_word(const char *text)
     return result;
 }
 
+const char *cut_short(const char *text, size_t most_bytes)
+{
+    size_t length = strnlen(text, most_bytes);
+    while (length > 0 && (text[length] & 0xc0) == 0x80)
+        length--;
+    return format("%.*s%s", (int)length, text, text[length] ? "…" : "");
+}
+
 const char *as_command(const char *const *words)
 {
     struct bytes command;
@@ -122,7 +130,7 @@ const char *as_command(const char *const *words)
     for (size_t i = 0; words[i] && ftell(out) <= LONGEST_COMMAND; i++)
         fprintf(out, "%s%s", i ? " " : "", as_shell_word(words[i]));
     collect_end(out);
-    const char *result = format("%.*s%s", LONGEST_COMMAND, command.data, command.size > LONGEST_COMMAND ? "…" : "");
+    const char *result = cut_short(command.data, LONGEST_COMMAND);
     free(command.data);
     return result;
 }

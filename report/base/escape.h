@@ -16,6 +16,9 @@ const char *as_markup(const char *text);
 /* A path as part of a URI. */
 const char *as_uri(const char *path);
 
+/* A long text is cut between two characters, and ends in "…". */
+const char *cut_short(const char *text, size_t most_bytes);
+
 /* Words up to a NULL, quoted as for a shell. A very long command is cut short. */
 const char *as_command(const char *const *words);
 

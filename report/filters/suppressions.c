@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LARGEST_FILE = 1 << 20, MOST_RULES = 10000 };
+enum { LARGEST_FILE = 1 << 20, MOST_RULES = 10000, LONGEST_QUOTE = 80 };
 
 /* The no-break space comes with text that was copied from a web page, the byte order mark with joined files. */
 static const char *const blanks[] = {" ", "\t", "\f", "\xc2\xa0", "\xef\xbb\xbf"};
@@ -43,7 +43,7 @@ static const char *parse_rule(struct suppression *rule, const char *line)
 {
     size_t colon = strcspn(line, ":");
     if (!line[colon])
-        return format("expected kind:pattern, as in handle-leak:my_function, not '%.80s'", line);
+        return format("expected kind:pattern, as in handle-leak:my_function, not '%s'", cut_short(line, LONGEST_QUOTE));
     const char *name = trimmed(line, colon);
     enum finding_kind kind = 0;
     char error[256];

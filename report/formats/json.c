@@ -126,6 +126,7 @@ static void put_stacks(json_t *owner, const stack_list *stacks, bool whole)
             continue;
         put_text(object, "actor", stack->actor);
         put_text(object, "subject", stack->subject);
+        put_number(object, "out_of_order", stack->out_of_order);
         put_text(object, "excerpt", stack->trace->excerpt);
         put_number(object, "excerpt_line", stack->trace->excerpt_line);
     }

@@ -102,9 +102,12 @@ static stack_list read_stacks(const json_t *owner)
     size_t i;
     json_t *stack;
     json_array_foreach (json_object_get(owner, "stacks"), i, stack)
-        *list_add(&stacks) =
-            (struct stack){text_or_empty(stack, "role"), text_or_empty(stack, "heading"), text_or_empty(stack, "actor"),
-                           text_or_empty(stack, "subject"), read_trace(stack)};
+        *list_add(&stacks) = (struct stack){text_or_empty(stack, "role"),
+                                            text_or_empty(stack, "heading"),
+                                            text_or_empty(stack, "actor"),
+                                            text_or_empty(stack, "subject"),
+                                            read_trace(stack),
+                                            get_number(stack, "out_of_order")};
     return stacks;
 }
 

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_REPEAT_LINES = 50 };
+enum { MOST_REPEAT_LINES = 50, MOST_FOLDED_LINES = 100 };
 enum style { PLAIN, BOLD, FAINT, RED, MAGENTA, GREEN, CYAN };
 
 /* All of the user's text goes through here. */
@@ -99,6 +99,25 @@ void print_remark(const struct printer *printer, const char *text)
 {
     paint(printer, BOLD, "xpusan:");
     paint_line(printer, " ", PLAIN, text);
+}
+
+void print_folded(const struct printer *printer, const struct family *family, size_t index)
+{
+    const struct finding *finding = family->members.items[index];
+    const char *kind = kind_name(finding->kind);
+    if (index > MOST_FOLDED_LINES) {
+        if (index == MOST_FOLDED_LINES + 1)
+            print_remark(printer, format("more findings like %s are left out; --json has each",
+                                         finding_summary(*family->members.items)));
+        return;
+    }
+    const char *text = format("also %s %s: %s", kind, place_in_family(family, finding), finding->message);
+    const struct remark *remarks = finding_remarks(finding);
+    if (printer->final && remarks[REMARK_AMOUNT].text)
+        text = format("%s (%s)", text, remarks[REMARK_AMOUNT].text);
+    if (remarks[REMARK_ORIGINS].text && remarks[REMARK_ORIGINS].text != finding_origins(*family->members.items))
+        text = format("%s (from %s)", text, remarks[REMARK_ORIGINS].text);
+    print_remark(printer, text);
 }
 
 void print_note(const struct printer *printer, enum note_topic topic, const struct note *note)

@@ -1,7 +1,7 @@
 /* The report for terminals and logs. */
 #ifndef REPORT_FORMATS_TEXT_H
 #define REPORT_FORMATS_TEXT_H
-#include "report/model.h"
+#include "report/formats/families.h"
 
 #include <stdio.h>
 
@@ -13,6 +13,10 @@ struct printer {
 };
 
 void print_finding(const struct printer *printer, const struct finding *finding);
+
+/* One line for a member of a family other than the first. */
+void print_folded(const struct printer *printer, const struct family *family, size_t index);
+
 void print_note(const struct printer *printer, enum note_topic topic, const struct note *note);
 
 /* How often findings came back after they were printed, and the totals. Nothing for a run with no finding. */

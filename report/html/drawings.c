@@ -21,11 +21,8 @@ static void open_drawing(FILE *out, const char *name, const char *description, d
 
 static void draw_text(FILE *out, const char *style, struct point at, const char *text)
 {
-    int length = (int)strnlen(text, LONGEST_LABEL);
-    while (length > 0 && (text[length] & 0xc0) == 0x80)
-        length--;
-    fprintf(out, "<text class=\"%s\" x=\"%.0f\" y=\"%.0f\">%s%s</text>\n", style, at.x, at.y,
-            as_markup(intern_part(text, length)), text[length] ? "…" : "");
+    fprintf(out, "<text class=\"%s\" x=\"%.0f\" y=\"%.0f\">%s</text>\n", style, at.x, at.y,
+            as_markup(cut_short(text, LONGEST_LABEL)));
 }
 
 static void draw_box(FILE *out, struct point centre, double width, double height)
@@ -123,23 +120,37 @@ static void draw_cycle(FILE *out, struct edge *edges, size_t count)
     fputs("</svg>\n", out);
 }
 
-bool has_two_sides(const struct finding *finding)
+static const struct stack *first_with_role(const struct finding *finding, const char *role)
+{
+    foreach (stack, &finding->stacks)
+        if (strcmp(stack->role, role) == 0)
+            return stack;
+    return NULL;
+}
+
+struct sides sides_of(const struct finding *finding)
 {
     enum finding_kind kind = finding->kind;
-    return finding->stacks.count >= 2 && (kind == KIND_QUEUE_RACE || kind == KIND_HOST_RACE ||
-                                          kind == KIND_FREE_IN_FLIGHT || kind == KIND_CONCURRENT_USE);
+    const struct stack *stacks = finding->stacks.items, *earlier = first_with_role(finding, "previous");
+    if (finding->stacks.count < 2 || (kind != KIND_QUEUE_RACE && kind != KIND_HOST_RACE &&
+                                      kind != KIND_FREE_IN_FLIGHT && kind != KIND_CONCURRENT_USE))
+        return (struct sides){0};
+    return earlier && earlier != stacks ? (struct sides){earlier, stacks} : (struct sides){stacks, stacks + 1};
 }
 
 /* Each side is drawn above its own stack. */
-static void draw_race(FILE *out, const struct stack *first, const struct stack *second)
+static void draw_race(FILE *out, struct sides race)
 {
-    const struct stack *sides[] = {first, second};
+    const struct stack *sides[] = {race.left, race.right};
     const struct point centres[] = {{250, 32}, {570, 112}};
-    open_drawing(out, "race", "The two sides of the race", 144);
+    bool one_queue = race.left->actor == race.right->actor; /* in order, it would have no race with itself */
+    open_drawing(out, "race", "The two sides of the race, the earlier one first", 144);
     for (size_t i = 0; i < LENGTH_OF(sides); i++) {
         struct point centre = centres[i];
         fprintf(out, "<path class=\"lane\" d=\"M80 %.0fH%d\"/>\n", centre.y, WIDTH - 10);
         draw_text(out, "name end", (struct point){68, centre.y}, sides[i]->actor);
+        if (sides[i]->out_of_order || one_queue)
+            draw_text(out, "faint start", (struct point){0, centre.y + 18}, "out of order");
         draw_box(out, centre, 280, 48);
         draw_text(out, "name", (struct point){centre.x, centre.y - 9},
                   *sides[i]->subject ? sides[i]->subject : sides[i]->role);
@@ -156,11 +167,11 @@ void draw_finding(FILE *out, const struct finding *finding)
 {
     struct edge edges[MOST_EDGES];
     size_t count = finding->kind == KIND_LOCK_ORDER ? find_edges(finding, edges) : 0;
-    const struct stack *stacks = finding->stacks.items;
+    struct sides sides = sides_of(finding);
     if (count >= 2)
         draw_cycle(out, edges, count);
-    else if (has_two_sides(finding) && *stacks[0].actor && *stacks[1].actor)
-        draw_race(out, &stacks[0], &stacks[1]);
+    else if (sides.left && *sides.left->actor && *sides.right->actor)
+        draw_race(out, sides);
 }
 
 static size_t highest_timelines(const struct report *report, const struct timeline *chosen[MOST_LINES])

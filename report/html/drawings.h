@@ -11,8 +11,12 @@ void draw_definitions(FILE *out);
 /* Draws a cycle of locks, or the two sides of a race. Nothing for other findings. */
 void draw_finding(FILE *out, const struct finding *finding);
 
-/* Whether the first two stacks are the two sides of a conflict. */
-bool has_two_sides(const struct finding *finding);
+/* The two sides of a conflict, or NULLs. Of two commands, the earlier is on the left. */
+struct sides {
+    const struct stack *left, *right;
+};
+
+struct sides sides_of(const struct finding *finding);
 
 void draw_timelines(FILE *out, const struct report *report);
 

@@ -1,6 +1,7 @@
-/* The HTML report. It reads well without its script, which only filters. */
+/* The HTML report. It reads well without its script, which only filters and jumps. */
 #include "report/base/escape.h"
 #include "report/embedded.h"
+#include "report/formats/families.h"
 #include "report/formats/formats.h"
 #include "report/formats/wording.h"
 #include "report/html/drawings.h"
@@ -64,31 +65,51 @@ static void write_stack(FILE *out, const struct stack *stack)
     fputs("</div>\n", out);
 }
 
-/* The first `paired` stacks stand two by two. */
-static void write_stacks(FILE *out, const stack_list *stacks, size_t paired)
+static void write_pair(FILE *out, const struct stack *left, const struct stack *right)
 {
-    for (size_t i = 0; i < stacks->count; i++) {
-        fputs(i == 0 && paired ? "<div class=\"sides\">" : "", out);
-        write_stack(out, &stacks->items[i]);
-        fputs(i + 1 == paired ? "</div>" : "", out);
-    }
+    fputs("<div class=\"sides\">", out);
+    write_stack(out, left);
+    write_stack(out, right);
+    fputs("</div>", out);
 }
 
-static void write_finding(FILE *out, const struct finding *finding, bool open)
+static void write_stacks(FILE *out, const struct finding *finding)
 {
-    const char *level = finding->visibility == SHOWN ? severity_name(finding->severity) : "hidden";
-    const struct frame *place = finding_place(finding);
-    fprintf(out, "<details class=\"finding %s\" data-level=\"%s\" data-kind=\"%s\"%s><summary>", level, level,
-            kind_name(finding->kind), open ? " open" : "");
+    struct sides sides = sides_of(finding);
+    if (sides.left)
+        write_pair(out, sides.left, sides.right);
+    const struct stack *stacks = finding->stacks.items;
+    size_t i = 0;
+    for (; finding->kind == KIND_LOCK_ORDER && i + 1 < finding->stacks.count; i += 2)
+        write_pair(out, &stacks[i], &stacks[i + 1]);
+    for (; i < finding->stacks.count; i++)
+        if (&stacks[i] != sides.left && &stacks[i] != sides.right)
+            write_stack(out, &stacks[i]);
+}
+
+static const char *level_of(const struct finding *finding)
+{
+    return finding->visibility == SHOWN ? severity_name(finding->severity) : "hidden";
+}
+
+static const char *location_of(const struct finding *finding)
+{
+    return finding_place(finding) ? frame_location(finding_place(finding)) : "";
+}
+
+static void write_finding(FILE *out, const struct finding *finding, const char *location, bool open)
+{
+    const char *level = level_of(finding);
+    fprintf(out, "<details id=\"f%" PRIx64 "\" class=\"finding %s\" data-level=\"%s\" data-kind=\"%s\"%s><summary>",
+            finding->identity, level, level, kind_name(finding->kind), open ? " open" : "");
     write_element(out, "span", "badge", level);
     write_element(out, "strong", "", kind_name(finding->kind));
-    write_element(out, "code", "", place ? frame_location(place) : "");
+    write_element(out, "code", "", location);
     write_element(out, "span", "count", finding->count > 1 ? format("× %" PRIu64, finding->count) : "");
     write_element(out, "span", "message", finding->message);
     fputs("</summary>\n", out);
     draw_finding(out, finding);
-    size_t cycle = finding->kind == KIND_LOCK_ORDER ? finding->stacks.count & ~(size_t)1 : 0;
-    write_stacks(out, &finding->stacks, has_two_sides(finding) ? 2 : cycle);
+    write_stacks(out, finding);
     fputs("<dl>", out);
     const struct remark *remarks = finding_remarks(finding);
     for (const struct remark *remark = remarks; remark < remarks + REMARKS; remark++) {
@@ -100,16 +121,66 @@ static void write_finding(FILE *out, const struct finding *finding, bool open)
     fputs("</dl></details>\n", out);
 }
 
-static void write_findings(FILE *out, const struct report *report)
+static void write_family(FILE *out, const struct family *family, bool open)
 {
-    size_t written = 0;
+    const struct finding *first = *family->members.items;
+    write_finding(out, first, location_of(first), open);
+    if (family->members.count == 1)
+        return;
+    fputs("<details class=\"family\">", out);
+    write_element(out, "summary", "",
+                  format("%zu more of this kind in %s", family->members.count - 1,
+                         readable_name(finding_place(first)->function)));
+    foreach (member, &family->members)
+        if (*member != first)
+            write_finding(out, *member, place_in_family(family, *member), false);
+    fputs("</details>\n", out);
+}
+
+static void write_row(FILE *out, const struct finding *finding, const char *location)
+{
+    const struct frame *place = finding_place(finding);
+    fprintf(out, "<tr class=\"%s\" data-finding=\"f%" PRIx64 "\"><td><span class=\"badge\">%s</span></td>",
+            level_of(finding), finding->identity, level_of(finding));
+    fprintf(out, "<td><button>%s</button></td>", kind_name(finding->kind));
+    write_element(out, "td", "place", location);
+    write_element(out, "td", "", place && place->function ? readable_name(place->function) : "");
+    fprintf(out, "<td>%" PRIu64 "</td></tr>\n", finding->count);
+}
+
+static family_list errors_first(const struct report *report)
+{
+    family_list families = families_of(report), sorted = {0};
     for (int severity = SEVERITY_ERROR; severity >= SEVERITY_WARNING; severity--)
-        foreach (finding, &report->findings)
-            if ((*finding)->visibility == SHOWN && (int)(*finding)->severity == severity)
-                write_finding(out, *finding, written++ < MOST_OPEN);
+        foreach (family, &families)
+            if ((int)(*family->members.items)->severity == severity)
+                *list_add(&sorted) = *family;
+    free(families.items);
+    return sorted;
+}
+
+static void write_table(FILE *out, const struct report *report, const family_list *families)
+{
+    if (count_findings(report, TURNED_OFF) == report->findings.count)
+        return;
+    fputs("<section id=\"overview\"><table><tr><th>level<th>kind<th>place<th>function<th>count\n", out);
+    foreach (family, families)
+        foreach (member, &family->members)
+            write_row(out, *member,
+                      member == family->members.items ? location_of(*member) : place_in_family(family, *member));
     foreach (finding, &report->findings)
         if (why_hidden(*finding))
-            write_finding(out, *finding, false);
+            write_row(out, *finding, location_of(*finding));
+    fputs("</table></section>\n", out);
+}
+
+static void write_findings(FILE *out, const struct report *report, const family_list *families)
+{
+    foreach (family, families)
+        write_family(out, family, family - families->items < MOST_OPEN);
+    foreach (finding, &report->findings)
+        if (why_hidden(*finding))
+            write_finding(out, *finding, location_of(*finding), false);
     fputs("<p id=\"no-match\" hidden>No finding matches the filters.</p>\n", out);
 }
 
@@ -154,7 +225,8 @@ static void write_notes(FILE *out, const struct report *report, enum note_topic 
     fprintf(out, "<section><h2>%s</h2>\n", title);
     foreach (note, &report->notes[topic]) {
         write_element(out, "p", "", (*note)->message);
-        write_stacks(out, &(*note)->stacks, 0);
+        foreach (stack, &(*note)->stacks)
+            write_stack(out, stack);
     }
     fputs("</section>\n", out);
 }
@@ -165,7 +237,7 @@ static void write_handles(FILE *out, const struct report *report)
         return;
     fputs("<section><h2>Live handles</h2>\n", out);
     draw_timelines(out, report);
-    fputs("<table><tr><th>API<th>type<th>created<th>live at the end\n", out);
+    fputs("<table class=\"handles\"><tr><th>API<th>type<th>created<th>live at the end\n", out);
     balance_list types = balance_by_type(report);
     foreach (row, &types)
         fprintf(out, "<tr><td>%s<td>%s<td>%" PRIu64 "<td>%" PRIu64 "\n", as_markup(row->api), as_markup(row->type),
@@ -186,8 +258,11 @@ void write_html(FILE *out, const struct report *report)
     draw_definitions(out);
     write_summary(out, report);
     fputs("<main>\n", out);
+    family_list families = errors_first(report);
+    write_table(out, report, &families);
     write_notes(out, report, NOTE_WAIT, "Waiting when the run was stopped");
-    write_findings(out, report);
+    write_findings(out, report, &families);
+    families_free(&families);
     write_notes(out, report, NOTE_UNCHECKED, "Unchecked");
     write_notes(out, report, NOTE_GROWTH, "Leak checks");
     write_handles(out, report);

@@ -3,6 +3,7 @@
 #include "report/base/escape.h"
 #include "report/base/files.h"
 #include "report/rules/rules.h"
+#include "report/symbols/names.h"
 #include "report/symbols/symbolizer.h"
 #include "tracer/log/record.h"
 
@@ -98,7 +99,7 @@ struct stack log_stack(struct log *log, uint32_t id, const char *role, const cha
     struct log_stack *stack = table_get(&log->stacks, id);
     if (stack && !stack->trace)
         stack->trace = symbolize_stack(log, stack);
-    return (struct stack){role, heading, "", "", stack ? stack->trace : &no_frames};
+    return (struct stack){role, heading, "", "", stack ? stack->trace : &no_frames, false};
 }
 
 const char *log_process_name(const struct log *log)
@@ -248,7 +249,7 @@ static void read_unchecked(struct log *log, struct cursor *cursor)
 {
     struct record_unchecked record;
     take(cursor, &record, sizeof record);
-    struct note draft = {.message = take_text(cursor)};
+    struct note draft = {.message = with_names_demangled(take_text(cursor))};
     if (cursor->overrun)
         return;
     for (size_t i = 0; i < LENGTH_OF(record.stacks); i++)
@@ -308,7 +309,7 @@ static void read_command(struct log *log, struct cursor *cursor)
 {
     struct record_trace_command record;
     take(cursor, &record, sizeof record);
-    const char *queue = take_text(cursor), *name = take_text(cursor);
+    const char *queue = take_text(cursor), *name = with_names_demangled(take_text(cursor));
     if (cursor->overrun || !log->tracing)
         return;
     *list_add(&log->commands) = (struct log_command){log->digested, log->report->events.count};

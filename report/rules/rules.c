@@ -2,6 +2,7 @@
 
 #include "report/base/files.h"
 #include "report/rules/table.h"
+#include "report/symbols/names.h"
 #include "tracer/log/record.h"
 
 #include <stdlib.h>
@@ -137,7 +138,7 @@ static const char *worded(const struct scope *scope, const char *template)
     struct bytes text;
     FILE *out = collect(&text);
     expand(out, scope, template);
-    return collect_interned(out, &text);
+    return with_names_demangled(collect_interned(out, &text));
 }
 
 static const char *heading_template(const struct rule *rule, const struct fact_group *part)
@@ -155,9 +156,12 @@ static struct stack word_part(const struct rule *rule, const struct scope *scope
     const char *heading = worded(scope, heading_template(rule, part)), *none = intern("");
     if (part->has_place && part->thread != RECORD_NO_THREAD)
         heading = format("%s by thread T%d", heading, part->thread);
-    return (struct stack){role_of(part), part->has_place ? format("%s at", heading) : heading,
-                          find_in(&part->facts, intern("actor"), none), find_in(&part->facts, intern("subject"), none),
-                          part->trace};
+    return (struct stack){.role = role_of(part),
+                          .heading = part->has_place ? format("%s at", heading) : heading,
+                          .actor = find_in(&part->facts, intern("actor"), none),
+                          .subject = with_names_demangled(find_in(&part->facts, intern("subject"), none)),
+                          .trace = part->trace,
+                          .out_of_order = holds(scope, intern("out_of_order"))};
 }
 
 /* A damaged log may name a rule that has no row. Nothing of the finding is lost. */

@@ -3,6 +3,7 @@
 #include "report/base/files.h"
 
 #define HAVE_DECL_BASENAME 1
+#include <ctype.h>
 #include <libiberty/demangle.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,6 +49,34 @@ const char *readable_name(const char *function)
     for (int depth = 2; depth > 0 && strlen(function) > READABLE_LENGTH; depth--)
         function = without_arguments(function, depth, "<…>");
     return function;
+}
+
+/* SYCL names a kernel by the symbol of its type's name. */
+static const char *kernel_name(const char *symbol)
+{
+    static const char type_prefix[] = "typeinfo name for ";
+    const char *name = demangled_name(symbol);
+    return readable_name(starts_with(name, type_prefix) ? name + strlen(type_prefix) : name);
+}
+
+static bool is_in_symbol(char character)
+{
+    return isalnum((unsigned char)character) || character == '_' || character == '$' || character & 0x80;
+}
+
+const char *with_names_demangled(const char *text)
+{
+    if (!strstr(text, "_Z"))
+        return intern(text);
+    struct bytes readable;
+    FILE *out = collect(&readable);
+    for (size_t length; *text; text += length) {
+        for (length = 1; is_in_symbol(*text) && is_in_symbol(text[length]);)
+            length++;
+        const char *word = intern_part(text, length);
+        fputs(starts_with(word, "_Z") ? kernel_name(word) : word, out);
+    }
+    return collect_interned(out, &readable);
 }
 
 const char *unqualified_name(const char *function)

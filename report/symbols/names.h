@@ -5,6 +5,9 @@
 /* A C, C++ or Rust symbol as its source spells it, without parameters or the compiler's suffixes. */
 const char *demangled_name(const char *symbol);
 
+/* The text with each mangled name in it, such as a SYCL kernel's, made readable. */
+const char *with_names_demangled(const char *text);
+
 /* A long name with its template arguments left out. */
 const char *readable_name(const char *function);
 

@@ -47,7 +47,7 @@ struct finding *finding_begin(enum finding_kind kind, enum severity severity, co
 
 /* Adds a stack; the first is the finding's own place. `role` is one word for the JSON, and names the heading too,
  * unless it is written "role/heading". `thread` may be RECORD_NO_THREAD. A part with no place is a line of text.
- * Drawings use the facts "actor" and "subject". */
+ * Drawings use the facts "actor", "subject" and "out_of_order". */
 #define finding_part(finding, role, place, thread, ...) \
     finding_add_group(finding, FACT_PART, role, place, thread, FACTS(__VA_ARGS__))
 
