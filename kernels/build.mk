@@ -3,9 +3,9 @@ CPU_KERNEL_OBJECTS := $(call objects,$(wildcard kernels/cpu/*.c))
 # Level Zero takes SPIR-V, which is made here.
 SPIRV_LLVM ?= $(shell scripts/llvm-version)
 SPIRV_FOLDER ?= $(BUILD)/spirv
-DEVICE_PRELUDE := kernels/device/parameters.h kernels/device/common.cl
+DEVICE_PRELUDE := kernels/functions.h kernels/device/parameters.h kernels/device/common.cl
 DEVICE_FILES := $(sort $(DEVICE_PRELUDE) $(wildcard kernels/device/*.cl kernels/device/tuning/*.txt)) \
-	$(addprefix $(SPIRV_FOLDER)/,elements-0.spv rows-0.spv \
+	$(addprefix $(SPIRV_FOLDER)/,maps-0.spv maps-1.spv elements-0.spv rows-0.spv \
 		$(shell awk -f kernels/device/variants.awk kernels/device/tuning/gpu.txt))
 DEVICE_KERNEL_OBJECTS := $(BUILD)/obj/gen/device_files.o
 

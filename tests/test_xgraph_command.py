@@ -43,7 +43,8 @@ def test_the_manual_has_a_program_that_runs_and_lists_every_operator_and_option(
     flags = ["-std=c99", "-pedantic", "-Werror", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lxgraph"]
     assert run([compile_program(tmp_path / "relu.c", tmp_path, *flags)]).stdout == "0 2\n"
     operators = re.findall(r'^    {"(\w+)"', (ROOT / "runtime/operators/table.c").read_text(), re.MULTILINE)
-    assert ", ".join(operators) in " ".join(manual.split())
+    operators += re.findall(r'ROW\(\w+, "(\w+)", \w+, "\w', (ROOT / "kernels/functions.h").read_text())
+    assert ", ".join(sorted(operators)) in " ".join(manual.split())
     options = re.findall(r"^  (--[\w-]+) ", run([XGRAPH, "--help"]).stdout, re.MULTILINE)
     pages = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
     assert options and [option for option in options if option not in pages] == []
@@ -169,13 +170,13 @@ def nested_graphs(depth):
 
 
 BAD_MODELS = {
-    "node 'n0' (Sin): this operator is not supported": lambda m: m.Sin(m.input(2)),
+    "node 'n0' (Det): this operator is not supported": lambda m: m.Det(m.input(2)),
     "node 'n0' (com.microsoft.Gelu): this operator": lambda m: m.Gelu(m.input(2), domain="com.microsoft"),
     "node 'n0' (Add): attribute 'broadcast' is not supported": lambda m: m.Add(m.input(2), 1.0, broadcast=1),
     "node 'n0' (Softmax): attribute 'axis' has the wrong type": lambda m: m.Softmax(m.input(2), axis=0.5),
     "node 'n0' (Add): input 1 is missing": lambda m: m.Add(m.input(2)),
     "node 'n0' (Add): input 'c0' is int64, but must be float32": lambda m: m.Add(m.input(2), [1]),
-    "node 'n0' (Cast): element type float16 (10) is not supported": lambda m: m.Cast(m.input(2), to=10),
+    "node 'n0' (Cast): element type uint8 (2) is not supported": lambda m: m.Cast(m.input(2), to=2),
     "input 'x0': element type float64": lambda m: m.Relu(m.given(np.ones(2))),
     "initializer 'c0': element type int8": lambda m: m.Identity(np.int8([1])),
     "node 'n0' (Relu): the graph has a cycle through tensor 'n1_0'": lambda m: m.Relu(m.Relu("n1_0")),

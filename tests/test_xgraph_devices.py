@@ -120,8 +120,8 @@ def check_node_tests(backend, folder, depth):
 
 @pytest.mark.parametrize("depth", [DEPTHS[0], pytest.param(["--deep"], id="deep", marks=pytest.mark.full)])
 @pytest.mark.parametrize("backend", ["opencl", pytest.param("level-zero", marks=pytest.mark.full)])
-def test_onnx_node_tests_pass_with_only_integer_powers_and_pool_indices_on_the_cpu(backend, depth, tmp_path):
-    assert check_node_tests(backend, tmp_path, depth) == {"Pow", "MaxPool"}
+def test_onnx_node_tests_pass_with_only_pool_indices_on_the_cpu(backend, depth, tmp_path):
+    assert check_node_tests(backend, tmp_path, depth) == {"MaxPool"}
 
 
 def check_small_models(backend, folder, *options, chosen="", **how):
@@ -307,7 +307,7 @@ def test_a_failed_build_is_an_error_after_which_the_context_works(tmp_path):
 def test_a_compiler_that_fails_on_pocl_is_quoted_and_nothing_leaks(backend, variables, words):
     result = sanitize([XGRAPH, "run", f"--backend={backend}"], env={**variables, "XGRAPH_CACHE_DIR": ""})
     assert (result.status, result.kinds) == (1, [])
-    assert re.search(f"cannot build elements.cl .*{words}", result.stderr), result.stderr
+    assert re.search(f"cannot build maps.cl .*{words}", result.stderr), result.stderr
 
 
 @pytest.mark.parametrize("backend, loader", [("opencl", "libOpenCL.so.1"), ("level-zero", "libze_loader.so.1")])

@@ -33,6 +33,21 @@ INLINE vec smaller(vec a, vec b)
     return _mm256_min_ps(a, b);
 }
 
+INLINE vec square_root(vec x)
+{
+    return _mm256_sqrt_ps(x);
+}
+
+INLINE vec permuted(vec x, vec_bits lanes)
+{
+    return _mm256_permutevar8x32_ps(x, (__m256i)lanes);
+}
+
+INLINE bool any_lane(vec_bits condition)
+{
+    return _mm256_movemask_ps((__m256)condition);
+}
+
 INLINE vec load_first(const float *source, int count)
 {
     return _mm256_maskload_ps(source, (__m256i)first_lanes(count));
@@ -41,8 +56,17 @@ INLINE vec load_first(const float *source, int count)
 INLINE void store_first(float *destination, vec value, int count)
 {
     /* AMD takes dozens of cycles over a masked store. */
-    for (int lane = 0; lane < count; lane++)
-        destination[lane] = value[lane];
+    __m128 part = _mm256_castps256_ps128(value);
+    if (count & 4) {
+        _mm_storeu_ps(destination, part);
+        part = _mm256_extractf128_ps(value, 1);
+    }
+    if (count & 2) {
+        _mm_storeu_si64(destination + (count & 4), (__m128i)part);
+        part = _mm_movehl_ps(part, part);
+    }
+    if (count & 1)
+        _mm_store_ss(destination + (count & 6), part);
 }
 
 static bool usable(void)

@@ -33,6 +33,21 @@ INLINE vec smaller(vec a, vec b)
     return _mm512_min_ps(a, b);
 }
 
+INLINE vec square_root(vec x)
+{
+    return _mm512_sqrt_ps(x);
+}
+
+INLINE vec permuted(vec x, vec_bits lanes)
+{
+    return _mm512_permutexvar_ps((__m512i)lanes, x);
+}
+
+INLINE bool any_lane(vec_bits condition)
+{
+    return _mm512_test_epi32_mask((__m512i)condition, (__m512i)condition);
+}
+
 INLINE vec load_first(const float *source, int count)
 {
     return _mm512_maskz_loadu_ps((1U << count) - 1, source);

@@ -37,51 +37,34 @@ INLINE void accumulate(const struct tile *tile, tile_sums sums, int rows, int ve
                     upcoming += upcoming_step * ROWS_PER_FETCH;
                 }
                 add_outer_product(sums, a, k + i, b, rows, vectors);
-                b += PANEL_COLUMNS;
+                b += vectors * LANES;
             }
         }
-        for (; k < tile->depth; k++, b += PANEL_COLUMNS)
+        for (; k < tile->depth; k++, b += vectors * LANES)
             add_outer_product(sums, a, k, b, rows, vectors);
     }
 }
 
-/* Takes any tile, from sums in memory. */
-static __attribute__((noinline)) TARGET void finish_in_memory(const struct tile *given, tile_sums sums)
-{
-    const struct tile tile = *given;
-    for (int column = 0; column < tile.columns; column += LANES) {
-        int left = tile.columns - column;
-        vec bias = tile.bias ? load_up_to(tile.bias + column, left) : splat(0);
-        for (int row = 0; row < tile.rows; row++) {
-            int64_t at = row * tile.stride + column;
-            vec x = multiply_add(sums[row][column / LANES], splat(tile.scale), bias);
-            if (tile.residual)
-                x += load_up_to(tile.residual + at, left);
-            if (tile.activation)
-                x = tile.activation == ACTIVATION_GELU ? gelu(x) : relu(x);
-            store_up_to(tile.out + at, x, left);
-        }
-    }
-}
-
-INLINE void finish_in_registers(const struct tile *tile, tile_sums sums, int rows, int vectors)
+/* Only the last vector of a row may be short. */
+INLINE void finish(const struct tile *tile, tile_sums sums, int rows, int vectors)
 {
     const float *residual = tile->residual;
     float *out = tile->out;
     int64_t stride = tile->stride;
+    vec floor = splat(tile->relu ? 0 : -INFINITY), scale = splat(tile->scale);
+    int last = tile->columns - (vectors - 1) * LANES;
     UNROLL (v, vectors) {
-        vec bias = tile->bias ? load(tile->bias + v * LANES) : splat(0);
+        vec bias = tile->bias ? load_up_to(tile->bias + v * LANES, v + 1 < vectors ? LANES : last) : splat(0);
         UNROLL (row, rows)
-            sums[row][v] = multiply_add(sums[row][v], splat(tile->scale), bias);
+            sums[row][v] = multiply_add(sums[row][v], scale, bias);
     }
     if (residual)
         UNROLL (row, rows)
             UNROLL (v, vectors)
-                sums[row][v] += load(residual + row * stride + v * LANES);
-    vec floor = splat(tile->activation == ACTIVATION_RELU ? 0 : -INFINITY);
+                sums[row][v] += load_up_to(residual + row * stride + v * LANES, v + 1 < vectors ? LANES : last);
     UNROLL (row, rows)
         UNROLL (v, vectors)
-            store(out + row * stride + v * LANES, larger(floor, sums[row][v]));
+            store_up_to(out + row * stride + v * LANES, larger(floor, sums[row][v]), v + 1 < vectors ? LANES : last);
 }
 
 /* The ends of a tile are far apart in memory, where no hardware prefetcher follows. */
@@ -103,43 +86,29 @@ INLINE void multiply_shaped(const struct tile *tile, int rows, int vectors)
     if (tile->residual)
         fetch_rows(tile->residual, tile->stride, rows, vectors);
     accumulate(tile, sums, rows, vectors);
-    if (tile->columns == vectors * LANES && tile->activation != ACTIVATION_GELU) {
-        finish_in_registers(tile, sums, rows, vectors);
-        return;
-    }
-    tile_sums spilled;
-    UNROLL (row, rows)
-        UNROLL (v, vectors)
-            spilled[row][v] = sums[row][v];
-    finish_in_memory(tile, spilled);
+    finish(tile, sums, rows, vectors);
 }
 
-/* A narrow tile has one vector. Others take the whole panel, whose padding is zeros. */
-#define DEFINE_TILES(rows)                                               \
-    static TARGET void multiply_##rows##_narrow(const struct tile *tile) \
-    {                                                                    \
-        multiply_shaped(tile, rows, 1);                                  \
-    }                                                                    \
-    static TARGET void multiply_##rows##_wide(const struct tile *tile)   \
-    {                                                                    \
-        multiply_shaped(tile, rows, TILE_VECTORS);                       \
+#define EACH_HEIGHT(SHAPE, vectors) \
+    SHAPE(1, vectors) SHAPE(2, vectors) SHAPE(3, vectors) SHAPE(4, vectors) SHAPE(5, vectors) SHAPE(6, vectors)
+#if TILE_VECTORS == 4
+#define EACH_SHAPE(SHAPE) EACH_HEIGHT(SHAPE, 1) EACH_HEIGHT(SHAPE, 2) EACH_HEIGHT(SHAPE, 3) EACH_HEIGHT(SHAPE, 4)
+#else
+#define EACH_SHAPE(SHAPE) EACH_HEIGHT(SHAPE, 1) EACH_HEIGHT(SHAPE, 2)
+#endif
+#define DEFINE_TILE(rows, vectors)                                          \
+    static TARGET void multiply_##rows##x##vectors(const struct tile *tile) \
+    {                                                                       \
+        multiply_shaped(tile, rows, vectors);                               \
     }
+#define NAME_TILE(rows, vectors) multiply_##rows##x##vectors,
 
-DEFINE_TILES(1)
-DEFINE_TILES(2)
-DEFINE_TILES(3)
-DEFINE_TILES(4)
-DEFINE_TILES(5)
-DEFINE_TILES(6)
+EACH_SHAPE(DEFINE_TILE)
 
 static void multiply(const struct tile *tile)
 {
-    static void (*const by_shape[TILE_ROWS][2])(const struct tile *) = {
-        {multiply_1_narrow, multiply_1_wide}, {multiply_2_narrow, multiply_2_wide},
-        {multiply_3_narrow, multiply_3_wide}, {multiply_4_narrow, multiply_4_wide},
-        {multiply_5_narrow, multiply_5_wide}, {multiply_6_narrow, multiply_6_wide},
-    };
-    by_shape[tile->rows - 1][tile->columns > LANES](tile);
+    static void (*const by_shape[TILE_VECTORS * TILE_ROWS])(const struct tile *) = {EACH_SHAPE(NAME_TILE)};
+    by_shape[(unsigned)(tile->columns - 1) / LANES * TILE_ROWS + tile->rows - 1](tile);
 }
 
 #endif

@@ -5,44 +5,71 @@
 #include <xmmintrin.h>
 #endif
 
-/* Returns how many rows it has done. */
-static int64_t transpose_by_fours(const float *source, int64_t column_stride, int64_t depth, int columns,
-                                  int panel_columns, float *panel)
+enum { BLOCK = 4 };
+
+static void transpose_block(const float *from, int64_t from_stride, float *to, int64_t to_stride)
 {
-    int64_t row = 0;
 #ifdef __SSE__
-    for (; columns % 4 == 0 && row + 4 <= depth; row += 4) {
-        for (int column = 0; column < columns; column += 4) {
-            const float *from = source + column * column_stride + row;
-            float *to = panel + row * panel_columns + column;
-            __m128 a = _mm_loadu_ps(from), b = _mm_loadu_ps(from + column_stride);
-            __m128 c = _mm_loadu_ps(from + 2 * column_stride), d = _mm_loadu_ps(from + 3 * column_stride);
-            _MM_TRANSPOSE4_PS(a, b, c, d);
-            _mm_storeu_ps(to, a);
-            _mm_storeu_ps(to + panel_columns, b);
-            _mm_storeu_ps(to + 2 * panel_columns, c);
-            _mm_storeu_ps(to + 3 * panel_columns, d);
-        }
-    }
+    __m128 a = _mm_loadu_ps(from), b = _mm_loadu_ps(from + from_stride);
+    __m128 c = _mm_loadu_ps(from + 2 * from_stride), d = _mm_loadu_ps(from + 3 * from_stride);
+    _MM_TRANSPOSE4_PS(a, b, c, d);
+    _mm_storeu_ps(to, a);
+    _mm_storeu_ps(to + to_stride, b);
+    _mm_storeu_ps(to + 2 * to_stride, c);
+    _mm_storeu_ps(to + 3 * to_stride, d);
 #else
-    (void)source, (void)column_stride, (void)depth, (void)columns, (void)panel_columns, (void)panel;
+    for (int i = 0; i < BLOCK * BLOCK; i++)
+        memcpy(to + i / BLOCK * to_stride + i % BLOCK, from + i % BLOCK * from_stride + i / BLOCK, sizeof *to);
 #endif
-    return row;
 }
 
-void pack_panel(const float *source, int64_t row_stride, int64_t column_stride, int64_t depth, int columns,
-                int panel_columns, float *panel)
+static void copy_columns(const float *source, int64_t row_stride, int64_t column_stride, int64_t rows, int64_t columns,
+                         float *out, int64_t out_stride)
 {
-    if (columns < panel_columns)
-        memset(panel, 0, depth * panel_columns * sizeof *panel);
-    int64_t row = row_stride == 1 ? transpose_by_fours(source, column_stride, depth, columns, panel_columns, panel) : 0;
-    for (; row < depth; row++) {
-        const float *from = source + row * row_stride;
-        float *to = panel + row * panel_columns;
-        int column = 0;
-        for (; column_stride == 1 && column + 8 <= columns; column += 8)
-            memcpy(to + column, from + column, 8 * sizeof *to);
-        for (; column < columns; column++)
-            to[column] = from[column * column_stride];
+    for (int64_t column = 0; column < columns; column++)
+        for (int64_t row = 0; row < rows; row++)
+            memcpy(out + row * out_stride + column, source + row * row_stride + column * column_stride, sizeof *out);
+}
+
+static void copy_row(const float *from, int64_t step, int64_t count, float *to)
+{
+    enum { PIECE = 8, LONG_ROW = 128 };
+    if (step == 1 && count >= LONG_ROW) {
+        memcpy(to, from, count * sizeof *to);
+        return;
     }
+    int64_t i = 0;
+    for (; step == 1 && i + PIECE <= count; i += PIECE)
+        memcpy(to + i, from + i, PIECE * sizeof *to);
+    for (; i < count; i++)
+        memcpy(to + i, from + i * step, sizeof *to);
+}
+
+void copy_matrix(const float *source, int64_t row_stride, int64_t column_stride, int64_t rows, int64_t columns,
+                 float *out, int64_t out_stride)
+{
+    enum { BAND = 16 }; /* the rows that use up a cache line of a transposed source */
+    if (columns < BLOCK) {
+        copy_columns(source, row_stride, column_stride, rows, columns, out, out_stride);
+        return;
+    }
+    int64_t whole_rows = row_stride == 1 ? rows & -BLOCK : 0, whole_columns = columns & -BLOCK;
+    for (int64_t band = 0; band < whole_rows; band += BAND)
+        for (int64_t column = 0; column < whole_columns; column += BLOCK)
+            for (int64_t row = band; row < band + BAND && row < whole_rows; row += BLOCK)
+                transpose_block(source + column * column_stride + row, column_stride, out + row * out_stride + column,
+                                out_stride);
+    if (whole_columns < columns)
+        copy_columns(source + whole_columns * column_stride, row_stride, column_stride, whole_rows,
+                     columns - whole_columns, out + whole_columns, out_stride);
+    for (int64_t row = whole_rows; row < rows; row++)
+        copy_row(source + row * row_stride, column_stride, columns, out + row * out_stride);
+}
+
+void pack_panel(const float *source, int64_t row_stride, int64_t column_stride, int64_t depth, int columns, int width,
+                float *panel)
+{
+    if (columns < width)
+        memset(panel, 0, depth * width * sizeof *panel);
+    copy_matrix(source, row_stride, column_stride, depth, columns, panel, width);
 }

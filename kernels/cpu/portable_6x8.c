@@ -29,6 +29,21 @@ INLINE vec smaller(vec a, vec b)
     return choose((vec_bits)(a < b), a, b);
 }
 
+INLINE vec square_root(vec x)
+{
+    return (vec){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])};
+}
+
+INLINE vec permuted(vec x, vec_bits lanes)
+{
+    return (vec){x[lanes[0]], x[lanes[1]], x[lanes[2]], x[lanes[3]]};
+}
+
+INLINE bool any_lane(vec_bits condition)
+{
+    return condition[0] | condition[1] | condition[2] | condition[3];
+}
+
 INLINE vec load_first(const float *source, int count)
 {
     vec value = {0};

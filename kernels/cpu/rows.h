@@ -3,51 +3,51 @@
 #define KERNELS_CPU_ROWS_H
 #include "kernels/cpu/functions.h"
 
-#define MAP(expression)                              \
-    for (int64_t i = 0; i < count; i += LANES)       \
-        store_up_to(out + i, expression, count - i); \
-    return
-
-#define AT(row) load_up_to((row) + i, count - i)
-
-static TARGET void unary(enum unary function, const float *x, float *out, int64_t count)
+static TARGET void blend(const float *matrix, const int32_t *rows, const float *weights, int64_t taps, float *out,
+                         int64_t count)
 {
-    switch (function) {
-    case UNARY_RELU:
-        MAP(relu(AT(x)));
-    case UNARY_GELU:
-        MAP(gelu(AT(x)));
-    case UNARY_GELU_TANH:
-        MAP(gelu_by_tanh(AT(x)));
-    case UNARY_ERF:
-        MAP(error_function(AT(x)));
-    default:
-        MAP(hyperbolic_tangent(AT(x)));
+    EACH_VECTOR (i, count) {
+        vec sum = splat(0);
+        for (int64_t tap = 0; tap < taps; tap++)
+            if (weights[tap] != 0)
+                sum = multiply_add(AT(matrix + rows[tap] * count), splat(weights[tap]), sum);
+        store_up_to(out + i, sum, count - i);
     }
 }
 
-INLINE vec larger_or_nan(vec a, vec b)
+static TARGET void rotate(const float *x, const float *cosines, const float *sines, float *out, int64_t count)
 {
-    return choose((vec_bits)(a >= splat(-INFINITY)), larger(a, b), a);
+    count /= 2;
+    EACH_VECTOR (i, count) {
+        vec first = AT(x), second = AT(x + count);
+        store_up_to(out + i, first * AT(cosines) - second * AT(sines), count - i);
+        store_up_to(out + count + i, second * AT(cosines + count) + first * AT(sines + count), count - i);
+    }
 }
 
-#define OPERAND(name) (name##_step ? AT(name) : splat(*(name)))
-
-static TARGET void binary(enum binary function, const float *a, int64_t a_step, const float *b, int64_t b_step,
-                          float *out, int64_t count)
+/* Sums are taken around the first row, which keeps their digits under a large mean. */
+static TARGET void column_moments(const float *matrix, int64_t rows, int64_t count, float *means, float *spreads)
 {
-    switch (function) {
-    case BINARY_ADD:
-        MAP(OPERAND(a) + OPERAND(b));
-    case BINARY_SUB:
-        MAP(OPERAND(a) - OPERAND(b));
-    case BINARY_MUL:
-        MAP(OPERAND(a) * OPERAND(b));
-    case BINARY_DIV:
-        MAP(OPERAND(a) / OPERAND(b));
-    default:
-        MAP(larger_or_nan(OPERAND(a), OPERAND(b)));
+    EACH_VECTOR (i, count) {
+        vec first = AT(matrix), sum = splat(0), squares = splat(0);
+        for (int64_t row = 1; row < rows; row++) {
+            vec distance = AT(matrix + row * count) - first;
+            sum += distance;
+            squares = multiply_add(distance, distance, squares);
+        }
+        vec shift = sum / (float)rows;
+        store_up_to(means + i, first + shift, count - i);
+        store_up_to(spreads + i, larger(splat(0), squares - sum * shift), count - i);
     }
+}
+
+static TARGET int64_t visible_end(const float *mask, int64_t count)
+{
+    while (count >= LANES && !any_lane(~(vec_bits)(load(mask + count - LANES) < -1e38F)))
+        count -= LANES;
+    while (count && count < LANES && mask[count - 1] < -1e38F)
+        count--;
+    return count;
 }
 
 static TARGET bool softmax(const float *x, float *out, int64_t count)
@@ -94,12 +94,16 @@ INLINE float moment(const float *x, int64_t count, float center, bool squared)
     return sum_of_lanes((sums[0] + sums[1]) + (sums[2] + sums[3])) / (float)count;
 }
 
-static TARGET void layer_norm(const float *x, const float *scale, const float *shift, float epsilon, float *out,
-                              int64_t count)
+static TARGET void normalize(const struct normalization *how, const float *x, float *out, int64_t count)
 {
-    float mean = moment(x, count, 0, false);
-    float factor = 1 / sqrtf(moment(x, count, mean, true) + epsilon);
-    MAP(multiply_add((AT(x) - mean) * factor, AT(scale), shift ? AT(shift) : splat(0)));
+    const float *scale = how->scale, *shift = how->shift;
+    float mean = how->centers ? moment(x, count, 0, false) : 0;
+    float factor = 1 / sqrtf(moment(x, count, mean, true) + how->epsilon);
+    EACH_VECTOR (i, count) {
+        vec normal = (AT(x) - mean) * factor;
+        store_up_to(out + i, multiply_add(normal, scale ? AT(scale) : splat(1), shift ? AT(shift) : splat(0)),
+                    count - i);
+    }
 }
 
 #endif

@@ -10,6 +10,8 @@
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define UNROLLED _Pragma("GCC unroll 16")
 #define UNROLL(index, count) UNROLLED for (int index = 0; (index) < (count); (index)++)
+#define EACH_VECTOR(i, count) for (int64_t i = 0; i < (count); i += LANES)
+#define AT(row) load_up_to((row) + i, count - i)
 
 typedef float vec __attribute__((vector_size(LANES * 4)));
 typedef uint32_t vec_bits __attribute__((vector_size(LANES * 4)));
@@ -23,6 +25,10 @@ INLINE vec accumulated(vec a, vec b, vec sum);
 /* Both give `b` if either is NaN. */
 INLINE vec larger(vec a, vec b);
 INLINE vec smaller(vec a, vec b);
+INLINE vec square_root(vec x);
+/* Lane i of the result is lane `lanes[i]` of x. */
+INLINE vec permuted(vec x, vec_bits lanes);
+INLINE bool any_lane(vec_bits condition);
 /* These touch only the first `count` elements, fewer than LANES. The other lanes load as zero. */
 INLINE vec load_first(const float *source, int count);
 INLINE void store_first(float *destination, vec value, int count);

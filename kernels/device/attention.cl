@@ -108,8 +108,8 @@ kernel GROUP_OF(ITEMS) void attention(global const float *q, global const float 
     int first_row = get_group_id(0) % blocks * ROWS;
     uint2 place = place_in_grid(get_local_id(0), ITEMS_X, ITEMS_Y);
     int x = place.x, y = place.y;
-    k += head_start(&p.k, head, p.inner_heads);
-    v += head_start(&p.v, head, p.inner_heads);
+    k += head_start(&p.k, head / p.shared_heads, p.inner_heads / p.shared_heads);
+    v += head_start(&p.v, head / p.shared_heads, p.inner_heads / p.shared_heads);
     mask += head_start(&p.mask, head, p.inner_heads);
     out += head_start(&p.out, head, p.inner_heads);
     load_rows(queries, q + head_start(&p.q, head, p.inner_heads), &p.q, first_row, ROWS, p.rows);
@@ -133,7 +133,7 @@ kernel GROUP_OF(ITEMS) void attention(global const float *q, global const float 
             float own = largest[i];
             EACH (j, ITEM_KEYS) {
                 int key = first_key + x + j * ITEMS_X;
-                float masked = key >= p.keys ? 0 : p.has_mask ? mask[mask_row + key] : 0;
+                float masked = key >= p.keys ? 0 : p.has_mask ? mask[mask_row + key * p.mask.element_stride] : 0;
                 scores[i][j] = key < p.keys ? scores[i][j] * p.scale + masked : -INFINITY;
                 own = fmax(own, scores[i][j]);
             }

@@ -1,4 +1,4 @@
-/* Comes after parameters.h and before every kernel file. VARIANT holds the numbers that a file is built for.
+/* Comes after kernels/functions.h and parameters.h, and before every kernel file. VARIANT holds the numbers that a file is built for.
  * A quad is four floats, aligned to 16 bytes. Every launch has one dimension. */
 
 #define INLINE static inline __attribute__((always_inline))
@@ -17,9 +17,83 @@
 #define GROUP_OF(items) __attribute__((reqd_work_group_size(items, 1, 1)))
 #endif
 
-/* These keep NaN, and take floats and vectors alike. */
-#define RELU(x) ((x) < 0.0f ? 0.0f : (x))
-#define GELU(x) (0.5f * (x) * (1.0f + erf(M_SQRT1_2_F * (x))))
+/* The words of kernels/functions.h, for quads. */
+#define REAL(x) ((float4)(x))
+#define CHOOSE(condition, yes, no) select(REAL(no), REAL(yes), condition)
+#define BITS(x) as_uint4(x)
+#define FROM_BITS(bits) as_float4(bits)
+#define LIBM(name, x) name(x)
+#define LIBM_OF_TWO(name, x, y) name(x, y)
+#define magnitude fabs
+#define with_sign_of copysign
+#define square_root sqrt
+#define exponential exp
+#define exponential_less_one expm1
+#define error_function erf
+#define hyperbolic_tangent tanh
+
+/* Both give `b` if either is NaN. */
+INLINE float4 larger(float4 a, float4 b)
+{
+    return CHOOSE(a > b, a, b);
+}
+
+INLINE float4 smaller(float4 a, float4 b)
+{
+    return CHOOSE(a < b, a, b);
+}
+
+INLINE float4 saturated(float4 x)
+{
+    return smaller(1.0f, larger(0.0f, x));
+}
+
+INLINE float4 logistic(float4 x)
+{
+    return 1.0f / (1.0f + exp(-x));
+}
+
+INLINE float4 softplus(float4 x)
+{
+    return larger(0.0f, x) + log1p(exp(-fabs(x)));
+}
+
+INLINE float4 gelu(float4 x)
+{
+    return 0.5f * x * (1.0f + erf(M_SQRT1_2_F * x));
+}
+
+/* A function of quads that knows only the rows that CASE wants, and gives `a` for the others. */
+#define DEFINE_FUNCTIONS(name, CASE)                                         \
+    INLINE float4 name(enum function function, float4 a, float4 b, float4 c) \
+    {                                                                        \
+        switch (function) {                                                  \
+            EACH_FUNCTION(CASE)                                              \
+        default:                                                             \
+            return a;                                                        \
+        }                                                                    \
+    }
+#define CASE_IF(wanted, id, real) \
+    case FUNCTION_##id:           \
+        return (wanted) ? (real) : a;
+#define ACTIVATION_CASE(id, name, class, inputs, attributes, real, integer) CASE_IF(class == ACTIVATION, id, real)
+#define FOLD_CASE(id, name, class, inputs, attributes, real, integer) CASE_IF(class == FOLD, id, real)
+
+DEFINE_FUNCTIONS(activation_result, ACTIVATION_CASE)
+DEFINE_FUNCTIONS(fold_result, FOLD_CASE)
+
+INLINE float4 activate(const struct activation *activation, float4 x)
+{
+    return activation->function ? activation_result(activation->function, x, activation->b, activation->c) : x;
+}
+
+/* Of two elements as read_integer gives them. With no function, the second. */
+INLINE long fold_elements(enum function fold, int type, long a, long b)
+{
+    if (type == ELEMENT_FLOAT && fold)
+        return as_int(fold_result(fold, as_float((int)a), as_float((int)b), 0.0f).x);
+    return integer_result(fold, a, b, 0);
+}
 
 INLINE void synchronize(void)
 {
@@ -52,6 +126,30 @@ INLINE void report_fault(global struct fault *fault, int step, long index, int l
         fault->index = index;
         fault->length = length;
     }
+}
+
+/* Gives a negative number for an index that is out of range. */
+INLINE int checked_index(long index, int length, global struct fault *fault, int step)
+{
+    if (index >= -length && index < length)
+        return index < 0 ? index + length : index;
+    report_fault(fault, step, index, length);
+    return -1;
+}
+
+/* The loop is unrolled, since an index that is not constant would move the parameters out of registers. */
+INLINE int4 locate_operands(const struct map_parameters *p, uint index)
+{
+    int4 at = 0;
+    UNROLLED
+    for (int axis = 0; axis < MAX_AXES; axis++) {
+        if (axis < p->rank) {
+            int4 strides = (int4)(p->strides[0][axis], p->strides[1][axis], p->strides[2][axis], p->strides[3][axis]);
+            at += (int)(index % p->dims[axis]) * strides;
+            index /= p->dims[axis];
+        }
+    }
+    return at;
 }
 
 /* The coordinates of the corner of a pixel's window, and in w its offset. That may wrap, if the corner is padding. */

@@ -1,4 +1,4 @@
-/* Matrix products and convolutions, with their scale, bias, residual and activation.
+/* Matrix products and convolutions, with their scale, bias, residual, activation and gate.
  *
  * A group makes one tile of the result. It brings both matrices through local memory TILE_DEPTH at a time, loading later
  * stages while it multiplies the current one. Each work-item keeps ITEM_ROWS x ITEM_COLUMNS sums in registers. Where a
@@ -175,10 +175,10 @@ INLINE void scale_and_add(float4 sums[ITEM_ROWS][ITEM_QUADS], const struct resul
 {
     EACH (j, ITEM_QUADS) {
         uint column = min(result->column + 4 * (place.x + j * ITEMS_X), (uint)p->columns - 4);
-        float4 bias = adds && p->has_bias ? *(global const float4 *)(result->bias + column) : 0.0f;
+        float4 bias = adds && p->ending.has_bias ? *(global const float4 *)(result->bias + column) : 0.0f;
         EACH (i, ITEM_ROWS)
             sums[i][j] = sums[i][j] * p->scale + bias;
-        if (adds && p->has_residual) {
+        if (adds && p->ending.has_residual) {
             EACH (i, ITEM_ROWS) {
                 uint row = min(result->row + row_of_item(place.y, i), (uint)p->rows - 1);
                 sums[i][j] += *(global const float4 *)(result->residual + (row * p->out_row_stride + column));
@@ -194,21 +194,20 @@ INLINE void write_quad(const struct result *result, const struct product_paramet
     if (!p->aligned_out) {
         ROLLED
         for (uint i = 0; i < count; i++) {
-            float addend =
-                (p->has_bias ? result->bias[column + i] : 0) + (p->has_residual ? result->residual[at + i] : 0);
+            float addend = (p->ending.has_bias ? result->bias[column + i] : 0) +
+                           (p->ending.has_residual ? result->residual[at + i] : 0);
             sum += (int4)(0, 1, 2, 3) == (int)i ? addend : 0.0f;
         }
     }
-    if (p->activation == OPERATION_RELU)
-        sum = RELU(sum);
-    else if (p->activation == OPERATION_GELU)
-        sum = GELU(sum);
+    sum = activate(&p->ending.activation, sum);
     if (p->aligned_out) {
+        if (p->ending.has_gate)
+            sum *= *(global const float4 *)(result->residual + at);
         *(global float4 *)(result->out + at) = sum;
     } else {
         ROLLED
         for (uint i = 0; i < count; i++)
-            result->out[at + i] = element_of(sum, i);
+            result->out[at + i] = element_of(sum, i) * (p->ending.has_gate ? result->residual[at + i] : 1);
     }
 }
 

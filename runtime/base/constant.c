@@ -1,5 +1,7 @@
 #include "runtime/base/constant.h"
 
+#include "runtime/base/shape.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,14 +16,30 @@ xgraph_status constant_create(const void *source, size_t bytes, struct constant 
     return XGRAPH_OK;
 }
 
-xgraph_status constant_in_file(struct extent extent, struct constant **constant)
+xgraph_status constant_in_file(struct extent extent, int narrow_type, struct constant **constant)
 {
     struct constant *made = malloc(sizeof *made);
     REQUIRE_MEMORY(made);
-    *made = (struct constant){
-        .references = 1, .bytes = extent.bytes, .file = file_retain(extent.file), .offset = extent.offset};
+    *made = (struct constant){.references = 1,
+                              .bytes = extent.bytes * (narrow_type ? 2 : 1),
+                              .file = file_retain(extent.file),
+                              .offset = extent.offset,
+                              .narrow_type = narrow_type};
     *constant = made;
     return XGRAPH_OK;
+}
+
+void widen_in_place(int narrow_type, void *floats, size_t count)
+{
+    char *bytes = floats;
+    for (size_t i = 0; i < count; i++) {
+        uint16_t narrow;
+        memcpy(&narrow, bytes + (count + i) * sizeof narrow, sizeof narrow);
+        if (narrow_type == ONNX_FLOAT16)
+            memcpy(bytes + i * sizeof(float), &(float){float_from_half(narrow)}, sizeof(float));
+        else
+            memcpy(bytes + i * sizeof(float), &(uint32_t){(uint32_t)narrow << 16}, sizeof(float));
+    }
 }
 
 xgraph_status constant_read(const struct constant *constant, void *destination)
@@ -35,7 +53,11 @@ xgraph_status constant_read_part(const struct constant *constant, size_t start, 
         memcpy(destination, (const char *)constant->data + start, bytes);
         return XGRAPH_OK;
     }
-    TRY_IN(file_read(constant->file, constant->offset + start, bytes, destination), "%s", constant->file->path);
+    size_t factor = constant->narrow_type ? 2 : 1, stored = bytes / factor;
+    TRY_IN(file_read(constant->file, constant->offset + start / factor, stored, (char *)destination + bytes - stored),
+           "%s", constant->file->path);
+    if (constant->narrow_type)
+        widen_in_place(constant->narrow_type, destination, bytes / sizeof(float));
     return file_check_unchanged(constant->file);
 }
 

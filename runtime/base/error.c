@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MESSAGE_BYTES = 1024 };
+enum { PLACE_BYTES = 340 };
 
 static _Thread_local char message[MESSAGE_BYTES];
 
@@ -29,7 +29,7 @@ void error_set(const char *format, ...)
 
 void error_prefix(const char *format, ...)
 {
-    char place[MESSAGE_BYTES / 3];
+    char place[PLACE_BYTES];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(place, sizeof place, format, arguments);

@@ -3,6 +3,8 @@
 #define RUNTIME_BASE_ERROR_H
 #include "runtime/xgraph.h"
 
+enum { MESSAGE_BYTES = 4096 };
+
 __attribute__((format(printf, 1, 2))) void error_set(const char *format, ...);
 /* Puts "place: " before the current message. */
 __attribute__((format(printf, 1, 2))) void error_prefix(const char *format, ...);

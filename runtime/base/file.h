@@ -10,6 +10,7 @@
 struct file {
     atomic_int references;
     int descriptor;
+    bool was_pipe;
     uint64_t size;
     struct stat opened;
     char path[];
@@ -21,8 +22,14 @@ struct extent {
     uint64_t offset, bytes;
 };
 
-/* The messages of these two do not name the file. */
-xgraph_status file_open(const char *path, struct file **file);
+enum pipes {
+    NO_PIPE,
+    OPEN_PIPE, /* one that has its writer already */
+    ANY_PIPE,  /* waits for a writer */
+};
+
+/* The messages of these two do not name the file. A pipe is read to its end, into a file in memory. */
+xgraph_status file_open(const char *path, enum pipes pipes, struct file **file);
 xgraph_status file_read(const struct file *file, uint64_t offset, size_t bytes, void *destination);
 xgraph_status file_check_unchanged(const struct file *file);
 struct file *file_retain(struct file *file);

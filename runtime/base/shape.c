@@ -35,6 +35,24 @@ xgraph_status type_check(int64_t type)
     return XGRAPH_OK;
 }
 
+int64_t type_held_as(int64_t type)
+{
+    return type == ONNX_FLOAT16 || type == ONNX_FLOAT64 || type == ONNX_BFLOAT16 ? XGRAPH_FLOAT32 : type;
+}
+
+float float_from_half(uint16_t bits)
+{
+    uint32_t exponent = bits >> 10 & 31, fraction = bits & 1023;
+    union {
+        uint32_t bits;
+        float value;
+    } size = {(exponent == 31 ? 255 : exponent + 127 - 15) << 23 | fraction << 13};
+    if (!exponent)
+        size.value = (float)fraction * 0x1p-24F;
+    size.bits |= (uint32_t)(bits >> 15) << 31;
+    return size.value;
+}
+
 xgraph_status shape_check(int64_t rank, const int64_t *dims)
 {
     REQUIRE(rank >= 0 && rank <= XGRAPH_MAX_RANK, XGRAPH_UNSUPPORTED, "rank %" PRId64 " is outside 0 to %d", rank,

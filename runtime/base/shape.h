@@ -14,6 +14,12 @@ size_t type_size(xgraph_type type);
 const char *type_name(int64_t type);
 xgraph_status type_check(int64_t type);
 
+enum { ONNX_FLOAT16 = 10, ONNX_FLOAT64 = 11, ONNX_BFLOAT16 = 16 };
+
+/* Inside a graph, float32 stands in for those three. */
+int64_t type_held_as(int64_t type);
+float float_from_half(uint16_t bits);
+
 xgraph_status shape_check(int64_t rank, const int64_t *dims);
 int64_t shape_count(int rank, const int64_t *dims);
 xgraph_status desc_check(const xgraph_desc *desc);

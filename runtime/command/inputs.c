@@ -6,10 +6,20 @@
 #include <stdio.h>
 #include <string.h>
 
+/* A pipe's name tells nothing. An ONNX tensor starts with the key of its dimensions or of its type. */
+static bool holds_onnx_tensor(const struct file *file)
+{
+    enum { DIMS_KEY = 0x08, PACKED_DIMS_KEY = 0x0a, TYPE_KEY = 0x10 };
+    const char *extension = strrchr(file->path, '.');
+    uint8_t first;
+    if (file->was_pipe && !file_read(file, 0, 1, &first))
+        return first == DIMS_KEY || first == PACKED_DIMS_KEY || first == TYPE_KEY;
+    return extension && !strcasecmp(extension, ".pb");
+}
+
 static xgraph_status read_open_file(struct file *file, xgraph_type type, struct host_tensor *tensor)
 {
-    const char *extension = strrchr(file->path, '.');
-    if (!extension || strcasecmp(extension, ".pb") != 0)
+    if (!holds_onnx_tensor(file))
         return npy_read(file, type, &tensor->desc, &tensor->elements);
     struct onnx_tensor read;
     TRY(onnx_tensor_read(file, &read));
@@ -20,7 +30,7 @@ static xgraph_status read_open_file(struct file *file, xgraph_type type, struct 
 static xgraph_status read_file(const char *path, xgraph_type type, struct host_tensor *tensor)
 {
     struct file *file;
-    TRY(file_open(path, &file));
+    TRY(file_open(path, ANY_PIPE, &file));
     xgraph_status status = read_open_file(file, type, tensor);
     file_release(file);
     return status;

@@ -132,11 +132,7 @@ static double real_from_bits(uint64_t bits, int size)
                    float value;
                }){(uint32_t)bits}
             .value;
-    int exponent = (int)(bits >> 10 & 31), fraction = (int)(bits & 1023);
-    double magnitude = exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24);
-    if (exponent == 31)
-        magnitude = fraction ? NAN : INFINITY;
-    return bits >> 15 ? -magnitude : magnitude;
+    return float_from_half((uint16_t)bits);
 }
 
 static xgraph_status convert(const struct header *header, const uint8_t *bytes, void *elements, int64_t index)

@@ -20,12 +20,18 @@ static const struct {
     [STEP_GATHER] = {run_gather, NULL},
     [STEP_GATHER_ELEMENTS] = {run_gather_elements, NULL},
     [STEP_GATHER_ND] = {run_gather_nd, NULL},
+    [STEP_SCATTER] = {run_scatter, NULL},
+    [STEP_RESAMPLE] = {run_resample, NULL},
     [STEP_MATMUL] = {run_matmul, NULL},
     [STEP_CONV] = {run_conv, conv_workspace},
     [STEP_MAX_POOL] = {run_max_pool, NULL},
-    [STEP_MEAN] = {run_mean, NULL},
+    [STEP_REDUCE] = {run_reduce, NULL},
+    [STEP_CUMULATIVE_SUM] = {run_cumulative_sum, NULL},
+    [STEP_TOP_K] = {run_top_k, NULL},
     [STEP_SOFTMAX] = {run_normalization, NULL},
     [STEP_LAYER_NORM] = {run_normalization, NULL},
+    [STEP_GROUP_NORM] = {run_group_norm, group_norm_workspace},
+    [STEP_ROTARY] = {run_rotary, NULL},
     [STEP_ATTENTION] = {run_attention, attention_workspace},
 };
 
@@ -82,7 +88,7 @@ static size_t workspace_bytes(const struct run *run, bool is_packed)
     const struct step *step = run->step;
     if (run->winograd)
         return winograd_workspace(run);
-    return (has_weights(step) && !is_packed ? packed_bytes(step, run->kernels) : 0) +
+    return (has_weights(step) && !is_packed ? packed_bytes(run) : 0) +
            (kinds[step->kind].workspace ? kinds[step->kind].workspace(run) : 0);
 }
 
@@ -97,7 +103,7 @@ static xgraph_status run_step(struct run *run, void *const *in, void *const *out
     if (has_weights(step) && !run->packed) {
         pack_operand(run, (float *)run->workspace);
         run->packed = (float *)run->workspace;
-        run->workspace += packed_bytes(step, run->kernels);
+        run->workspace += packed_bytes(run);
     }
     return run->winograd ? run_winograd(run) : kinds[step->kind].run(run);
 }
@@ -142,7 +148,7 @@ static void choose_winograd(const xgraph_executable *executable)
         struct run run = start_run(executable, s);
         if (!is_packed(plan, run.step, 1) || !winograd_suits(run.step))
             continue;
-        size_t extra = winograd_packed_bytes(&run) - packed_bytes(run.step, run.kernels);
+        size_t extra = winograd_packed_bytes(&run) - packed_bytes(&run);
         if (extra <= budget) {
             budget -= extra;
             ((struct program *)executable->program)->winograd[s] = true;
@@ -163,7 +169,7 @@ struct layout {
 /* Layers that share their weights share the packed ones too. */
 static bool packs_alike(const struct run *a, const struct run *b)
 {
-    struct view first = weights_view(a->step), second = weights_view(b->step);
+    struct view first = weights_view(a), second = weights_view(b);
     return a->winograd == b->winograd && !memcmp(first.dims, second.dims, WEIGHT_AXES * sizeof *first.dims) &&
            view_same_elements(&first, &second);
 }
@@ -184,7 +190,7 @@ static xgraph_status lay_out_weights(xgraph_executable *executable, struct layou
         TRY((run.winograd ? winograd_pack : pack_constant)(&run, executable->plan.buffers[buffer].constant,
                                                            program->packed[step]));
     }
-    layout->bytes += run.winograd ? winograd_packed_bytes(&run) : packed_bytes(run.step, run.kernels);
+    layout->bytes += run.winograd ? winograd_packed_bytes(&run) : packed_bytes(&run);
     return XGRAPH_OK;
 }
 

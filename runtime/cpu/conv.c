@@ -3,10 +3,11 @@
  * which keeps the micro-kernel busy even on an image of three channels. */
 #include "runtime/cpu/product.h"
 #include "runtime/cpu/weights.h"
+#include "runtime/cpu/windows.h"
 
 #include <string.h>
 
-enum { AXIS_W = SPATIAL_AXES - 1, FEW_CHANNELS = 8 };
+enum { FEW_CHANNELS = 8 };
 
 struct conv {
     struct product product;
@@ -109,9 +110,49 @@ static void locate_rows(const struct product *product, const struct row_request 
 static struct matrix_operands locate_group(const struct product *product, int64_t group)
 {
     const struct run *run = product->run;
-    struct view weights = weights_view(run->step);
+    struct view weights = weights_view(run);
     int64_t column = group * product->columns;
     return operands_at(run, group * packed_matrix_floats(&weights, run->kernels), column, column);
+}
+
+static void convolve_rows(const struct run *run, void *job, int64_t first, int64_t end)
+{
+    const struct conv *conv = job;
+    const struct step *step = run->step;
+    const struct window *window = &step->window;
+    const int64_t *dims = step->out[0].dims, *strides = conv->input.strides;
+    struct strip strip = {
+        .row_stride = window->dilation[AXIS_H] * strides[3],
+        .width = conv->input.dims[4],
+        .pixel_stride = strides[4],
+        .size = window->size[AXIS_W],
+        .step = window->stride[AXIS_W],
+        .dilation = window->dilation[AXIS_W],
+        .channels = dims[1],
+        .group_width = step_group_width(step),
+        .weights = run->packed,
+        .taps = conv->product.taps,
+        .relu = step->activation.function == FUNCTION_RELU,
+    };
+    for (int64_t row = first; row < end; row++) {
+        struct taps_inside deep = taps_inside(step, 0, row / dims[3] % dims[2]),
+                           high = taps_inside(step, AXIS_H, row % dims[3]);
+        strip.image =
+            conv->elements + row / (dims[2] * dims[3]) * strides[0] + deep.start * strides[2] + high.start * strides[3];
+        strip.rows = deep.count * high.count;
+        strip.first_tap = strip.rows ? high.first * strip.size : 0;
+        for (int64_t x = 0; x < dims[4]; x += STRIP_PIXELS) {
+            struct matrix_operands operands = operands_at(run, 0, 0, (row * dims[4] + x) * dims[1]);
+            strip.column = x * strip.step - window->pad_before[AXIS_W];
+            strip.pixels = (int)MIN(STRIP_PIXELS, dims[4] - x);
+            strip.bias = operands.bias;
+            strip.residual = operands.residual;
+            strip.out = operands.out;
+            run->kernels->convolve_strip(&strip);
+            finish_rows(run, step->activation, &operands, 0,
+                        (struct result_block){.rows = 1, .columns = strip.pixels * dims[1]});
+        }
+    }
 }
 
 xgraph_status run_conv(const struct run *run)
@@ -126,13 +167,17 @@ xgraph_status run_conv(const struct run *run)
         .columns = filters / step->groups,
         .depth = step->in[1].dims[1],
         .stride = filters,
-        .activation = step->function,
+        .activation = step->activation,
         .locate_rows = locate_rows,
         .locate_matrix = locate_group,
     };
     if (needs_staging(step))
         stage(run, &conv);
     conv.product.taps = shape_count(SPATIAL_AXES, conv.window.size);
-    run_product(&conv.product);
+    if (runs_in_strips(run))
+        run_ranges(run, conv.product.rows / step->out[0].dims[4], step->out[0].dims[4] * filters * 2, convolve_rows,
+                   &conv);
+    else
+        run_product(&conv.product);
     return XGRAPH_OK;
 }

@@ -1,178 +1,133 @@
-/* Elementwise steps and copies: the views are merged into as few and as long rows as they allow. */
+/* Elementwise steps and copies. The views are merged as far as they allow, and taken a matrix at a time. */
 #include "runtime/cpu/steps.h"
 
-#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { MAX_OPERANDS = 4 };
+enum { OPERANDS = 1 + MAP_INPUTS, PIECE_COLUMNS = 128, PIECE_ELEMENTS = 2048 };
 
 struct map {
     enum function function;
+    struct activation activation;
     int count;
-    struct view views[MAX_OPERANDS]; /* the output, then the inputs */
-    char *starts[MAX_OPERANDS];
+    struct view views[OPERANDS]; /* the output, then the inputs */
+    char *starts[OPERANDS];
     atomic_bool divided_by_zero;
 };
 
-struct row {
+struct matrix {
     char *start;
-    int64_t step;
+    int64_t row_stride, step;
     xgraph_type type;
 };
 
-static int64_t int_at(const struct row *row, int64_t i)
+static struct matrix moved(struct matrix matrix, int64_t row, int64_t column)
 {
-    return element_as_int(row->type, row->start, i * row->step);
+    matrix.start += (row * matrix.row_stride + column * matrix.step) * (int64_t)type_size(matrix.type);
+    return matrix;
 }
 
-static double real_at(const struct row *row, int64_t i)
+void activate(const struct run *run, struct activation activation, struct result_block block)
 {
-    return element_as_double(row->type, row->start, i * row->step);
+    struct mapping mapping = {{{block.out, block.stride, false}, {&activation.b, 0, true}, {&activation.c, 0, true}},
+                              block.out,
+                              block.stride,
+                              block.rows,
+                              block.columns};
+    if (activation.function)
+        run->kernels->map(activation.function, &mapping);
+    mapping.in[1] = (struct map_input){block.gate, block.stride, false};
+    if (block.gate)
+        run->kernels->map(FUNCTION_MUL, &mapping);
 }
 
-static inline void copy_elements(struct row to, struct row from, int64_t count, int64_t size)
+static void copy_block(const struct matrix *operands, int64_t rows, int64_t columns)
 {
-    for (int64_t i = 0; i < count; i++)
-        memcpy(to.start + i * to.step * size, from.start + i * from.step * size, size);
-}
-
-static void copy_row(struct row to, struct row from, int64_t count)
-{
-    size_t size = type_size(to.type);
-    if (to.step == 1 && from.step == 1)
-        memcpy(to.start, from.start, count * size);
-    else if (size == sizeof(float))
-        copy_elements(to, from, count, sizeof(float));
-    else
-        copy_elements(to, from, count, (int64_t)size);
-}
-
-static void select_row(const struct row *rows, int64_t count)
-{
-    int64_t size = (int64_t)type_size(rows[0].type);
-    for (int64_t i = 0; i < count; i++) {
-        const struct row *chosen = &rows[rows[1].start[i * rows[1].step] ? 2 : 3];
-        memcpy(rows[0].start + i * size, chosen->start + i * chosen->step * size, size);
+    const struct matrix *to = &operands[0], *from = &operands[1];
+    int64_t size = (int64_t)type_size(to->type);
+    if (size == sizeof(float)) {
+        copy_matrix((float *)from->start, from->row_stride, from->step, rows, columns, (float *)to->start,
+                    to->row_stride);
+        return;
     }
+    for (int64_t row = 0, run = from->step == 1 ? columns : 1; row < rows; row++)
+        for (int64_t i = 0; i < columns; i += run)
+            memcpy(moved(*to, row, i).start, moved(*from, row, i).start, run * size);
 }
 
-static int64_t integer_power(int64_t base, int64_t exponent)
+static int64_t integer_at(const struct matrix *matrix, int64_t row, int64_t column)
 {
-    if (exponent < 0 && base != 1 && base != -1)
-        return 0;
-    uint64_t power = 1, square = base;
-    for (uint64_t bits = exponent; bits; bits >>= 1, square *= square)
-        power *= bits & 1 ? square : 1;
-    return (int64_t)power;
+    return element_as_int(matrix->type, matrix->start, row * matrix->row_stride + column * matrix->step);
 }
 
-static int64_t integer_quotient(struct map *map, int64_t a, int64_t b)
+static void integer_block(struct map *map, const struct matrix *operands, int64_t rows, int64_t columns)
 {
-    if (!b)
-        map->divided_by_zero = true;
-    if (b == 0 || b == -1) /* the smallest integer over -1 would trap */
-        return map->function == FUNCTION_DIV ? (int64_t)(0 - (uint64_t)a) : 0;
-    if (map->function == FUNCTION_DIV)
-        return a / b;
-    int64_t rest = a % b;
-    return map->function == FUNCTION_MOD && rest && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
-static int64_t integer_result(struct map *map, int64_t a, int64_t b)
-{
-    switch (map->function) {
-    case FUNCTION_ADD:
-        return (int64_t)((uint64_t)a + b);
-    case FUNCTION_SUB:
-        return (int64_t)((uint64_t)a - b);
-    case FUNCTION_MUL:
-        return (int64_t)((uint64_t)a * b);
-    case FUNCTION_DIV:
-    case FUNCTION_MOD:
-    case FUNCTION_FMOD:
-        return integer_quotient(map, a, b);
-    case FUNCTION_MAX:
-        return MAX(a, b);
-    case FUNCTION_POW:
-        return integer_power(a, b);
-    case FUNCTION_AND:
-        return a && b;
-    case FUNCTION_EQUAL:
-        return a == b;
-    case FUNCTION_GREATER_OR_EQUAL:
-        return a >= b;
-    default:
-        return a;
-    }
-}
-
-static double real_result(enum function function, double a, double b)
-{
-    switch (function) {
-    case FUNCTION_SQRT:
-        return sqrt(a);
-    case FUNCTION_IS_NAN:
-        return isnan(a) != 0;
-    case FUNCTION_POW:
-        return b == 2 ? a * a : b == 3 ? a * a * a : pow(a, b);
-    case FUNCTION_FMOD:
-        return fmod(a, b);
-    case FUNCTION_EQUAL:
-        return a == b;
-    case FUNCTION_GREATER_OR_EQUAL:
-        return a >= b;
-    default:
-        return a;
-    }
-}
-
-static void scalar_row(struct map *map, const struct row *rows, int64_t count)
-{
-    const struct row *a = &rows[1], *b = &rows[map->count - 1];
-    bool real = a->type == XGRAPH_FLOAT32 || b->type == XGRAPH_FLOAT32;
-    for (int64_t i = 0; i < count; i++) {
-        if (real)
-            element_set_double(rows->type, rows->start, i, real_result(map->function, real_at(a, i), real_at(b, i)));
-        else
-            element_set_int(rows->type, rows->start, i, integer_result(map, int_at(a, i), int_at(b, i)));
-    }
-}
-
-/* The enum unary or enum binary for a float32 function, or -1. */
-static int vector_kernel(enum function function)
-{
-    static const int plus_one[FUNCTIONS] = {
-        [FUNCTION_RELU] = UNARY_RELU + 1, [FUNCTION_GELU] = UNARY_GELU + 1, [FUNCTION_GELU_TANH] = UNARY_GELU_TANH + 1,
-        [FUNCTION_ERF] = UNARY_ERF + 1,   [FUNCTION_TANH] = UNARY_TANH + 1, [FUNCTION_ADD] = BINARY_ADD + 1,
-        [FUNCTION_SUB] = BINARY_SUB + 1,  [FUNCTION_MUL] = BINARY_MUL + 1,  [FUNCTION_DIV] = BINARY_DIV + 1,
-        [FUNCTION_MAX] = BINARY_MAX + 1,
-    };
-    return plus_one[function] - 1;
-}
-
-/* Strided inputs are gathered first, a piece at a time. */
-static void vector_row(const struct cpu_kernels *kernels, const struct map *map, const struct row *rows, int64_t count)
-{
-    enum { PIECE = 512 };
-    float gathered[2][PIECE];
-    int kernel = vector_kernel(map->function);
-    for (int64_t done = 0; done < count; done += PIECE) {
-        int64_t length = MIN(PIECE, count - done), steps[2] = {0};
-        float *in[2] = {0}, *out = (float *)rows[0].start + done;
-        for (int i = 0; i < map->count - 1 && i < 2; i++) {
-            steps[i] = rows[i + 1].step;
-            in[i] = (float *)rows[i + 1].start + done * steps[i];
-            if (steps[i] == 1 || (steps[i] == 0 && map->count == 3))
-                continue;
-            copy_elements((struct row){.start = (char *)gathered[i], .step = 1},
-                          (struct row){.start = (char *)in[i], .step = steps[i]}, length, sizeof(float));
-            in[i] = gathered[i];
-            steps[i] = 1;
+    for (int64_t row = 0; row < rows; row++) {
+        for (int64_t i = 0; i < columns; i++) {
+            int64_t second = integer_at(&operands[2], row, i);
+            if (!second && function_facts[map->function].class == DIVISION)
+                map->divided_by_zero = true;
+            element_set_int(operands->type, operands->start, row * operands->row_stride + i,
+                            integer_result(map->function, integer_at(&operands[1], row, i), second,
+                                           integer_at(&operands[3], row, i)));
         }
-        if (map->count == 2)
-            kernels->unary(kernel, in[0], out, length);
-        else
-            kernels->binary(kernel, in[0], steps[0], in[1], steps[1], out, length);
+    }
+}
+
+static bool suits_kernels(const struct matrix *matrix)
+{
+    return matrix->type == XGRAPH_FLOAT32 && (matrix->step == 0 || matrix->step == 1);
+}
+
+static struct map_input as_floats(const struct matrix *in, int64_t rows, int64_t columns, float *room)
+{
+    if (suits_kernels(in))
+        return (struct map_input){(float *)in->start, in->row_stride, !in->step};
+    if (in->type == XGRAPH_FLOAT32)
+        copy_matrix((float *)in->start, in->row_stride, in->step, rows, columns, room, columns);
+    for (int64_t row = 0; row < rows && in->type != XGRAPH_FLOAT32; row++) {
+        const char *first = moved(*in, row, 0).start;
+        for (int64_t i = 0; i < columns; i++)
+            room[row * columns + i] =
+                in->type == XGRAPH_BOOL ? (float)(first[i * in->step] != 0) : (float)integer_at(in, row, i);
+    }
+    return (struct map_input){room, columns, false};
+}
+
+/* Unless all operands suit the kernels, it has at most PIECE_ELEMENTS. */
+static void real_piece(const struct run *run, const struct map *map, const struct matrix *operands, int64_t rows,
+                       int64_t columns)
+{
+    float room[OPERANDS][PIECE_ELEMENTS];
+    bool converts = operands->type != XGRAPH_FLOAT32;
+    struct mapping mapping = {.out = converts ? room[0] : (float *)operands->start,
+                              .out_stride = converts ? columns : operands->row_stride,
+                              .rows = rows,
+                              .columns = columns};
+    for (int i = 1; i < OPERANDS; i++)
+        mapping.in[i - 1] = i < map->count ? as_floats(&operands[i], rows, columns, room[i]) : mapping.in[0];
+    run->kernels->map(map->function, &mapping);
+    activate(run, map->activation, (struct result_block){mapping.out, NULL, mapping.out_stride, rows, columns});
+    for (int64_t row = 0; row < rows && converts; row++)
+        for (int64_t i = 0; i < columns; i++)
+            element_set_double(operands->type, operands->start, row * operands->row_stride + i,
+                               room[0][row * columns + i]);
+}
+
+static void real_block(const struct run *run, const struct map *map, const struct matrix *operands, int64_t rows,
+                       int64_t columns)
+{
+    bool whole = true;
+    for (int i = 0; i < OPERANDS; i++)
+        whole &= suits_kernels(&operands[i]);
+    int64_t width = whole ? columns : MIN(columns, PIECE_COLUMNS), height = whole ? rows : PIECE_ELEMENTS / width;
+    for (int64_t row = 0; row < rows; row += height) {
+        for (int64_t column = 0; column < columns; column += width) {
+            struct matrix piece[OPERANDS];
+            for (int i = 0; i < OPERANDS; i++)
+                piece[i] = moved(operands[i], row, column);
+            real_piece(run, map, piece, MIN(height, rows - row), MIN(width, columns - column));
+        }
     }
 }
 
@@ -180,51 +135,98 @@ static void map_range(const struct run *run, void *job, int64_t first, int64_t e
 {
     struct map *map = job;
     int last = map->views[0].rank - 1;
-    int64_t width = map->views[0].dims[last];
-    struct row rows[MAX_OPERANDS];
-    for (int64_t count; first < end; first += count) {
-        count = MIN(width - first % width, end - first);
+    int64_t width = map->views[0].dims[last], height = map->views[0].dims[last - 1];
+    for (int64_t rows, columns; first < end; first += rows * columns) {
         int64_t row = first / width, column = first % width;
-        for (int i = 0; i < MAX_OPERANDS; i++) {
+        columns = MIN(width - column, end - first);
+        rows = columns == width ? MIN((end - first) / width, height - row % height) : 1;
+        struct matrix operands[OPERANDS];
+        bool real = false;
+        for (int i = 0; i < map->count; i++) {
             const struct view *view = &map->views[i];
-            int64_t position = i < map->count ? view_position(view, last, row) + column * view->strides[last] : 0;
-            rows[i] = (struct row){map->starts[MIN(i, map->count - 1)] + position * (int64_t)type_size(view->type),
-                                   view->strides[last], view->type};
+            char *start = map->starts[i] + view_position(view, last, row) * (int64_t)type_size(view->type);
+            operands[i] =
+                moved((struct matrix){start, view->strides[last - 1], view->strides[last], view->type}, 0, column);
+            real |= view->type == XGRAPH_FLOAT32;
         }
+        for (int i = map->count; i < OPERANDS; i++)
+            operands[i] = operands[1];
         if (map->function == FUNCTION_COPY)
-            copy_row(rows[0], rows[1], count);
-        else if (map->function == FUNCTION_WHERE)
-            select_row(rows, count);
-        else if (rows[0].type == XGRAPH_FLOAT32 && vector_kernel(map->function) >= 0)
-            vector_row(run->kernels, map, rows, count);
+            copy_block(operands, rows, columns);
+        else if (real)
+            real_block(run, map, operands, rows, columns);
         else
-            scalar_row(map, rows, count);
+            integer_block(map, operands, rows, columns);
     }
 }
 
+static void add_unit_axis(struct map *map, int axis)
+{
+    for (struct view *view = map->views; view < map->views + map->count; view++) {
+        view->dims[view->rank] = view->strides[view->rank] = 1;
+        view->rank++;
+        *view = view_move_axis(view, view->rank - 1, axis);
+    }
+}
+
+/* The last two axes are the matrices. The output's rows are dense, and a transposed input's columns. */
 static void run_map(const struct run *run, struct map *map)
 {
-    views_coalesce(map->views, map->count);
-    run_ranges(run, view_count(map->views), 1, map_range, map);
+    struct view *views = map->views;
+    views_coalesce(views, map->count);
+    if (!view_has_dense_rows(views))
+        add_unit_axis(map, views->rank);
+    if (views->rank == 1)
+        add_unit_axis(map, 0);
+    int last = views->rank - 1, across = last - 1;
+    for (int i = 1; i < map->count; i++)
+        for (int axis = 0; axis < last && llabs(views[i].strides[last]) > 1; axis++)
+            across = views[i].strides[axis] == 1 ? axis : across;
+    for (int i = 0; i < map->count; i++)
+        views[i] = view_move_axis(&views[i], across, last - 1);
+    run_ranges(run, view_count(views), 1, map_range, map);
 }
 
 void copy_view(const struct run *run, const struct view *from, const void *source, const struct view *to,
                void *destination)
 {
-    run_map(run,
-            &(struct map){
-                .function = FUNCTION_COPY, .count = 2, .views = {*to, *from}, .starts = {destination, (char *)source}});
+    int order[XGRAPH_MAX_RANK];
+    view_memory_order(to, order);
+    run_map(run, &(struct map){.function = FUNCTION_COPY,
+                               .count = 2,
+                               .views = {view_permute(to, order), view_permute(from, order)},
+                               .starts = {destination, (char *)source}});
 }
 
 xgraph_status run_elementwise(const struct run *run)
 {
     const struct step *step = run->step;
-    struct map map = {.function = step->function, .count = 1, .views = {step->out[0]}, .starts = {run->out[0]}};
-    for (; map.count < MAX_OPERANDS && step->in[map.count - 1].buffer; map.count++) {
+    struct map map = {step->function, step->activation, 1, {step->out[0]}, {run->out[0]}, false};
+    for (; map.count < OPERANDS && step->in[map.count - 1].buffer; map.count++) {
         map.views[map.count] = step->in[map.count - 1];
         map.starts[map.count] = (char *)run->in[map.count - 1];
     }
     run_map(run, &map);
     REQUIRE_ARGUMENT(!map.divided_by_zero, "an integer is divided by zero");
+    return XGRAPH_OK;
+}
+
+static void rotate_range(const struct run *run, void *job, int64_t first, int64_t end)
+{
+    (void)job;
+    const struct view *in = run->step->in;
+    int last = in->rank - 1;
+    for (int64_t row = first; row < end; row++) {
+        const float *rows[MAP_INPUTS];
+        for (int i = 0; i < MAP_INPUTS; i++)
+            rows[i] = (const float *)run->in[i] + view_position(&in[i], last, row);
+        run->kernels->rotate(rows[0], rows[1], rows[2], (float *)run->out[0] + row * in->dims[last], in->dims[last]);
+    }
+}
+
+xgraph_status run_rotary(const struct run *run)
+{
+    const struct view *x = run->step->in;
+    run_ranges(run, shape_count(x->rank - 1, x->dims), x->dims[x->rank - 1], rotate_range, NULL);
     return XGRAPH_OK;
 }

@@ -1,4 +1,4 @@
-/* Steps that join and gather. They check each index before they use it. */
+/* Steps that join, gather and scatter. They check each index before they use it. */
 #include "runtime/cpu/steps.h"
 
 #include <string.h>
@@ -40,13 +40,19 @@ xgraph_status run_gather(const struct run *run)
     return XGRAPH_OK;
 }
 
+/* The elements of `data` that the step's indices mean, if all of those are zero. */
+static struct view at_index_zero(const struct step *step, const struct view *data)
+{
+    struct view view = step->in[1];
+    memcpy(view.strides, data->strides, sizeof view.strides);
+    view.strides[step->axis] = 0;
+    return view;
+}
+
 xgraph_status run_gather_elements(const struct run *run)
 {
-    const struct view *data = run->step->in, *out = run->step->out;
+    const struct view *data = run->step->in, *out = run->step->out, others = at_index_zero(run->step, data);
     int axis = run->step->axis;
-    struct view others = *out;
-    memcpy(others.strides, data->strides, sizeof others.strides);
-    others.strides[axis] = 0;
     for (int64_t i = 0, count = view_count(out), index; i < count; i++) {
         TRY(read_index(run, i, data->dims[axis], &index));
         copy_slice(run, i, view_position(&others, others.rank, i) + index * data->strides[axis],
@@ -66,6 +72,40 @@ xgraph_status run_gather_nd(const struct run *run)
             slice = slice * data->dims[1 + axis] + index;
         }
         copy_slice(run, i, slice, out->dims[2] * (int64_t)type_size(out->type));
+    }
+    return XGRAPH_OK;
+}
+
+static void update(const struct run *run, int64_t to, int64_t from)
+{
+    enum function fold = run->step->function;
+    xgraph_type type = run->step->out[0].type;
+    int64_t size = (int64_t)type_size(type);
+    char *element = (char *)run->out[0] + to * size;
+    const char *given = (const char *)run->in[2] + from * size;
+    if (!fold) {
+        memcpy(element, given, size);
+    } else if (type == XGRAPH_FLOAT32) {
+        struct map_input a = {(float *)element, 0, true}, b = {(const float *)given, 0, true};
+        run->kernels->map(fold, &(struct mapping){{a, b, b}, (float *)element, 0, 1, 1});
+    } else {
+        element_set_int(type, element, 0,
+                        integer_result(fold, element_as_int(type, element, 0), element_as_int(type, given, 0), 0));
+    }
+}
+
+xgraph_status run_scatter(const struct run *run)
+{
+    const struct view *in = run->step->in, *out = run->step->out, others = at_index_zero(run->step, out);
+    int axis = run->step->axis, last = out->rank - 1;
+    copy_view(run, in, run->in[0], out, run->out[0]);
+    for (int64_t row = 0, rows = shape_count(last, others.dims), index; row < rows; row++) {
+        int64_t indices = view_position(&in[1], last, row), updates = view_position(&in[2], last, row);
+        for (int64_t i = 0, start = view_position(&others, last, row); i < others.dims[last]; i++) {
+            TRY(read_index(run, indices + i * in[1].strides[last], out->dims[axis], &index));
+            update(run, start + i * others.strides[last] + index * out->strides[axis],
+                   updates + i * in[2].strides[last]);
+        }
     }
     return XGRAPH_OK;
 }

@@ -14,7 +14,7 @@ static void locate_rows(const struct product *product, const struct row_request 
 static struct matrix_operands locate_matrix(const struct product *product, int64_t matrix)
 {
     const struct run *run = product->run;
-    struct view weights = weights_view(run->step);
+    struct view weights = weights_view(run);
     int64_t inner = run->step->out[0].dims[1], distinct = weights.dims[WEIGHT_INNER];
     int64_t packed = matrix / inner % weights.dims[WEIGHT_OUTER] * distinct + matrix % distinct;
     return operands_at(run, packed * packed_matrix_floats(&weights, run->kernels), 0,
@@ -32,7 +32,7 @@ xgraph_status run_matmul(const struct run *run)
         .taps = 1,
         .depth = run->step->in[0].dims[3],
         .stride = dims[3],
-        .activation = run->step->function,
+        .activation = run->step->activation,
         .locate_rows = locate_rows,
         .locate_matrix = locate_matrix,
     });

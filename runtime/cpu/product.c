@@ -23,11 +23,14 @@ struct block {
 
 const float padding_row[MAX_BLOCK_DEPTH] = {0};
 
-static enum activation activation_of(enum function function)
+void finish_rows(const struct run *run, struct activation activation, const struct matrix_operands *operands,
+                 int64_t at, struct result_block block)
 {
-    if (function == FUNCTION_NONE)
-        return ACTIVATION_NONE;
-    return function == FUNCTION_RELU ? ACTIVATION_RELU : ACTIVATION_GELU;
+    activation.function = activation.function == FUNCTION_RELU ? FUNCTION_NONE : activation.function;
+    block.out = operands->out + at;
+    block.gate = operands->gate ? operands->gate + at : NULL;
+    if (activation.function || block.gate)
+        activate(run, activation, block);
 }
 
 static void multiply_block(const struct blocking *blocking, struct block *block)
@@ -38,7 +41,9 @@ static void multiply_block(const struct blocking *blocking, struct block *block)
     struct row_request *request = &block->request;
     const float *pieces[MAX_BLOCK_TAPS * TILE_ROWS];
     int64_t width = kernels->panel_columns, panel_floats = product->taps * product->depth * width;
-    const float *b = operands->packed + (request->tap * product->depth + request->start) * width;
+    int64_t first_row_of_b = request->tap * product->depth + request->start;
+    int64_t first_column = block->first_panel * width,
+            columns = MIN(block->end_panel * width, product->columns) - first_column;
     const float *addend = block->is_first ? operands->residual : operands->out;
     int64_t row_bytes = width * (int64_t)sizeof(float), fetched = 0;
     /* Each tile fetches its share of the upcoming panel. */
@@ -48,7 +53,7 @@ static void multiply_block(const struct blocking *blocking, struct block *block)
         .taps = request->taps,
         .depth = block->depth,
         .scale = product->run->step->scale,
-        .activation = block->is_last ? activation_of(product->activation) : ACTIVATION_NONE,
+        .relu = block->is_last && product->activation.function == FUNCTION_RELU,
         .stride = product->stride,
         .upcoming_step = MIN(share, width),
     };
@@ -60,7 +65,8 @@ static void multiply_block(const struct blocking *blocking, struct block *block)
         product->locate_rows(product, request, pieces);
         for (int64_t panel = block->first_panel; panel < block->end_panel; panel++) {
             int64_t column = panel * width, at = request->row * product->stride + column;
-            tile.b = b + panel * panel_floats;
+            tile.b = operands->packed + panel * panel_floats +
+                     first_row_of_b * panel_width(kernels, product->columns - column);
             tile.upcoming = (uintptr_t)tile.b + ahead;
             tile.columns = (int)MIN(width, product->columns - column);
             tile.bias = block->is_first && operands->bias ? operands->bias + column : NULL;
@@ -68,6 +74,9 @@ static void multiply_block(const struct blocking *blocking, struct block *block)
             tile.out = operands->out + at;
             kernels->multiply(&tile);
         }
+        if (block->is_last)
+            finish_rows(product->run, product->activation, operands, request->row * product->stride + first_column,
+                        (struct result_block){.stride = product->stride, .rows = tile.rows, .columns = columns});
         ahead += tile.upcoming_step * tile.taps * tile.depth;
         fetched += (int64_t)tile.upcoming_step;
         if (fetched >= row_bytes)
@@ -135,7 +144,9 @@ void run_product(const struct product *product)
 
 struct matrix_operands operands_at(const struct run *run, int64_t packed, int64_t bias, int64_t out)
 {
-    const float *biases = run->in[OPERAND_BIAS], *residual = run->in[OPERAND_RESIDUAL];
+    const float *biases = run->in[OPERAND_BIAS];
+    const float *fourth = run->in[OPERAND_RESIDUAL] ? (const float *)run->in[OPERAND_RESIDUAL] + out : NULL;
     return (struct matrix_operands){run->packed + packed, biases ? biases + bias : NULL,
-                                    residual ? residual + out : NULL, (float *)run->out[0] + out};
+                                    run->step->gated ? NULL : fourth, run->step->gated ? fourth : NULL,
+                                    (float *)run->out[0] + out};
 }

@@ -16,22 +16,26 @@ struct row_request {
 
 /* Where one matrix of a batch has its other operands. */
 struct matrix_operands {
-    const float *packed, *bias, *residual;
+    const float *packed, *bias, *residual, *gate;
     float *out;
 };
 
-/* out = activation(scale * A x B + bias + residual) for each matrix, with the scale of `run`'s step. */
+/* out = activation(scale * A x B + bias + residual) * gate for each matrix, with the scale of `run`'s step. */
 struct product {
     const struct run *run;
     int64_t matrices, rows, columns, taps, depth;
     int64_t stride; /* between the rows of the output */
-    enum function activation;
+    struct activation activation;
     /* Fills in `pieces`, as for struct tile. */
     void (*locate_rows)(const struct product *product, const struct row_request *request, const float **pieces);
     struct matrix_operands (*locate_matrix)(const struct product *product, int64_t matrix);
 };
 
 void run_product(const struct product *product);
+
+/* Applies the gate, and any activation but Relu, which the kernels do themselves. The block starts at element `at`. */
+void finish_rows(const struct run *run, struct activation activation, const struct matrix_operands *operands,
+                 int64_t at, struct result_block block);
 
 /* The step's own operands, at these offsets in elements. */
 struct matrix_operands operands_at(const struct run *run, int64_t packed, int64_t bias, int64_t out);

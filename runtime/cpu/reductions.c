@@ -1,141 +1,182 @@
-/* Steps that reduce rows or windows: mean, softmax, layer normalization and pooling. */
+/* Steps that fold, sum up or rank the last axis of [outer, inner, n]. */
 #include "runtime/cpu/steps.h"
 
 #include <math.h>
+#include <string.h>
 
-/* Neighbouring means advance together, since after a convolution they share cache lines. */
-static void mean_range(const struct run *run, void *job, int64_t first, int64_t end)
+/* The kernels fold so many rows in floats. Their results are then folded in doubles, so a long sum keeps its digits. */
+enum { FOLDED_ROWS = 128, FOLDED_COLUMNS = 256, ROW_LANES = 16 };
+
+static const char *line_of(const struct run *run, int64_t line)
 {
-    (void)job;
-    enum { TOGETHER = 16 };
     const struct view *x = run->step->in;
-    for (int64_t count; first < end; first += count) {
-        count = MIN(MIN(end - first, x->dims[1] - first % x->dims[1]), TOGETHER);
-        const float *start = (const float *)run->in[0] + view_position(x, 2, first);
-        double sums[TOGETHER] = {0};
-        for (int64_t n = 0; n < x->dims[2]; n++)
-            for (int64_t i = 0; i < count; i++)
-                sums[i] += start[i * x->strides[1] + n * x->strides[2]];
-        for (int64_t i = 0; i < count; i++)
-            ((float *)run->out[0])[first + i] = (float)(sums[i] / (double)x->dims[2]);
+    return (const char *)run->in[0] + view_position(x, 2, line) * (int64_t)type_size(x->type);
+}
+
+static double fold_reals(enum function fold, double a, double b)
+{
+    if (fold == FUNCTION_ADD || fold == FUNCTION_MUL)
+        return fold == FUNCTION_ADD ? a + b : a * b;
+    return isnan(a) || (fold == FUNCTION_MAX ? a > b : a < b) ? a : b;
+}
+
+static void fold_columns(const struct run *run, const float *matrix, int64_t stride, int64_t rows, int64_t columns,
+                         double *results)
+{
+    float part[FOLDED_COLUMNS];
+    for (int64_t row = 0; row < rows; row += FOLDED_ROWS) {
+        memcpy(part, matrix + row * stride, columns * sizeof *part);
+        struct map_input so_far = {part, 0, false}, rest = {matrix + MIN(row + 1, rows - 1) * stride, stride, false};
+        run->kernels->map(run->step->function,
+                          &(struct mapping){{so_far, rest, rest}, part, 0, MIN(FOLDED_ROWS, rows - row) - 1, columns});
+        for (int64_t i = 0; i < columns; i++)
+            results[i] = row ? fold_reals(run->step->function, results[i], part[i]) : part[i];
     }
 }
 
-xgraph_status run_mean(const struct run *run)
+static double fold_line(const struct run *run, const float *line, int64_t step, int64_t length)
 {
-    run_ranges(run, view_count(run->step->out), run->step->in[0].dims[2], mean_range, NULL);
-    return XGRAPH_OK;
+    double lanes[ROW_LANES] = {*line};
+    int64_t rows = step == 1 ? length / ROW_LANES : 0;
+    fold_columns(run, line, ROW_LANES, rows, ROW_LANES, lanes);
+    for (int lane = 1; lane < ROW_LANES && rows; lane++)
+        lanes[0] = fold_reals(run->step->function, lanes[0], lanes[lane]);
+    for (int64_t i = MAX(rows * ROW_LANES, 1); i < length; i++)
+        lanes[0] = fold_reals(run->step->function, lanes[0], line[i * step]);
+    return lanes[0];
 }
 
-static void normalize_range(const struct run *run, void *job, int64_t first, int64_t end)
+/* After a convolution, neighbouring lines are neighbours in memory, and are folded together. */
+static void fold_real_range(const struct run *run, void *job, int64_t first, int64_t end)
 {
     (void)job;
-    int64_t width = run->step->in[0].dims[1];
-    for (int64_t row = first; row < end; row++) {
-        const float *x = (const float *)run->in[0] + row * width;
-        float *out = (float *)run->out[0] + row * width;
-        if (run->step->kind == STEP_SOFTMAX)
-            run->kernels->softmax(x, out, width);
+    const struct view *x = run->step->in;
+    bool together = x->dims[1] > 1 && x->strides[1] == 1;
+    for (int64_t count; first < end; first += count) {
+        double results[FOLDED_COLUMNS];
+        const float *line = (const float *)line_of(run, first);
+        count = together ? MIN(MIN(end - first, x->dims[1] - first % x->dims[1]), FOLDED_COLUMNS) : 1;
+        if (together)
+            fold_columns(run, line, x->strides[2], x->dims[2], count, results);
         else
-            run->kernels->layer_norm(x, run->in[1], run->in[OPERAND_BIAS], run->step->epsilon, out, width);
+            results[0] = fold_line(run, line, x->strides[2], x->dims[2]);
+        double share = run->step->averages ? 1 / (double)x->dims[2] : 1;
+        for (int64_t i = 0; i < count; i++)
+            ((float *)run->out[0])[first + i] = (float)(results[i] * share);
     }
 }
 
-xgraph_status run_normalization(const struct run *run)
+static void fold_integer_range(const struct run *run, void *job, int64_t first, int64_t end)
 {
-    run_ranges(run, run->step->in[0].dims[0], run->step->in[0].dims[1], normalize_range, NULL);
+    (void)job;
+    const struct view *x = run->step->in;
+    for (int64_t i = first; i < end; i++) {
+        const char *line = line_of(run, i);
+        int64_t result = element_as_int(x->type, line, 0);
+        for (int64_t n = 1; n < x->dims[2]; n++)
+            result = integer_result(run->step->function, result, element_as_int(x->type, line, n * x->strides[2]), 0);
+        element_set_int(x->type, run->out[0], i, result);
+    }
+}
+
+xgraph_status run_reduce(const struct run *run)
+{
+    enum { LEAST_LINES_OF_A_TASK = 64 };
+    const struct view *x = run->step->in;
+    int64_t cost = x->strides[1] == 1 ? MIN(x->dims[2], ELEMENTS_PER_TASK / LEAST_LINES_OF_A_TASK) : x->dims[2];
+    run_ranges(run, view_count(run->step->out), cost, x->type == XGRAPH_FLOAT32 ? fold_real_range : fold_integer_range,
+               NULL);
     return XGRAPH_OK;
 }
 
-/* The taps of one window that fall inside the input, as a view of them, and the coordinates of the first. */
-struct pooled {
-    struct view taps;
-    const float *first;
-    int64_t corner[SPATIAL_AXES];
+static void sum_up_range(const struct run *run, void *job, int64_t first, int64_t end)
+{
+    (void)job;
+    const struct view *x = run->step->in;
+    for (int64_t i = first; i < end; i++) {
+        const char *line = line_of(run, i);
+        double real = 0;
+        uint64_t integer = 0;
+        for (int64_t n = 0, at = i * x->dims[2]; n < x->dims[2]; n++, at++) {
+            if (x->type == XGRAPH_FLOAT32)
+                ((float *)run->out[0])[at] = (float)(real += ((const float *)line)[n * x->strides[2]]);
+            else
+                element_set_int(x->type, run->out[0], at,
+                                (int64_t)(integer += element_as_int(x->type, line, n * x->strides[2])));
+        }
+    }
+}
+
+xgraph_status run_cumulative_sum(const struct run *run)
+{
+    const int64_t *dims = run->step->in[0].dims;
+    run_ranges(run, dims[0] * dims[1], dims[2], sum_up_range, NULL);
+    return XGRAPH_OK;
+}
+
+/* The best elements so far, by their indices, with the worst of them on top. */
+struct ranking {
+    const struct step *step;
+    const char *line;
+    int64_t *heap;
 };
 
-static struct pooled clip_window(const struct run *run, int64_t image, int64_t position)
+static int64_t merit(const struct ranking *ranking, int64_t index)
 {
-    const struct view *x = run->step->in, *out = run->step->out;
-    const struct window *window = &run->step->window;
-    struct pooled pooled = {.taps.rank = SPATIAL_AXES};
-    int64_t offset = image * x->strides[0];
-    for (int axis = SPATIAL_AXES - 1; axis >= 0; position /= out->dims[2 + axis--]) {
-        int64_t dilation = window->dilation[axis];
-        int64_t start = position % out->dims[2 + axis] * window->stride[axis] - window->pad_before[axis];
-        int64_t skipped = divide_up(MAX(-start, 0), dilation);
-        int64_t end = MIN(divide_up(MAX(x->dims[2 + axis] - start, 0), dilation), window->size[axis]);
-        pooled.corner[axis] = start + skipped * dilation;
-        pooled.taps.dims[axis] = MAX(end - skipped, 0);
-        pooled.taps.strides[axis] = dilation * x->strides[2 + axis];
-        offset += end > skipped ? pooled.corner[axis] * x->strides[2 + axis] : 0;
+    const struct view *x = ranking->step->in;
+    int32_t bits = 0;
+    if (x->type == XGRAPH_FLOAT32)
+        memcpy(&bits, (const float *)ranking->line + index * x->strides[2], sizeof bits);
+    int64_t order = x->type == XGRAPH_FLOAT32 ? order_of_float(bits)
+                                              : element_as_int(x->type, ranking->line, index * x->strides[2]);
+    return ranking->step->smallest ? ~order : order;
+}
+
+static bool is_worse(const struct ranking *ranking, int64_t a, int64_t b)
+{
+    int64_t first = merit(ranking, a), second = merit(ranking, b);
+    return first != second ? first < second : a > b;
+}
+
+static void sink(const struct ranking *ranking, int64_t index, int64_t place, int64_t size)
+{
+    int64_t *heap = ranking->heap;
+    for (int64_t child; (child = 2 * place + 1) < size; place = child) {
+        child += child + 1 < size && is_worse(ranking, heap[child + 1], heap[child]);
+        if (is_worse(ranking, index, heap[child]))
+            break;
+        heap[place] = heap[child];
     }
-    pooled.first = (const float *)run->in[0] + offset;
-    return pooled;
+    heap[place] = index;
 }
 
-static int64_t index_of_tap(const struct step *step, const struct pooled *pooled, int64_t tap)
-{
-    int64_t at[SPATIAL_AXES], index = 0;
-    for (int axis = SPATIAL_AXES - 1; axis >= 0; tap /= pooled->taps.dims[axis--])
-        at[axis] = pooled->corner[axis] + tap % pooled->taps.dims[axis] * step->window.dilation[axis];
-    for (int i = 0; i < SPATIAL_AXES; i++) {
-        int axis = step->column_major ? SPATIAL_AXES - 1 - i : i;
-        index = index * step->in[0].dims[2 + axis] + at[axis];
-    }
-    return index;
-}
-
-static void pool_each_channel(const struct run *run, const struct pooled *pooled, int64_t pixel)
-{
-    const struct view *x = run->step->in;
-    int64_t channels = x->dims[1], positions = shape_count(SPATIAL_AXES, run->step->out[0].dims + 2);
-    for (int64_t channel = 0; channel < channels; channel++) {
-        float largest = -INFINITY;
-        int64_t best = -1, plane = pixel / positions * channels + channel;
-        for (int64_t tap = 0, taps = view_count(&pooled->taps); tap < taps && !isnan(largest); tap++) {
-            float value = pooled->first[channel * x->strides[1] + view_position(&pooled->taps, SPATIAL_AXES, tap)];
-            if (best < 0 || !(value <= largest)) {
-                largest = value;
-                best = tap;
-            }
-        }
-        ((float *)run->out[0])[pixel * channels + channel] = largest;
-        if (run->out[1])
-            ((int64_t *)run->out[1])[plane * positions + pixel % positions] =
-                best < 0 ? -1 : plane * shape_count(SPATIAL_AXES, x->dims + 2) + index_of_tap(run->step, pooled, best);
-    }
-}
-
-static void pool_all_channels(const struct run *run, const struct pooled *pooled, int64_t pixel)
-{
-    const int64_t *dims = pooled->taps.dims, *strides = pooled->taps.strides, channels = run->step->in[0].dims[1];
-    float *out = (float *)run->out[0] + pixel * channels;
-    const float *so_far = pooled->first;
-    for (int64_t d = 0; d < dims[0]; d++)
-        for (int64_t h = 0; h < dims[1]; h++)
-            for (int64_t w = 0; w < dims[2]; w++, so_far = out)
-                run->kernels->binary(BINARY_MAX, so_far, 1,
-                                     pooled->first + d * strides[0] + h * strides[1] + w * strides[2], 1, out,
-                                     channels);
-}
-
-static void pool_range(const struct run *run, void *job, int64_t first, int64_t end)
+static void rank_range(const struct run *run, void *job, int64_t first, int64_t end)
 {
     (void)job;
-    int64_t positions = shape_count(SPATIAL_AXES, run->step->out[0].dims + 2);
-    for (int64_t pixel = first; pixel < end; pixel++) {
-        struct pooled pooled = clip_window(run, pixel / positions, pixel % positions);
-        if (run->step->in[0].strides[1] == 1 && !run->out[1] && view_count(&pooled.taps))
-            pool_all_channels(run, &pooled, pixel);
-        else
-            pool_each_channel(run, &pooled, pixel);
+    const struct view *x = run->step->in;
+    int64_t count = run->step->out[0].dims[2], size = (int64_t)type_size(x->type);
+    for (int64_t i = first; i < end; i++) {
+        struct ranking ranking = {run->step, line_of(run, i), (int64_t *)run->out[1] + i * count};
+        for (int64_t n = count - 1; n >= 0; n--)
+            sink(&ranking, n, n, count);
+        for (int64_t n = count, least = merit(&ranking, *ranking.heap); n < x->dims[2]; n++) {
+            if (merit(&ranking, n) > least) {
+                sink(&ranking, n, 0, count);
+                least = merit(&ranking, *ranking.heap);
+            }
+        }
+        for (int64_t n = count - 1; n >= 0; n--) {
+            int64_t worst = *ranking.heap;
+            sink(&ranking, ranking.heap[n], 0, n);
+            ranking.heap[n] = worst;
+            memcpy((char *)run->out[0] + (i * count + n) * size, ranking.line + worst * x->strides[2] * size, size);
+        }
     }
 }
 
-xgraph_status run_max_pool(const struct run *run)
+xgraph_status run_top_k(const struct run *run)
 {
-    const struct view *out = run->step->out;
-    run_ranges(run, view_count(out) / out->dims[1], out->dims[1], pool_range, NULL);
+    const int64_t *dims = run->step->in[0].dims;
+    run_ranges(run, dims[0] * dims[1], dims[2], rank_range, NULL);
     return XGRAPH_OK;
 }

@@ -4,7 +4,7 @@
 #include "kernels/cpu/kernels.h"
 #include "runtime/plan/plan.h"
 
-enum { MAX_WORKERS = 128 };
+enum { MAX_WORKERS = 128, ELEMENTS_PER_TASK = 1 << 13 };
 
 /* One run of one step. While a step is only being sized, the addresses are NULL. */
 struct run {
@@ -38,12 +38,23 @@ static inline int64_t part_start(int64_t total, int64_t parts, int64_t index)
 void copy_view(const struct run *run, const struct view *from, const void *source, const struct view *to,
                void *destination);
 
+/* Rows of a result that has just been computed, and is still in the cache. */
+struct result_block {
+    float *out;
+    const float *gate; /* laid out as `out`, or NULL */
+    int64_t stride, rows, columns;
+};
+
+/* out = activation(out) * gate */
+void activate(const struct run *run, struct activation activation, struct result_block block);
+
 typedef xgraph_status step_runner(const struct run *run);
-step_runner run_elementwise, run_concat, run_gather, run_gather_elements, run_gather_nd, run_matmul, run_conv,
-    run_max_pool, run_mean, run_normalization, run_attention;
+step_runner run_elementwise, run_concat, run_gather, run_gather_elements, run_gather_nd, run_scatter, run_resample,
+    run_matmul, run_conv, run_max_pool, run_reduce, run_cumulative_sum, run_top_k, run_normalization, run_group_norm,
+    run_rotary, run_attention;
 
 /* The bytes of workspace that a step needs, besides that for packing in[1]. */
 typedef size_t workspace_sizer(const struct run *run);
-workspace_sizer conv_workspace, attention_workspace;
+workspace_sizer conv_workspace, group_norm_workspace, attention_workspace;
 
 #endif

@@ -2,7 +2,7 @@
  * and takes from the ends of the others' once that is used up. It needs nothing of the pool but parallel_for. */
 #include "runtime/cpu/steps.h"
 
-enum { ELEMENTS_PER_TASK = 1 << 13, END_SHIFT = 32 };
+enum { END_SHIFT = 32 };
 
 struct sharing {
     task_body *body;

@@ -4,14 +4,22 @@
 
 enum { PIECE_FLOATS = 1 << 16 };
 
-struct view weights_view(const struct step *step)
+bool runs_in_strips(const struct run *run)
 {
+    const struct window *window = &run->step->window;
+    int64_t width = step_group_width(run->step);
+    return width && run->kernels->lanes % width == 0 && window->size[0] == 1;
+}
+
+struct view weights_view(const struct run *run)
+{
+    const struct step *step = run->step;
     const struct view *b = &step->in[1];
     struct view view = {.buffer = b->buffer, .type = b->type, .rank = WEIGHT_AXES, .offset = b->offset};
     if (step->kind == STEP_CONV) {
-        int64_t taps = shape_count(SPATIAL_AXES, b->dims + 2);
-        view = view_dense(b->buffer, b->type, WEIGHT_AXES,
-                          (int64_t[]){1, step->groups, b->dims[0] / step->groups, b->dims[1], taps});
+        int64_t taps = shape_count(SPATIAL_AXES, b->dims + 2), groups = runs_in_strips(run) ? 1 : step->groups;
+        view =
+            view_dense(b->buffer, b->type, WEIGHT_AXES, (int64_t[]){1, groups, b->dims[0] / groups, b->dims[1], taps});
         view.offset = b->offset;
         return view_permute(&view, (int[]){0, 1, 4, 3, 2});
     }
@@ -27,17 +35,18 @@ struct view weights_view(const struct step *step)
 int64_t packed_matrix_floats(const struct view *weights, const struct cpu_kernels *kernels)
 {
     const int64_t *dims = weights->dims;
-    return dims[WEIGHT_TAP] * dims[WEIGHT_DEPTH] * round_up(dims[WEIGHT_COLUMN], kernels->panel_columns);
+    return dims[WEIGHT_TAP] * dims[WEIGHT_DEPTH] * round_up(dims[WEIGHT_COLUMN], kernels->lanes);
 }
 
-size_t packed_bytes(const struct step *step, const struct cpu_kernels *kernels)
+size_t packed_bytes(const struct run *run)
 {
-    struct view weights = weights_view(step);
-    int64_t floats = shape_count(WEIGHT_TAP, weights.dims) * packed_matrix_floats(&weights, kernels);
+    struct view weights = weights_view(run);
+    int64_t floats = shape_count(WEIGHT_TAP, weights.dims) * packed_matrix_floats(&weights, run->kernels);
     return round_up(floats * (int64_t)sizeof(float), MEMORY_ALIGNMENT);
 }
 
 struct packing {
+    const struct cpu_kernels *kernels;
     struct view weights;
     int width;
     int64_t panels; /* of one matrix */
@@ -51,9 +60,9 @@ struct piece {
 
 static struct packing start_packing(const struct run *run, float *packed)
 {
-    struct view weights = weights_view(run->step);
+    struct view weights = weights_view(run);
     int width = run->kernels->panel_columns;
-    return (struct packing){weights, width, divide_up(weights.dims[WEIGHT_COLUMN], width), packed};
+    return (struct packing){run->kernels, weights, width, divide_up(weights.dims[WEIGHT_COLUMN], width), packed};
 }
 
 static int64_t piece_start(const struct packing *packing, struct piece piece)
@@ -66,14 +75,15 @@ static int64_t piece_start(const struct packing *packing, struct piece piece)
 static void pack_piece(const struct packing *packing, struct piece piece, const float *source)
 {
     const int64_t *dims = packing->weights.dims, *strides = packing->weights.strides;
+    float *matrix = packing->packed + piece.matrix * packed_matrix_floats(&packing->weights, packing->kernels);
     for (int64_t i = 0; i < piece.panels; i++) {
-        int64_t panel = piece.matrix * packing->panels + piece.panel + i;
-        int columns = (int)MIN(packing->width, dims[WEIGHT_COLUMN] - (piece.panel + i) * packing->width);
+        int64_t column = (piece.panel + i) * packing->width, left = dims[WEIGHT_COLUMN] - column;
+        int width = panel_width(packing->kernels, left);
+        float *panel = matrix + column * dims[WEIGHT_TAP] * dims[WEIGHT_DEPTH];
         for (int64_t tap = 0; tap < dims[WEIGHT_TAP]; tap++)
             pack_panel(source + i * packing->width * strides[WEIGHT_COLUMN] + tap * strides[WEIGHT_TAP],
-                       strides[WEIGHT_DEPTH], strides[WEIGHT_COLUMN], piece.rows, columns, packing->width,
-                       packing->packed +
-                           ((panel * dims[WEIGHT_TAP] + tap) * dims[WEIGHT_DEPTH] + piece.row) * packing->width);
+                       strides[WEIGHT_DEPTH], strides[WEIGHT_COLUMN], piece.rows, (int)MIN(width, left), width,
+                       panel + (tap * dims[WEIGHT_DEPTH] + piece.row) * width);
     }
 }
 

@@ -27,8 +27,8 @@ bool winograd_suits(const struct step *step)
 {
     const struct window *window = &step->window;
     const struct view *x = step->in, *out = step->out;
-    bool suits = step->kind == STEP_CONV && step->groups == 1 && step->function != FUNCTION_GELU && x->dims[2] == 1 &&
-                 out->dims[2] == 1 && window->size[0] == 1 && !window->pad_before[0];
+    bool suits = step->kind == STEP_CONV && step->groups == 1 && x->dims[2] == 1 && out->dims[2] == 1 &&
+                 window->size[0] == 1 && !window->pad_before[0];
     for (int axis = 1; axis < SPATIAL_AXES; axis++)
         suits &= window->size[axis] == FILTER_SIDE && window->stride[axis] == 1 && window->dilation[axis] == 1 &&
                  out->dims[2 + axis] >= PATCH_STEP;
@@ -39,7 +39,7 @@ bool winograd_suits(const struct step *step)
 static int64_t plane_floats(const struct run *run)
 {
     const int64_t *dims = run->step->in[1].dims;
-    return round_up(dims[0], run->kernels->panel_columns) * dims[1];
+    return round_up(dims[0], run->kernels->lanes) * dims[1];
 }
 
 size_t winograd_packed_bytes(const struct run *run)
@@ -78,8 +78,9 @@ xgraph_status winograd_pack(const struct run *run, const struct constant *consta
     memset(packed, 0, winograd_packed_bytes(run));
     for (int64_t column = 0; column < weights->dims[0]; column++) {
         TRY(constant_read_part(constant, weights->offset * sizeof(float) + column * bytes, bytes, filters));
+        int64_t first = column - column % width, stride = panel_width(run->kernels, weights->dims[0] - first);
         for (int64_t channel = 0; channel < channels; channel++)
-            spread_filter(filters[channel], packed + (column / width * channels + channel) * width + column % width,
+            spread_filter(filters[channel], packed + first * channels + channel * stride + column % width,
                           plane_floats(run));
     }
     return XGRAPH_OK;
@@ -145,18 +146,22 @@ static void collect_range(const struct run *run, void *job, int64_t first, int64
         struct corner corner = corner_of(winograd, patch);
         struct matrix_operands operands =
             operands_at(run, 0, 0, ((corner.image * height + corner.y) * width + corner.x) * filters);
-        run->kernels->collect_patch(&(struct patch){
+        struct patch pixels = {
             .planes = winograd->summed + patch * filters,
             .plane_stride = winograd->summed_stride,
             .channels = filters,
             .row_stride = width * filters,
             .rows = (int)MIN(PATCH_STEP, height - corner.y),
             .columns = (int)MIN(PATCH_STEP, width - corner.x),
-            .relu = run->step->function == FUNCTION_RELU,
+            .relu = run->step->activation.function == FUNCTION_RELU,
             .bias = operands.bias,
             .residual = operands.residual,
             .out = operands.out,
-        });
+        };
+        run->kernels->collect_patch(&pixels);
+        finish_rows(run, run->step->activation, &operands, 0,
+                    (struct result_block){
+                        .stride = pixels.row_stride, .rows = pixels.rows, .columns = pixels.columns * filters});
     }
 }
 

@@ -47,7 +47,7 @@ void *cache_read(uint64_t key, size_t *bytes)
     char path[PATH_MAX];
     struct file *file;
     uint64_t checksum;
-    if (!find_entry(key, path) || file_open(path, &file))
+    if (!find_entry(key, path) || file_open(path, NO_PIPE, &file))
         return NULL;
     *bytes = file->size - sizeof checksum;
     void *data = file->size > sizeof checksum && file->size < MAX_ENTRY_BYTES ? malloc(*bytes) : NULL;

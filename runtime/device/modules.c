@@ -52,9 +52,9 @@ static xgraph_status build(struct device *device, const struct module_name *name
                                    module);
     }
     snprintf(file_name, sizeof file_name, "%s.cl", name->file);
-    int length = asprintf(&source, "#define VARIANT %s\n%s%s#line 1 \"%s\"\n%s", name->variant,
-                          find_device_file("parameters.h")->start, find_device_file("common.cl")->start, file_name,
-                          find_device_file(file_name)->start);
+    int length = asprintf(&source, "#define VARIANT %s\n%s%s%s#line 1 \"%s\"\n%s", name->variant,
+                          find_device_file("functions.h")->start, find_device_file("parameters.h")->start,
+                          find_device_file("common.cl")->start, file_name, find_device_file(file_name)->start);
     REQUIRE_MEMORY(length > 0);
     xgraph_status status = build_through_cache(device, &(struct code){source, length, false, name->registers}, module);
     free(source);

@@ -4,18 +4,26 @@
 
 #include <stdlib.h>
 
-static xgraph_status (*const translators[STEP_KINDS])(struct translation *translation) = {
+enum { MOST_RANKING_VISITS = 1 << 22 };
+
+static translator *const translators[STEP_KINDS] = {
     [STEP_ELEMENTWISE] = translate_elementwise,
     [STEP_CONCAT] = translate_concat,
     [STEP_GATHER] = translate_gather,
     [STEP_GATHER_ELEMENTS] = translate_gather_elements,
     [STEP_GATHER_ND] = translate_gather,
+    [STEP_SCATTER] = translate_scatter,
+    [STEP_RESAMPLE] = translate_resample,
     [STEP_MATMUL] = translate_matmul,
     [STEP_CONV] = translate_conv,
     [STEP_MAX_POOL] = translate_max_pool,
-    [STEP_MEAN] = translate_mean,
+    [STEP_REDUCE] = translate_lines,
+    [STEP_CUMULATIVE_SUM] = translate_lines,
+    [STEP_TOP_K] = translate_lines,
     [STEP_SOFTMAX] = translate_rows,
     [STEP_LAYER_NORM] = translate_rows,
+    [STEP_GROUP_NORM] = translate_group_norm,
+    [STEP_ROTARY] = translate_rotary,
     [STEP_ATTENTION] = translate_attention,
 };
 
@@ -25,14 +33,13 @@ bool program_supports(const xgraph_context *context, const struct step *step)
     if (!translators[step->kind] || device->facts.most_items < ELEMENT_ITEMS)
         return false;
     switch (step->kind) {
-    case STEP_ELEMENTWISE: /* a power of integers needs doubles, which many GPUs lack */
-        return step->function != FUNCTION_POW ||
-               (step->in[0].type == XGRAPH_FLOAT32 && step->in[1].type == XGRAPH_FLOAT32);
+    case STEP_TOP_K: /* the kernel goes through the line once for each result */
+        return step->out[0].dims[2] == 1 || step->out[0].dims[2] * step->in[0].dims[2] <= MOST_RANKING_VISITS;
     case STEP_MAX_POOL:
         return !step->out[1].buffer;
     case STEP_MATMUL:
     case STEP_CONV:
-        return product_tile_for(device, step);
+        return has_narrow_groups(step) || product_tile_for(device, step);
     case STEP_ATTENTION:
         return attention_tile_for(device, step);
     default:
@@ -65,11 +72,23 @@ struct place place_of(struct translation *translation, const struct view *view)
     return (struct place){AREA_CONSTANTS, (int64_t)*start - 1 + offset};
 }
 
+struct place use_workspace(struct translation *translation, size_t bytes)
+{
+    xgraph_executable *executable = translation->executable;
+    executable->workspace_bytes = MAX(executable->workspace_bytes, FAULT_BYTES + bytes);
+    return (struct place){AREA_WORKSPACE, FAULT_BYTES};
+}
+
+int step_number(const struct translation *translation)
+{
+    return (int)(translation->step - translation->executable->plan.steps);
+}
+
 xgraph_status complete_call(struct translation *translation, const struct module_name *name, const char *entry,
                             uint32_t items, struct call *call)
 {
     struct plan *plan = &translation->executable->plan;
-    call->step = (int)(translation->step - plan->steps);
+    call->step = step_number(translation);
     call->parameters = arena_copy(&plan->arena, call->parameters, call->parameter_bytes);
     REQUIRE_MEMORY(call->parameters);
     return device_find_kernel(translation->device, name, entry, items, &call->kernel);

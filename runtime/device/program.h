@@ -62,6 +62,9 @@ void program_discard(xgraph_executable *executable);
 /* Where an operand's first element is. For one that is absent, gives some place that can be read. */
 struct place place_of(struct translation *translation, const struct view *view);
 struct place add_constant(struct translation *translation, struct upload upload);
+/* Room that lasts until the step ends. */
+struct place use_workspace(struct translation *translation, size_t bytes);
+int step_number(const struct translation *translation);
 /* Finds the kernel, and keeps a copy of the parameters. */
 xgraph_status complete_call(struct translation *translation, const struct module_name *name, const char *entry,
                             uint32_t items, struct call *call);
@@ -71,26 +74,46 @@ xgraph_status add_call(struct translation *translation, const struct call *call)
     .pointer_count = sizeof((struct place[]){__VA_ARGS__}) / sizeof(struct place), .pointers = {__VA_ARGS__}
 #define PARAMETERS(value) .parameters = &(value), .parameter_bytes = sizeof(value)
 
-/* translate_elements.c. Each translate_ function adds the calls of translation->step. */
-xgraph_status translate_elementwise(struct translation *translation);
-xgraph_status translate_concat(struct translation *translation);
-xgraph_status translate_gather(struct translation *translation);
-xgraph_status translate_gather_elements(struct translation *translation);
-xgraph_status translate_max_pool(struct translation *translation);
-xgraph_status translate_rows(struct translation *translation);
-xgraph_status translate_mean(struct translation *translation);
-/* Makes the call that copies between two views of one shape, whose first elements are at the given places. */
+#define FAULT_PLACE ((struct place){AREA_WORKSPACE, 0})
+
+/* Each of these adds the calls of translation->step. */
+typedef xgraph_status translator(struct translation *translation);
+
+/* translate_maps.c */
+translator translate_elementwise, translate_concat, translate_rotary;
+
+/* The result comes first. The views have one shape, and their first elements are at the places. */
+struct map_operands {
+    enum function function;
+    struct activation activation;
+    int count;
+    struct view views[MAP_OPERANDS];
+    struct place places[MAP_OPERANDS];
+};
+
+/* The first input stands in for those that are absent. */
+struct map_parameters describe_operands(const struct translation *translation, const struct view *views, int count);
+xgraph_status make_map(struct translation *translation, struct map_operands map, struct call *call);
 xgraph_status make_copy(struct translation *translation, const struct view *to, struct place destination,
                         const struct view *from, struct place source, struct call *call);
-struct geometry window_geometry(const struct step *step);
+xgraph_status add_copy(struct translation *translation, const struct view *to, const struct view *from);
 /* Whether the view starts at a quad, and every stride but the innermost keeps it at one. */
 bool rows_are_aligned(const struct view *view);
+
+/* translate_elements.c */
+translator translate_gather, translate_gather_elements, translate_scatter, translate_resample, translate_max_pool;
+xgraph_status convolve_narrow_groups(struct translation *translation, struct place weights, int weight_stride);
+struct geometry window_geometry(const struct step *step);
+
+/* translate_rows.c */
+translator translate_rows, translate_group_norm, translate_lines;
 
 /* translate_products.c. The tile is NULL if none fits the device. */
 const struct product_tile *product_tile_for(const struct device *device, const struct step *step);
 const struct attention_tile *attention_tile_for(const struct device *device, const struct step *step);
-xgraph_status translate_matmul(struct translation *translation);
-xgraph_status translate_conv(struct translation *translation);
-xgraph_status translate_attention(struct translation *translation);
+translator translate_matmul, translate_conv, translate_attention;
+/* Whether it is a convolution whose groups have too few filters for a tile. */
+bool has_narrow_groups(const struct step *step);
+struct ending ending_of(const struct step *step);
 
 #endif

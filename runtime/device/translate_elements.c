@@ -1,132 +1,14 @@
-/* The calls of the steps that need no tuning: those of elements.cl and rows.cl. */
+/* The calls of elements.cl: gathers, scatters, resampling and windows. */
 #include "runtime/device/program.h"
 
-static const struct module_name elements = {.file = "elements", .variant = "0"},
-                                rows = {.file = "rows", .variant = "0"};
-static const struct place fault = {AREA_WORKSPACE, 0};
-
-static const enum operation operations[FUNCTIONS] = {
-    [FUNCTION_COPY] = OPERATION_COPY,
-    [FUNCTION_CAST] = OPERATION_COPY,
-    [FUNCTION_RELU] = OPERATION_RELU,
-    [FUNCTION_GELU] = OPERATION_GELU,
-    [FUNCTION_GELU_TANH] = OPERATION_GELU_TANH,
-    [FUNCTION_ERF] = OPERATION_ERF,
-    [FUNCTION_TANH] = OPERATION_TANH,
-    [FUNCTION_SQRT] = OPERATION_SQRT,
-    [FUNCTION_IS_NAN] = OPERATION_IS_NAN,
-    [FUNCTION_ADD] = OPERATION_ADD,
-    [FUNCTION_SUB] = OPERATION_SUB,
-    [FUNCTION_MUL] = OPERATION_MUL,
-    [FUNCTION_DIV] = OPERATION_DIV,
-    [FUNCTION_MAX] = OPERATION_MAX,
-    [FUNCTION_POW] = OPERATION_POW,
-    [FUNCTION_MOD] = OPERATION_MOD,
-    [FUNCTION_FMOD] = OPERATION_FMOD,
-    [FUNCTION_AND] = OPERATION_AND,
-    [FUNCTION_EQUAL] = OPERATION_EQUAL,
-    [FUNCTION_GREATER_OR_EQUAL] = OPERATION_GREATER_OR_EQUAL,
-    [FUNCTION_WHERE] = OPERATION_WHERE,
-};
-
-static int step_number(const struct translation *translation)
-{
-    return (int)(translation->step - translation->executable->plan.steps);
-}
+#include <string.h>
 
 static xgraph_status add_element_call(struct translation *translation, const char *entry, int count, struct call call)
 {
+    static const struct module_name elements = {.file = "elements", .variant = "0"};
     call.groups = divide_up(count, ELEMENT_ITEMS);
     TRY(complete_call(translation, &elements, entry, ELEMENT_ITEMS, &call));
     return add_call(translation, &call);
-}
-
-static xgraph_status add_row_call(struct translation *translation, const char *entry, int64_t count, struct call call)
-{
-    call.groups = count;
-    TRY(complete_call(translation, &rows, entry, ROW_ITEMS, &call));
-    return add_call(translation, &call);
-}
-
-bool rows_are_aligned(const struct view *view)
-{
-    for (int i = 0; i < view->rank - 1; i++)
-        if (view->dims[i] > 1 && view->strides[i] % 4)
-            return false;
-    return view->offset % 4 == 0 && view_has_dense_rows(view);
-}
-
-static bool maps_quads(enum operation operation, const struct view *views, int count)
-{
-    int last = views[0].rank - 1;
-    for (int i = 0; i < count; i++)
-        if (views[i].type != XGRAPH_FLOAT32 || !(rows_are_aligned(&views[i]) || (i == 2 && !views[i].strides[last])))
-            return false;
-    return operation <= LAST_QUAD_OPERATION && views[0].dims[last] % 4 == 0;
-}
-
-/* The result comes first, in `views` and in `places`. The first input stands in for those that are absent. */
-static xgraph_status make_map(struct translation *translation, enum operation operation, struct view *views,
-                              struct place *places, int count, struct call *call)
-{
-    views_coalesce(views, count);
-    bool quads = maps_quads(operation, views, count);
-    struct map_parameters p = {.count = (int)view_count(views) / (quads ? 4 : 1),
-                               .rank = views[0].rank,
-                               .operation = operation,
-                               .step = step_number(translation)};
-    for (int i = 0; i < MAP_OPERANDS; i++) {
-        const struct view *view = &views[i < count ? i : 1];
-        places[i] = places[i < count ? i : 1];
-        p.types[i] = view->type;
-        for (int axis = 0; axis < p.rank; axis++) {
-            int together = quads && !axis ? 4 : 1;
-            p.dims[axis] = (int)view->dims[p.rank - 1 - axis] / together;
-            p.strides[i][axis] = (int)view->strides[p.rank - 1 - axis] * together;
-        }
-    }
-    *call = quads ? (struct call){POINTERS(places[1], places[2], places[0]), PARAMETERS(p)}
-                  : (struct call){POINTERS(places[1], places[2], places[3], places[0], fault), PARAMETERS(p)};
-    call->groups = divide_up(p.count, ELEMENT_ITEMS);
-    return complete_call(translation, &elements, quads ? "map_quads" : "map", ELEMENT_ITEMS, call);
-}
-
-xgraph_status make_copy(struct translation *translation, const struct view *to, struct place destination,
-                        const struct view *from, struct place source, struct call *call)
-{
-    return make_map(translation, OPERATION_COPY, (struct view[]){*to, *from},
-                    (struct place[MAP_OPERANDS]){destination, source}, 2, call);
-}
-
-xgraph_status translate_elementwise(struct translation *translation)
-{
-    const struct step *step = translation->step;
-    struct view views[MAP_OPERANDS] = {step->out[0], step->in[0], step->in[1], step->in[2]};
-    struct place places[MAP_OPERANDS] = {0};
-    int count = 0;
-    for (; count < MAP_OPERANDS && views[count].buffer; count++)
-        places[count] = place_of(translation, &views[count]);
-    bool divides = step->function == FUNCTION_DIV || step->function == FUNCTION_MOD || step->function == FUNCTION_FMOD;
-    translation->program->may_fault |= divides && step->in[0].type != XGRAPH_FLOAT32;
-    struct call call;
-    TRY(make_map(translation, operations[step->function], views, places, count, &call));
-    return add_call(translation, &call);
-}
-
-xgraph_status translate_concat(struct translation *translation)
-{
-    const struct step *step = translation->step;
-    struct view part = step->out[0];
-    for (const struct view *in = step->in; in < step->in + 2; in++) {
-        struct call call;
-        if (!view_count(in))
-            continue;
-        part.dims[step->axis] = in->dims[step->axis];
-        TRY(make_copy(translation, &part, place_of(translation, &part), in, place_of(translation, in), &call));
-        TRY(add_call(translation, &call));
-        part.offset += part.dims[step->axis] * part.strides[step->axis];
-    }
-    return XGRAPH_OK;
 }
 
 static struct call gather_call(struct translation *translation, const void *parameters, size_t bytes)
@@ -134,8 +16,8 @@ static struct call gather_call(struct translation *translation, const void *para
     const struct step *step = translation->step;
     struct place data = place_of(translation, &step->in[0]), indices = place_of(translation, &step->in[1]);
     translation->program->may_fault = true;
-    return (struct call){POINTERS(data, indices, place_of(translation, step->out), fault), .parameters = parameters,
-                         .parameter_bytes = bytes};
+    return (struct call){POINTERS(data, indices, place_of(translation, step->out), FAULT_PLACE),
+                         .parameters = parameters, .parameter_bytes = bytes};
 }
 
 xgraph_status translate_gather(struct translation *translation)
@@ -173,6 +55,37 @@ xgraph_status translate_gather_elements(struct translation *translation)
     return add_element_call(translation, "gather_elements", p.count, gather_call(translation, &p, sizeof p));
 }
 
+xgraph_status translate_scatter(struct translation *translation)
+{
+    const struct step *step = translation->step;
+    struct view lines[] = {step->out[0], step->in[1], step->in[2]};
+    struct scatter_parameters p = {.updates = (int)lines[1].dims[step->axis], .length = (int)lines[0].dims[step->axis]};
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        p.strides[i] = (int)lines[i].strides[step->axis];
+        memcpy(lines[i].dims, step->in[1].dims, sizeof lines[i].dims);
+        lines[i].dims[step->axis] = 1;
+    }
+    p.lines = describe_operands(translation, lines, COUNT_OF(lines));
+    p.lines.function = step->function;
+    translation->program->may_fault = true;
+    TRY(add_copy(translation, step->out, step->in));
+    struct place indices = place_of(translation, &step->in[1]), updates = place_of(translation, &step->in[2]);
+    return add_element_call(
+        translation, "scatter", p.lines.count,
+        (struct call){POINTERS(indices, updates, place_of(translation, step->out), FAULT_PLACE), PARAMETERS(p)});
+}
+
+xgraph_status translate_resample(struct translation *translation)
+{
+    const struct view *in = translation->step->in, *out = translation->step->out;
+    struct resample_parameters p = {(int)view_count(out), (int)in->dims[1], (int)out->dims[1], (int)out->dims[2],
+                                    (int)in[1].dims[1]};
+    struct call call = {PARAMETERS(p)};
+    for (int i = 0; i <= 3; i++)
+        call.pointers[call.pointer_count++] = place_of(translation, i < 3 ? &in[i] : out);
+    return add_element_call(translation, "resample", p.count, call);
+}
+
 struct geometry window_geometry(const struct step *step)
 {
     struct geometry geometry = {.image_stride = (int)step->in[0].strides[0]};
@@ -186,41 +99,37 @@ struct geometry window_geometry(const struct step *step)
     return geometry;
 }
 
-xgraph_status translate_max_pool(struct translation *translation)
+static struct window_parameters describe_window(const struct step *step)
 {
-    const struct step *step = translation->step;
-    struct pool_parameters p = {.count = (int)view_count(step->out),
-                                .channels = (int)step->in[0].dims[1],
-                                .channel_stride = (int)step->in[0].strides[1],
-                                .geometry = window_geometry(step)};
+    struct window_parameters p = {.count = (int)view_count(step->out),
+                                  .channels = (int)step->out[0].dims[1],
+                                  .channel_stride = (int)step->in[0].strides[1],
+                                  .geometry = window_geometry(step)};
     for (int axis = 0; axis < SPATIAL_AXES; axis++) {
         p.size[axis] = (int)step->window.size[axis];
         p.dilation[axis] = (int)step->window.dilation[axis];
     }
+    return p;
+}
+
+xgraph_status translate_max_pool(struct translation *translation)
+{
+    const struct step *step = translation->step;
+    struct window_parameters p = describe_window(step);
     struct place x = place_of(translation, step->in), out = place_of(translation, step->out);
     return add_element_call(translation, "max_pool", p.count, (struct call){POINTERS(x, out), PARAMETERS(p)});
 }
 
-xgraph_status translate_rows(struct translation *translation)
+xgraph_status convolve_narrow_groups(struct translation *translation, struct place weights, int weight_stride)
 {
-    const struct view *in = translation->step->in;
-    int64_t starts = in[0].offset | in[1].offset | in[OPERAND_BIAS].offset | translation->step->out[0].offset;
-    struct row_parameters p = {(int)in->dims[1], in[OPERAND_BIAS].buffer != 0, (starts | in->dims[1]) % 4 == 0,
-                               translation->step->epsilon};
-    struct place x = place_of(translation, in), out = place_of(translation, translation->step->out);
-    if (translation->step->kind == STEP_SOFTMAX)
-        return add_row_call(translation, "softmax", in->dims[0], (struct call){POINTERS(x, out), PARAMETERS(p)});
-    struct place scale = place_of(translation, &in[1]), bias = place_of(translation, &in[OPERAND_BIAS]);
-    return add_row_call(translation, "layer_norm", in->dims[0],
-                        (struct call){POINTERS(x, scale, bias, out), PARAMETERS(p)});
-}
-
-xgraph_status translate_mean(struct translation *translation)
-{
-    const struct view *in = translation->step->in, *out = translation->step->out;
-    struct mean_parameters p = {
-        (int)in->dims[1], (int)in->dims[2], {(int)in->strides[0], (int)in->strides[1], (int)in->strides[2]}};
-    struct place x = place_of(translation, in);
-    return add_row_call(translation, "mean", view_count(out),
-                        (struct call){POINTERS(x, place_of(translation, out)), PARAMETERS(p)});
+    const struct step *step = translation->step;
+    struct window_parameters p = describe_window(step);
+    p.depth = (int)step->in[1].dims[1];
+    p.group_filters = p.channels / (int)step->groups;
+    p.weight_stride = weight_stride;
+    p.ending = ending_of(step);
+    struct place x = place_of(translation, step->in), bias = place_of(translation, &step->in[OPERAND_BIAS]);
+    struct place residual = place_of(translation, &step->in[OPERAND_RESIDUAL]), out = place_of(translation, step->out);
+    return add_element_call(translation, "convolve_groups", p.count,
+                            (struct call){POINTERS(x, weights, bias, residual, out), PARAMETERS(p)});
 }

@@ -43,16 +43,13 @@ static xgraph_status pack(struct translation *translation, struct view weights, 
 
     struct call call;
     if (buffer->kind != BUFFER_CONSTANT) {
-        *packed = (struct place){AREA_WORKSPACE, FAULT_BYTES};
-        executable->workspace_bytes = MAX(executable->workspace_bytes, FAULT_BYTES + bytes);
+        *packed = use_workspace(translation, bytes);
         TRY(make_copy(translation, &rows, *packed, &weights, place_of(translation, &weights), &call));
         return add_call(translation, &call);
     }
     *packed = (struct place){AREA_CONSTANTS, (int64_t)translation->constant_bytes};
     struct place staged = {AREA_STAGING, weights.offset * (int64_t)sizeof(float)};
     TRY(make_copy(translation, &rows, *packed, &weights, staged, &call));
-    call.pointers[call.pointer_count - 1].area =
-        AREA_CONSTANTS; /* a copy cannot fault, and there is no workspace yet */
     translation->staging_bytes = MAX(translation->staging_bytes, buffer->bytes);
     add_constant(translation, (struct upload){.bytes = bytes, .buffer = weights.buffer, .packing = call});
     return XGRAPH_OK;
@@ -103,6 +100,12 @@ static bool taps_are_quads(const struct step *step, const struct product_paramet
     return quads;
 }
 
+struct ending ending_of(const struct step *step)
+{
+    bool fourth = step->in[OPERAND_RESIDUAL].buffer;
+    return (struct ending){step->in[OPERAND_BIAS].buffer != 0, fourth && !step->gated, step->gated, step->activation};
+}
+
 static struct product_parameters start_product(const struct step *step)
 {
     struct product_size size = measure(step);
@@ -111,11 +114,7 @@ static struct product_parameters start_product(const struct step *step)
         .rows = (int)size.rows,
         .columns = (int)size.columns,
         .depth = (int)size.depth,
-        .has_bias = bias->buffer != 0,
-        .has_residual = residual->buffer != 0,
-        .activation = step->function == FUNCTION_RELU   ? OPERATION_RELU
-                      : step->function == FUNCTION_GELU ? OPERATION_GELU
-                                                        : OPERATION_COPY,
+        .ending = ending_of(step),
         .aligned_out = (size.columns | bias->offset | residual->offset | step->out[0].offset) % 4 == 0,
         .scale = step->scale,
     };
@@ -173,9 +172,31 @@ xgraph_status translate_matmul(struct translation *translation)
     return add_product(translation, &p, weights, LOADER_ELEMENTS, taps);
 }
 
+bool has_narrow_groups(const struct step *step)
+{
+    enum { LEAST_TILE_COLUMNS = 16 };
+    return step->kind == STEP_CONV && step->groups > 1 && measure(step).columns < LEAST_TILE_COLUMNS &&
+           view_count(&step->in[1]) <= MAX_ELEMENTS / 4;
+}
+
+static xgraph_status translate_narrow_groups(struct translation *translation)
+{
+    const struct view *given = &translation->step->in[1];
+    struct product_parameters p = {.columns = (int)given->dims[0]};
+    struct view weights;
+    struct place packed;
+    view_reshape(given, 5,
+                 (int64_t[]){1, 1, given->dims[0], given->dims[1], shape_count(SPATIAL_AXES, given->dims + 2)},
+                 &weights);
+    TRY(pack(translation, view_permute(&weights, (int[]){0, 1, 4, 3, 2}), &p, &packed));
+    return convolve_narrow_groups(translation, packed, p.b_row_stride);
+}
+
 xgraph_status translate_conv(struct translation *translation)
 {
     const struct step *step = translation->step;
+    if (has_narrow_groups(step))
+        return translate_narrow_groups(translation);
     const struct view *x = step->in;
     const int64_t *dims = step->in[1].dims;
     struct product_parameters p = start_product(step);
@@ -234,6 +255,7 @@ xgraph_status translate_attention(struct translation *translation)
         .rows = (int)out->dims[2],
         .keys = (int)keys.dims[2],
         .inner_heads = (int)out->dims[1],
+        .shared_heads = (int)step->groups,
         .has_mask = in[OPERAND_MASK].buffer != 0,
         .nan_to_zero = step->nan_to_zero,
         .scale = step->scale,

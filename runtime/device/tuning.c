@@ -160,7 +160,7 @@ static xgraph_status read_text(char *text, struct tuning *tuning)
 static xgraph_status read_file(const char *path, char text[MAX_FILE_BYTES])
 {
     struct file *file;
-    TRY(file_open(path, &file));
+    TRY(file_open(path, NO_PIPE, &file));
     size_t bytes = file->size;
     xgraph_status status = bytes < MAX_FILE_BYTES ? file_read(file, 0, bytes, text)
                                                   : FAIL(XGRAPH_INVALID_ARGUMENT, "it is too long for a tuning file");

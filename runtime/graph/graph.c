@@ -17,15 +17,14 @@ struct value *graph_find(const xgraph_graph *graph, const char *name)
     return found ? *found : NULL;
 }
 
-static xgraph_status append(struct value_list *list, struct value *value)
+xgraph_status value_list_append(struct value_list *list, struct value *value)
 {
     TRY(MAKE_ROOM(list->items, list->count));
     list->items[list->count++] = value;
     return XGRAPH_OK;
 }
 
-/* Finds the value of that name, or adds an undefined one. */
-static xgraph_status mention(xgraph_graph *graph, const char *name, struct value **value)
+xgraph_status graph_mention(xgraph_graph *graph, const char *name, struct value **value)
 {
     REQUIRE_ARGUMENT(!graph->frozen, "the graph has been partitioned and cannot change");
     REQUIRE_MODEL(name && *name, "a tensor has no name");
@@ -39,7 +38,7 @@ static xgraph_status mention(xgraph_graph *graph, const char *name, struct value
     REQUIRE_MEMORY(added->name);
     added->index = graph->values.count;
     added->desc.rank = XGRAPH_DYNAMIC;
-    TRY(append(&graph->values, added));
+    TRY(value_list_append(&graph->values, added));
     REQUIRE_MEMORY(tsearch(added, &graph->by_name, compare_names));
     *value = added;
     return XGRAPH_OK;
@@ -47,7 +46,7 @@ static xgraph_status mention(xgraph_graph *graph, const char *name, struct value
 
 static xgraph_status mention_new(xgraph_graph *graph, const char *name, struct value **value)
 {
-    TRY(mention(graph, name, value));
+    TRY(graph_mention(graph, name, value));
     REQUIRE_MODEL((*value)->origin == VALUE_UNDEFINED, "tensor '%s' is defined twice", name);
     return XGRAPH_OK;
 }
@@ -98,16 +97,21 @@ static xgraph_status check_declaration(xgraph_desc desc)
     return desc_check(&desc);
 }
 
+xgraph_status graph_add_parameter(xgraph_graph *graph, const char *name, struct value **value)
+{
+    TRY(mention_new(graph, name, value));
+    (*value)->origin = VALUE_INPUT;
+    return XGRAPH_OK;
+}
+
 xgraph_status xgraph_graph_add_input(xgraph_graph *graph, const char *name, const xgraph_desc *desc)
 {
     REQUIRE_NOT_NULL(graph && name && desc);
     TRY_IN(check_declaration(*desc), "input '%s'", name);
     struct value *value;
-    TRY(mention_new(graph, name, &value));
-    TRY(append(&graph->inputs, value));
-    value->origin = VALUE_INPUT;
+    TRY(graph_add_parameter(graph, name, &value));
     value->desc = *desc;
-    return XGRAPH_OK;
+    return value_list_append(&graph->inputs, value);
 }
 
 xgraph_status graph_add_constant(xgraph_graph *graph, const char *name, const xgraph_desc *desc,
@@ -138,8 +142,8 @@ xgraph_status xgraph_graph_add_output(xgraph_graph *graph, const char *name)
 {
     REQUIRE_NOT_NULL(graph && name);
     struct value *value;
-    TRY(mention(graph, name, &value));
-    return append(&graph->outputs, value);
+    TRY(graph_mention(graph, name, &value));
+    return value_list_append(&graph->outputs, value);
 }
 
 static xgraph_status attribute_bytes(const xgraph_attribute *attribute, size_t *bytes)
@@ -174,7 +178,7 @@ static xgraph_status connect(xgraph_graph *graph, const xgraph_node *given, stru
 {
     for (size_t i = 0; i < node->input_count; i++)
         if (*given->inputs[i])
-            TRY(mention(graph, given->inputs[i], &node->inputs[i]));
+            TRY(graph_mention(graph, given->inputs[i], &node->inputs[i]));
     for (size_t i = 0; i < node->output_count; i++) {
         if (!*given->outputs[i])
             continue;
@@ -194,16 +198,16 @@ static xgraph_status connect(xgraph_graph *graph, const xgraph_node *given, stru
     return XGRAPH_OK;
 }
 
-static xgraph_status add_node(xgraph_graph *graph, const xgraph_node *given, const char *name)
+xgraph_status graph_add_node(xgraph_graph *graph, const xgraph_node *given, struct node **added)
 {
     const struct operator_row *op;
     TRY(operator_for(given, &op));
     struct arena *arena = &graph->arena;
-    struct node *node = arena_allocate(arena, 1, sizeof *node);
+    struct node *node = *added = arena_allocate(arena, 1, sizeof *node);
     REQUIRE_MEMORY(node);
     *node = (struct node){
         .op = op,
-        .name = arena_string(arena, name),
+        .name = arena_string(arena, given->name),
         .input_count = given->input_count,
         .output_count = given->output_count,
         .attribute_count = given->attribute_count,
@@ -229,7 +233,8 @@ xgraph_status xgraph_graph_add_node(xgraph_graph *graph, const xgraph_node *node
 {
     REQUIRE_NOT_NULL(graph && node && node->op && all_present(node->inputs, node->input_count) &&
                      all_present(node->outputs, node->output_count) && (node->attributes || !node->attribute_count));
-    const char *name = node->name && *node->name ? node->name : node->output_count ? node->outputs[0] : "";
-    TRY_IN(add_node(graph, node, name), "node '%s' (%s)", name, node->op);
+    xgraph_node named = *node;
+    named.name = node->name && *node->name ? node->name : node->output_count ? node->outputs[0] : "";
+    TRY_IN(graph_add_node(graph, &named, &(struct node *){0}), "node '%s' (%s)", named.name, node->op);
     return XGRAPH_OK;
 }

@@ -6,7 +6,7 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/shape.h"
 
-enum { MAX_OPSET = 20, MAX_VALUES = 1 << 17, MAX_PORTS = 4096 };
+enum { MAX_OPSET = 25, MAX_VALUES = 1 << 17, MAX_PORTS = 4096 };
 
 enum value_origin { VALUE_UNDEFINED, VALUE_INPUT, VALUE_CONSTANT, VALUE_COMPUTED };
 
@@ -20,17 +20,28 @@ struct value {
     const struct node *producer;
 };
 
+struct value_list {
+    struct value **items;
+    size_t count;
+};
+
+/* A branch or a loop's body. Its values and nodes belong to the graph, under names of their own. */
+struct body {
+    const struct body *next;
+    const char *name; /* of its attribute */
+    struct value_list inputs, outputs;
+    const struct node **nodes; /* in the order in which they run */
+    size_t node_count;
+};
+
 struct node {
     const struct operator_row *op;
     const char *name;
     size_t index, input_count, output_count, attribute_count;
     struct value **inputs, **outputs; /* NULL where an optional one is left out */
     xgraph_attribute *attributes;
-};
-
-struct value_list {
-    struct value **items;
-    size_t count;
+    const struct body *bodies;
+    struct value_list captures; /* what its bodies read from outside */
 };
 
 struct xgraph_graph {
@@ -53,6 +64,14 @@ struct xgraph_partition {
 };
 
 struct value *graph_find(const xgraph_graph *graph, const char *name);
+/* Finds the value of that name, or adds an undefined one. */
+xgraph_status graph_mention(xgraph_graph *graph, const char *name, struct value **value);
+/* An input of the graph or of a body, which the caller lists as such. */
+xgraph_status graph_add_parameter(xgraph_graph *graph, const char *name, struct value **value);
+/* The message of a failure does not name the node. */
+xgraph_status graph_add_node(xgraph_graph *graph, const xgraph_node *given, struct node **node);
+/* For a list that is in malloc's memory. */
+xgraph_status value_list_append(struct value_list *list, struct value *value);
 /* Takes a reference of its own. */
 xgraph_status graph_add_constant(xgraph_graph *graph, const char *name, const xgraph_desc *desc,
                                  struct constant *constant);

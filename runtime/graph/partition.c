@@ -16,7 +16,7 @@ struct search {
         size_t next_input;
     } * progress; /* by node */
     const struct node **stack;
-    size_t depth;
+    size_t depth, deciding_values;
 };
 
 static xgraph_status need(struct search *search, const struct value *value)
@@ -39,8 +39,10 @@ static xgraph_status place_producers(struct search *search, const struct value *
     while (search->depth) {
         const struct node *node = search->stack[search->depth - 1];
         size_t input = search->progress[node->index].next_input++;
-        if (input < node->input_count) {
-            TRY_IN(need(search, node->inputs[input]), "node '%s' (%s)", node->name, node->op->name);
+        if (input < node->input_count + node->captures.count) {
+            bool own = input < node->input_count;
+            TRY_IN(need(search, own ? node->inputs[input] : node->captures.items[input - node->input_count]),
+                   "node '%s' (%s)", node->name, node->op->name);
             continue;
         }
         search->progress[node->index].mark = PLACED;
@@ -50,16 +52,52 @@ static xgraph_status place_producers(struct search *search, const struct value *
     return XGRAPH_OK;
 }
 
-static void trace_shape_inputs(struct search *search, const struct node *node)
+static void mark_deciding(struct search *search, const struct value *value)
 {
-    bool result_decides = false;
-    for (size_t i = 0; i < node->output_count; i++) {
-        const struct value *output = node->outputs[i];
-        result_decides |= output && search->decides_shape[output->index] && !search->given[output->index];
+    if (!value)
+        return;
+    search->deciding_values += !search->decides_shape[value->index];
+    search->decides_shape[value->index] = true;
+}
+
+static bool must_be_computed(const struct search *search, const struct value *value)
+{
+    return value && search->decides_shape[value->index] && !search->given[value->index];
+}
+
+static void trace_shape_inputs(struct search *search, const struct node *const *nodes, size_t count);
+
+/* A body's last outputs are its node's, and any before them is a condition. A loop's output i is its next input i + 1,
+ * so this goes on until it finds nothing new. */
+static void trace_body(struct search *search, const struct node *node, const struct body *body)
+{
+    for (size_t known = SIZE_MAX; known != search->deciding_values;) {
+        known = search->deciding_values;
+        for (size_t i = 0, left = body->outputs.count; left; i++, left--)
+            if (left > node->output_count || must_be_computed(search, node->outputs[node->output_count - left]) ||
+                (i + 1 < body->inputs.count && must_be_computed(search, body->inputs.items[i + 1])))
+                mark_deciding(search, body->outputs.items[i]);
+        trace_shape_inputs(search, body->nodes, body->node_count);
+        for (size_t i = 0; i < MIN(body->inputs.count, node->input_count); i++)
+            if (must_be_computed(search, body->inputs.items[i]) ||
+                (i && i <= body->outputs.count && must_be_computed(search, body->outputs.items[i - 1])))
+                mark_deciding(search, node->inputs[i]);
     }
-    for (size_t i = 0; i < node->input_count; i++)
-        if (node->inputs[i] && operator_needs_value(node->op, i, result_decides))
-            search->decides_shape[node->inputs[i]->index] = true;
+}
+
+static void trace_shape_inputs(struct search *search, const struct node *const *nodes, size_t count)
+{
+    while (count--) {
+        const struct node *node = nodes[count];
+        bool result_decides = false;
+        for (size_t i = 0; i < node->output_count && !node->bodies; i++)
+            result_decides |= must_be_computed(search, node->outputs[i]);
+        for (size_t i = 0; i < node->input_count; i++)
+            if (operator_needs_value(node->op, i, result_decides))
+                mark_deciding(search, node->inputs[i]);
+        for (const struct body *body = node->bodies; body; body = body->next)
+            trace_body(search, node, body);
+    }
 }
 
 static xgraph_status cut(xgraph_partition *partition, struct arena *scratch)
@@ -87,8 +125,7 @@ static xgraph_status cut(xgraph_partition *partition, struct arena *scratch)
     REQUIRE_MODEL(partition->outputs.count, "there is no output to compute");
     for (size_t i = 0; i < partition->outputs.count; i++)
         TRY(place_producers(&search, partition->outputs.items[i]));
-    for (size_t i = partition->node_count; i--;)
-        trace_shape_inputs(&search, partition->nodes[i]);
+    trace_shape_inputs(&search, partition->nodes, partition->node_count);
     for (size_t i = 0; i < partition->inputs.count; i++) {
         const struct value *input = partition->inputs.items[i];
         partition->input_info[i] = (xgraph_input){input->name, input->desc, search.decides_shape[input->index]};

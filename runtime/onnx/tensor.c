@@ -60,7 +60,7 @@ static xgraph_status open_external(struct external_files *external, const char *
             return XGRAPH_OK;
     }
     TRY(MAKE_ROOM(external->files, external->count));
-    TRY(file_open(path, file));
+    TRY(file_open(path, NO_PIPE, file));
     external->files[external->count++] = *file;
     return XGRAPH_OK;
 }
@@ -97,33 +97,82 @@ static xgraph_status locate_external(const Onnx__TensorProto *proto, struct exte
     return XGRAPH_OK;
 }
 
-static xgraph_status check_size(const xgraph_desc *desc, uint64_t bytes)
+static int narrow_type_of(const struct onnx_tensor *tensor)
 {
-    REQUIRE_MODEL(bytes == desc_bytes(desc), "%s needs %zu bytes of data, but has %" PRIu64, desc_text(desc).text,
-                  desc_bytes(desc), bytes);
+    return tensor->stored_type == ONNX_FLOAT16 || tensor->stored_type == ONNX_BFLOAT16 ? tensor->stored_type : 0;
+}
+
+static uint64_t stored_bytes(const struct onnx_tensor *tensor)
+{
+    size_t held = desc_bytes(&tensor->desc);
+    return narrow_type_of(tensor) ? held / 2 : tensor->stored_type == ONNX_FLOAT64 ? held * 2 : held;
+}
+
+static xgraph_status check_size(const struct onnx_tensor *tensor, uint64_t bytes)
+{
+    REQUIRE_MODEL(bytes == stored_bytes(tensor), "%s%s needs %" PRIu64 " bytes of data, but has %" PRIu64,
+                  type_name(tensor->stored_type), shape_text(tensor->desc.rank, tensor->desc.dims).text,
+                  stored_bytes(tensor), bytes);
     return XGRAPH_OK;
 }
 
 static xgraph_status copy_elements(const void *elements, size_t bytes, struct onnx_tensor *tensor)
 {
-    TRY(check_size(&tensor->desc, bytes));
-    return constant_create(elements, bytes, &tensor->constant);
+    TRY(check_size(tensor, bytes));
+    TRY(constant_create(NULL, desc_bytes(&tensor->desc), &tensor->constant));
+    char *held = tensor->constant->data;
+    for (size_t i = 0; tensor->stored_type == ONNX_FLOAT64 && i < bytes / sizeof(double); i++) {
+        double wide;
+        memcpy(&wide, (const char *)elements + i * sizeof wide, sizeof wide);
+        element_set_double(XGRAPH_FLOAT32, held, (int64_t)i, wide);
+    }
+    if (bytes && tensor->stored_type != ONNX_FLOAT64)
+        memcpy(held + tensor->constant->bytes - bytes, elements, bytes);
+    if (narrow_type_of(tensor))
+        widen_in_place(tensor->stored_type, held, bytes / sizeof(uint16_t));
+    return XGRAPH_OK;
+}
+
+/* Elements of one or two bytes each take an int32 there. */
+static xgraph_status copy_small_elements(const Onnx__TensorProto *proto, struct onnx_tensor *tensor)
+{
+    size_t size = narrow_type_of(tensor) ? sizeof(uint16_t) : 1;
+    char *packed = malloc(proto->n_int32_data * size + 1);
+    REQUIRE_MEMORY(packed);
+    for (size_t i = 0; i < proto->n_int32_data; i++)
+        memcpy(packed + i * size, size == 1 ? &(int32_t){proto->int32_data[i] != 0} : &proto->int32_data[i], size);
+    xgraph_status status = copy_elements(packed, proto->n_int32_data * size, tensor);
+    free(packed);
+    return status;
 }
 
 static xgraph_status copy_inline_data(const Onnx__TensorProto *proto, struct onnx_tensor *tensor)
 {
     if (proto->has_raw_data)
         return copy_elements(proto->raw_data.data, proto->raw_data.len, tensor);
-    if (tensor->desc.type == XGRAPH_FLOAT32)
+    switch (tensor->stored_type) {
+    case XGRAPH_FLOAT32:
         return copy_elements(proto->float_data, proto->n_float_data * sizeof(float), tensor);
-    if (tensor->desc.type == XGRAPH_INT64)
+    case ONNX_FLOAT64:
+        return copy_elements(proto->double_data, proto->n_double_data * sizeof(double), tensor);
+    case XGRAPH_INT64:
         return copy_elements(proto->int64_data, proto->n_int64_data * sizeof(int64_t), tensor);
-    if (tensor->desc.type == XGRAPH_INT32)
+    case XGRAPH_INT32:
         return copy_elements(proto->int32_data, proto->n_int32_data * sizeof(int32_t), tensor);
-    TRY(copy_elements(NULL, proto->n_int32_data, tensor));
-    for (size_t i = 0; i < proto->n_int32_data; i++)
-        element_set_int(XGRAPH_BOOL, tensor->constant->data, (int64_t)i, proto->int32_data[i]);
-    return XGRAPH_OK;
+    default:
+        return copy_small_elements(proto, tensor);
+    }
+}
+
+static xgraph_status read_doubles(struct extent raw, struct onnx_tensor *tensor)
+{
+    void *doubles = malloc(raw.bytes + 1);
+    REQUIRE_MEMORY(doubles);
+    xgraph_status status = file_read(raw.file, raw.offset, raw.bytes, doubles);
+    if (!status)
+        status = copy_elements(doubles, raw.bytes, tensor);
+    free(doubles);
+    return status;
 }
 
 /* A model may have a file for each tensor, and so more files than a process may keep open. */
@@ -139,21 +188,24 @@ static xgraph_status read_and_close_last(struct external_files *external, struct
 xgraph_status onnx_tensor_convert(const Onnx__TensorProto *proto, struct extent raw, struct external_files *external,
                                   struct onnx_tensor *tensor)
 {
-    TRY(type_check(proto->data_type));
+    TRY(type_check(type_held_as(proto->data_type)));
     TRY(shape_check((int64_t)proto->n_dims, proto->dims));
-    *tensor = (struct onnx_tensor){.desc = {.type = (xgraph_type)proto->data_type, .rank = (int)proto->n_dims}};
+    *tensor =
+        (struct onnx_tensor){.desc = {.type = (xgraph_type)type_held_as(proto->data_type), .rank = (int)proto->n_dims},
+                             .stored_type = proto->data_type};
     for (size_t i = 0; i < proto->n_dims; i++)
         tensor->desc.dims[i] = proto->dims[i];
 
     if (proto->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL) {
         const char *location = or_empty(external_entry(proto, "location"));
-        raw = (struct extent){.bytes = desc_bytes(&tensor->desc)};
+        raw = (struct extent){.bytes = stored_bytes(tensor)};
         TRY_IN(locate_external(proto, external, location, &raw), "external data '%s'", location);
     }
     if (!raw.file)
         return copy_inline_data(proto, tensor);
-    TRY(check_size(&tensor->desc, raw.bytes));
-    TRY(constant_in_file(raw, &tensor->constant));
+    TRY(check_size(tensor, raw.bytes));
+    TRY(tensor->stored_type == ONNX_FLOAT64 ? read_doubles(raw, tensor)
+                                            : constant_in_file(raw, narrow_type_of(tensor), &tensor->constant));
     return external->count > MAX_FILES_KEPT_OPEN ? read_and_close_last(external, tensor) : XGRAPH_OK;
 }
 

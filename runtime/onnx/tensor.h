@@ -15,7 +15,8 @@ struct external_files {
 void external_files_close(struct external_files *external);
 
 struct onnx_tensor {
-    xgraph_desc desc;
+    xgraph_desc desc; /* float32 for every kind of float */
+    int stored_type;
     struct constant *constant; /* the caller releases it */
 };
 

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { VARINT_BYTES = 10, MAX_FIELD_NUMBER = (1 << 29) - 1, MAX_MESSAGE_BYTES = 1 << 30 };
 
@@ -119,4 +120,18 @@ void wire_free(ProtobufCMessage *decoded)
 {
     if (decoded)
         protobuf_c_message_free_unpacked(decoded, NULL);
+}
+
+ProtobufCBinaryData wire_newer_string(const ProtobufCMessage *message, uint32_t number)
+{
+    const ProtobufCFieldDescriptor *known = protobuf_c_message_descriptor_get_field(message->descriptor, number);
+    const char *text = or_empty(known ? *(const char *const *)((const char *)message + known->offset) : NULL);
+    for (unsigned i = 0; i < message->n_unknown_fields; i++) {
+        const ProtobufCMessageUnknownField *field = &message->unknown_fields[i];
+        size_t start = 0;
+        if (field->tag == number && field->wire_type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED &&
+            read_varint(field->data, field->len, &start, &(uint64_t){0}))
+            return (ProtobufCBinaryData){field->len - start, field->data + start};
+    }
+    return (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
 }

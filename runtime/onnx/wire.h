@@ -20,6 +20,8 @@ xgraph_status wire_next(struct extent *message, struct wire_field *field);
 xgraph_status wire_decode(struct extent message, const struct extent *left_out,
                           const ProtobufCMessageDescriptor *descriptor, ProtobufCMessage **decoded);
 void wire_free(ProtobufCMessage *decoded);
+/* A string field that the onnx.proto of the build may be too old to have. It is empty if it is absent. */
+ProtobufCBinaryData wire_newer_string(const ProtobufCMessage *message, uint32_t number);
 
 /* protobuf-c gives NULL for a string that is absent. */
 static inline const char *or_empty(const char *text)

@@ -28,6 +28,17 @@ const char *string_attribute(const struct lowering *node, const char *name, cons
     return attribute ? attribute->data : otherwise;
 }
 
+xgraph_status choice_attribute(const struct lowering *node, const char *name, const char *words, int *choice)
+{
+    const char *given = string_attribute(node, name, NULL);
+    *choice = 0;
+    for (const char *word = words; *word; word = strchr(word, ' ') + 1, ++*choice)
+        if (!given || (strlen(given) == strcspn(word, " ") && !strncmp(word, given, strlen(given))))
+            return XGRAPH_OK;
+    return FAIL(XGRAPH_INVALID_MODEL, "%s '%s' is unknown: it is none of %.*s", name, given, (int)strlen(words) - 1,
+                words);
+}
+
 static xgraph_status read_ints(const char *name, xgraph_type type, const void *elements, size_t count,
                                struct ints *ints)
 {
@@ -66,6 +77,16 @@ xgraph_status shape_operand(struct lowering *node, int input, struct shape *shap
     return XGRAPH_OK;
 }
 
+xgraph_status constant_number(struct builder *builder, const struct view *view, long double *number)
+{
+    const void *element;
+    REQUIRE_MODEL(view_count(view) == 1, "an input of shape %s must be a scalar", VIEW_TEXT(view));
+    TRY(builder_elements(builder, view, &element));
+    *number = view->type == XGRAPH_FLOAT32 ? (long double)*(const float *)element
+                                           : (long double)element_as_int(view->type, element, 0);
+    return XGRAPH_OK;
+}
+
 xgraph_status resolve_axis(int64_t given, int rank, int *axis)
 {
     REQUIRE_MODEL(given >= -rank && given < rank, "axis %" PRId64 " is out of range for rank %d", given, rank);
@@ -93,4 +114,16 @@ bool wants_output(const struct lowering *node, size_t output)
 int64_t count_between(const struct view *view, int from, int to)
 {
     return shape_count(to - from, view->dims + from);
+}
+
+struct view with_unit_axes(const struct view *view, int before, int rank)
+{
+    struct view wide = *view;
+    wide.rank = rank;
+    for (int i = 0; i < rank; i++) {
+        bool own = i >= before && i - before < view->rank;
+        wide.dims[i] = own ? view->dims[i - before] : 1;
+        wide.strides[i] = own ? view->strides[i - before] : 0;
+    }
+    return wide;
 }

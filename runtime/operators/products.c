@@ -17,8 +17,7 @@ static xgraph_status with_two_batch_axes(struct builder *builder, struct shape b
     return build_reshape(builder, view, SHAPE(outer, inner, rows, columns), view);
 }
 
-/* Both have a rank of two or more. */
-static xgraph_status multiply(struct builder *builder, struct view a, struct view b, float scale, struct view *result)
+xgraph_status build_product(struct builder *builder, struct view a, struct view b, float scale, struct view *result)
 {
     int64_t rows = a.dims[a.rank - 2], depth = a.dims[a.rank - 1], columns = b.dims[b.rank - 1];
     REQUIRE_MODEL(depth == b.dims[b.rank - 2], "shapes %s and %s cannot be multiplied", VIEW_TEXT(&a), VIEW_TEXT(&b));
@@ -28,7 +27,7 @@ static xgraph_status multiply(struct builder *builder, struct view a, struct vie
     TRY(shape_widen(&batch, batch_of_b));
     struct shape shape = matrices(batch, rows, columns);
     if (!depth)
-        return build_zeros(builder, shape, result);
+        return build_filled(builder, XGRAPH_FLOAT32, 0, shape, result);
 
     if (!view_has_dense_rows(&a))
         TRY(build_dense(builder, &a, &a));
@@ -53,7 +52,7 @@ xgraph_status lower_matmul(struct lowering *node)
         TRY(build_reshape(node->builder, &a, SHAPE(1, a.dims[0]), &a));
     if (column_vector)
         TRY(build_reshape(node->builder, &b, SHAPE(b.dims[0], 1), &b));
-    TRY(multiply(node->builder, a, b, 1, node->out));
+    TRY(build_product(node->builder, a, b, 1, node->out));
     struct shape shape = shape_of(node->out);
     if (row_vector)
         shape.dims[shape.rank - 2] = shape.dims[shape.rank - 1];
@@ -63,20 +62,18 @@ xgraph_status lower_matmul(struct lowering *node)
 
 xgraph_status lower_gemm(struct lowering *node)
 {
-    struct view a = node->in[0], b = node->in[1], c = node->in[2], factor;
+    struct view a = node->in[0], b = node->in[1], c = node->in[2];
     REQUIRE_MODEL(a.rank == 2 && b.rank == 2, "%s and %s are not both matrices", VIEW_TEXT(&a), VIEW_TEXT(&b));
     if (int_attribute(node, "transA", 0))
         a = view_move_axis(&a, 0, 1);
     if (int_attribute(node, "transB", 0))
         b = view_move_axis(&b, 0, 1);
-    TRY(multiply(node->builder, a, b, float_attribute(node, "alpha", 1), node->out));
+    TRY(build_product(node->builder, a, b, float_attribute(node, "alpha", 1), node->out));
     float beta = float_attribute(node, "beta", 1);
     if (!c.buffer || beta == 0)
         return XGRAPH_OK;
-    if (beta != 1) {
-        TRY(build_scalar(node->builder, beta, &factor));
-        TRY(build_binary(node->builder, FUNCTION_MUL, &c, &factor, &c));
-    }
+    if (beta != 1)
+        TRY(build_with_number(node->builder, FUNCTION_MUL, c, beta, &c));
     TRY(broadcast_to(&c, shape_of(node->out), &c));
-    return build_binary(node->builder, FUNCTION_ADD, node->out, &c, node->out);
+    return BUILD_FUNCTION(node->builder, FUNCTION_ADD, node->out, node->out[0], c);
 }

@@ -1,14 +1,12 @@
 /* From a partition to a plan: bind the inputs, lower each node, bind the outputs, and run the passes. */
 #include "runtime/operators/lowering.h"
-#include "runtime/operators/table.h"
 #include "runtime/plan/passes.h"
 
 #include <string.h>
 
 struct build {
-    struct builder builder;
+    struct walk walk;
     const xgraph_partition *partition;
-    struct view *views; /* by graph value */
     struct arena scratch;
 };
 
@@ -41,7 +39,7 @@ static xgraph_status check_symbol(const xgraph_partition *partition, const xgrap
 
 static xgraph_status bind_input(struct build *build, const xgraph_desc *descs, size_t index, const void *elements)
 {
-    struct plan *plan = build->builder.plan;
+    struct plan *plan = build->walk.builder.plan;
     const struct value *value = build->partition->inputs.items[index];
     const xgraph_desc *desc = &descs[index];
     TRY(desc_check(desc));
@@ -54,62 +52,32 @@ static xgraph_status bind_input(struct build *build, const xgraph_desc *descs, s
 
     plan->inputs[index] = (struct port){arena_string(&plan->arena, value->name), *desc, elements != NULL};
     REQUIRE_MEMORY(plan->inputs[index].name);
-    struct view *view = &build->views[value->index];
+    struct view *view = &build->walk.views[value->index];
+    build->walk.given[value->index] = true;
     if (elements)
-        return build_constant(&build->builder, desc, elements, view);
-    TRY(build_buffer(&build->builder, BUFFER_INPUT, desc, view));
+        return build_constant(&build->walk.builder, desc, elements, view);
+    TRY(build_buffer(&build->walk.builder, BUFFER_INPUT, desc, view));
     plan->buffers[view->buffer].place = index;
-    return XGRAPH_OK;
-}
-
-static xgraph_status view_of(struct build *build, const struct value *value, struct view *view)
-{
-    struct view *known = &build->views[value->index];
-    if (!known->buffer)
-        TRY(build_shared_constant(&build->builder, &value->desc, value->constant, known));
-    *view = *known;
-    return XGRAPH_OK;
-}
-
-static xgraph_status lower(struct build *build, const struct node *node)
-{
-    struct lowering lowering = {
-        .builder = &build->builder,
-        .node = node,
-        .opset = build->partition->graph->opset,
-        .function = node->op->function,
-        .in = arena_allocate(&build->scratch, MAX(node->input_count, MAX_FIXED_INPUTS), sizeof(struct view)),
-    };
-    build->builder.node = arena_string(&build->builder.plan->arena, node->name);
-    REQUIRE_MEMORY(lowering.in && build->builder.node);
-    for (size_t i = 0; i < node->input_count; i++)
-        if (node->inputs[i])
-            TRY(view_of(build, node->inputs[i], &lowering.in[i]));
-    TRY(operator_check_types(node, lowering.in));
-    TRY(node->op->lower(&lowering));
-    for (size_t i = 0; i < node->output_count; i++)
-        if (node->outputs[i] && !build->views[node->outputs[i]->index].buffer)
-            build->views[node->outputs[i]->index] = lowering.out[i];
     return XGRAPH_OK;
 }
 
 /* The step that computes an output writes straight into the caller's tensor, if its layout allows. */
 static xgraph_status bind_output(struct build *build, size_t index)
 {
-    struct plan *plan = build->builder.plan;
+    struct plan *plan = build->walk.builder.plan;
     const struct value *value = build->partition->outputs.items[index];
     struct port *port = &plan->outputs[index];
     struct view view;
-    TRY(view_of(build, value, &view));
+    TRY(walk_value(&build->walk, value, &view));
     *port = (struct port){.name = arena_string(&plan->arena, value->name), .desc = {view.type, view.rank}};
     REQUIRE_MEMORY(port->name);
     memcpy(port->desc.dims, view.dims, view.rank * sizeof *view.dims);
 
     if (plan->buffers[view.buffer].kind != BUFFER_SCRATCH || !covers_buffer(plan, &view)) {
         struct view source = view;
-        build->builder.node = port->name;
-        TRY(build_scratch(&build->builder, source.type, shape_of(&source), &view));
-        TRY(build_copy_to(&build->builder, &source, &view));
+        build->walk.builder.node = port->name;
+        TRY(build_scratch(&build->walk.builder, source.type, shape_of(&source), &view));
+        TRY(build_copy_to(&build->walk.builder, &source, &view));
     }
     plan->buffers[view.buffer].kind = BUFFER_OUTPUT;
     plan->buffers[view.buffer].place = index;
@@ -119,20 +87,19 @@ static xgraph_status bind_output(struct build *build, size_t index)
 static xgraph_status lower_partition(struct build *build, const xgraph_desc *inputs, const void *const *values)
 {
     const xgraph_partition *partition = build->partition;
-    struct plan *plan = build->builder.plan;
+    struct plan *plan = build->walk.builder.plan;
     plan->input_count = partition->inputs.count;
     plan->output_count = partition->outputs.count;
     plan->inputs = arena_allocate(&plan->arena, plan->input_count, sizeof *plan->inputs);
     plan->outputs = arena_allocate(&plan->arena, plan->output_count, sizeof *plan->outputs);
-    build->views = arena_allocate(&build->scratch, partition->graph->values.count, sizeof *build->views);
-    REQUIRE_MEMORY(plan->inputs && plan->outputs && build->views);
+    build->walk.views = arena_allocate(&build->scratch, partition->graph->values.count, sizeof(struct view));
+    build->walk.given = arena_allocate(&build->scratch, partition->graph->values.count, sizeof(bool));
+    build->walk.names = arena_allocate(&build->scratch, partition->graph->node_count, sizeof(char *));
+    REQUIRE_MEMORY(plan->inputs && plan->outputs && build->walk.views && build->walk.given && build->walk.names);
 
     for (size_t i = 0; i < plan->input_count; i++)
         TRY_IN(bind_input(build, inputs, i, values ? values[i] : NULL), "input '%s'", partition->input_info[i].name);
-    for (size_t i = 0; i < partition->node_count; i++) {
-        const struct node *node = partition->nodes[i];
-        TRY_IN(lower(build, node), "node '%s' (%s)", node->name, node->op->name);
-    }
+    TRY(walk_nodes(&build->walk, partition->nodes, partition->node_count));
     for (size_t i = 0; i < plan->output_count; i++)
         TRY(bind_output(build, i));
     return XGRAPH_OK;
@@ -141,7 +108,8 @@ static xgraph_status lower_partition(struct build *build, const xgraph_desc *inp
 xgraph_status plan_build(struct plan *plan, const xgraph_partition *partition, const xgraph_desc *inputs,
                          const void *const *values, step_evaluator *evaluate)
 {
-    struct build build = {.builder = {.plan = plan, .evaluate = evaluate}, .partition = partition};
+    struct build build = {.walk = {.builder = {.plan = plan, .evaluate = evaluate}, .opset = partition->graph->opset},
+                          .partition = partition};
     xgraph_status status = lower_partition(&build, inputs, values);
     arena_free(&build.scratch);
     TRY(status);

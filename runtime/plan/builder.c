@@ -1,6 +1,7 @@
 #include "runtime/plan/builder.h"
 
-#include <stdlib.h>
+#include "runtime/plan/passes.h"
+
 #include <string.h>
 
 enum { MAX_STEPS = 1 << 16 };
@@ -86,19 +87,52 @@ xgraph_status build_constant(struct builder *builder, const xgraph_desc *desc, c
 {
     TRY(build_buffer(builder, BUFFER_CONSTANT, desc, result));
     struct buffer *buffer = &builder->plan->buffers[result->buffer];
-    builder->given_bytes += data ? (double)buffer->bytes : 0;
+    builder->given_bytes += (double)buffer->bytes;
     return constant_create(data, buffer->bytes, &buffer->constant);
 }
 
-xgraph_status build_scalar(struct builder *builder, float value, struct view *result)
+static xgraph_status make_constant(struct builder *builder, const struct view *view, void **elements)
 {
-    return build_constant(builder, &(xgraph_desc){.type = XGRAPH_FLOAT32}, &value, result);
+    struct buffer *buffer = &builder->plan->buffers[view->buffer];
+    TRY(constant_create(NULL, buffer->bytes, &buffer->constant));
+    buffer->kind = BUFFER_CONSTANT;
+    *elements = buffer->constant->data;
+    return XGRAPH_OK;
 }
 
-xgraph_status build_zeros(struct builder *builder, struct shape shape, struct view *result)
+xgraph_status build_table(struct builder *builder, xgraph_type type, struct shape shape, void **elements,
+                          struct view *result)
 {
-    TRY(build_scalar(builder, 0, result));
+    TRY(build_scratch(builder, type, shape, result));
+    size_t bytes = builder->plan->buffers[result->buffer].bytes;
+    REQUIRE(builder_affords(builder, (double)bytes), XGRAPH_UNSUPPORTED,
+            "a table of shape %s is over the limit for constants computed at compile time", VIEW_TEXT(&shape));
+    TRY(make_constant(builder, result, elements));
+    memset(*elements, 0, bytes);
+    return XGRAPH_OK;
+}
+
+xgraph_status build_sequence(struct builder *builder, int64_t first, int64_t count, struct view *result)
+{
+    void *elements;
+    TRY(build_table(builder, XGRAPH_INT64, SHAPE(count), &elements, result));
+    for (int64_t i = 0; i < count; i++)
+        ((int64_t *)elements)[i] = first + i;
+    return XGRAPH_OK;
+}
+
+xgraph_status build_filled(struct builder *builder, xgraph_type type, double value, struct shape shape,
+                           struct view *result)
+{
+    void *element;
+    TRY(build_table(builder, type, (struct shape){0}, &element, result));
+    element_set_double(type, element, 0, value);
     return broadcast_to(result, shape, result);
+}
+
+xgraph_status build_scalar(struct builder *builder, xgraph_type type, double value, struct view *result)
+{
+    return build_filled(builder, type, value, (struct shape){0}, result);
 }
 
 bool is_constant(const struct plan *plan, const struct view *view)
@@ -109,12 +143,8 @@ bool is_constant(const struct plan *plan, const struct view *view)
 static xgraph_status fold(struct builder *builder, const struct step *step)
 {
     void *in[STEP_INPUTS] = {0}, *out[STEP_OUTPUTS] = {0};
-    for (int i = 0; i < STEP_OUTPUTS && step->out[i].buffer; i++) {
-        struct buffer *buffer = &builder->plan->buffers[step->out[i].buffer];
-        TRY(constant_create(NULL, buffer->bytes, &buffer->constant));
-        buffer->kind = BUFFER_CONSTANT;
-        out[i] = buffer->constant->data;
-    }
+    for (int i = 0; i < STEP_OUTPUTS && step->out[i].buffer; i++)
+        TRY(make_constant(builder, &step->out[i], &out[i]));
     if (!view_count(&step->out[0]))
         return XGRAPH_OK;
     for (int i = 0; i < STEP_INPUTS; i++)
@@ -128,6 +158,7 @@ static xgraph_status append(struct builder *builder, const struct step *step)
     struct plan *plan = builder->plan;
     REQUIRE(plan->step_count < MAX_STEPS, XGRAPH_UNSUPPORTED, "the graph needs over %d steps", MAX_STEPS);
     TRY(MAKE_ROOM(plan->steps, plan->step_count));
+    plan->buffers[step->out[0].buffer].producer = plan->step_count;
     plan->steps[plan->step_count] = *step;
     plan->steps[plan->step_count++].node = builder->node;
     return XGRAPH_OK;
@@ -166,43 +197,33 @@ xgraph_status build_copy_to(struct builder *builder, const struct view *source, 
     return view_count(source) ? append(builder, &step) : XGRAPH_OK;
 }
 
-static bool is_broadcast(const struct view *view)
+struct view before_copy(const struct plan *plan, const struct view *view)
 {
-    for (int i = 0; i < view->rank; i++)
-        if (view->dims[i] > 1 && view->strides[i] == 0)
-            return true;
-    return false;
+    int producer = plan->buffers[view->buffer].producer;
+    bool copied = producer >= 0 && is_function(&plan->steps[producer], FUNCTION_COPY) && covers_buffer(plan, view);
+    return copied ? plan->steps[producer].in[0] : *view;
 }
 
-/* The axes of `view` from the longest stride to the shortest. Axes of one element stay where they are. */
-static void order_in_memory(const struct view *view, int *order)
+void leading_order(const struct plan *plan, const struct view *views, int count, int order[XGRAPH_MAX_RANK])
 {
-    for (int i = 0; i < view->rank; i++)
-        for (int j = i + 1; j < view->rank; j++) {
-            int a = order[i], b = order[j];
-            if (view->dims[a] > 1 && view->dims[b] > 1 && llabs(view->strides[a]) < llabs(view->strides[b])) {
-                order[i] = b;
-                order[j] = a;
-            }
-        }
+    const struct view *leader = &(struct view){0};
+    while (count--)
+        if (!is_constant(plan, &views[count]) && !view_is_broadcast(&views[count]))
+            leader = &views[count];
+    view_memory_order(leader, order);
 }
 
-xgraph_status build_elementwise(struct builder *builder, enum function function, xgraph_type type, int count,
-                                const struct view *inputs, struct view *result)
+static xgraph_status build_map(struct builder *builder, enum function function, xgraph_type type, int count,
+                               const struct view *inputs, struct view *result)
 {
     struct step step = {.kind = STEP_ELEMENTWISE, .function = function};
     struct shape shape = {0};
     for (int i = 0; i < count; i++)
         TRY(shape_widen(&shape, shape_of(&inputs[i])));
-    const struct view *model = NULL;
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count; i++)
         view_broadcast(&inputs[i], shape.rank, shape.dims, &step.in[i]);
-        if (!model && !is_broadcast(&step.in[i]))
-            model = &step.in[i];
-    }
-    int order[XGRAPH_MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7};
-    if (model)
-        order_in_memory(model, order);
+    int order[XGRAPH_MAX_RANK];
+    leading_order(builder->plan, step.in, count, order);
     for (int i = 0; i < count; i++)
         step.in[i] = view_permute(&step.in[i], order);
     TRY(build_scratch(builder, type, shape_of(&step.in[0]), &step.out[0]));
@@ -210,10 +231,34 @@ xgraph_status build_elementwise(struct builder *builder, enum function function,
     return build_step(builder, &step);
 }
 
-xgraph_status build_binary(struct builder *builder, enum function function, const struct view *a, const struct view *b,
+xgraph_status build_elementwise(struct builder *builder, enum function function, int count, const struct view *inputs,
+                                struct view *result)
+{
+    xgraph_type type = inputs[function == FUNCTION_WHERE].type;
+    return build_map(builder, function, function_facts[function].class == PREDICATE ? XGRAPH_BOOL : type, count, inputs,
+                     result);
+}
+
+xgraph_status build_with_number(struct builder *builder, enum function function, struct view x, double number,
+                                struct view *result)
+{
+    struct view scalar;
+    TRY(build_scalar(builder, x.type, number, &scalar));
+    return BUILD_FUNCTION(builder, function, result, x, scalar);
+}
+
+xgraph_status build_masked(struct builder *builder, struct view condition, struct view x, double number,
                            struct view *result)
 {
-    return build_elementwise(builder, function, a->type, 2, (struct view[]){*a, *b}, result);
+    struct view scalar;
+    TRY(build_scalar(builder, x.type, number, &scalar));
+    return BUILD_FUNCTION(builder, FUNCTION_WHERE, result, condition, x, scalar);
+}
+
+xgraph_status build_cast(struct builder *builder, struct view x, xgraph_type type, struct view *result)
+{
+    *result = x;
+    return x.type == type ? XGRAPH_OK : build_map(builder, FUNCTION_CAST, type, 1, &x, result);
 }
 
 xgraph_status build_dense(struct builder *builder, const struct view *view, struct view *result)

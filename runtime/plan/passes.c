@@ -22,7 +22,7 @@ const struct step *source_of(const struct plan *plan, const struct view *view, e
 
 bool is_function(const struct step *step, enum function function)
 {
-    return step && step->kind == STEP_ELEMENTWISE && step->function == function;
+    return step && step->kind == STEP_ELEMENTWISE && step->function == function && !step->activation.function;
 }
 
 const struct step *function_source(const struct plan *plan, const struct view *view, enum function function,
@@ -44,6 +44,36 @@ bool scalar_value(struct plan *plan, const struct view *view, float *value)
         return false; /* the back end will read it again, and report the failure */
     *value = ((const float *)data)[view->offset];
     return true;
+}
+
+bool is_near(float value, double expected)
+{
+    return fabs(value - expected) <= 1e-6 * fabs(expected);
+}
+
+bool is_scalar(struct plan *plan, const struct view *view, double expected)
+{
+    float value;
+    return scalar_value(plan, view, &value) && is_near(value, expected);
+}
+
+const struct view *squared_operand(const struct step *step)
+{
+    bool squares = is_function(step, FUNCTION_SQUARE) ||
+                   (is_function(step, FUNCTION_MUL) && view_same_elements(&step->in[0], &step->in[1]));
+    return squares ? step->in : NULL;
+}
+
+struct step in_place_of(const struct step *last, const struct step *earlier)
+{
+    struct step step = *earlier;
+    step.out[0].buffer = last->out[0].buffer;
+    return step;
+}
+
+bool is_bare_product(const struct step *step)
+{
+    return step && !step->in[OPERAND_BIAS].buffer && !step->in[OPERAND_RESIDUAL].buffer && !step->activation.function;
 }
 
 const struct view *scaled_operand(struct plan *plan, const struct step *step, float *factor)
@@ -137,9 +167,12 @@ xgraph_status plan_fuse(struct plan *plan)
 {
     /* The larger patterns go first, before a smaller rule takes one of their steps. A product has two inputs to
      * scale, and a bias and a residual to add. */
-    static rewrite *const rules[] = {fuse_layer_norm,   fuse_gelu,      fuse_input_scale,      fuse_input_scale,
-                                     fuse_output_scale, fuse_attention, fuse_attention_output, fuse_addend,
-                                     fuse_addend,       fuse_activation};
+    static rewrite *const rules[] = {
+        fuse_rms_norm,     fuse_centering,        fuse_norm_factors, fuse_gelu,         fuse_self_gating,
+        fuse_rotary,       fuse_input_scale,      fuse_input_scale,  fuse_output_scale, join_masks,
+        fuse_attention,    fuse_attention_output, fuse_shared_heads, fuse_addend,       fuse_addend,
+        fuse_multiply_add, fuse_activation,       fuse_gate,
+    };
     remove_unused_steps(plan);
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         apply(plan, rules[i]);

@@ -16,8 +16,18 @@ xgraph_status drop_unread_rows(struct plan *plan);
 /* A rewrite looks at the last step of its pattern. If the pattern is there, it gives one step that computes the same
  * buffer. It need not remove the others: they go once nothing reads them. */
 typedef bool rewrite(struct plan *plan, const struct step *last, struct step *fused);
-rewrite fuse_gelu, fuse_layer_norm, fuse_input_scale, fuse_output_scale, fuse_attention, fuse_attention_output,
-    fuse_addend, fuse_activation;
+/* fuse_formulas.c */
+rewrite fuse_gelu, fuse_self_gating, fuse_rotary, fuse_multiply_add;
+/* fuse_norms.c */
+rewrite fuse_rms_norm, fuse_centering, fuse_norm_factors;
+/* fuse_products.c */
+rewrite fuse_input_scale, fuse_output_scale, fuse_addend, fuse_activation, fuse_gate;
+/* fuse_attention.c */
+rewrite join_masks, fuse_attention, fuse_attention_output, fuse_shared_heads;
+
+/* `earlier`, writing the buffer of `last`, which has the same order in memory. */
+struct step in_place_of(const struct step *last, const struct step *earlier);
+bool is_bare_product(const struct step *step);
 
 /* Whether the view is all of its buffer, in order. */
 bool covers_buffer(const struct plan *plan, const struct view *view);
@@ -30,6 +40,11 @@ const struct step *function_source(const struct plan *plan, const struct view *v
 bool is_function(const struct step *step, enum function function);
 /* Whether all of the view is one float32 constant. */
 bool scalar_value(struct plan *plan, const struct view *view, float *value);
+/* The same, and within rounding of `expected`. */
+bool is_scalar(struct plan *plan, const struct view *view, double expected);
+bool is_near(float value, double expected);
+/* If the step squares something: that. */
+const struct view *squared_operand(const struct step *step);
 /* If the step multiplies or divides by a finite constant other than zero: the other operand, and the factor. */
 const struct view *scaled_operand(struct plan *plan, const struct step *step, float *factor);
 /* Whether the view repeats one dense row of `columns` elements; if so, gives that row. */

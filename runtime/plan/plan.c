@@ -25,16 +25,14 @@ void plan_drop_constant(struct plan *plan, int buffer)
     plan->buffers[buffer].constant = NULL;
 }
 
-static const char *const function_names[FUNCTIONS] = {
-    [FUNCTION_NONE] = "",        [FUNCTION_COPY] = "Copy",   [FUNCTION_CAST] = "Cast",
-    [FUNCTION_RELU] = "Relu",    [FUNCTION_GELU] = "Gelu",   [FUNCTION_GELU_TANH] = "GeluTanh",
-    [FUNCTION_ERF] = "Erf",      [FUNCTION_TANH] = "Tanh",   [FUNCTION_SQRT] = "Sqrt",
-    [FUNCTION_IS_NAN] = "IsNaN", [FUNCTION_ADD] = "Add",     [FUNCTION_SUB] = "Sub",
-    [FUNCTION_MUL] = "Mul",      [FUNCTION_DIV] = "Div",     [FUNCTION_MAX] = "Max",
-    [FUNCTION_POW] = "Pow",      [FUNCTION_MOD] = "Mod",     [FUNCTION_FMOD] = "FMod",
-    [FUNCTION_AND] = "And",      [FUNCTION_EQUAL] = "Equal", [FUNCTION_GREATER_OR_EQUAL] = "GreaterOrEqual",
-    [FUNCTION_WHERE] = "Where",
-};
+#define DESCRIBE_FUNCTION(id, name, class, inputs, attributes, real, integer) [FUNCTION_##id] = {name, class},
+const struct function_facts function_facts[FUNCTIONS] = {{"", PLAIN}, EACH_FUNCTION(DESCRIBE_FUNCTION)};
+
+int64_t step_group_width(const struct step *step)
+{
+    bool square = step->kind == STEP_CONV && step->groups > 1 && step->in[0].dims[1] == step->out[0].dims[1];
+    return square ? step->in[1].dims[1] : 0;
+}
 
 static const char *const kind_names[STEP_KINDS] = {
     [STEP_REMOVED] = "",
@@ -43,12 +41,18 @@ static const char *const kind_names[STEP_KINDS] = {
     [STEP_GATHER] = "Gather",
     [STEP_GATHER_ELEMENTS] = "GatherElements",
     [STEP_GATHER_ND] = "GatherND",
+    [STEP_SCATTER] = "Scatter",
+    [STEP_RESAMPLE] = "Resample",
     [STEP_MATMUL] = "MatMul",
     [STEP_CONV] = "Conv",
     [STEP_MAX_POOL] = "MaxPool",
-    [STEP_MEAN] = "Mean",
+    [STEP_REDUCE] = "Reduce",
+    [STEP_CUMULATIVE_SUM] = "CumSum",
+    [STEP_TOP_K] = "TopK",
     [STEP_SOFTMAX] = "Softmax",
     [STEP_LAYER_NORM] = "LayerNorm",
+    [STEP_GROUP_NORM] = "GroupNorm",
+    [STEP_ROTARY] = "Rotary",
     [STEP_ATTENTION] = "Attention",
 };
 
@@ -56,10 +60,13 @@ struct step_label step_label(const struct step *step)
 {
     struct step_label label;
     bool product = step->kind == STEP_MATMUL || step->kind == STEP_CONV;
-    snprintf(label.text, sizeof label.text, "%s%s%s%s%s", kind_names[step->kind],
-             product && step->in[OPERAND_BIAS].buffer ? "+Bias" : "",
-             product && step->in[OPERAND_RESIDUAL].buffer ? "+Residual" : "", product && step->function ? "+" : "",
-             function_names[step->function]);
+    bool fourth = product && step->in[OPERAND_RESIDUAL].buffer;
+    const char *kind = step->kind == STEP_LAYER_NORM && !step->centers ? "RMSNorm" : kind_names[step->kind];
+    snprintf(label.text, sizeof label.text, "%s%s%s%s%s%s%s", step->averages ? "Mean" : kind,
+             step->averages ? "" : function_facts[step->function].name,
+             product && step->in[OPERAND_BIAS].buffer ? "+Bias" : "", fourth && !step->gated ? "+Residual" : "",
+             step->activation.function ? "+" : "", function_facts[step->activation.function].name,
+             step->gated ? "+Gate" : "");
     return label;
 }
 
@@ -84,6 +91,8 @@ double step_work(const struct step *step)
     double visits = (double)view_count(&step->out[0]);
     for (int i = 0; i < SPATIAL_AXES && step->kind == STEP_MAX_POOL; i++)
         visits *= (double)MIN(step->window.size[i], step->in[0].dims[2 + i]);
+    if (step->kind == STEP_RESAMPLE)
+        visits *= (double)step->in[1].dims[1];
     for (int i = 0; i < STEP_INPUTS; i++)
         visits += step->in[i].buffer ? (double)view_count(&step->in[i]) : 0;
     return visits + step_flops(step);

@@ -6,6 +6,7 @@
  * their places and not only by buffer numbers. */
 #ifndef RUNTIME_PLAN_PLAN_H
 #define RUNTIME_PLAN_PLAN_H
+#include "kernels/functions.h"
 #include "runtime/base/constant.h"
 #include "runtime/plan/view.h"
 
@@ -23,7 +24,7 @@ struct buffer {
 /* Operands are dense and float32 unless said otherwise; "strided" means any view. [..] is optional. */
 enum step_kind {
     STEP_REMOVED, /* only during passes */
-    /* out = function(in0, ..). Inputs are strided, of out's shape. Types as in enum function. */
+    /* out = activation(function(in0, ..)). Inputs are strided, of out's shape, and of any type. */
     STEP_ELEMENTWISE,
     /* out[rows, a + b] = strided in0 and in1, whose elements in order make [rows, a] and [rows, b]. Any type.
      * The three have one rank, and differ along `axis`. */
@@ -35,8 +36,15 @@ enum step_kind {
     STEP_GATHER_ELEMENTS,
     /* out[batch, n, inner] = in0[batch, d1, .., dk, inner] at in1[batch, n, k]. */
     STEP_GATHER_ND,
+    /* out = strided in0, and then function(out, in2) at each of the places that STEP_GATHER_ELEMENTS would read, in
+     * order. With no function, in2. in1 and in2 are strided, of one shape. Any type. */
+    STEP_SCATTER,
+    /* out[outer, n, inner] = the sum over t of in2[n, t] * in0[outer, in1[n, t], inner]. in1 is int32 and in range.
+     * A term whose weight is zero is left out. */
+    STEP_RESAMPLE,
     /* out[b0, b1, M, N] = activation(scale * in0[b0, b1, M, K] x in1[b0, b1, K, N] + [in2[N]] + [in3, as out]).
-     * in0 is strided with dense rows; in1 is strided. K > 0. */
+     * in0 is strided with dense rows; in1 is strided. K > 0.
+     * With `gated`, here and in a convolution, in3 is not added but multiplies the activation's result. */
     STEP_MATMUL,
     /* out[N, M, D, H, W] = activation(in0[N, C, D, H, W] convolved with in1[M, C / groups, kD, kH, kW] + [in2[M]]
      * + [in3]). in0 is strided. out is channels-last, and in3 is in out's memory order. */
@@ -44,50 +52,40 @@ enum step_kind {
     /* out0[N, C, D, H, W], channels-last = the maximum of strided in0 in each window.
      * [out1], int64 and dense = its index in a dense in0. */
     STEP_MAX_POOL,
-    /* out[outer, inner] = the mean of strided in0[outer, inner, n]. */
-    STEP_MEAN,
+    /* out[outer, inner] = strided in0[outer, inner, n], folded along n with `function`. Any type. n > 0.
+     * With `averages`, a sum of floats is divided by n. */
+    STEP_REDUCE,
+    /* out[outer, inner, n] = the running sum of strided in0 along n. Any number. */
+    STEP_CUMULATIVE_SUM,
+    /* out0[outer, inner, k] = the largest of strided in0[outer, inner, n] in order, or the `smallest`. Any number.
+     * out1, int64 = their indices. Of equal elements the first wins. */
+    STEP_TOP_K,
     /* out[rows, n] = the softmax of each row of in0. */
     STEP_SOFTMAX,
-    /* out[rows, n] = (in0 - its row's mean) / sqrt(its row's variance + epsilon) * in1[n] + [in2[n]]. */
+    /* out[rows, n] = (in0 - its row's mean) / sqrt(its row's variance + epsilon) * [in1[n]] + [in2[n]].
+     * Without `centers`, the mean counts as zero. */
     STEP_LAYER_NORM,
+    /* out[N, pixels, C] = activation(the same, with in1[C] and in2[C]), where the mean and the variance are those of
+     * all pixels of one of `groups` runs of channels. */
+    STEP_GROUP_NORM,
+    /* out[.., n] = in0 * in1 + (-second half of in0's row, its first half) * in2. All are strided, with dense rows. */
+    STEP_ROTARY,
     /* out[b0, b1, M, E] = softmax(scale * in0[b0, b1, M, D] x in1[b0, b1, D, N] + [in3[b0, b1, M, N]])
-     * x in2[b0, b1, N, E]. All are strided; in0, in3 and out have dense rows. With `nan_to_zero`, a softmax row that
-     * is NaN (as when all of it is masked) counts as zeros. */
+     * x in2[b0, b1, N, E]. All are strided; in0 and out have dense rows. With `nan_to_zero`, a softmax row that
+     * is NaN (as when all of it is masked) counts as zeros. Along b1, in1 and in2 have one head for `groups` others. */
     STEP_ATTENTION,
     STEP_KINDS
 };
 
-enum function {
-    FUNCTION_NONE, /* as an activation */
-    FUNCTION_COPY, /* any type */
-    FUNCTION_CAST, /* any type to any other */
-    /* float32 */
-    FUNCTION_RELU,
-    FUNCTION_GELU,
-    FUNCTION_GELU_TANH,
-    FUNCTION_ERF,
-    FUNCTION_TANH,
-    FUNCTION_SQRT,
-    FUNCTION_IS_NAN, /* gives bool */
-    /* Two inputs of one type. Integers wrap; dividing one by zero is an error. */
-    FUNCTION_ADD,
-    FUNCTION_SUB,
-    FUNCTION_MUL,
-    FUNCTION_DIV,
-    FUNCTION_MAX,
-    FUNCTION_POW,  /* an integer base may have an exponent of another type */
-    FUNCTION_MOD,  /* takes the divisor's sign; integers only */
-    FUNCTION_FMOD, /* takes the dividend's sign */
-    /* Two inputs of one type; they give bool. */
-    FUNCTION_AND,
-    FUNCTION_EQUAL,
-    FUNCTION_GREATER_OR_EQUAL,
-    FUNCTION_WHERE, /* bool in0 ? in1 : in2, of any type */
-    FUNCTIONS
+struct function_facts {
+    const char *name;
+    enum function_class class;
 };
 
+extern const struct function_facts function_facts[FUNCTIONS];
+
 enum { STEP_INPUTS = 4, STEP_OUTPUTS = 2, SPATIAL_AXES = 3 };
-enum { OPERAND_BIAS = 2, OPERAND_RESIDUAL = 3, OPERAND_MASK = 3 };
+enum { OPERAND_SCALE = 1, OPERAND_BIAS = 2, OPERAND_RESIDUAL = 3, OPERAND_MASK = 3 };
 
 struct window {
     int64_t size[SPATIAL_AXES], stride[SPATIAL_AXES], dilation[SPATIAL_AXES];
@@ -98,10 +96,11 @@ struct step {
     enum step_kind kind;
     const char *node; /* the name of the node that it came from */
     struct view in[STEP_INPUTS], out[STEP_OUTPUTS];
-    enum function function; /* of an elementwise step, or the activation: none, Relu or Gelu */
+    enum function function;
+    struct activation activation;
     int axis;
     float scale, epsilon;
-    bool nan_to_zero;
+    bool nan_to_zero, gated, averages, smallest, centers;
     bool column_major; /* how a pool's indices count the spatial axes */
     int64_t groups;
     struct window window;
@@ -134,6 +133,9 @@ void plan_free(struct plan *plan);
 xgraph_status plan_load_constant(struct plan *plan, int buffer, void **data);
 /* Back ends call this as soon as they have their copy, so that weights are not resident twice. */
 void plan_drop_constant(struct plan *plan, int buffer);
+
+/* A convolution's channels in each group, if it has several groups and as many filters as channels; otherwise 0. */
+int64_t step_group_width(const struct step *step);
 
 struct step_label {
     char text[48];

@@ -2,6 +2,7 @@
 #include "runtime/plan/passes.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static bool same_operand(struct plan *plan, const struct view *a, const struct view *b)
 {
@@ -17,18 +18,27 @@ static bool same_operand(struct plan *plan, const struct view *a, const struct v
 
 static bool same_result(struct plan *plan, const struct step *a, const struct step *b)
 {
-    bool same =
-        a->function == b->function && a->out[0].type == b->out[0].type && view_count(a->out) == view_count(b->out);
+    bool same = a->kind == b->kind && a->function == b->function && a->axis == b->axis &&
+                a->out[0].type == b->out[0].type && view_count(a->out) == view_count(b->out);
+    if (a->kind != STEP_ELEMENTWISE)
+        same &= a->out[0].rank == b->out[0].rank && !memcmp(a->out[0].dims, b->out[0].dims, sizeof a->out[0].dims) &&
+                a->in[0].dims[a->axis] == b->in[0].dims[a->axis];
     for (int i = 0; i < STEP_INPUTS && same; i++)
         same = same_operand(plan, &a->in[i], &b->in[i]);
     return same;
+}
+
+static bool can_be_shared(const struct step *step)
+{
+    return (step->kind == STEP_ELEMENTWISE && !step->activation.function) || step->kind == STEP_GATHER ||
+           step->kind == STEP_CONCAT;
 }
 
 xgraph_status share_repeated_steps(struct plan *plan)
 {
     struct {
         int replacement;
-        const struct step *latest_reader; /* of the elementwise steps whose first input it is */
+        const struct step *latest_reader; /* of the steps that can be shared, and whose first input it is */
     } *buffers = calloc(plan->buffer_count, sizeof *buffers);
     REQUIRE_MEMORY(buffers);
     for (int s = 0; s < plan->step_count; s++) {
@@ -36,7 +46,7 @@ xgraph_status share_repeated_steps(struct plan *plan)
         for (struct view *in = step->in; in < step->in + STEP_INPUTS; in++)
             if (buffers[in->buffer].replacement)
                 in->buffer = buffers[in->buffer].replacement;
-        if (step->kind != STEP_ELEMENTWISE)
+        if (!can_be_shared(step))
             continue;
         const struct step **earlier = &buffers[step->in[0].buffer].latest_reader;
         if (*earlier && same_result(plan, *earlier, step))

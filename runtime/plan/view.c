@@ -1,5 +1,6 @@
 #include "runtime/plan/view.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct view view_dense(int buffer, xgraph_type type, int rank, const int64_t *dims)
@@ -61,6 +62,42 @@ struct view view_move_axis(const struct view *view, int from, int to)
         order[i] = i == to ? from : other++;
     }
     return view_permute(view, order);
+}
+
+struct view view_slice(const struct view *view, int axis, int64_t first, int64_t count, int64_t step)
+{
+    struct view part = *view;
+    part.dims[axis] = count;
+    part.offset += count ? first * view->strides[axis] : 0;
+    part.strides[axis] *= count > 1 ? step : 1;
+    return part;
+}
+
+struct view view_reverse(const struct view *view, int axis)
+{
+    return view_slice(view, axis, view->dims[axis] - 1, view->dims[axis], -1);
+}
+
+bool view_is_broadcast(const struct view *view)
+{
+    for (int i = 0; i < view->rank; i++)
+        if (view->dims[i] > 1 && view->strides[i] == 0)
+            return true;
+    return false;
+}
+
+void view_memory_order(const struct view *view, int order[XGRAPH_MAX_RANK])
+{
+    for (int i = 0; i < XGRAPH_MAX_RANK; i++)
+        order[i] = i;
+    for (int i = 0; i < view->rank && !view_is_broadcast(view); i++)
+        for (int j = i + 1; j < view->rank; j++) {
+            int a = order[i], b = order[j];
+            if (view->dims[a] > 1 && view->dims[b] > 1 && llabs(view->strides[a]) < llabs(view->strides[b])) {
+                order[i] = b;
+                order[j] = a;
+            }
+        }
 }
 
 bool view_broadcast(const struct view *view, int rank, const int64_t *dims, struct view *result)

@@ -24,6 +24,12 @@ struct view view_permute(const struct view *view, const int *order);
 /* Undoes view_permute. */
 struct view view_unpermute(const struct view *view, const int *order);
 struct view view_move_axis(const struct view *view, int from, int to);
+/* `count` elements of an axis, `step` apart, which must all exist. */
+struct view view_slice(const struct view *view, int axis, int64_t first, int64_t count, int64_t step);
+struct view view_reverse(const struct view *view, int axis);
+bool view_is_broadcast(const struct view *view);
+/* The axes from the longest stride to the shortest. Axes of one element, and all of a broadcast view, stay in place. */
+void view_memory_order(const struct view *view, int order[XGRAPH_MAX_RANK]);
 /* These three return false when no view can give the result. */
 bool view_broadcast(const struct view *view, int rank, const int64_t *dims, struct view *result);
 bool view_reshape(const struct view *view, int rank, const int64_t *dims, struct view *result);

@@ -30,17 +30,37 @@ static void expect_near(float actual, double expected, double tolerance)
         ck_abort_msg("%.9g is not %.9g", actual, expected);
 }
 
-static double reference_unary(enum unary function, double x)
+/* The functions that the kernels approximate themselves. */
+static const enum function curves[] = {FUNCTION_ELU,       FUNCTION_ERF,      FUNCTION_EXP,  FUNCTION_GELU,
+                                       FUNCTION_GELU_TANH, FUNCTION_MISH,     FUNCTION_RELU, FUNCTION_SIGMOID,
+                                       FUNCTION_SILU,      FUNCTION_SOFTPLUS, FUNCTION_SQRT, FUNCTION_TANH};
+
+static double reference_curve(enum function function, double x)
 {
+    double softplus = x > 40 ? x : log1p(exp(x));
     switch (function) {
-    case UNARY_RELU:
-        return x < 0 ? 0 : x;
-    case UNARY_GELU:
-        return x / 2 * (1 + erf(x * M_SQRT1_2));
-    case UNARY_GELU_TANH:
-        return x / 2 * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
-    case UNARY_ERF:
+    case FUNCTION_ELU:
+        return x < 0 ? expm1(x) : x;
+    case FUNCTION_ERF:
         return erf(x);
+    case FUNCTION_EXP:
+        return exp(x);
+    case FUNCTION_GELU:
+        return x / 2 * (1 + erf(x * M_SQRT1_2));
+    case FUNCTION_GELU_TANH:
+        return x / 2 * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
+    case FUNCTION_MISH:
+        return x * tanh(softplus);
+    case FUNCTION_RELU:
+        return x < 0 ? 0 : x;
+    case FUNCTION_SIGMOID:
+        return 1 / (1 + exp(-x));
+    case FUNCTION_SILU:
+        return x / (1 + exp(-x));
+    case FUNCTION_SOFTPLUS:
+        return softplus;
+    case FUNCTION_SQRT:
+        return sqrt(x);
     default:
         return tanh(x);
     }
@@ -53,20 +73,20 @@ static double reference_tile(const struct tile *tile, const float *matrix, int r
         sum += (double)tile->a[k / DEPTH * TILE_ROWS + row][k % DEPTH] * matrix[column * TAPS * DEPTH + k];
     sum = sum * tile->scale + (tile->bias ? tile->bias[column] : 0) +
           (tile->residual ? tile->residual[row * STRIDE + column] : 0);
-    return tile->activation ? reference_unary(tile->activation == ACTIVATION_GELU ? UNARY_GELU : UNARY_RELU, sum) : sum;
+    return tile->relu ? fmax(sum, 0) : sum;
 }
 
 static void check_tile(const struct cpu_kernels *kernels, int rows, int columns, int variant)
 {
     float *a = random_floats(TAPS * TILE_ROWS * DEPTH, 1), *matrix = random_floats(TAPS * DEPTH * columns, 1);
-    float *panel = random_floats(TAPS * DEPTH * kernels->panel_columns, 1), *bias = random_floats(columns, 1);
+    float *panel = random_floats(TAPS * DEPTH * panel_width(kernels, columns), 1), *bias = random_floats(columns, 1);
     float *residual = random_floats((rows - 1) * STRIDE + columns, 1), out[TILE_ROWS * STRIDE];
     const float *pieces[TAPS * TILE_ROWS];
     for (int i = 0; i < TAPS * TILE_ROWS; i++)
         pieces[i] = a + i * DEPTH;
     for (int i = 0; i < TILE_ROWS * STRIDE; i++)
         out[i] = UNTOUCHED;
-    pack_panel(matrix, 1, TAPS * DEPTH, TAPS * DEPTH, columns, kernels->panel_columns, panel);
+    pack_panel(matrix, 1, TAPS * DEPTH, TAPS * DEPTH, columns, panel_width(kernels, columns), panel);
     struct tile tile = {pieces,
                         panel,
                         TAPS,
@@ -74,7 +94,7 @@ static void check_tile(const struct cpu_kernels *kernels, int rows, int columns,
                         rows,
                         columns,
                         .scale = 0.75F,
-                        .activation = variant % 3,
+                        .relu = variant & 4,
                         .bias = variant & 1 ? bias : NULL,
                         .residual = variant & 2 ? residual : NULL,
                         .out = out,
@@ -91,7 +111,7 @@ START_TEST(a_tile_of_every_shape_and_ending_is_right_and_writes_nothing_else)
 {
     for (int rows = 1; rows <= TILE_ROWS; rows++)
         for (int columns = 1; columns <= usable_sets[_i]->panel_columns; columns++)
-            for (int variant = 0; variant < 12; variant++)
+            for (int variant = 0; variant < 8; variant++)
                 check_tile(usable_sets[_i], rows, columns, variant);
 }
 
@@ -100,10 +120,11 @@ START_TEST(functions_are_accurate_everywhere_and_keep_nan)
     enum { COUNT = 20003 };
     float *x = random_floats(COUNT, 12), *out = random_floats(COUNT, 0);
     memcpy(x, (float[]){0, -0.0F, 1e-30F, 1e10F, -1e10F, NAN, INFINITY}, 7 * sizeof *x);
-    for (enum unary function = 0; function < UNARIES; function++) {
-        usable_sets[_i]->unary(function, x, out, COUNT);
+    struct map_input one = {&(float){1}, 0, true};
+    for (size_t curve = 0; curve < sizeof curves / sizeof *curves; curve++) {
+        usable_sets[_i]->map(curves[curve], &(struct mapping){{{x, 0, false}, one, one}, out, 0, 1, COUNT});
         for (int i = 0; i < COUNT; i++)
-            expect_near(out[i], reference_unary(function, x[i]), 2e-6);
+            expect_near(out[i], reference_curve(curves[curve], x[i]), 2e-6);
     }
     free(x), free(out);
 }
@@ -113,12 +134,16 @@ START_TEST(binary_functions_are_exact_with_either_operand_repeated)
     enum { COUNT = 37 };
     float *a = random_floats(COUNT, 9), *b = random_floats(COUNT, 9), *out = random_floats(COUNT, 0);
     a[3] = b[5] = NAN;
-    for (int variant = 0; variant < 4 * BINARIES; variant++) {
+    const enum function functions[] = {FUNCTION_ADD, FUNCTION_SUB, FUNCTION_MUL,
+                                       FUNCTION_DIV, FUNCTION_MAX, FUNCTION_MIN};
+    for (int variant = 0; variant < 4 * (int)(sizeof functions / sizeof *functions); variant++) {
         int a_step = variant & 1, b_step = variant >> 1 & 1;
-        usable_sets[_i]->binary(variant / 4, a, a_step, b, b_step, out, COUNT);
+        struct map_input first = {a, 0, !a_step}, second = {b, 0, !b_step};
+        usable_sets[_i]->map(functions[variant / 4], &(struct mapping){{first, second, second}, out, 0, 1, COUNT});
         for (int i = 0; i < COUNT; i++) {
             float x = a[i * a_step], y = b[i * b_step];
-            float results[BINARIES] = {x + y, x - y, x * y, x / y, isnan(x + y) ? NAN : fmaxf(x, y)};
+            float results[] = {
+                x + y, x - y, x * y, x / y, isnan(x + y) ? NAN : fmaxf(x, y), isnan(x + y) ? NAN : fminf(x, y)};
             expect_near(out[i], results[variant / 4], 0);
         }
     }
@@ -154,7 +179,8 @@ START_TEST(layer_norm_is_right_at_every_length_around_a_large_mean)
             mean += (double)(x[i] += 100) / count;
         for (int i = 0; i < count; i++)
             variance += (x[i] - mean) * (x[i] - mean) / count;
-        usable_sets[_i]->layer_norm(x, scale, count % 2 ? shift : NULL, 0.01F, out, count);
+        usable_sets[_i]->normalize(&(struct normalization){scale, count % 2 ? shift : NULL, 0.01F, true}, x, out,
+                                   count);
         for (int i = 0; i < count; i++)
             expect_near(out[i], (x[i] - mean) / sqrt(variance + 0.01) * scale[i] + (count % 2 ? shift[i] : 0), 1e-4);
         free(x), free(scale), free(shift), free(out);

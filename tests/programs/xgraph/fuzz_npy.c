@@ -7,7 +7,7 @@ static struct constant *read_as(const char *path, xgraph_type type, xgraph_desc 
 {
     struct file *file;
     struct constant *elements;
-    if (file_open(path, &file))
+    if (file_open(path, NO_PIPE, &file))
         abort();
     bool read = succeeded(npy_read(file, type, desc, &elements));
     file_release(file);
