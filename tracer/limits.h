@@ -3,6 +3,12 @@
 #define TRACER_LIMITS_H
 
 /* Stacks */
+enum {
+    STACK_DEPTH = 64,            /* native frames of the program's in one stack */
+    MOST_OWN_FRAMES = 64,        /* and frames of ours that are stepped over among them */
+    MOST_SOURCE_FRAMES = 128,    /* frames of other languages, besides those */
+    MOST_SEARCHED_FRAMES = 1024, /* in which a hook looks for a call of ours */
+};
 
 /* Findings and notes */
 enum { MOST_FINDING_PARTS = 32, MOST_FINDING_BYTES = 32 << 10, MOST_NOTES = 1000, MOST_NOTE_BYTES = 640 };

@@ -59,6 +59,8 @@ enum record_type {
     RECORD_TRACE_COMMAND,
     RECORD_TRACE_EDGE,
     RECORD_SUSPICION, /* a record_finding that counts only if the process crashes while its count is not 0 */
+    RECORD_SOURCE_LINE,
+    RECORD_TEST,
 };
 
 struct record {
@@ -83,12 +85,39 @@ struct record_module {
     uint32_t reserved;
 };
 
+enum record_language { LANGUAGE_NATIVE, LANGUAGE_PYTHON, LANGUAGE_KERNEL, LANGUAGES };
+
+/* A frame that is no native code. Strings: the function and the file. */
+struct record_source_line {
+    struct record record;
+    uint64_t id;
+    uint32_t language; /* enum record_language */
+    uint32_t line;     /* 0 if it is unknown */
+};
+
 struct record_stack {
     struct record record;
     uint32_t id;
     uint32_t depth;
     struct record_frame frames[]; /* innermost first, without xpusan's own */
 };
+
+/* Stack `id` is stack `stack`, taken during a test. With an id of 0, it is the test of all stacks that have no other.
+ * Strings, which may be empty: the value of PYTEST_VARIABLE, and that of CTEST_VARIABLE. */
+struct record_test {
+    struct record record;
+    uint32_t id, stack;
+};
+
+/* pytest's own: the test's name, and then its phase, such as " (call)". */
+#define PYTEST_VARIABLE "PYTEST_CURRENT_TEST"
+
+/* CTest does not tell a test its name. So the process that it starts leaves this to its children: CTest's program, its
+ * log file, the working folder, the command, and the settings that CTest added to the environment. Each of these
+ * ends in CTEST_END_OF_FIELD, and each word or setting in CTEST_END_OF_WORD. */
+#define CTEST_VARIABLE "XPUSAN_CTEST"
+#define CTEST_END_OF_FIELD "\x1e"
+#define CTEST_END_OF_WORD "\x1f"
 
 enum { RECORD_NO_THREAD = -1 };
 

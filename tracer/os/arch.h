@@ -7,6 +7,7 @@
 #include "tracer/os/arch/x86_64/thunks.inc"
 #else
 #include "tracer/os/arch/x86_64/machine.h"
+#include "tracer/os/arch/x86_64/registers.h"
 #endif
 
 #endif

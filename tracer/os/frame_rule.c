@@ -12,7 +12,6 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#define LIBRARY "libunwind-x86_64.so.8"
 #define QUOTE(name) #name
 #define SYMBOL(name) QUOTE(name)
 
@@ -66,32 +65,57 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
     (void)space;
     if (write)
         return -UNW_EINVAL;
-    if (number == UNW_X86_64_RIP)
+    if (number == UNWINDER_IP)
         *value = (unw_word_t)ip;
     else
-        *value = symbolic(number == UNW_X86_64_RSP ? BASE_SP : number == UNW_X86_64_RBP ? BASE_BP : BASE_UNKNOWN);
+        *value = symbolic(number == UNWINDER_SP ? BASE_SP : number == UNWINDER_BP ? BASE_BP : BASE_UNKNOWN);
     return 0;
+}
+
+/* .eh_frame_hdr as every linker writes it: a sorted table of where the functions start, relative to itself. */
+struct function_table {
+    uint8_t version, frames_encoding, count_encoding, row_encoding;
+    uint32_t frames, count;
+    struct {
+        int32_t start, description;
+    } rows[];
+};
+
+static const struct function_table *function_table_at(uintptr_t address)
+{
+    enum { FOUR_BYTES = 0x03, SIZE_MASK = 0x07, FOUR_BYTES_FROM_TABLE = 0x3b };
+    struct dl_find_object found;
+    const struct function_table *table = _dl_find_object((void *)address, &found) == 0 ? found.dlfo_eh_frame : NULL;
+    bool is_usual = table && table->version == 1 && (table->frames_encoding & SIZE_MASK) == FOUR_BYTES &&
+                    table->count_encoding == FOUR_BYTES && table->row_encoding == FOUR_BYTES_FROM_TABLE;
+    return is_usual ? table : NULL;
+}
+
+uintptr_t function_start(uintptr_t return_address)
+{
+    const struct function_table *table = function_table_at(return_address - 1);
+    uint32_t low = 0, high = table ? table->count : 0;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if ((uintptr_t)table + table->rows[middle].start < return_address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? (uintptr_t)table + table->rows[low - 1].start : 0;
 }
 
 /* Never answers UNW_ENOINFO, on which libunwind would guess. */
 static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_info_t *info, int need_rules, void *ip)
 {
-    enum { FOUR_BYTES = 0x03, SIZE_MASK = 0x07, FOUR_BYTES_FROM_HEADER = 0x3b };
-    const struct {
-        uint8_t version, frames_encoding, count_encoding, table_encoding;
-        uint32_t frames, count;
-    } * header;
-    struct dl_find_object found;
-    if (_dl_find_object((void *)address, &found) != 0 || !(header = found.dlfo_eh_frame))
-        return -UNW_EINVAL;
-    if (header->version != 1 || (header->frames_encoding & SIZE_MASK) != FOUR_BYTES ||
-        header->count_encoding != FOUR_BYTES || header->table_encoding != FOUR_BYTES_FROM_HEADER)
+    const struct function_table *functions = function_table_at(address);
+    if (!functions)
         return -UNW_EINVAL;
     unw_dyn_info_t table = {
         .start_ip = address,
         .end_ip = address + 1,
         .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-        .u.rti = {.segbase = (unw_word_t)header, .table_len = header->count, .table_data = (unw_word_t)(header + 1)},
+        .u.rti = {.segbase = (unw_word_t)functions, .table_len = functions->count, .table_data = (unw_word_t)functions->rows},
     };
     return unwinder.search_table(space, address, &table, info, need_rules, ip) < 0 ? -UNW_EINVAL : 0;
 }
@@ -133,8 +157,8 @@ void frame_rules_start(void)
                                         .access_reg = access_register};
     /* In a namespace of its own, its _Unwind_* do not replace libgcc's, its liblzma does not stand in for the
      * version that the program brings, and its mutexes do not pass our hooks. */
-    void *library = dlmopen(LM_ID_NEWLM, LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    unwinder.missing = LIBRARY " could not be loaded (Debian's libunwind8)";
+    void *library = dlmopen(LM_ID_NEWLM, UNWINDER_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    unwinder.missing = UNWINDER_LIBRARY " could not be loaded (Debian's libunwind8)";
     if (!library) {
         dlerror();
         return;
@@ -200,9 +224,9 @@ struct frame_rule frame_rule_for(uintptr_t return_address)
     tell_valgrind(TOOL_BE_QUIET, NULL, 0); /* Helgrind sees neither our lock nor libunwind's */
     void *inside_call = (void *)(return_address - 1);
     if (unwinder.init(&unwinder.cursor, unwinder.space, inside_call) == 0 && unwinder.step(&unwinder.cursor) > 0) {
-        rule.sp = register_after_step(UNW_X86_64_RSP);
-        rule.bp = register_after_step(UNW_X86_64_RBP);
-        rule.ip = register_after_step(UNW_X86_64_RIP);
+        rule.sp = register_after_step(UNWINDER_SP);
+        rule.bp = register_after_step(UNWINDER_BP);
+        rule.ip = register_after_step(UNWINDER_IP);
     }
     tell_valgrind(TOOL_SPEAK, NULL, 0);
     lock_drop(&unwinder.lock);

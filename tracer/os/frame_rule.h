@@ -31,6 +31,9 @@ void frame_rules_after_fork(bool in_child);
 
 struct frame_rule frame_rule_for(uintptr_t return_address);
 
+/* Where the function with this return address starts, or 0 if that is unknown. */
+uintptr_t function_start(uintptr_t return_address);
+
 /* Why there are no rules, or NULL. */
 const char *frame_rules_missing(void);
 

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-enum { MOST_MODULES = UINT16_MAX };
+enum { MOST_MODULES = SOURCE_LINE_MODULE - 1 };
 
 static struct map modules_by_id, modules_by_name;
 static FORK_RESET struct lock modules_lock;
@@ -127,5 +127,5 @@ const char *module_file_name(const void *address)
 
 const char *module_frame_path(struct record_frame frame)
 {
-    return frame.module ? module_with_id(frame.module)->loader_name : "";
+    return frame.module && frame.module != SOURCE_LINE_MODULE ? module_with_id(frame.module)->loader_name : "";
 }

@@ -24,8 +24,8 @@ static struct thread *new_thread(int number)
         thread = arena_alloc(sizeof *thread);
     struct record_wait *wait_record = thread->wait_record;
     memset(thread, 0, offsetof(struct thread, arena));
-    for (unsigned i = 0; i < THREAD_TRAILS; i++)
-        thread->trails[i].stack = NULL;
+    for (unsigned i = 0; i < THREAD_CACHED_WALKS; i++)
+        thread->walks[i].sp = 0;
     thread->wait_record = wait_record;
     thread->number = number;
     list_append(&thread_list.live, &thread->link);

@@ -11,7 +11,7 @@
 
 #include <pthread.h>
 
-enum { THREAD_TRAILS = 256, THREAD_CACHED_OBJECTS = 64, THREAD_CACHED_ALLOCATIONS = 16, THREAD_CALLBACK_DEPTH = 8 };
+enum { THREAD_CACHED_WALKS = 256, THREAD_CACHED_OBJECTS = 64, THREAD_CACHED_ALLOCATIONS = 16, THREAD_CALLBACK_DEPTH = 8 };
 enum { THREAD_ANCESTORS = 4, THREAD_ARRAY_PAGES = 16 };
 
 /* A callback into the program that is running on this thread. */
@@ -50,8 +50,8 @@ struct thread {
     bool may_be_cancelled; /* guarded by the thread list's lock */
 
     uintptr_t readable_low, readable_high; /* stack pages that the unwinder has tried */
-    bool is_capturing;                     /* a signal handler must then leave the trails alone */
-    unsigned trails_passed;
+    bool is_capturing;                     /* a signal handler must then leave `walks` alone */
+    unsigned walks_passed;
     uintptr_t array_page_ends[THREAD_ARRAY_PAGES]; /* pages that have held readable arrays of the program's */
     struct object *cached_objects[THREAD_CACHED_OBJECTS];
     struct allocation *cached_allocations[THREAD_CACHED_ALLOCATIONS];
@@ -69,7 +69,7 @@ struct thread {
 
     /* These outlive the thread, for the next owner. */
     struct arena_cache arena;
-    struct trail trails[THREAD_TRAILS];
+    struct cached_walk walks[THREAD_CACHED_WALKS];
 };
 
 extern THREAD_LOCAL struct thread *current_thread;

@@ -1,32 +1,35 @@
 #include "tracer/os/unwind.h"
 
+#include "tracer/limits.h"
 #include "tracer/os/frame_rule.h"
+#include "tracer/os/map.h"
 #include "tracer/os/module.h"
 #include "tracer/os/system.h"
 #include "tracer/os/thread.h"
 
-enum { BUCKETS = 1 << 13, MOST_OWN_FRAMES = 64, MOST_SEARCHED_FRAMES = 1024, LARGEST_FRAME_BYTES = 1 << 20 };
+#include <string.h>
+
+enum { LARGEST_FRAME_BYTES = 1 << 20 };
 
 struct known_address {
-    uintptr_t address;
-    unsigned epoch;
+    uintptr_t epoch;
     bool ours;
     struct frame_rule rule;
     struct record_frame frame;
-    struct known_address *next;
 };
 
 struct walk {
     struct thread *thread;
     const struct stack_copy *copy; /* if set, this is read instead of the thread's stack */
-    struct trail *trail;
+    struct cached_walk *cached;
     struct registers now;
     bool bp_is_first;     /* no frame has restored it yet */
     uintptr_t bp_address; /* where it was restored from, until a rule depends on it */
 };
 
-static struct known_address *buckets[BUCKETS];
-unsigned unwind_epoch = 1;
+static struct map known_addresses;
+uintptr_t unwind_epoch = 1;
+void (*unwind_observer)(uintptr_t address);
 static FORK_RESET struct lock learning_lock;
 
 void unwind_forget_rules(void)
@@ -34,35 +37,22 @@ void unwind_forget_rules(void)
     ADD(unwind_epoch, 1);
 }
 
-static struct known_address **bucket_of(uintptr_t address)
-{
-    return &buckets[(address ^ address >> 13) % BUCKETS];
-}
-
-static struct known_address *find(uintptr_t address)
-{
-    struct known_address *known = LOAD(*bucket_of(address));
-    while (known && known->address != address)
-        known = known->next;
-    return known;
-}
-
 /* A stale entry is rewritten in place: a thread that still reads it runs in the old module, and sees no change. */
 static __attribute__((noinline)) const struct known_address *learn(uintptr_t address)
 {
-    unsigned now = LOAD(unwind_epoch);
+    uintptr_t now = LOAD(unwind_epoch);
     struct record_frame frame = module_frame(address);
     if (!frame.module)
         return NULL;
     struct frame_rule rule = frame_rule_for(address);
+    if (unwind_observer)
+        unwind_observer(address);
     lock_take(&learning_lock);
-    struct known_address *known = find(address);
+    struct known_address *known = map_find(&known_addresses, address);
     if (!known) {
         known = arena_alloc(sizeof *known);
-        known->address = address;
         known->ours = module_is_ours(address);
-        known->next = *bucket_of(address);
-        STORE(*bucket_of(address), known);
+        map_publish(&known_addresses, address, known);
     }
     known->rule = rule;
     known->frame = frame;
@@ -99,7 +89,6 @@ static uintptr_t read_copy(const struct stack_copy *copy, uintptr_t address)
 ALWAYS_INLINE uintptr_t depend_on(struct walk *walk, uintptr_t address)
 {
     struct thread *thread = walk->thread;
-    struct trail *trail = walk->trail;
     if (unlikely(walk->copy))
         return read_copy(walk->copy, address);
     if (unlikely(address % sizeof address))
@@ -108,22 +97,19 @@ ALWAYS_INLINE uintptr_t depend_on(struct walk *walk, uintptr_t address)
         !extend_readable(thread, address))
         return 0;
     const uintptr_t *word = (const uintptr_t *)address;
-    if (trail) {
-        if (unlikely(trail->count == trail->capacity))
-            trail->words = arena_grow(trail->words, sizeof *trail->words, trail->count, &trail->capacity);
-        trail->words[trail->count++] = (struct stack_word){word, *word};
-    }
+    if (walk->cached)
+        *ARRAY_NEXT(walk->cached->words) = (struct stack_word){word, *word};
     return *word;
 }
 
-/* Most code keeps plain data in that register, which must not spoil the trail. So it is read only when needed. */
+/* Most code keeps plain data in that register, which must not spoil a cached walk. So it is read only when needed. */
 ALWAYS_INLINE uintptr_t frame_pointer(struct walk *walk)
 {
     if (walk->bp_address)
         walk->now.bp = depend_on(walk, walk->bp_address);
     walk->bp_address = 0;
-    if (walk->bp_is_first && walk->trail)
-        walk->trail->needs_bp = true;
+    if (walk->bp_is_first && walk->cached)
+        walk->cached->bp_mask = UINTPTR_MAX;
     return walk->now.bp;
 }
 
@@ -145,7 +131,7 @@ ALWAYS_INLINE void step(struct walk *walk, const struct frame_rule *rule)
     uintptr_t sp = evaluate(walk, rule->sp), ip = 0;
     bool interrupted_by_signal = rule->sp.load; /* then ip is exact, not a return address */
     if (sp && rule->ip.base == BASE_UNKNOWN)
-        ip = depend_on(walk, sp - sizeof ip);
+        ip = depend_on(walk, sp - RETURN_ADDRESS_BELOW_CALLER);
     else if (sp)
         ip = evaluate(walk, rule->ip) + interrupted_by_signal;
     if (rule->bp.base != BASE_BP || rule->bp.offset || rule->bp.load) {
@@ -158,15 +144,16 @@ ALWAYS_INLINE void step(struct walk *walk, const struct frame_rule *rule)
 }
 
 /* NULL at the end of the stack. */
-ALWAYS_INLINE const struct known_address *frame_at(uintptr_t address, unsigned epoch)
+ALWAYS_INLINE const struct known_address *frame_at(uintptr_t address, uintptr_t epoch)
 {
-    const struct known_address *known = find(address);
+    const struct known_address *known = map_find(&known_addresses, address);
     return likely(known && LOAD(known->epoch) == epoch) ? known : learn(address);
 }
 
 static unsigned walk_up(struct walk *walk, struct record_frame *frames, unsigned capacity)
 {
-    unsigned depth = 0, epoch = LOAD(unwind_epoch);
+    unsigned depth = 0;
+    uintptr_t epoch = LOAD(unwind_epoch);
     for (unsigned steps = capacity + MOST_OWN_FRAMES; walk->now.ip && depth < capacity && steps; steps--) {
         const struct known_address *known = frame_at(walk->now.ip, epoch);
         if (unlikely(!known))
@@ -178,15 +165,18 @@ static unsigned walk_up(struct walk *walk, struct record_frame *frames, unsigned
     return depth;
 }
 
-unsigned unwind(struct registers start, struct record_frame *frames, unsigned capacity, struct trail *trail)
+unsigned unwind(struct registers start, struct record_frame *frames, unsigned capacity, struct cached_walk *cached)
 {
-    if (trail)
-        *trail = (struct trail){.sp = start.sp,
-                                .bp = start.bp,
-                                .epoch = LOAD(unwind_epoch),
-                                .capacity = trail->capacity,
-                                .words = trail->words};
-    return walk_up(&(struct walk){thread_self(), .trail = trail, .now = start, .bp_is_first = true}, frames, capacity);
+    static const uintptr_t zero;
+    if (cached) {
+        *cached = (struct cached_walk){.bp = start.bp, .epoch = LOAD(unwind_epoch), .words = cached->words};
+        cached->words.count = 0;
+    }
+    unsigned depth =
+        walk_up(&(struct walk){thread_self(), .cached = cached, .now = start, .bp_is_first = true}, frames, capacity);
+    if (cached)
+        cached->last = memcpy(ARRAY_NEXT(cached->words), &(struct stack_word){&zero, 1}, sizeof *cached->last);
+    return depth;
 }
 
 unsigned unwind_copy(const struct stack_copy *copy, struct record_frame *frames, unsigned capacity)
@@ -222,6 +212,16 @@ static bool search_on(struct search *search)
     step(walk, &known->rule);
     search->high = walk->now.sp;
     return true;
+}
+
+unsigned unwind_extents(struct frame_extent *extents, unsigned capacity)
+{
+    struct search search = search_from_hook(NULL);
+    unsigned count = 0;
+    for (uintptr_t ip = search.walk.now.ip; count < capacity && search_on(&search); ip = search.walk.now.ip)
+        if (!module_is_ours(ip))
+            extents[count++] = (struct frame_extent){ip, search.low, search.high};
+    return count;
 }
 
 bool unwind_is_under_own_call(const void *caller)

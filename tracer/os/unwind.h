@@ -1,56 +1,58 @@
 /* Walks the calling thread's stack with cached rules. Known frames cost no lock and no system call. */
 #ifndef TRACER_OS_UNWIND_H
 #define TRACER_OS_UNWIND_H
-#include "tracer/os/compiler.h"
+#include "tracer/os/arch.h"
+#include "tracer/os/array.h"
 #include "tracer/os/frame.h"
 
-#include <stdbool.h>
-
-struct registers {
-    uintptr_t ip, sp, bp;
+struct stack_word {
+    const uintptr_t *address;
+    uintptr_t value;
 };
-
-/* They can be walked from until the function that this is inlined into returns. */
-ALWAYS_INLINE struct registers registers_here(void)
-{
-    struct registers now;
-    __asm__ volatile("mov %%rbp, %2; mov %%rsp, %1; lea 0(%%rip), %0" : "=a"(now.ip), "=c"(now.sp), "=d"(now.bp));
-    return now;
-}
 
 /* All that one walk depended on. While it holds, another walk would find the same frames. Checking it takes loads
  * that do not wait for each other, and so a fraction of a walk's time. */
-struct trail {
-    struct stack *stack; /* what the walk gave; NULL if the trail is not to be used */
-    uintptr_t sp, bp;
-    bool needs_bp;
-    unsigned epoch;
-    uint32_t count, capacity;
-    struct stack_word {
-        const uintptr_t *address;
-        uintptr_t value;
-    } * words;
+struct cached_walk {
+    struct stack *stack; /* what the walk gave */
+    uintptr_t sp;        /* 0 while the walk is not to be used */
+    uintptr_t bp, bp_mask;
+    uintptr_t epoch;
+    const struct stack_word *last; /* it never has its value, and so ends the comparison */
+    ARRAY(struct stack_word) words;
 };
 
-/* Fills `frames`, innermost first and without our own, and returns how many there are. `trail` may be NULL. */
-unsigned unwind(struct registers start, struct record_frame *frames, unsigned capacity, struct trail *trail);
+/* Fills `frames`, innermost first and without our own, and returns how many there are. `cached` may be NULL. Its
+ * `stack` and `sp` are left to the caller. */
+unsigned unwind(struct registers start, struct record_frame *frames, unsigned capacity, struct cached_walk *cached);
 
-extern unsigned unwind_epoch __attribute__((visibility("hidden")));
+/* It changes when a module is unloaded. */
+extern uintptr_t unwind_epoch __attribute__((visibility("hidden")));
 
-/* For a trail from the same instruction. It reads only what a walk would. If the trail does not hold, `turn` tells the
- * stacks apart that leave it in different ways. */
-ALWAYS_INLINE bool trail_holds(const struct trail *trail, struct registers now, uintptr_t *turn)
+/* For a walk from the same instruction. It reads only what a new walk would. If the walk does not hold, `difference`
+ * tells the stacks apart that leave it in different ways. */
+ALWAYS_INLINE bool cached_walk_holds(const struct cached_walk *cached, struct registers now, uintptr_t *difference)
 {
-    *turn = now.sp;
-    if (unlikely(trail->sp != now.sp) || unlikely(trail->needs_bp && trail->bp != now.bp) ||
-        unlikely(trail->epoch != LOAD(unwind_epoch)))
+    *difference = now.sp;
+    if (unlikely(cached->sp != now.sp) || unlikely((cached->bp ^ now.bp) & cached->bp_mask) ||
+        unlikely(cached->epoch != LOAD(unwind_epoch)))
         return false;
-    const struct stack_word *word = trail->words, *end = word + trail->count;
-    for (; word < end; word++)
-        if (unlikely((*turn = *word->address) != word->value))
-            return false;
-    return true;
+    const struct stack_word *word = cached->words.at;
+#pragma GCC unroll 4
+    while ((*difference = *word->address) == word->value)
+        word++;
+    return likely(word == cached->last);
 }
+
+/* A frame's return address, and the part of the stack that holds its variables. */
+struct frame_extent {
+    uintptr_t ip, low, high;
+};
+
+/* Those of the frames that `unwind` would give for the caller. */
+unsigned unwind_extents(struct frame_extent *extents, unsigned capacity);
+
+/* If set, it is told of each return address when a walk first meets it. It may be called under any lock. */
+extern void (*unwind_observer)(uintptr_t address);
 
 /* For a hook that was called from `caller`: whether a function of ours lies further up the stack, with no signal's
  * delivery in between. */

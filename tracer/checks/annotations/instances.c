@@ -107,7 +107,7 @@ static bool is_seen_running(const struct open_use *earlier, const struct open_us
     if (!spans_call)
         return stack_recurses_in(open->use.stack, earlier->use.stack, earlier->caller);
     return stack_is_within(open->use.stack, earlier->use.stack) ||
-           (open->use.stack->depth == STACK_DEPTH && open->stack_marker < earlier->stack_marker);
+           (open->use.stack->native->depth == STACK_DEPTH && open->stack_marker < earlier->stack_marker);
 }
 
 static void remove_at(struct open_use **link)
