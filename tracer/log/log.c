@@ -194,6 +194,8 @@ static void describe_process(void)
         strings[++record.words] = line + at;
     append(&record, sizeof record, strings);
     arena_free(line, COMMAND_LINE_BYTES);
+    if (process.tests[1])
+        append(&(struct record_test){.record.type = RECORD_TEST}, sizeof(struct record_test), process.tests);
 }
 
 static void open_log(void)

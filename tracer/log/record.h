@@ -87,6 +87,9 @@ struct record_module {
 
 enum record_language { LANGUAGE_NATIVE, LANGUAGE_PYTHON, LANGUAGE_KERNEL, LANGUAGES };
 
+/* The file of a line whose own name was not kept. */
+#define UNNAMED_CODE "<unnamed code>"
+
 /* A frame that is no native code. Strings: the function and the file. */
 struct record_source_line {
     struct record record;
@@ -103,7 +106,7 @@ struct record_stack {
 };
 
 /* Stack `id` is stack `stack`, taken during a test. With an id of 0, it is the test of all stacks that have no other.
- * Strings, which may be empty: the value of PYTEST_VARIABLE, and that of CTEST_VARIABLE. */
+ * Strings, which may be empty: the value of PYTEST_VARIABLE (with an id, less the phase), and of CTEST_VARIABLE. */
 struct record_test {
     struct record record;
     uint32_t id, stack;

@@ -19,7 +19,7 @@ static struct map stacks, lines;
 static uint32_t last_id;
 static FORK_RESET struct lock interning_lock, recording_lock;
 static struct stack *(*mix_in)(struct stack *);
-static const char *current_test;
+static const char *current_test, *note;
 static bool is_more_than_native; /* one of those two has been set */
 
 static uint64_t bits_of(struct record_frame frame)
@@ -190,6 +190,11 @@ __attribute__((noinline)) struct stack *stack_capture(const void *caller)
     return stack;
 }
 
+void stacks_note(const char *text)
+{
+    STORE(note, text);
+}
+
 static void record_line(struct known_line *known)
 {
     struct record_source_line record = {
@@ -218,6 +223,9 @@ static void record_frames(const struct stack *stack)
 
 static void record(struct stack *stack)
 {
+    static FORK_RESET const char *noted;
+    if (LOAD(note) != noted)
+        log_append(&(struct record_unchecked){.record.type = RECORD_UNCHECKED, .count = 1}, sizeof(struct record_unchecked), LOG_STRINGS(noted = note));
     if (stack->recorded_in == process.generation)
         return;
     if (stack->test) {

@@ -43,6 +43,9 @@ void stacks_mix_with(struct stack *(*mix)(struct stack *native));
 /* Stacks belong to this test from now on. It may be NULL, and must stay valid. */
 void stacks_enter_test(const char *test);
 
+/* Says in the report what stacks lack, if one is written to the log from now on. The text must stay valid. */
+void stacks_note(const char *text);
+
 /* Writes the place's stack to this process's log, once, and returns its id there. Nowhere is 0. */
 uint32_t place_record(struct place place);
 

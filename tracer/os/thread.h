@@ -5,6 +5,7 @@
 #include "tracer/os/arena.h"
 #include "tracer/os/list.h"
 #include "tracer/os/lock.h"
+#include "tracer/os/map.h"
 #include "tracer/os/place.h"
 #include "tracer/os/thread_locks.h"
 #include "tracer/os/unwind.h"
@@ -70,6 +71,8 @@ struct thread {
     /* These outlive the thread, for the next owner. */
     struct arena_cache arena;
     struct cached_walk walks[THREAD_CACHED_WALKS];
+    struct map mixed_stacks; /* of the adapter that adds another language's frames */
+    uintptr_t mixed_epoch;
 };
 
 extern THREAD_LOCAL struct thread *current_thread;

@@ -1,0 +1,87 @@
+/* Follows which test is running, by what test runners put into the environment. tracer/log/record.h says what. */
+#include "interpose/symbols.h"
+#include "tracer/events/process.h"
+#include "tracer/events/stacks.h"
+#include "tracer/os/system.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { TEXT_BYTES = 60 << 10, MOST_FILES_OF_CTEST = 64 };
+
+/* A test's set-up, call and teardown are one test. */
+static void follow_pytest(const char *name, const char *value)
+{
+    static const char *current = "";
+    if (!name || strcmp(name, PYTEST_VARIABLE) != 0)
+        return;
+    const char *phase = strrchr(value, '('), *last = LOAD(current);
+    size_t length = phase && phase > value && phase[-1] == ' ' ? (size_t)(phase - 1 - value) : strlen(value);
+    if (strncmp(last, value, length) != 0 || last[length])
+        STORE(current, last = memcpy(arena_alloc(length + 1), value, length));
+    stacks_enter_test(length ? last : NULL);
+}
+
+EXPORTED int setenv(const char *name, const char *value, int replace)
+{
+    follow_pytest(name, value);
+    return NEXT(setenv)(name, value, replace);
+}
+
+EXPORTED int unsetenv(const char *name)
+{
+    follow_pytest(name, "");
+    return NEXT(unsetenv)(name);
+}
+
+static size_t read_of_process(int pid, const char *name, char *text, size_t size, bool is_link)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    long length = is_link ? SYSTEM(readlinkat, AT_FDCWD, path, text, size - 1) : (long)system_read_file(path, text, size);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0 ? length : 0;
+}
+
+/* `text` has room for two of TEXT_BYTES, and `inherited` for one. */
+static void describe_ctest_test(int ctest, int test, char *text, char *inherited)
+{
+    char *end = stpcpy(text + read_of_process(ctest, "exe", text, PATH_MAX, true), CTEST_END_OF_FIELD), name[16];
+    for (int file = 0; file < MOST_FILES_OF_CTEST && !strstr(end, "/Testing/Temporary/Last"); file++) {
+        snprintf(name, sizeof name, "fd/%d", file);
+        read_of_process(ctest, name, end, PATH_MAX, true);
+    }
+    end = stpcpy(end + strlen(end), CTEST_END_OF_FIELD);
+    end = stpcpy(end + read_of_process(test, "cwd", end, PATH_MAX, true), CTEST_END_OF_FIELD);
+    for (size_t left = read_of_process(test, "cmdline", end, TEXT_BYTES, false); left; left--, end++)
+        *end = (char)(*end ? *end : *CTEST_END_OF_WORD);
+    end = stpcpy(end, CTEST_END_OF_FIELD);
+    size_t inherited_bytes = read_of_process(ctest, "environ", inherited, TEXT_BYTES, false);
+    for (char **setting = environ; *setting && end + strlen(*setting) + 3 < text + 2L * TEXT_BYTES; setting++)
+        if (!memmem(inherited, inherited_bytes, *setting, strlen(*setting) + 1))
+            end = stpcpy(stpcpy(end, *setting), CTEST_END_OF_WORD);
+    stpcpy(end, CTEST_END_OF_FIELD);
+}
+
+__attribute__((constructor)) static void find_inherited_test(void)
+{
+    process_start();
+    int test = process.pid, parent = process.parent;
+    char status[128];
+    read_of_process(parent, "stat", status, sizeof status, false);
+    if (parent == process.launcher && strrchr(status, ')')) { /* then CTest may have started that */
+        test = parent;
+        parent = (int)strtol(strrchr(status, ')') + strlen(") S"), NULL, 10);
+        read_of_process(parent, "stat", status, sizeof status, false);
+    }
+    if (!getenv(CTEST_VARIABLE) && (strstr(status, " (ctest) ") || strstr(status, " (ctest3) "))) {
+        char *text = arena_alloc(3L * TEXT_BYTES);
+        describe_ctest_test(parent, test, text, text + 2L * TEXT_BYTES);
+        setenv(CTEST_VARIABLE, text, 1);
+        arena_free(text, 3L * TEXT_BYTES);
+    }
+    process.tests[0] = arena_copy_string(getenv(PYTEST_VARIABLE) ? getenv(PYTEST_VARIABLE) : "");
+    process.tests[1] = arena_copy_string(getenv(CTEST_VARIABLE) ? getenv(CTEST_VARIABLE) : "");
+}
