@@ -14,6 +14,9 @@ uint64_t backtrace_identity(const struct backtrace *trace)
 {
     uint64_t hash = 0;
     foreach (frame, &trace->frames) {
+        /* An interpreter takes another way through itself once a line has run a few times. */
+        if (frame->plumbing && has_python_frames(trace))
+            continue;
         /* By line, not by address: a compiler copies calls when it unrolls a loop. */
         if (frame->file && frame->line)
             hash = hash_number(hash_text(hash, frame->project_file ? frame->project_file : frame->file), frame->line);

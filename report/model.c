@@ -2,18 +2,49 @@
 
 #include "report/base/files.h"
 #include "report/fingerprint.h"
+#include "tracer/options/libraries.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { MOST_SAMPLES = 512 };
 
+const char *language_name(enum record_language language)
+{
+    static const char *const names[LANGUAGES] = {[LANGUAGE_PYTHON] = "python", [LANGUAGE_KERNEL] = "kernel"};
+    return names[language];
+}
+
+/* What follows site-packages or dist-packages, or NULL. */
+static const char *path_in_packages(const char *path)
+{
+    const char *folder = path ? strstr(path, "/site-packages/") : NULL;
+    folder = folder || !path ? folder : strstr(path, "/dist-packages/");
+    return folder ? strchr(folder + 1, '/') + 1 : NULL;
+}
+
+const char *frame_package(const struct frame *frame)
+{
+    const char *path = path_in_packages(frame->language ? frame->file : frame->module);
+    return path ? intern_part(path, strcspn(path, "/.")) : NULL;
+}
+
 const char *frame_path(const struct frame *frame)
 {
     if (frame->project_file)
         return frame->project_file;
+    if (frame->language)
+        return path_in_packages(frame->file) ? path_in_packages(frame->file) : frame->file;
     const char *include = frame->system ? strstr(frame->file, "/include/") : NULL;
     return include ? include + strlen("/include/") : frame->file;
+}
+
+bool has_python_frames(const struct backtrace *trace)
+{
+    foreach (frame, &trace->frames)
+        if (frame->language == LANGUAGE_PYTHON)
+            return true;
+    return false;
 }
 
 const struct frame *own_frame(const struct backtrace *trace)
@@ -49,12 +80,22 @@ const struct stack *finding_stack(const struct finding *finding)
     return NULL;
 }
 
+/* The innermost frame that does more than pass a call on or start a thread, or NULL. */
+static const struct frame *first_actor(const struct backtrace *trace)
+{
+    foreach (frame, &trace->frames)
+        if (!frame->plumbing)
+            return frame > trace->frames.items && library_is(frame->module, LIBRARY_STARTS_UP) ? NULL : frame;
+    return NULL;
+}
+
 const struct frame *finding_place(const struct finding *finding)
 {
     const struct stack *stack = finding_stack(finding);
     if (!stack)
         return NULL;
-    return own_frame(stack->trace) ? own_frame(stack->trace) : stack->trace->frames.items;
+    const struct frame *place = own_frame(stack->trace) ? own_frame(stack->trace) : first_actor(stack->trace);
+    return place ? place : stack->trace->frames.items;
 }
 
 const char *finding_owner(const struct finding *finding)
@@ -62,8 +103,10 @@ const char *finding_owner(const struct finding *finding)
     if (finding->kind != KIND_HANDLE_LEAK || !finding->stacks.count || !finding->stacks.items->trace->frames.count)
         return NULL;
     const struct backtrace *trace = finding->stacks.items->trace;
-    const struct frame *caller = trace->frames.items;
-    if (!caller->system || !caller->module || !strstr(base_name(caller->module), ".so"))
+    const struct frame *caller = first_actor(trace);
+    if (caller && caller->system && caller->language)
+        return frame_package(caller);
+    if (!caller || !caller->system || !caller->module || !strstr(base_name(caller->module), ".so"))
         return NULL;
     /* A header's inline function is compiled into the user's own module. */
     foreach (frame, &trace->frames)

@@ -4,6 +4,7 @@
 #ifndef REPORT_MODEL_H
 #define REPORT_MODEL_H
 #include "report/base/memory.h"
+#include "tracer/log/record.h"
 #include "tracer/options/kinds.h"
 
 enum { REPORT_FORMAT = 1, NO_RANK = -1 };
@@ -14,6 +15,8 @@ struct frame {
     const char *project_file; /* `file` relative to its repository */
     uint64_t offset;
     int line;
+    enum record_language language; /* only a native frame has a module and an offset */
+    bool plumbing;   /* of an interpreter or a foreign-function layer, which only passes calls on. It is `system` too */
     bool system;     /* not the user's code */
     bool was_system; /* as release 0.1.0 judged that, for its baselines */
 };
@@ -22,6 +25,7 @@ struct backtrace {
     LIST(struct frame) frames; /* innermost first; an inlined call is a frame */
     const char *excerpt;       /* source lines around the user's frame, or NULL */
     int excerpt_line;          /* the number of the first of them */
+    const char *test;          /* during which it was taken, or NULL */
 };
 
 /* None of these is NULL. `role` is one word for the JSON, and `heading` is for people. For drawings, `actor` is who acts
@@ -47,6 +51,7 @@ struct finding {
     enum finding_kind kind;
     enum severity severity;
     const char *api, *message, *help;
+    const char *test;         /* during which its own place first ran, or NULL */
     const char *check;        /* the name of its rule in report/rules/. NULL if it comes from a saved run */
     LIST(const char *) about; /* the facts that this rule says it is about */
     stack_list stacks;
@@ -115,6 +120,14 @@ struct report {
 
 /* A frame's file as people know it: from its repository, or a system header from its include folder. */
 const char *frame_path(const struct frame *frame);
+
+/* "python", as in the JSON. NULL for native code. */
+const char *language_name(enum record_language language);
+
+/* The installed Python package that a frame's file or module is part of, or NULL. */
+const char *frame_package(const struct frame *frame);
+
+bool has_python_frames(const struct backtrace *trace);
 
 /* The user's innermost frame, or NULL. */
 const struct frame *own_frame(const struct backtrace *trace);

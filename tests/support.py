@@ -28,9 +28,11 @@ def conda_prefix(name):
 
 def run(command, env=None, timeout=120, stdin="", cwd=None):
     """Runs a command to its end. On a time-out, its whole process group is killed."""
+    # Findings would otherwise carry the name of the test that calls this.
+    inherited = {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
     with subprocess.Popen(
         [str(word) for word in command],
-        env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+        env={**inherited, **{name: str(value) for name, value in (env or {}).items()}},
         cwd=cwd,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,

@@ -4,10 +4,10 @@
 
 /* Stacks */
 enum {
-    STACK_DEPTH = 64,            /* native frames of the program's in one stack */
-    MOST_OWN_FRAMES = 64,        /* and frames of ours that are stepped over among them */
-    MOST_SOURCE_FRAMES = 128,    /* frames of other languages, besides those */
-    MOST_PYTHON_LINES = 1 << 20, /* different lines in all stacks, of code that has a file */
+    STACK_DEPTH = 64,                   /* native frames of the program's in one stack */
+    MOST_OWN_FRAMES = 64,               /* and frames of ours that are stepped over among them */
+    MOST_SOURCE_FRAMES = 128,           /* frames of other languages, besides those */
+    MOST_PYTHON_LINES = 1 << 20,        /* different lines in all stacks, of code that has a file */
     MOST_GENERATED_PYTHON_LINES = 2048, /* and of code that has none */
     THREAD_CACHED_PYTHON_STACKS = 8192,
     MOST_SEARCHED_FRAMES = 1024, /* in which a hook looks for a call of ours */

@@ -144,7 +144,8 @@ static RARELY_CALLED bool try_layout(struct interpreter *python, const struct th
     const void *state = python->own_thread_state();
     if (!state || may_have_lost_state(python, thread, state))
         return false;
-    bool is_right = layout->thread_frame || system_can_read(FIELD(void *, state, layout->thread_cframe), sizeof(void *));
+    bool is_right =
+        layout->thread_frame || system_can_read(FIELD(void *, state, layout->thread_cframe), sizeof(void *));
     struct frame_list list = is_right ? own_frames(python, thread) : (struct frame_list){0};
     if (is_right && (!list.frame || list.frame == list.end))
         return false;

@@ -67,7 +67,8 @@ static const struct python_layout *layout_for(const struct link_map *module, con
     for (version += 2; *version >= '0' && *version <= '9'; version++)
         minor = 10 * minor + (*version - '0');
     char stage = version[strspn(version, ".0123456789")];
-    if (stage == 'a' || stage == 'b' || (minor <= LAST_WITH_LARGER_OBJECTS && definition(module, "_Py_ForgetReference")))
+    if (stage == 'a' || stage == 'b' ||
+        (minor <= LAST_WITH_LARGER_OBJECTS && definition(module, "_Py_ForgetReference")))
         return NULL;
     return python_layout_of(minor, definition(module, "_Py_DecRefShared") != NULL);
 }

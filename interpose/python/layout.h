@@ -11,9 +11,9 @@ struct python_layout {
     bool is_free_threaded;
     uint16_t object_bytes; /* the head of all objects, which ends in the type */
 
-    uint16_t thread_frame;  /* the innermost frame. If 0, the innermost cframe has it */
-    uint16_t thread_cframe; /* a cframe lies on the native stack, one in each call of the evaluator */
-    uint16_t thread_base;   /* a frame that only ends the list */
+    uint16_t thread_frame;                  /* the innermost frame. If 0, the innermost cframe has it */
+    uint16_t thread_cframe;                 /* a cframe lies on the native stack, one in each call of the evaluator */
+    uint16_t thread_base;                   /* a frame that only ends the list */
     uint16_t cframe_frame, cframe_previous; /* where there are cframes */
 
     uint16_t frame_previous, frame_code; /* all versions */

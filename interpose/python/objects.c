@@ -98,5 +98,7 @@ int python_line_at(const struct python_layout *layout, uintptr_t code, intptr_t 
                                FIELD(int, code, layout->code_first_line)};
     if (offset < 0) /* it has yet to start */
         return table.line;
-    return (layout->minor == 9 ? line_in_starts : layout->minor == 10 ? line_in_ranges : line_in_locations)(table, offset);
+    return (layout->minor == 9    ? line_in_starts
+            : layout->minor == 10 ? line_in_ranges
+                                  : line_in_locations)(table, offset);
 }

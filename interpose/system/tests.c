@@ -8,20 +8,34 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { TEXT_BYTES = 60 << 10, MOST_FILES_OF_CTEST = 64 };
 
-/* A test's set-up, call and teardown are one test. */
+/* The name without the phase, or "". */
+static const char *copy_name(const char *value)
+{
+    const char *phase = strrchr(value, '(');
+    size_t length = phase && phase > value && phase[-1] == ' ' ? (size_t)(phase - 1 - value) : strlen(value);
+    return memcpy(arena_alloc(length + 1), value, length);
+}
+
+static bool is_phase(const char *value, const char *phase)
+{
+    return strlen(value) > strlen(phase) && !strcmp(value + strlen(value) - strlen(phase), phase);
+}
+
+/* A test lasts from its set-up to the end of its teardown, also if it clears or restores the environment meanwhile. */
 static void follow_pytest(const char *name, const char *value)
 {
-    static const char *current = "";
+    static bool is_ending;
     if (!name || strcmp(name, PYTEST_VARIABLE) != 0)
         return;
-    const char *phase = strrchr(value, '('), *last = LOAD(current);
-    size_t length = phase && phase > value && phase[-1] == ' ' ? (size_t)(phase - 1 - value) : strlen(value);
-    if (strncmp(last, value, length) != 0 || last[length])
-        STORE(current, last = memcpy(arena_alloc(length + 1), value, length));
-    stacks_enter_test(length ? last : NULL);
+    if (value && is_phase(value, " (setup)"))
+        stacks_enter_test(copy_name(value));
+    else if (!value && is_ending)
+        stacks_enter_test(NULL);
+    is_ending = value && is_phase(value, " (teardown)");
 }
 
 EXPORTED int setenv(const char *name, const char *value, int replace)
@@ -32,7 +46,7 @@ EXPORTED int setenv(const char *name, const char *value, int replace)
 
 EXPORTED int unsetenv(const char *name)
 {
-    follow_pytest(name, "");
+    follow_pytest(name, NULL);
     return NEXT(unsetenv)(name);
 }
 
@@ -40,24 +54,31 @@ static size_t read_of_process(int pid, const char *name, char *text, size_t size
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    long length = is_link ? SYSTEM(readlinkat, AT_FDCWD, path, text, size - 1) : (long)system_read_file(path, text, size);
+    long length =
+        is_link ? SYSTEM(readlinkat, AT_FDCWD, path, text, size - 1) : (long)system_read_file(path, text, size);
     text[length > 0 ? length : 0] = '\0';
     return length > 0 ? length : 0;
+}
+
+static char *add_command(char *end, int pid, size_t most_bytes)
+{
+    for (size_t left = read_of_process(pid, "cmdline", end, most_bytes, false); left; left--, end++)
+        *end = (char)(*end ? *end : *CTEST_END_OF_WORD);
+    return stpcpy(end, CTEST_END_OF_FIELD);
 }
 
 /* `text` has room for two of TEXT_BYTES, and `inherited` for one. */
 static void describe_ctest_test(int ctest, int test, char *text, char *inherited)
 {
     char *end = stpcpy(text + read_of_process(ctest, "exe", text, PATH_MAX, true), CTEST_END_OF_FIELD), name[16];
-    for (int file = 0; file < MOST_FILES_OF_CTEST && !strstr(end, "/Testing/Temporary/Last"); file++) {
+    end = add_command(end, ctest, PATH_MAX);
+    for (int file = 0; file < MOST_FILES_OF_CTEST && !strstr(end, CTEST_LOG); file++) {
         snprintf(name, sizeof name, "fd/%d", file);
         read_of_process(ctest, name, end, PATH_MAX, true);
     }
     end = stpcpy(end + strlen(end), CTEST_END_OF_FIELD);
     end = stpcpy(end + read_of_process(test, "cwd", end, PATH_MAX, true), CTEST_END_OF_FIELD);
-    for (size_t left = read_of_process(test, "cmdline", end, TEXT_BYTES, false); left; left--, end++)
-        *end = (char)(*end ? *end : *CTEST_END_OF_WORD);
-    end = stpcpy(end, CTEST_END_OF_FIELD);
+    end = add_command(end, test, TEXT_BYTES);
     size_t inherited_bytes = read_of_process(ctest, "environ", inherited, TEXT_BYTES, false);
     for (char **setting = environ; *setting && end + strlen(*setting) + 3 < text + 2L * TEXT_BYTES; setting++)
         if (!memmem(inherited, inherited_bytes, *setting, strlen(*setting) + 1))
@@ -82,6 +103,6 @@ __attribute__((constructor)) static void find_inherited_test(void)
         setenv(CTEST_VARIABLE, text, 1);
         arena_free(text, 3L * TEXT_BYTES);
     }
-    process.tests[0] = arena_copy_string(getenv(PYTEST_VARIABLE) ? getenv(PYTEST_VARIABLE) : "");
+    process.tests[0] = copy_name(getenv(PYTEST_VARIABLE) ? getenv(PYTEST_VARIABLE) : "");
     process.tests[1] = arena_copy_string(getenv(CTEST_VARIABLE) ? getenv(CTEST_VARIABLE) : "");
 }

@@ -105,8 +105,11 @@ static void put_frames(json_t *stack, const struct backtrace *trace, bool whole)
     foreach (frame, &trace->frames) {
         json_t *object = add_object(frames);
         put_place(object, frame, frame->file);
+        put_text(object, "language", language_name(frame->language));
         put_text(object, "module", frame->module ? frame->module : "");
         put_number(object, "offset", frame->offset);
+        if (whole && frame->plumbing)
+            put_number(object, "plumbing", 1);
         if (whole && !frame->system) {
             put_number(object, "own", 1);
             put_text(object, "project_file", frame->project_file);
@@ -135,7 +138,7 @@ static void put_stacks(json_t *owner, const stack_list *stacks, bool whole)
 static void put_location(json_t *object, const struct finding *finding)
 {
     const struct frame *place = finding_place(finding);
-    if (!place || !place->file)
+    if (!place || !place->file || place->plumbing)
         return;
     json_t *location = put_object(object, "location");
     put_place(location, place, frame_path(place));
@@ -166,6 +169,7 @@ static void add_finding(json_t *array, const struct finding *finding, bool whole
     if (finding->bytes)
         put_number(object, "bytes", finding->bytes);
     put_text(object, "fingerprint", finding->fingerprint);
+    put_text(object, "test", finding->test);
     put_text(object, "library", finding_owner(finding));
     put_text(object, "hidden_by", hidden_by(finding->visibility));
     put_text(object, "rule", finding->rule);

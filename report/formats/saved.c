@@ -74,6 +74,15 @@ static enum severity get_severity(const json_t *object, const char *key)
     return strcmp(text_or_empty(object, key), severity_name(SEVERITY_WARNING)) == 0 ? SEVERITY_WARNING : SEVERITY_ERROR;
 }
 
+/* A frame of another language always has a function and a file. */
+static enum record_language get_language(const json_t *frame)
+{
+    for (enum record_language language = LANGUAGE_NATIVE + 1; language < LANGUAGES; language++)
+        if (strcmp(text_or_empty(frame, "language"), language_name(language)) == 0)
+            return get_text(frame, "function") && get_text(frame, "file") ? language : LANGUAGE_NATIVE;
+    return LANGUAGE_NATIVE;
+}
+
 static const struct backtrace *read_trace(const json_t *stack)
 {
     struct backtrace *trace = allocate(sizeof *trace);
@@ -91,6 +100,8 @@ static const struct backtrace *read_trace(const json_t *stack)
                                                    .module = *module ? module : NULL,
                                                    .offset = get_number(object, "offset"),
                                                    .line = file ? get_small(object, "line") : 0,
+                                                   .language = get_language(object),
+                                                   .plumbing = get_number(object, "plumbing"),
                                                    .system = !get_number(object, "own")};
     }
     return trace;
@@ -118,6 +129,7 @@ static struct finding *add_finding(struct report *report, const json_t *object, 
                             .api = text_or_empty(object, "api"),
                             .message = text_or_empty(object, "message"),
                             .help = text_or_empty(object, "help"),
+                            .test = get_text(object, "test"),
                             .stacks = read_stacks(object),
                             .identity = get_number(object, "identity"),
                             .fingerprint = get_text(object, "fingerprint"),

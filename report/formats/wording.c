@@ -8,12 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_COMMANDS = 5, MOST_RANK_RANGES = 8, MOST_FOREIGN_FRAMES = 12 };
+enum { MOST_COMMANDS = 5, MOST_RANK_RANGES = 8, MOST_FOREIGN_FRAMES = 12, MOST_FOLDED_PACKAGES = 3 };
 
 const char *frame_location(const struct frame *frame)
 {
     if (frame->file && frame->line)
         return format("%s:%d", frame_path(frame), frame->line);
+    if (frame->language)
+        return frame_path(frame);
     if (!frame->module)
         return format("0x%" PRIx64, frame->offset);
     return format("%s+0x%" PRIx64, base_name(frame->module), frame->offset);
@@ -86,11 +88,11 @@ const char *finding_origins(const struct finding *finding)
     return collect_interned(out, &text);
 }
 
-/* A script is the user's code too, though it has no frames. */
+/* An interpreter whose frames we cannot read runs the user's code too. */
 static bool passes_through_users_code(const struct backtrace *trace)
 {
     foreach (frame, &trace->frames)
-        if (!frame->system || (frame->module && strstr(base_name(frame->module), "python")))
+        if (!frame->system || (frame->plumbing && !has_python_frames(trace)))
             return true;
     return false;
 }
@@ -162,17 +164,47 @@ static const char *fold_label(const struct frame *frames, size_t count)
     return format("%s in %s", counted(count, "frame"), title ? title : headers ? "system headers" : where);
 }
 
+/* "5 frames in pyopencl and numpy". */
+static const char *python_fold_label(const struct frame *frames, size_t count)
+{
+    const char *names[MOST_FOLDED_PACKAGES] = {0};
+    size_t named = 0, shown = 0;
+    for (const struct frame *frame = frames; frame < frames + count; frame++) {
+        if (frame->plumbing || is_start_up(frame))
+            continue;
+        shown++;
+        const char *name = frame_package(frame);
+        name = name || frame->language || !frame->module ? name : unversioned_name(frame->module);
+        for (size_t i = 0; i < named; i++)
+            name = names[i] == name ? NULL : name;
+        if (name && named < MOST_FOLDED_PACKAGES)
+            names[named++] = name;
+    }
+    const char *where = named ? names[0] : "Python's library";
+    for (size_t i = 1; i < named; i++)
+        where = format("%s%s%s", where, i + 1 < named ? ", " : " and ", names[i]);
+    return format("%s in %s", counted(shown, "frame"), where);
+}
+
 struct fold fold_at(const struct backtrace *trace, size_t first)
 {
     const struct frame *frames = trace->frames.items;
-    size_t end = first, start_up = 0;
-    for (; end < trace->frames.count && frames[end].system; end++)
-        start_up += is_start_up(&frames[end]);
+    size_t end = first, start_up = 0, plumbing = 0, leading_plumbing = 0, shown_before = 0;
+    for (; end < trace->frames.count && frames[end].system; end++) {
+        start_up += is_start_up(&frames[end]) && !frames[end].plumbing;
+        plumbing += frames[end].plumbing;
+        leading_plumbing += first + plumbing == end + 1;
+    }
+    for (size_t i = 0; i < first; i++)
+        shown_before += !frames[i].plumbing;
     size_t count = end - first;
-    if (first > 0 && count > 0 && end == trace->frames.count && start_up == count)
+    bool in_python = has_python_frames(trace);
+    if (first > 0 && count > 0 && end == trace->frames.count && start_up + plumbing == count)
         return (struct fold){count, NULL};
     /* With none of the user's frames to look at, the system's are the story. */
-    if (count < 2 || first < (own_frame(trace) ? 1 : MOST_FOREIGN_FRAMES))
-        return (struct fold){0};
-    return (struct fold){count, fold_label(frames + first, count)};
+    if (count - plumbing >= 2 && shown_before >= (own_frame(trace) ? 1 : MOST_FOREIGN_FRAMES))
+        return (struct fold){count, (in_python ? python_fold_label : fold_label)(frames + first, count)};
+    /* Python frames say all that the interpreter's own would. */
+    bool is_silent = in_python || !leading_plumbing;
+    return (struct fold){leading_plumbing, is_silent ? NULL : fold_label(frames + first, leading_plumbing)};
 }

@@ -37,7 +37,7 @@ const char *report_totals(const struct report *report);
 /* A run of system frames that people need not read. `count` is 0 if frame `first` should be shown. */
 struct fold {
     size_t count;
-    const char *label; /* "7 frames in system headers", or NULL for the start-up code under every stack */
+    const char *label; /* "7 frames in system headers", or NULL for start-up code and an interpreter's own */
 };
 
 struct fold fold_at(const struct backtrace *trace, size_t first);

@@ -53,7 +53,7 @@ static void write_stack(FILE *out, const struct stack *stack)
         if (!fold.count) {
             write_frame(out, stack->trace, i++);
         } else if (!fold.label) {
-            break;
+            i += fold.count;
         } else {
             fputs("<details class=\"fold\">", out);
             write_element(out, "summary", "", fold.label);

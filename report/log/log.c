@@ -2,8 +2,10 @@
 
 #include "report/base/escape.h"
 #include "report/base/files.h"
+#include "report/log/ctest.h"
 #include "report/rules/rules.h"
 #include "report/symbols/names.h"
+#include "report/symbols/python.h"
 #include "report/symbols/symbolizer.h"
 #include "tracer/log/record.h"
 
@@ -16,7 +18,14 @@ enum { MOST_FRAMES = 1024, MOST_FACTS = 4096, MOST_WORDS = 64 };
 struct log_stack {
     size_t offset; /* of its frames */
     uint32_t depth;
+    const char *test; /* or NULL */
     const struct backtrace *trace;
+};
+
+struct log_line {
+    enum record_language language;
+    int number;
+    const char *function, *file;
 };
 
 /* Reads one record. Whatever would pass its end reads as zeros, and sets `overrun`. */
@@ -68,6 +77,28 @@ static void name_entry_point(struct backtrace *trace)
     }
 }
 
+static const struct log_line *line_of(const struct log *log, struct record_frame frame)
+{
+    return frame.module == SOURCE_LINE_MODULE ? table_get(&log->lines, frame.offset) : NULL;
+}
+
+static uint64_t hash_frame(uint64_t hash, const struct log *log, struct record_frame frame)
+{
+    const struct log_line *line = line_of(log, frame);
+    if (!line)
+        return hash_number(hash_number(hash, (uintptr_t)table_get(&log->modules, frame.module)), frame.offset);
+    hash = hash_number(hash_number(hash, (uintptr_t)line->function), (uintptr_t)line->file);
+    return hash_number(hash_number(hash, line->number), *line->file == '/' ? 0 : (uintptr_t)log->folder);
+}
+
+static struct frame frame_of_line(const struct log *log, const struct log_line *line)
+{
+    if (line->language == LANGUAGE_PYTHON)
+        return python_frame(line->function, line->file, line->number, log->folder);
+    return (struct frame){
+        .function = line->function, .file = line->file, .line = line->number, .language = line->language};
+}
+
 static const struct backtrace *symbolize_stack(struct log *log, const struct log_stack *stack)
 {
     /* The processes of a test suite or a pool record the same stacks over and over. */
@@ -76,21 +107,40 @@ static const struct backtrace *symbolize_stack(struct log *log, const struct log
     memcpy(frames, log->data + stack->offset, stack->depth * sizeof *frames);
     uint64_t key = 0;
     for (uint32_t i = 0; i < stack->depth; i++)
-        key = hash_number(hash_number(key, (uintptr_t)table_get(&log->modules, frames[i].module)), frames[i].offset);
+        key = hash_frame(key, log, frames[i]);
     struct backtrace *trace = table_get(&traces, key);
     if (trace)
         return trace;
     trace = allocate(sizeof *trace);
     for (uint32_t i = 0; i < stack->depth; i++) {
+        if (line_of(log, frames[i])) {
+            *list_add(&trace->frames) = frame_of_line(log, line_of(log, frames[i]));
+            continue;
+        }
         struct module *module = table_get(&log->modules, frames[i].module);
         symbolize(module, frames[i].offset, trace);
         if (module_fault(module))
             report_note(log->report, NOTE_UNCHECKED, &(struct note){.message = module_fault(module)})->count = 1;
     }
     name_entry_point(trace);
+    classify_code_without_file(trace);
     attach_excerpt(trace);
     table_put(&traces, key, trace);
     return trace;
+}
+
+/* The innermost runner names the test. CTest is asked only now, as most tests have nothing to report. */
+static const struct backtrace *in_its_test(struct log *log, const struct backtrace *trace, const char *test)
+{
+    if (!test && !log->inherited_test && log->ctest) {
+        log->inherited_test = ctest_name(log->ctest);
+        log->ctest = NULL;
+    }
+    if (!test && !log->inherited_test)
+        return trace;
+    struct backtrace *copy = memcpy(allocate(sizeof *copy), trace, sizeof *copy);
+    copy->test = test ? test : log->inherited_test;
+    return copy;
 }
 
 struct stack log_stack(struct log *log, uint32_t id, const char *role, const char *heading)
@@ -98,7 +148,7 @@ struct stack log_stack(struct log *log, uint32_t id, const char *role, const cha
     static const struct backtrace no_frames;
     struct log_stack *stack = table_get(&log->stacks, id);
     if (stack && !stack->trace)
-        stack->trace = symbolize_stack(log, stack);
+        stack->trace = in_its_test(log, symbolize_stack(log, stack), stack->test);
     return (struct stack){role, heading, "", "", stack ? stack->trace : &no_frames, false};
 }
 
@@ -148,6 +198,35 @@ static void read_stack(struct log *log, struct cursor *cursor)
     stack->offset = frames.at - log->data;
     stack->depth = record.depth < MOST_FRAMES ? record.depth : MOST_FRAMES;
     table_put(&log->stacks, record.id, stack);
+}
+
+static void read_source_line(struct log *log, struct cursor *cursor)
+{
+    struct record_source_line record;
+    take(cursor, &record, sizeof record);
+    const char *function = take_text(cursor), *file = take_text(cursor);
+    cursor->overrun |= record.language == LANGUAGE_NATIVE || record.language >= LANGUAGES;
+    if (cursor->overrun)
+        return;
+    struct log_line *line = *list_add(&log->all_lines) = allocate(sizeof *line);
+    *line = (struct log_line){record.language, record.line < INT_MAX / 2 ? (int)record.line : 0, function, file};
+    table_put(&log->lines, record.id, line);
+}
+
+static void read_test(struct log *log, struct cursor *cursor)
+{
+    struct record_test record;
+    take(cursor, &record, sizeof record);
+    const char *test = take_text(cursor), *ctest = take_text(cursor);
+    const struct log_stack *plain = table_get(&log->stacks, record.stack);
+    if (!record.id) {
+        log->inherited_test = *test ? test : NULL;
+        log->ctest = ctest;
+    } else if (plain) {
+        struct log_stack *stack = *list_add(&log->all_stacks) = allocate(sizeof *stack);
+        *stack = (struct log_stack){.offset = plain->offset, .depth = plain->depth, .test = *test ? test : NULL};
+        table_put(&log->stacks, record.id, stack);
+    }
 }
 
 static const char *fact_value(const struct record_fact *fact, const char *text)
@@ -207,6 +286,7 @@ static void read_finding(struct log *log, struct cursor *cursor)
     facts_free(&facts);
     if (cursor->overrun)
         return;
+    draft.test = draft.stacks.count ? draft.stacks.items->trace->test : NULL;
     struct finding *finding = report_finding(log->report, &draft);
     finding->bytes += record.bytes;
     follow_count(log, offsetof(struct record_finding, count), &finding->count);
@@ -335,11 +415,11 @@ static void skip_padding(struct log *log, struct cursor *cursor)
 }
 
 static void (*const readers[])(struct log *, struct cursor *) = {
-    [RECORD_PADDING] = skip_padding,     [RECORD_PROCESS] = read_process,       [RECORD_MODULE] = read_module,
-    [RECORD_STACK] = read_stack,         [RECORD_FINDING] = read_finding,       [RECORD_SITE] = read_site,
-    [RECORD_UNCHECKED] = read_unchecked, [RECORD_CHECKPOINT] = read_checkpoint, [RECORD_WAIT] = read_wait,
-    [RECORD_TRACE_CALL] = read_call,     [RECORD_TRACE_COMMAND] = read_command, [RECORD_TRACE_EDGE] = read_edge,
-    [RECORD_SUSPICION] = read_suspicion,
+    [RECORD_PADDING] = skip_padding,     [RECORD_PROCESS] = read_process,         [RECORD_MODULE] = read_module,
+    [RECORD_STACK] = read_stack,         [RECORD_FINDING] = read_finding,         [RECORD_SITE] = read_site,
+    [RECORD_UNCHECKED] = read_unchecked, [RECORD_CHECKPOINT] = read_checkpoint,   [RECORD_WAIT] = read_wait,
+    [RECORD_TRACE_CALL] = read_call,     [RECORD_TRACE_COMMAND] = read_command,   [RECORD_TRACE_EDGE] = read_edge,
+    [RECORD_SUSPICION] = read_suspicion, [RECORD_SOURCE_LINE] = read_source_line, [RECORD_TEST] = read_test,
 };
 
 static void read_records(struct log *log, size_t used)
@@ -440,13 +520,15 @@ void log_finish(struct log *log)
     read_completions(log);
     foreach (stack, &log->all_stacks)
         free(*stack);
+    foreach (line, &log->all_lines)
+        free(*line);
     foreach (site, &log->sites)
         free(*site);
-    void *lists[] = {log->all_stacks.items, log->sites.items,    log->counters.items,
-                     log->waits.items,      log->commands.items, log->suspicions.items};
+    void *lists[] = {log->all_stacks.items, log->sites.items,      log->counters.items, log->waits.items,
+                     log->commands.items,   log->suspicions.items, log->all_lines.items};
     for (size_t i = 0; i < LENGTH_OF(lists); i++)
         free(lists[i]);
-    struct table *tables[] = {&log->modules, &log->stacks, &log->sites_by_id, &log->origin_of};
+    struct table *tables[] = {&log->modules, &log->lines, &log->stacks, &log->sites_by_id, &log->origin_of};
     for (size_t i = 0; i < LENGTH_OF(tables); i++)
         table_free(tables[i]);
 }

@@ -40,7 +40,9 @@ struct log {
     bool exited, damaged, tracing;
     size_t findings, finding_limit; /* digesting pauses before a finding that would pass the limit */
     unsigned leak_checks;
-    struct table modules, stacks, sites_by_id, origin_of;
+    const char *inherited_test, *ctest; /* the strings of the record_test for all stacks, or NULL */
+    struct table modules, lines, stacks, sites_by_id, origin_of;
+    LIST(struct log_line *) all_lines;
     LIST(struct log_stack *) all_stacks;
     LIST(struct log_site *) sites;
     LIST(struct log_counter) counters;

@@ -27,6 +27,15 @@ static const char *const former_runtimes[] = {"libc.so",   "libstdc++", "libc++"
 /* For code that was built without debug information. */
 static const char *const system_namespaces[] = {
     "std::", "__gnu_cxx::", "__gthread_", "cl::", "sycl::", "dnnl::", "tbb::", "core::", "alloc::", NULL};
+/* Foreign-function layers that are compiled into the module that uses them, and Python's own extension modules. */
+static const char *const plumbing_functions[] = {"pybind11::", "nanobind::", "boost::python::", "_cffi_", NULL};
+static const char *const plumbing_folders[] = {"/include/pybind11/",
+                                               "/include/nanobind/",
+                                               "/nanobind/src/",
+                                               "/boost/python/",
+                                               "/include/python3",
+                                               "/lib-dynload/",
+                                               NULL};
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
@@ -61,8 +70,7 @@ static bool is_repository(const char *folder)
     return !submodule;
 }
 
-/* The nearest folder above an absolute path that passes the test, or NULL. */
-static const char *enclosing(const char *path, bool (*test)(const char *))
+const char *enclosing(const char *path, bool (*test)(const char *))
 {
     for (const char *folder = folder_of(path); *folder == '/'; folder = folder_of(folder))
         if (test(folder))
@@ -145,11 +153,20 @@ static bool is_system(const struct frame *frame, bool in_installed_module, bool 
            (in_installed_module && !(source->project_file && is_regular_file(source->file)));
 }
 
+static bool is_plumbing(const struct frame *frame)
+{
+    return library_is(frame->module, LIBRARY_PLUMBING) || contains_any(frame->module, plumbing_folders) ||
+           (frame->function && starts_with_any(frame->function, plumbing_functions)) ||
+           (frame->file && contains_any(frame->file, plumbing_folders));
+}
+
 void classify_frame(struct frame *frame, bool in_installed_module)
 {
-    frame->system = is_system(frame, in_installed_module, library_is(frame->module, LIBRARY_RUNTIME));
-    frame->was_system =
-        is_system(frame, in_installed_module, starts_with_any(base_name(frame->module), former_runtimes));
+    frame->plumbing = frame->module && is_plumbing(frame);
+    frame->system =
+        frame->plumbing || is_system(frame, in_installed_module, library_is(frame->module, LIBRARY_RUNTIME));
+    frame->was_system = !frame->module || is_system(frame, in_installed_module,
+                                                    starts_with_any(base_name(frame->module), former_runtimes));
     if (!frame->file)
         return;
     const struct source *source = source_of(frame->file);

@@ -81,7 +81,8 @@ static void open_module(struct module *module)
     module->elf = open_elf(module->path, id);
     if (!module->elf && strlen(id) > 2 && !strchr(id, '/'))
         module->elf = open_elf(format("/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2), id);
-    if (!module->elf && *module->path == '/')
+    /* JNA deletes its library as soon as it is loaded. */
+    if (!module->elf && *module->path == '/' && !library_is(module->path, LIBRARY_PLUMBING))
         module->fault = format("%s %s, so its frames have no names or lines", module->path,
                                is_regular_file(module->path) ? "is not the build that ran" : "is gone");
     /* libc is at the bottom of every stack. Unpacking its lines takes 50 ms, and they help nobody. */

@@ -106,7 +106,7 @@ struct record_stack {
 };
 
 /* Stack `id` is stack `stack`, taken during a test. With an id of 0, it is the test of all stacks that have no other.
- * Strings, which may be empty: the value of PYTEST_VARIABLE (with an id, less the phase), and of CTEST_VARIABLE. */
+ * Strings, which may be empty: the value of PYTEST_VARIABLE less the phase, and of CTEST_VARIABLE. */
 struct record_test {
     struct record record;
     uint32_t id, stack;
@@ -116,9 +116,10 @@ struct record_test {
 #define PYTEST_VARIABLE "PYTEST_CURRENT_TEST"
 
 /* CTest does not tell a test its name. So the process that it starts leaves this to its children: CTest's program, its
- * log file, the working folder, the command, and the settings that CTest added to the environment. Each of these
- * ends in CTEST_END_OF_FIELD, and each word or setting in CTEST_END_OF_WORD. */
+ * command and its log file, and then the test's folder, its command, and the settings that CTest added for it. Each of
+ * these ends in CTEST_END_OF_FIELD, and each word or setting in CTEST_END_OF_WORD. */
 #define CTEST_VARIABLE "XPUSAN_CTEST"
+#define CTEST_LOG "/Testing/Temporary/Last" /* in the path of the log file, after the build's folder */
 #define CTEST_END_OF_FIELD "\x1e"
 #define CTEST_END_OF_WORD "\x1f"
 

@@ -40,7 +40,7 @@ static uint64_t hash_frames(const struct record_frame *frames, unsigned depth, u
 static struct stack *find(const struct record_frame *frames, unsigned depth, uint64_t hash)
 {
     struct stack *stack;
-    MAP_EACH_WITH(stack, stacks, hash) {
+    MAP_EACH_WITH (stack, stacks, hash) {
         unsigned same = 0;
         while (stack->depth == depth && same < depth && bits_of(stack->frames[same]) == bits_of(frames[same]))
             same++;
@@ -73,11 +73,11 @@ struct stack *stack_mix(const struct stack *native, const struct record_frame *f
 
 struct record_frame source_frame(const struct source_line *line, bool may_add)
 {
-    uint64_t hash = hash_bytes(hash_bytes(line->number, line->file, strlen(line->file)), line->function,
-                               strlen(line->function));
+    uint64_t hash =
+        hash_bytes(hash_bytes(line->number, line->file, strlen(line->file)), line->function, strlen(line->function));
     struct known_line *known;
     lock_take(&interning_lock);
-    MAP_EACH_WITH(known, lines, hash)
+    MAP_EACH_WITH (known, lines, hash)
         if (known->line.language == line->language && known->line.number == line->number &&
             !strcmp(known->line.function, line->function) && !strcmp(known->line.file, line->file))
             break;
@@ -225,7 +225,8 @@ static void record(struct stack *stack)
 {
     static FORK_RESET const char *noted;
     if (LOAD(note) != noted)
-        log_append(&(struct record_unchecked){.record.type = RECORD_UNCHECKED, .count = 1}, sizeof(struct record_unchecked), LOG_STRINGS(noted = note));
+        log_append(&(struct record_unchecked){.record.type = RECORD_UNCHECKED, .count = 1},
+                   sizeof(struct record_unchecked), LOG_STRINGS(noted = note));
     if (stack->recorded_in == process.generation)
         return;
     if (stack->test) {

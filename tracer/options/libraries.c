@@ -6,6 +6,8 @@
 #define UNDER_SYCL SYCL(LIBRARY_OWNS_LOCKS | LIBRARY_POOLS_MEMORY)
 #define OF_API(api, traits) LIBRARY_RUNTIME | (traits), api, NULL
 #define OPENCL_DRIVER OF_API("opencl", LIBRARY_DRIVER)
+#define PLUMBING(title) LIBRARY_RUNTIME | LIBRARY_PLUMBING, NULL, title
+#define PYTHON PLUMBING("Python")
 #define RUNTIME .traits = LIBRARY_RUNTIME
 
 /* clang-format off */
@@ -14,8 +16,12 @@ static const struct library libraries[] = {
     {"libstdc++", RUNTIME}, {"libc++", RUNTIME}, {"libc++abi", RUNTIME}, {"libgcc_s", RUNTIME},
     {"libgomp", RUNTIME}, {"libomp", RUNTIME}, {"libiomp", RUNTIME}, {"libomptarget*", RUNTIME},
     {"libtbb", RUNTIME}, {"libtbb_debug", RUNTIME}, {"libtbbbind*", RUNTIME}, {"libtbbmalloc*", RUNTIME},
-    {"libpython2*", RUNTIME}, {"libpython3*", RUNTIME},
     {"libxpusan", RUNTIME},
+
+    {"python", PYTHON}, {"python3.*", PYTHON}, {"libpython2*", PYTHON}, {"libpython3*", PYTHON},
+    {"libffi", PLUMBING("libffi")}, {"_ctypes.*", PLUMBING("ctypes")}, {"_cffi_backend.*", PLUMBING("cffi")},
+    {"libnanobind*", PLUMBING("nanobind")}, {"libboost_python*", PLUMBING("Boost.Python")},
+    {"libjnidispatch*", PLUMBING("JNA")}, {"jna", PLUMBING("JNA")}, {"libjvm", PLUMBING("the JVM")},
 
     {"libOpenCL", OF_API("opencl", LIBRARY_LOADER)},
     {"libpocl", OPENCL_DRIVER}, {"libpocl-*", OPENCL_DRIVER}, {"libnvidia-opencl", OPENCL_DRIVER},
@@ -47,14 +53,14 @@ static bool is_named(const char *file, const char *name)
         name++, file++;
     if (*name)
         return *name == '*';
-    while (*file && strncmp(file, ".so", 3) != 0) {
+    while (*file && strncmp(file, ".so", 3) != 0 && strcmp(file, ".tmp") != 0) {
         if (*file == '-' && strspn(file + 1, "0123456789abcdef") == WHEEL_HASH_DIGITS)
             file += WHEEL_HASH_DIGITS;
         else if (!strchr("-.0123456789", *file))
             return false;
         file++;
     }
-    return *file;
+    return true;
 }
 
 const struct library *known_library(const char *path)

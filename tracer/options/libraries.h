@@ -12,10 +12,11 @@ enum library_trait {
     LIBRARY_LOADER = 1 << 4,       /* it exports its API: we stand in for its symbols */
     LIBRARY_DRIVER = 1 << 5,       /* it is below its API's loader */
     LIBRARY_LAYER = 1 << 6,        /* it is between the two */
+    LIBRARY_PLUMBING = 1 << 7,     /* an interpreter or a foreign-function layer: the calls it makes are not its own */
 };
 
 struct library {
-    /* The file's name without ".so" and all that follows. It also stands for that name with a version, as in libomp5,
+    /* The file's name without ".so" or ".tmp" and all that follows. It also stands for that name with a version, as in libomp5,
      * libomp-14 or a wheel's libgomp-a34b3233. A '*' at its end stands for anything. */
     const char *name;
     unsigned traits;

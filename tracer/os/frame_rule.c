@@ -115,7 +115,9 @@ static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_i
         .start_ip = address,
         .end_ip = address + 1,
         .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-        .u.rti = {.segbase = (unw_word_t)functions, .table_len = functions->count, .table_data = (unw_word_t)functions->rows},
+        .u.rti = {.segbase = (unw_word_t)functions,
+                  .table_len = functions->count,
+                  .table_data = (unw_word_t)functions->rows},
     };
     return unwinder.search_table(space, address, &table, info, need_rules, ip) < 0 ? -UNW_EINVAL : 0;
 }

@@ -19,7 +19,7 @@ extern struct process {
     const char *library;                       /* our own absolute path; NULL before start-up */
     const char *options_setting, *run_setting; /* "NAME=VALUE" as at start-up, or NULL */
     bool asan_is_told;                         /* ASAN_LINK_ORDER was set at start-up */
-    const char *tests[3]; /* the strings of a record_test, as at start-up, and NULL */
+    const char *tests[3];                      /* the strings of a record_test, as at start-up, and NULL */
     uint64_t start_time;
     void (*tell_of_stop)(const char *reason); /* may be called under any of our locks */
     struct options options;

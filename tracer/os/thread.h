@@ -12,7 +12,12 @@
 
 #include <pthread.h>
 
-enum { THREAD_CACHED_WALKS = 256, THREAD_CACHED_OBJECTS = 64, THREAD_CACHED_ALLOCATIONS = 16, THREAD_CALLBACK_DEPTH = 8 };
+enum {
+    THREAD_CACHED_WALKS = 256,
+    THREAD_CACHED_OBJECTS = 64,
+    THREAD_CACHED_ALLOCATIONS = 16,
+    THREAD_CALLBACK_DEPTH = 8
+};
 enum { THREAD_ANCESTORS = 4, THREAD_ARRAY_PAGES = 16 };
 
 /* A callback into the program that is running on this thread. */

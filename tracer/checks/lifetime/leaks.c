@@ -71,9 +71,8 @@ static void gather(struct object *object, void *argument)
 static uint64_t created_at(const struct site *first)
 {
     uint64_t created = 0;
-    for (const struct site *site = LOAD(first->stack->sites); site; site = site->next)
-        if (site->first_of_place == first)
-            created += LOAD(site->counters->created);
+    for (const struct site *site = first; site; site = LOAD(site->next_of_place))
+        created += LOAD(site->counters->created);
     return created;
 }
 
@@ -90,7 +89,7 @@ static void report(const struct leak *leak)
     if (!example || (process.options.leaks == LEAKS_REPEATED && leak->count < 2))
         return;
     const struct site *site = example->site->first_of_place;
-    struct place place = place_of_stack(site->stack);
+    struct place place = place_of_stack(example->site->stack);
     enum severity severity = leak->is_certain ? SEVERITY_ERROR : SEVERITY_WARNING;
     struct finding *finding =
         finding_begin(KIND_HANDLE_LEAK, severity, site->type->api->name, place, place_of_address(site));

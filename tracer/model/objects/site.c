@@ -7,6 +7,7 @@ enum { THREAD_GROUPS = 16 };
 
 static FORK_RESET struct lock adding_lock;
 static FORK_RESET struct site *newest;
+static FORK_RESET struct map places; /* to the first site of each */
 static uint32_t last_id;
 
 static bool same_place(const struct site *site, const struct call *call, const struct object_type *type)
@@ -39,9 +40,17 @@ static struct site *add(struct call *call, const struct object_type *type, unsig
                                LOG_STRINGS(type->api->name, type->name, call->function, type->destroyer)),
         .first_of_place = site,
     };
-    for (struct site *other = stack->sites; other; other = other->next)
-        if (same_place(other, call, type))
-            site->first_of_place = other;
+    struct site *first;
+    MAP_EACH_WITH (first, places, stack->path_hash)
+        if (same_place(first, call, type))
+            break;
+    if (first) {
+        site->first_of_place = first;
+        site->next_of_place = first->next_of_place;
+        STORE(first->next_of_place, site);
+    } else {
+        map_add(&places, stack->path_hash, site);
+    }
     STORE(stack->sites, site);
     STORE(newest, site);
     return site;

@@ -5,7 +5,8 @@
 
 struct object_type;
 
-/* One place has a site for each group of threads, so that they do not fight over one cache line. */
+/* One place has a site for each group of threads, so that they do not fight over one cache line. It also has one
+ * for each test, and for each way that an interpreter has taken to it. */
 struct site {
     struct site *next;  /* at the same stack */
     struct site *older; /* in this process */
@@ -14,7 +15,7 @@ struct site {
     const char *function;
     unsigned group, generation;
     struct record_site *counters;
-    struct site *first_of_place;
+    struct site *first_of_place, *next_of_place;
     struct leak *leak; /* for checks/leaks.c */
 };
 
