@@ -22,6 +22,11 @@ ERRORS = {
     "past_buffer_after_many_copies": ("out-of-bounds", f"clEnqueueTask: {OUT} 1024 "),
     "past_svm": ("out-of-bounds", f"{OUT} 1024 .* SVM allocation"),
     "before_fine_svm": ("out-of-bounds", f"{OUT} -4 .* SVM allocation"),
+    "past_buffer_over_svm": ("out-of-bounds", f"{OUT} 1024 .* has 1024 bytes"),
+    "past_fine_svm_behind_gate": ("out-of-bounds", rf"{OUT} 1024 \(bytes 1024 to 1027\)"),
+    "past_one_of_many_slices": ("out-of-bounds", f"{OUT} 1028 "),
+    "past_buffer_seen_by_callback": ("out-of-bounds", f"{OUT} 1024 "),
+    "tiny_buffers_take_few_addresses": ("out-of-bounds", f"{OUT} 4 .* has 4 bytes"),
     "past_indirect_svm": ("out-of-bounds", "an indirect pointer of kernel follow was written at offset 1024 "),
     "read_only_with_const_cast_away": ("external-mutation", r"argument 0 \(in\) of kernel cheat .* offset 20 "),
     "read_only_over_host_memory": ("external-mutation", f"{OUT} 12 "),
@@ -41,6 +46,7 @@ CORRECT = (
     "download_is_used_by_later_commands",
     "own_faults_and_forks_work_beside_a_download",
     "neighbours_are_written_by_others",
+    "host_writes_fine_svm_under_a_buffer",
     "refused_launch_holds_nothing_up",
     "failed_gate_cancels_launch_and_download",
     "svm_is_freed_by_command",
@@ -82,6 +88,16 @@ def test_the_fault_is_found_once_at_its_line_and_the_fix_is_clean(program, drive
     check_both_variants(program, driver, scenario, *ERRORS[scenario])
 
 
+# It holds an event's lock while it runs the event's callbacks.
+@pytest.mark.parametrize(
+    "scenario",
+    ["past_buffer", "past_buffer_among_others", "past_buffer_seen_by_callback", "write_to_small_destination"],
+)
+def test_rusticl_is_asked_nothing_from_its_own_callbacks(program, scenario):
+    env = {"OCL_ICD_VENDORS": "rusticl.icd", "RUSTICL_ENABLE": "llvmpipe", "LP_CL": 1}
+    check_both_variants(program, env, scenario, *ERRORS[scenario])
+
+
 @pytest.mark.full
 def test_usm_has_guards_and_reports_its_own_extent(program):
     check_both_variants(program, driver_env("sycl"), "past_usm", "out-of-bounds", f"{OUT} 1024 .* USM allocation")
@@ -101,7 +117,7 @@ def test_a_correct_program_keeps_its_results(program, driver, scenario):
     sanitize([program, scenario, "fixed"], "--deep", env=driver).assert_clean()
 
 
-@pytest.mark.parametrize("scenario", ["print_queries", "print_results"])
+@pytest.mark.parametrize("scenario", ["print_queries", "print_results", "print_buffers_over_svm"])
 def test_the_program_learns_the_same_as_without_xpusan(program, driver, scenario):
     native = run([program, scenario, "fixed"], env=driver)
     result = sanitize([program, scenario, "fixed"], "--deep", env=driver)

@@ -1,11 +1,9 @@
-/* The roles that --deep adds to rows: guard bytes, the copies around a launch, and the watch on a download.
+/* The roles that --deep adds to rows: guard bytes, the copies around a launch, and the end of a download.
  * Without --deep each costs one test. */
 #ifndef INTERPOSE_OPENCL_DEEP_H
 #define INTERPOSE_OPENCL_DEEP_H
 #include "interpose/opencl/opencl.h"
-#include "tracer/deep/destination.h"
-#include "tracer/deep/inspection.h"
-#include "tracer/model/memory/padding.h"
+#include "tracer/events/deep.h"
 
 #define IF_DEEP(expression) (unlikely(process.options.deep) ? (void)(expression) : (void)0)
 
@@ -19,10 +17,12 @@ static inline struct cl_context_data *cl_data_of(const struct object *object)
 
 /* padded_buffers.c */
 
-/* `*handle` is new and unknown to the model. The result is for cl_attach_padding, and may be NULL. */
+/* `*handle` is new and unknown to the model. The result is the padding of its object, and may be NULL. */
 struct padding *cl_pad_buffer(const struct object *context, cl_mem *handle, const cl_properties *properties,
                               cl_mem_flags flags, size_t bytes, const void *host);
-void cl_attach_padding(struct object *buffer, struct padding *padding);
+
+/* A buffer that is larger than the SVM block under it, which the driver would refuse if that had no padding. */
+void cl_refuse_buffer_over_guard(struct call *call, cl_mem_flags flags, size_t bytes, const void *host);
 
 /* The buffer that holds this one, GUARD_BYTES from its start, or NULL. */
 cl_mem cl_whole_buffer(struct object *buffer);
@@ -58,6 +58,8 @@ struct cl_block_request {
 /* True if `*pointer` was exchanged. */
 bool cl_pad_block(const struct object *context, void **pointer, const struct cl_block_request *request);
 
+bool cl_is_padded_block(const struct object *block); /* and alive. It takes NULL */
+
 /* What the driver must be given to free this. Ask before the model hears of the free. */
 void *cl_unpadded(struct call *call, const struct object_type *type, void *pointer);
 
@@ -89,6 +91,9 @@ struct cl_launch *cl_before_launch(struct call *call, cl_command_queue queue, cl
 void cl_after_launch(struct cl_launch *launch, bool succeeded, cl_event **event);
 void cl_attach_launch(const struct cl_launch *launch, struct object *event, cl_command_type type);
 
+/* Releases our events of the launches that were seen to end in a callback. */
+void cl_release_spent_events(void);
+
 /* The program's event for such a launch is that of our last copy. These make it answer as the launch's own. */
 void cl_correct_event_info(const struct object *event, cl_event_info query, void *value);
 void cl_correct_profiling_info(const struct object *event, cl_profiling_info query, void *value);
@@ -107,11 +112,11 @@ void cl_event_died(struct object *event);
 
 /* downloads.c */
 
-void cl_watch_download(struct call *call, cl_command_queue queue, cl_event **event, const cl_event *own);
+void cl_follow_download(struct call *call, cl_command_queue queue, cl_event **event, const cl_event *own);
 
 /* Comes just before EVENTS in the row of a transfer that may write host memory. */
 #define DOWNLOADS                                                                                                 \
     BEFORE_CALL(IF_DEEP(!event && command_has_destination(call.command) && (event = (cl_event *)&scratch.deep))), \
-        ON_SUCCESS(IF_DEEP(cl_watch_download(&call, command_queue, &event, (cl_event *)&scratch.deep)))
+        ON_SUCCESS(IF_DEEP(cl_follow_download(&call, command_queue, &event, (cl_event *)&scratch.deep)))
 
 #endif

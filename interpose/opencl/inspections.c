@@ -1,24 +1,30 @@
 /* Puts the copies that an inspection needs before and after a launch, in the program's own queue. Each waits for the
  * one before, so that they keep their order in an out-of-order queue too. Nothing here waits for that queue. */
 #include "interpose/opencl/deep.h"
-#include "tracer/checks/describe.h"
-#include "tracer/deep/inspection.h"
-#include "tracer/model/order/event.h"
+#include "tracer/os/array.h"
 
 #include <string.h>
 
 struct cl_launch {
     struct inspection *inspection;
-    struct cl_pinned_pool *pool;
+    struct cl_pinned_pool *pool; /* until the copies are back */
     cl_command_queue queue;
-    cl_event own;    /* the launch's */
-    cl_event *chain; /* of all our commands and the launch, in order. PoCL crashes if one fails that nobody holds */
-    uint32_t chain_length, chain_capacity;
-    cl_event *wanted;   /* where the program wants an event, or NULL */
-    bool is_gated;      /* it waits for a user event */
-    cl_uint wait_count; /* of the program's */
-    cl_event waits[];   /* those, and room for the last of the chain */
+    cl_event own; /* the launch's */
+    ARRAY(cl_event)
+    chain;            /* of all our commands and the launch, in order. PoCL crashes if one fails that nobody holds */
+    cl_event *wanted; /* where the program wants an event, or NULL */
+    bool is_refused;
+    bool has_failed;      /* atomic, as is the next */
+    uint32_t notices_due; /* from the driver */
+    cl_uint wait_count;   /* of the program's */
+    cl_event waits[];     /* those, and room for the last of the chain */
 };
+
+/* An event may hold the last reference to its queue, whose end can wait for the thread that is calling back. */
+static FORK_RESET struct spent {
+    struct lock lock;
+    ARRAY(cl_event) events;
+} spent;
 
 /* What the program's event must answer in place of our copy. */
 struct stand_in {
@@ -33,13 +39,7 @@ static size_t launch_bytes(cl_uint wait_count)
 
 static cl_event last_of(const struct cl_launch *launch)
 {
-    return launch->chain_length ? launch->chain[launch->chain_length - 1] : NULL;
-}
-
-static void extend(struct cl_launch *launch, cl_event event)
-{
-    launch->chain = arena_grow(launch->chain, sizeof event, launch->chain_length, &launch->chain_capacity);
-    launch->chain[launch->chain_length++] = event;
+    return launch->chain.count ? launch->chain.at[launch->chain.count - 1] : NULL;
 }
 
 /* Some drivers run a command although the one that it waits for has failed. */
@@ -48,8 +48,9 @@ static bool has_arrived(void *data)
     const struct cl_launch *launch = data;
     cl_int status = CL_COMPLETE;
     struct asking asking = asking_begin();
-    for (uint32_t i = 0; i < launch->chain_length && status == CL_COMPLETE; i++)
-        if (DRIVER(clGetEventInfo)(launch->chain[i], CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL))
+    for (uint32_t i = 0; status == CL_COMPLETE && i < launch->chain.count; i++)
+        if (DRIVER(clGetEventInfo)(launch->chain.at[i], CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
+                                   NULL))
             status = CL_QUEUED;
     asking_end(asking);
     return status == CL_COMPLETE;
@@ -64,24 +65,75 @@ static void release_event(cl_event event)
     asking_end(asking);
 }
 
+static void spend_events(struct cl_launch *launch)
+{
+    lock_take(&spent.lock);
+    ARRAY_EACH (event, launch->chain)
+        *ARRAY_NEXT(spent.events) = *event;
+    lock_drop(&spent.lock);
+    launch->chain.count = 0;
+}
+
+void cl_release_spent_events(void)
+{
+    if (!LOAD(spent.events.count))
+        return;
+    lock_take(&spent.lock);
+    struct spent taken = {.events = spent.events};
+    memset(&spent.events, 0, sizeof spent.events);
+    lock_drop(&spent.lock);
+    ARRAY_EACH (event, taken.events)
+        release_event(*event);
+    ARRAY_FREE(taken.events);
+}
+
+/* Copies may outlast a launch that was refused or cancelled, so their events are held until the driver's notice. */
+static void let_go(void *data, bool copies_are_back)
+{
+    struct cl_launch *launch = data;
+    if (!launch->is_refused && !launch->inspection->is_cancelled)
+        spend_events(launch);
+    if (!driver_is_calling_back())
+        cl_release_spent_events();
+    if (copies_are_back) {
+        cl_drop_pinned_pool(launch->pool);
+        launch->pool = NULL;
+    }
+}
+
 static void end(void *data)
 {
     struct cl_launch *launch = data;
-    for (uint32_t i = 0; i < launch->chain_length; i++)
-        release_event(launch->chain[i]);
-    cl_drop_pinned_pool(launch->pool);
-    arena_free(launch->chain, launch->chain_capacity * sizeof *launch->chain);
+    spend_events(launch);
+    if (launch->pool)
+        cl_drop_pinned_pool(launch->pool);
+    ARRAY_FREE(launch->chain);
     arena_free(launch, launch_bytes(launch->wait_count));
 }
 
-static const struct inspector inspector = {has_arrived, end, cl_lend_pinned, cl_take_back_pinned};
+static const struct inspector inspector = {has_arrived, let_go, end, cl_lend_pinned, cl_take_back_pinned};
 
-static void CL_CALLBACK arrived(cl_event event, cl_int status, void *data)
+static void CL_CALLBACK notice(cl_event event, cl_int status, void *data)
 {
     struct cl_launch *launch = data;
     (void)event;
+    if (status != CL_COMPLETE)
+        STORE(launch->has_failed, true);
+    if (ADD(launch->notices_due, -1))
+        return;
     callback_thread();
-    on_inspection_arrived(launch->inspection, status == CL_COMPLETE && has_arrived(launch));
+    on_inspection_arrived(launch->inspection, !LOAD(launch->has_failed));
+}
+
+/* A failure among the program's events need not spread to the end of the chain. If the driver will not tell us when the
+ * copies have ended, their memory is never freed. */
+static void ask_for_notices(struct cl_launch *launch)
+{
+    uint32_t count = launch->wait_count ? launch->chain.count : launch->chain.count != 0;
+    launch->notices_due = count + 1;
+    for (uint32_t i = launch->chain.count - count; i < launch->chain.count; i++)
+        DRIVER(clSetEventCallback)(launch->chain.at[i], CL_COMPLETE, notice, launch);
+    notice(NULL, CL_COMPLETE, launch);
 }
 
 struct wait_list {
@@ -92,7 +144,7 @@ struct wait_list {
 static struct wait_list next_waits(struct cl_launch *launch, bool with_programs)
 {
     cl_uint skipped = with_programs ? 0 : launch->wait_count;
-    cl_uint count = launch->wait_count - skipped + (launch->chain_length != 0);
+    cl_uint count = launch->wait_count - skipped + (launch->chain.count != 0);
     launch->waits[launch->wait_count] = last_of(launch);
     return (struct wait_list){count, count ? launch->waits + skipped : NULL};
 }
@@ -127,42 +179,34 @@ static bool copy(struct cl_launch *launch, const struct sample *sample, void *in
     if ((object_is_allocation(sample->root) ? copy_block : copy_buffer)(
             launch->queue, sample, into, next_waits(launch, after_programs_waits), &done) != CL_SUCCESS)
         return false;
-    extend(launch, done);
+    *ARRAY_NEXT(launch->chain) = done;
     return true;
 }
 
-static bool is_gated(struct call *call, const cl_event *waits, cl_uint count)
-{
-    for (cl_uint i = 0; i < count; i++)
-        if (event_is_blocked(live_object(call, &cl_events, waits[i])))
-            return true;
-    return false;
-}
-
 /* The guards are written anew for each launch, so it is never blamed for what came before. Behind a user event they
- * are written at once: if the launch were refused, they would hold the queue up in its place. */
+ * are written at once: if the launch were refused, they would hold the queue up in its place. That is too early where
+ * the host may write meanwhile. */
 static void copy_before(struct cl_launch *launch)
 {
+    bool is_gated = launch->inspection->is_gated;
     LIST_EACH (struct sample, sample, launch->inspection->samples, in_inspection)
-        if (sample->kind == SAMPLE_GUARD)
-            sample->is_taken = copy(launch, sample, NULL, !launch->is_gated);
+        if (sample->kind == SAMPLE_GUARD && !sample->host_may_write)
+            sample->is_taken = copy(launch, sample, NULL, !is_gated);
     LIST_EACH (struct sample, sample, launch->inspection->samples, in_inspection)
-        if (sample->kind != SAMPLE_GUARD)
+        if (sample->kind != SAMPLE_GUARD || sample->host_may_write)
             sample->is_taken = copy(launch, sample, sample->before, true);
 }
 
 /* Intel's runtime fails only the commands that wait for a failed user event directly, so these do too. */
 static void copy_after(struct cl_launch *launch)
 {
-    const struct origin *origin = &launch->inspection->origin;
+    bool is_gated = launch->inspection->is_gated;
     LIST_EACH (struct sample, sample, launch->inspection->samples, in_inspection)
-        if (!(sample->is_taken = sample->is_taken && copy(launch, sample, sample->after, launch->is_gated)))
-            note_unchecked(origin->place, NOWHERE,
-                           "%s: the driver refused to copy an argument, so it is not checked for stray writes",
-                           command_name(origin).text);
+        if (!sample->is_taken || !copy(launch, sample, sample->after, is_gated))
+            on_copy_refused(sample);
     /* A later launch behind the same user event has had its guards written already. */
     LIST_EACH (struct sample, sample, launch->inspection->samples, in_inspection)
-        if (launch->is_gated && sample->kind == SAMPLE_GUARD)
+        if (is_gated && sample->kind == SAMPLE_GUARD)
             copy(launch, sample, NULL, true);
 }
 
@@ -170,6 +214,7 @@ struct cl_launch *cl_before_launch(struct call *call, cl_command_queue queue, cl
                                    const cl_event **waits, cl_event **event)
 {
     cl_uint count = *wait_count;
+    cl_release_spent_events();
     if (!call->command || ((count || *waits) && !array_is_readable(*waits, count, sizeof **waits)))
         return NULL;
     struct inspection *inspection = on_inspect(call, &inspector, cl_data_of(call->anchor)->device_count == 1);
@@ -180,7 +225,6 @@ struct cl_launch *cl_before_launch(struct call *call, cl_command_queue queue, cl
                                  .pool = cl_hold_pinned_pool(call->anchor->context),
                                  .queue = queue,
                                  .wanted = *event,
-                                 .is_gated = is_gated(call, *waits, count),
                                  .wait_count = count};
     if (count)
         memcpy(launch->waits, *waits, count * sizeof **waits);
@@ -202,9 +246,9 @@ static void abandon(struct cl_launch *launch)
         uses_allocation |= sample->is_taken && object_is_allocation(sample->root);
         sample->is_taken = false;
     }
-    const struct domain *domain = launch->inspection->command->domain;
-    if (uses_allocation && !LOAD(domain->order.blocked_count) && !launch->is_gated && !current_thread->callback_depth)
-        DRIVER(clWaitForEvents)(1, &launch->chain[launch->chain_length - 1]);
+    launch->is_refused = true;
+    if (uses_allocation && inspection_may_wait(launch->inspection))
+        DRIVER(clWaitForEvents)(1, (cl_event[]){last_of(launch)});
 }
 
 void cl_after_launch(struct cl_launch *launch, bool succeeded, cl_event **event)
@@ -212,18 +256,14 @@ void cl_after_launch(struct cl_launch *launch, bool succeeded, cl_event **event)
     struct asking asking = asking_begin();
     *event = launch->wanted;
     if (succeeded) {
-        extend(launch, launch->own);
+        *ARRAY_NEXT(launch->chain) = launch->own;
         copy_after(launch);
         if (launch->wanted)
             DRIVER(clRetainEvent)(*launch->wanted = last_of(launch));
     } else {
         abandon(launch);
     }
-    /* If the driver will not tell us when the copies have ended, their memory is never freed. */
-    if (launch->chain_length)
-        DRIVER(clSetEventCallback)(last_of(launch), CL_COMPLETE, arrived, launch);
-    else
-        on_inspection_arrived(launch->inspection, false);
+    ask_for_notices(launch);
     asking_end(asking);
 }
 

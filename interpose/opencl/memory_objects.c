@@ -17,10 +17,11 @@ static void create_buffer(struct call *call, cl_mem *handle, struct object *cont
     struct padding *padding =
         process.options.deep ? cl_pad_buffer(context, handle, properties, flags, bytes, host) : NULL;
     struct object *buffer = on_create(call, &cl_mems, *handle, context, bytes);
-    cl_attach_padding(buffer, padding);
     memory_attach(buffer, cl_kernel_mode(flags), !is_from_host(flags) && !(properties && properties[0]));
     if (flags & CL_MEM_USE_HOST_PTR)
         memory_wrap(call->thread, buffer, host, bytes);
+    if (padding)
+        buffer->as_memory.padding = padding;
 }
 
 /* All of these answers are words or shorter, and stay 0 if the driver gives none. */
@@ -118,8 +119,8 @@ static cl_mem base_of(const cl_image_desc *description)
     return array_is_readable(description, 1, sizeof *description) ? description->buffer : NULL;
 }
 
-#define CREATES_BUFFER(properties) \
-    SUBJECT(cl_contexts, context), \
+#define CREATES_BUFFER(properties)                                                                                  \
+    SUBJECT(cl_contexts, context), BEFORE_CALL(IF_DEEP(cl_refuse_buffer_over_guard(&call, flags, size, host_ptr))), \
         ON_SUCCESS(create_buffer(&call, &result, scratch.subject, properties, flags, size, host_ptr))
 #define CREATES_IMAGE(base, is_blank)                                                                \
     SUBJECT(cl_contexts, context), BEFORE_CALL(on_use(&call, &cl_mems, base, "image_desc->buffer")), \

@@ -1,6 +1,5 @@
 /* Guard bytes around SVM and USM: the program gets a pointer into a larger block, which every call but a free takes. */
 #include "interpose/opencl/deep.h"
-#include "tracer/log/finding.h"
 
 static void *extension(const struct object *context, const char *name)
 {
@@ -29,6 +28,8 @@ bool cl_pad_block(const struct object *context, void **pointer, const struct cl_
 {
     if (!context || !*pointer || request->alignment > GUARD_BYTES || !kind_is_enabled(KIND_OUT_OF_BOUNDS))
         return false;
+    if (current_thread->callback_depth) /* freeing the first block may wait for the device */
+        return false;
     cl_context handle = (cl_context)context->handle;
     struct asking asking = asking_begin();
     clMemFreeINTEL_fn free_usm = request->type == &cl_usm ? extension(context, "clMemFreeINTEL") : NULL;
@@ -46,14 +47,14 @@ bool cl_pad_block(const struct object *context, void **pointer, const struct cl_
     return whole != NULL;
 }
 
-static bool is_padded(const struct object *block)
+bool cl_is_padded_block(const struct object *block)
 {
     return block && !LOAD(block->dead) && block->as_memory.allocation->is_padded;
 }
 
 void *cl_unpadded(struct call *call, const struct object_type *type, void *pointer)
 {
-    bool moves = unlikely(process.options.deep) && is_padded(object_find(call->thread, type, pointer));
+    bool moves = unlikely(process.options.deep) && cl_is_padded_block(object_find(call->thread, type, pointer));
     return moves ? (char *)pointer - GUARD_BYTES : pointer;
 }
 
@@ -75,7 +76,7 @@ void cl_free_unpadded_list(void *copy, cl_uint count)
 void cl_correct_block_info(struct call *call, const void *pointer, cl_uint query, void *value)
 {
     const struct object *block = value ? allocation_find(call->thread, pointer, true) : NULL;
-    if (!is_padded(block))
+    if (!cl_is_padded_block(block))
         return;
     /* The answer is 0 for a pointer that is no USM of this context. */
     if (query == CL_MEM_ALLOC_BASE_PTR_INTEL && *(void **)value)

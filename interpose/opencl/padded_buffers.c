@@ -2,10 +2,10 @@
  *
  * The program gets a sub-buffer of it. PoCL, though, makes no image over a sub-buffer, and its older versions mishandle
  * one in native kernels and some copies. Its CPU devices work in place, so there the two are ordinary buffers over
- * one piece of host memory. */
+ * one piece of host memory.
+ *
+ * A driver knows a buffer over SVM by the first byte of its block, so the whole of such a buffer is made over that. */
 #include "interpose/opencl/deep.h"
-#include "tracer/log/finding.h"
-#include "tracer/model/memory/memory.h"
 #include "tracer/os/system.h"
 
 #include <string.h>
@@ -17,9 +17,6 @@ enum {
     KERNEL_FLAGS = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY,
 };
 
-/* Addresses beyond the guards that cost no memory, so that a longer overrun is reported rather than fatal. */
-enum { FRONT_SLACK_BYTES = 64 << 10, BACK_SLACK_BYTES = 256 << 10, HUGE_PAGE_BYTES = 2 << 20 };
-
 enum method { NOT_CHOSEN, NO_PADDING, AS_SUB_BUFFER, OVER_HOST_MEMORY };
 
 struct padded_buffer {
@@ -28,6 +25,7 @@ struct padded_buffer {
     cl_mem whole, inner;
     cl_mem_flags flags; /* as the driver reported them for the program's own buffer */
     size_t bytes;
+    const void *host;    /* the allocation that it is made over, or NULL */
     cl_uint sub_buffers; /* atomic: the program's, for each of which we hold a reference to `inner` */
     bool holds_context;  /* the whole shows in the context's reference count */
 };
@@ -38,6 +36,7 @@ struct request {
     cl_mem_flags flags;
     size_t bytes;
     const void *contents;
+    char *block; /* the driver's, if the buffer is made over a padded allocation */
 };
 
 bool cl_is_pocl(const struct object *context)
@@ -75,7 +74,7 @@ static void make_sub_buffer(struct padded_buffer *padded, const struct request *
         return;
     if (staged)
         memcpy(staged + GUARD_BYTES, request->contents, request->bytes);
-    padded->whole = create_whole(request, request->flags & POINTER_FLAGS, staged);
+    padded->whole = create_whole(request, request->flags & POINTER_FLAGS, staged ? staged : request->block);
     arena_free(staged, staged_bytes);
     if (padded->whole)
         padded->inner =
@@ -85,9 +84,11 @@ static void make_sub_buffer(struct padded_buffer *padded, const struct request *
 
 struct host_memory {
     char *start;
-    size_t bytes;
+    size_t bytes, counted_slack_bytes;
     uint32_t holders; /* atomic */
 };
+
+static size_t counted_slack_bytes; /* atomic */
 
 static void CL_CALLBACK drop_host_memory(cl_mem buffer, void *data)
 {
@@ -96,36 +97,53 @@ static void CL_CALLBACK drop_host_memory(cl_mem buffer, void *data)
     if (ADD(memory->holders, -1))
         return;
     SYSTEM(munmap, memory->start, memory->bytes);
+    ADD(counted_slack_bytes, -memory->counted_slack_bytes);
     arena_free(memory, sizeof *memory);
 }
 
 static cl_mem holding(struct host_memory *memory, cl_mem buffer)
 {
-    if (buffer) {
+    if (memory && buffer) {
         ADD(memory->holders, 1);
         DRIVER(clSetMemObjectDestructorCallback)(buffer, drop_host_memory, memory);
     }
     return buffer;
 }
 
-static void make_over_host_memory(struct padded_buffer *padded, const struct request *request)
+/* Addresses beyond the guards cost no memory, and make a longer overrun a finding rather than a crash. */
+static struct host_memory *new_host_memory(size_t buffer_bytes, char **whole)
 {
-    size_t bytes = FRONT_SLACK_BYTES + request->bytes + 2 * GUARD_BYTES + BACK_SLACK_BYTES;
+    bool is_small = buffer_bytes < ALWAYS_SLACK_FROM_BYTES;
+    size_t counted = is_small ? FRONT_SLACK_BYTES + BACK_SLACK_BYTES : 0;
+    bool has_slack = !is_small || LOAD(counted_slack_bytes) < MOST_SLACK_BYTES;
+    size_t bytes = buffer_bytes + 2 * GUARD_BYTES + (has_slack ? FRONT_SLACK_BYTES + BACK_SLACK_BYTES : 0);
     char *start = system_map_for_program(bytes);
     if (!start)
-        return;
-    if (request->bytes < HUGE_PAGE_BYTES) /* the slack would be resident too */
+        return NULL;
+    if (is_small) /* the slack would be resident too */
         SYSTEM(madvise, start, bytes, MADV_NOHUGEPAGE);
     struct host_memory *memory = arena_alloc(sizeof *memory);
-    *memory = (struct host_memory){start, bytes, .holders = 1};
-    char *whole = start + FRONT_SLACK_BYTES, *inner = whole + GUARD_BYTES;
+    *memory = (struct host_memory){start, bytes, has_slack ? counted : 0, .holders = 1};
+    ADD(counted_slack_bytes, memory->counted_slack_bytes);
+    *whole = start + (has_slack ? FRONT_SLACK_BYTES : 0);
+    return memory;
+}
+
+static void make_over_host_memory(struct padded_buffer *padded, const struct request *request)
+{
+    char *whole = request->block;
+    struct host_memory *memory = whole ? NULL : new_host_memory(request->bytes, &whole);
+    if (!whole)
+        return;
+    char *inner = whole + GUARD_BYTES;
     cl_mem_flags flags = (request->flags & ~POINTER_FLAGS) | CL_MEM_USE_HOST_PTR;
     if (request->contents)
         memcpy(inner, request->contents, request->bytes);
     padded->whole = holding(memory, create_whole(request, CL_MEM_USE_HOST_PTR, whole));
     if (padded->whole)
         padded->inner = holding(memory, DRIVER(clCreateBuffer)(request->context, flags, request->bytes, inner, NULL));
-    drop_host_memory(NULL, memory);
+    if (memory)
+        drop_host_memory(NULL, memory);
 }
 
 cl_uint cl_context_references(cl_context context)
@@ -143,8 +161,20 @@ static bool counts_in_context(const struct padded_buffer *padded, cl_context con
 
 static bool is_plain(const cl_properties *properties, cl_mem_flags flags)
 {
-    return !(properties && properties[0]) && !(flags & CL_MEM_USE_HOST_PTR) &&
-           !(flags & ~(cl_mem_flags)(POINTER_FLAGS | HOST_FLAGS | KERNEL_FLAGS));
+    return !(properties && properties[0]) && !(flags & ~(cl_mem_flags)(POINTER_FLAGS | HOST_FLAGS | KERNEL_FLAGS));
+}
+
+static const struct object *padded_block_under(const struct object *context, cl_mem_flags flags, const void *host)
+{
+    const struct object *block = flags & CL_MEM_USE_HOST_PTR ? allocation_find(current_thread, host, false) : NULL;
+    return cl_is_padded_block(block) && block->handle == host && block->context == context ? block : NULL;
+}
+
+void cl_refuse_buffer_over_guard(struct call *call, cl_mem_flags flags, size_t bytes, const void *host)
+{
+    const struct object *block = padded_block_under(call->anchor, flags, host);
+    if (block && bytes > block->bytes && !call->refusal)
+        call->refusal = CL_INVALID_BUFFER_SIZE;
 }
 
 static void object_died(struct padding *padding, struct object *object);
@@ -152,15 +182,26 @@ static void object_died(struct padding *padding, struct object *object);
 struct padding *cl_pad_buffer(const struct object *context, cl_mem *handle, const cl_properties *properties,
                               cl_mem_flags flags, size_t bytes, const void *host)
 {
-    if (!context || !is_plain(properties, flags) || !kind_is_enabled(KIND_OUT_OF_BOUNDS))
+    const struct object *block = padded_block_under(context, flags, host);
+    if (!context || !is_plain(properties, flags) || ((flags & CL_MEM_USE_HOST_PTR) && !block) ||
+        !kind_is_enabled(KIND_OUT_OF_BOUNDS))
         return NULL;
     struct cl_context_data *data = cl_data_of(context);
-    struct request request = {(cl_context)context->handle, properties, flags, bytes,
-                              flags & CL_MEM_COPY_HOST_PTR ? host : NULL};
+    struct request request = {(cl_context)context->handle,
+                              properties,
+                              flags,
+                              bytes,
+                              flags & CL_MEM_COPY_HOST_PTR ? host : NULL,
+                              block ? (char *)host - GUARD_BYTES : NULL};
     struct asking asking = asking_begin();
     if (LOAD(data->padding_method) == NOT_CHOSEN)
         STORE(data->padding_method, choose_method(context));
-    struct padded_buffer padded = {{object_died}, LOAD(data->padding_method), .bytes = bytes};
+    struct padded_buffer padded = {{!block || block->bytes == bytes, object_died},
+                                   LOAD(data->padding_method),
+                                   .bytes = bytes,
+                                   .host = block ? host : NULL};
+    if (block && padded.method == NO_PADDING)
+        padded.method = AS_SUB_BUFFER;
     DRIVER(clGetMemObjectInfo)(*handle, CL_MEM_FLAGS, sizeof padded.flags, &padded.flags, NULL);
     request.flags |= padded.flags & KERNEL_FLAGS; /* the driver may have filled in the default */
     cl_uint references = cl_context_references(request.context);
@@ -178,17 +219,10 @@ struct padding *cl_pad_buffer(const struct object *context, cl_mem *handle, cons
     return padded.inner ? memcpy(arena_alloc(sizeof padded), &padded, sizeof padded) : NULL;
 }
 
-void cl_attach_padding(struct object *buffer, struct padding *padding)
-{
-    if (padding)
-        memory_storage(buffer)->padding = padding;
-}
-
 /* For the buffer, its sub-buffers and its images. */
 static struct padded_buffer *padded_of(const struct object *memory)
 {
-    const struct storage *storage = memory ? LOAD(memory->as_memory.storage) : NULL;
-    return storage ? LIST_ITEM(storage->padding, struct padded_buffer, padding) : NULL;
+    return memory ? LIST_ITEM(memory->as_memory.padding, struct padded_buffer, padding) : NULL;
 }
 
 /* For the buffer alone, and only where the driver takes it for a sub-buffer. */
@@ -208,7 +242,6 @@ static void object_died(struct padding *padding, struct object *object)
     struct padded_buffer *padded = CONTAINER_OF(padding, struct padded_buffer, padding);
     struct asking asking = asking_begin();
     if (object->handle == padded->inner) {
-        object->as_memory.storage->padding = NULL;
         ADD(cl_data_of(object)->hidden_references, -(cl_uint)padded->holds_context);
         DRIVER(clReleaseMemObject)(padded->whole);
         arena_free(padded, sizeof *padded);
@@ -301,7 +334,8 @@ void cl_redirect_memory_query(struct object *memory, cl_mem *handle, cl_mem_info
 {
     const struct padded_buffer *padded = padded_of(memory);
     if (padded && padded->inner == *handle &&
-        (query == CL_MEM_PROPERTIES || query == CL_MEM_ASSOCIATED_MEMOBJECT || query == CL_MEM_OFFSET))
+        (query == CL_MEM_PROPERTIES || query == CL_MEM_USES_SVM_POINTER || query == CL_MEM_ASSOCIATED_MEMOBJECT ||
+         query == CL_MEM_OFFSET))
         *handle = padded->whole;
 }
 
@@ -327,8 +361,8 @@ void cl_correct_memory_info(struct object *memory, cl_mem_info query, void *valu
         *flags = (*flags & ~POINTER_FLAGS) | (padded->flags & POINTER_FLAGS);
     else if (query == CL_MEM_REFERENCE_COUNT && disguised(memory))
         *(cl_uint *)value -= surplus_references(padded);
-    else if (query == CL_MEM_HOST_PTR && padded->method == OVER_HOST_MEMORY)
-        *(void **)value = NULL;
+    else if (query == CL_MEM_HOST_PTR && (!padded->host || memory->handle == padded->inner))
+        *(const void **)value = padded->host;
     else if (query == CL_MEM_ASSOCIATED_MEMOBJECT && is_redirected_sub_buffer(memory))
         *(cl_mem *)value = padded->inner;
     else if (query == CL_MEM_OFFSET && is_redirected_sub_buffer(memory))

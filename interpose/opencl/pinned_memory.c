@@ -4,7 +4,7 @@
  * the program creates or releases a buffer, the two deadlock. A read into a mapped buffer needs no such thread. */
 #include "interpose/opencl/deep.h"
 
-enum { SMALLEST_CHUNK_BYTES = 4 << 20, MOST_PINNED_BYTES = 1 << 30, ALIGNMENT = 64 };
+enum { ALIGNMENT = 64 };
 
 /* Handed out from front to back, and used again once all of it has come back. */
 struct chunk {
@@ -106,7 +106,7 @@ struct loan cl_lend_pinned(const struct object *context, size_t bytes)
     lock_take(&pool->lock);
     for (struct chunk *chunk = pool->chunks; chunk && !loan.memory; chunk = chunk->next)
         loan = lend_from(chunk, bytes);
-    size_t more = larger(larger(bytes, pool->bytes), SMALLEST_CHUNK_BYTES);
+    size_t more = larger(larger(bytes, pool->bytes), SMALLEST_PINNED_BYTES);
     bool may_grow = pool->bytes + more <= MOST_PINNED_BYTES && !current_thread->callback_depth; /* mapping blocks */
     lock_drop(&pool->lock);
     if (loan.memory || !may_grow)

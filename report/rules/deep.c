@@ -10,8 +10,10 @@ const struct phrase deep_phrases[] = {
 const struct rule deep_rules[] = {
     {"guard-written", "function use memory",
      "{@stray-write}, {is_before?before the start|past the end} of {memory}, which has {bytes} bytes",
-     .help = "{is_before?keep the kernel's index from going below zero.|compare the index with the number of elements "
-             "in the kernel, above all if the global size was rounded up, or allocate more.}"},
+     .help =
+         "{is_before?keep the kernel's index from going below zero.|compare the index with the number of elements "
+         "in the kernel, above all if the global size was rounded up, or allocate more.}"
+         "{host_may_write? The host can reach this memory too, so look also at what it writes while the kernel runs.}"},
 
     {"read-only-written", "function use memory", "{@stray-write}, but {memory} was created read-only for kernels",
      .help = "create it as read-write, or let the kernel write elsewhere. A driver may keep read-only memory in a "

@@ -3,6 +3,7 @@
 #include "tracer/checks/commands/checks.h"
 #include "tracer/checks/describe.h"
 #include "tracer/deep/page_trap.h"
+#include "tracer/limits.h"
 #include "tracer/model/memory/host_span.h"
 #include "tracer/os/module.h"
 #include "tracer/os/other_tools.h"
@@ -11,7 +12,7 @@
 #include <time.h>
 
 enum { NAP_NANOSECONDS = 50000, LARGEST_STACK_BYTES = 64 << 20 };
-#define FIRST_PATIENCE_NANOSECONDS UINT64_C(8000000000)
+#define FIRST_PATIENCE_NANOSECONDS (LONGEST_DOWNLOAD_SECONDS * UINT64_C(1000000000))
 
 struct destination {
     struct interval interval;
@@ -28,14 +29,14 @@ struct destination {
 
 static FORK_RESET struct {
     struct lock lock;
-    struct interval_set watched;
+    struct interval_set followed;
     struct list awaited;
     unsigned shut_count, time_outs;
 } destinations;
 
 static struct destination *first_in(struct run run)
 {
-    return LIST_ITEM(interval_next(&destinations.watched, run.begin, run.end, NULL), struct destination, interval);
+    return LIST_ITEM(interval_next(&destinations.followed, run.begin, run.end, NULL), struct destination, interval);
 }
 
 static bool has_long_runs(const struct region *region)
@@ -61,7 +62,7 @@ static void stop_awaiting(struct destination *destination)
     destination->awaited_by = NULL;
 }
 
-static void end_watch(struct destination *destination)
+static void give_up(struct destination *destination)
 {
     if (destination->is_over)
         return;
@@ -69,21 +70,21 @@ static void end_watch(struct destination *destination)
     destination->has_checksum = false;
     open_pages(destination);
     stop_awaiting(destination);
-    interval_remove(&destinations.watched, &destination->interval);
+    interval_remove(&destinations.followed, &destination->interval);
 }
 
-static void end_watches(struct run run)
+static void give_up_all(struct run run)
 {
     for (struct destination *destination; (destination = first_in(run));)
-        end_watch(destination);
+        give_up(destination);
 }
 
 void destinations_give_up(struct run run)
 {
-    if (likely(!LOAD(destinations.watched.root)))
+    if (likely(!LOAD(destinations.followed.root)))
         return;
     lock_take(&destinations.lock);
-    end_watches(run);
+    give_up_all(run);
     lock_drop(&destinations.lock);
 }
 
@@ -125,17 +126,17 @@ static void caught(const struct fault *fault)
     lock_take(&destinations.lock);
     struct destination *destination = first_in(byte);
     if (destination && destination->is_shut && region_covers(&destination->region, byte)) {
-        end_watch(destination);
+        give_up(destination);
         if (is_the_programs(fault))
             report(destination, fault);
     } else {
-        end_watches(everything);
+        give_up_all(everything);
         page_trap_stop();
     }
     lock_drop(&destinations.lock);
 }
 
-static void begin_watch(struct destination *destination)
+static void seal(struct destination *destination)
 {
     const struct region *region = &destination->region;
     open_pages(destination);
@@ -154,13 +155,13 @@ static void begin_watch(struct destination *destination)
                        tools_allow_page_traps() ? "as it holds no whole page" : "under Valgrind");
 }
 
-static void pause_watch(struct destination *destination, bool must_be_unchanged)
+static void unseal(struct destination *destination, bool must_be_unchanged)
 {
     uint64_t sum;
     open_pages(destination);
     if (must_be_unchanged && destination->has_checksum && host_checksum(&destination->region, &sum) &&
         sum != destination->checksum) {
-        end_watch(destination);
+        give_up(destination);
         report(destination, NULL);
     }
     destination->has_checksum = false;
@@ -196,7 +197,7 @@ static void prepare_for_traps(const struct region *region)
         page_trap_prepare_stack();
 }
 
-struct destination *destination_watch(struct call *call)
+struct destination *destination_follow(struct call *call)
 {
     struct access *access = written_host_access(call->command);
     const struct host_span *span = access ? access->span : NULL;
@@ -219,8 +220,8 @@ struct destination *destination_watch(struct call *call)
                                         .holders = 2,
                                         .is_shared = company != SPAN_ALONE};
     lock_take(&destinations.lock);
-    end_watches((struct run){span->region.begin, span->region.end});
-    interval_insert(&destinations.watched, &destination->interval);
+    give_up_all((struct run){span->region.begin, span->region.end});
+    interval_insert(&destinations.followed, &destination->interval);
     lock_drop(&destinations.lock);
     return destination;
 }
@@ -239,9 +240,9 @@ void destination_arrived(struct destination *destination, bool succeeded)
     lock_take(&destinations.lock);
     destination->has_arrived = true;
     if (!succeeded)
-        end_watch(destination);
+        give_up(destination);
     if (!destination->is_over)
-        begin_watch(destination);
+        seal(destination);
     stop_awaiting(destination);
     drop(destination);
 }
@@ -250,7 +251,7 @@ void destination_blocked(struct destination *destination)
 {
     lock_take(&destinations.lock);
     if (!destination->is_over && !destination->has_arrived && !destination->is_shared)
-        begin_watch(destination);
+        seal(destination);
     lock_drop(&destinations.lock);
 }
 
@@ -258,7 +259,7 @@ void destination_unblocked(struct destination *destination)
 {
     lock_take(&destinations.lock);
     if (!destination->has_arrived)
-        pause_watch(destination, true);
+        unseal(destination, true);
     if (!destination->has_arrived && !destination->is_over) {
         destination->awaited_by = thread_self();
         list_append(&destinations.awaited, &destination->link);
@@ -269,8 +270,8 @@ void destination_unblocked(struct destination *destination)
 void destination_ended(struct destination *destination, bool was_seen_complete)
 {
     lock_take(&destinations.lock);
-    pause_watch(destination, was_seen_complete);
-    end_watch(destination);
+    unseal(destination, was_seen_complete);
+    give_up(destination);
     drop(destination);
 }
 

@@ -1,15 +1,16 @@
 #include "tracer/deep/inspection.h"
 
+#include "tracer/checks/describe.h"
 #include "tracer/deep/stray_writes.h"
-
-enum { MOST_COPIED_BYTES = 512 << 20 };
+#include "tracer/model/order/event.h"
 
 unsigned char guard_pattern[GUARD_BYTES];
 
 static FORK_RESET struct {
     struct lock lock;
-    struct list unreported;
-    uint64_t copied_bytes; /* atomic */
+    struct list unreported, postponed;
+    uint32_t postponed_count; /* atomic, as is the next */
+    uint64_t copied_bytes;
 } inspections;
 
 /* No byte is one that small numbers or text have, and as floats the bytes are finite. */
@@ -24,25 +25,26 @@ static uint64_t copy_bytes(const struct sample *sample)
     return sample->kind == SAMPLE_GUARD ? sample->bytes : 2 * sample->bytes;
 }
 
-struct inspection *inspection_new(struct command *command, const struct inspector *inspector)
+struct inspection *inspection_new(struct command *command, struct object *context, const struct inspector *inspector)
 {
     make_guard_pattern();
     struct inspection *inspection = arena_alloc(sizeof *inspection);
     *inspection = (struct inspection){.inspector = inspector,
                                       .origin = command->origin,
+                                      .context = object_ref(context),
                                       .command = command,
                                       .host_functions = LOAD(command->domain->host_functions.begun_when_idle),
                                       .holders = 2};
     return inspection;
 }
 
-bool inspection_add(struct inspection *inspection, const struct object *context, const struct sample *wanted)
+bool inspection_add(struct inspection *inspection, const struct sample *wanted)
 {
     uint64_t bytes = copy_bytes(wanted);
     struct loan loan = {0};
     unsigned char *copies = NULL;
     if (ADD(inspections.copied_bytes, bytes) <= MOST_COPIED_BYTES) {
-        loan = inspection->inspector->lend(context, bytes);
+        loan = inspection->inspector->lend(inspection->context.object, bytes);
         copies = loan.memory ? loan.memory : arena_try_alloc(bytes);
     }
     if (!copies) {
@@ -67,13 +69,29 @@ struct inspection *inspection_begin(struct inspection *inspection)
         return NULL;
     }
     signature_hold(inspection->origin.signature);
+    for (uint32_t i = 0; i < command->wait_count; i++)
+        inspection->is_gated |= event_is_blocked(object_if_alive(command->waits[i]));
     domain_lock(command->domain);
     command->inspection = inspection;
     LIST_EACH (struct sample, sample, inspection->samples, in_inspection)
         if (sample->kind != SAMPLE_GUARD)
-            list_append(&storage_hold(sample->storage)->samples, &sample->in_storage);
+            sample_begin(sample);
     domain_unlock(command->domain);
     return inspection;
+}
+
+void on_copy_refused(struct sample *sample)
+{
+    const struct origin *origin = &sample->inspection->origin;
+    sample->is_taken = false;
+    note_unchecked(origin->place, NOWHERE,
+                   "%s: the driver refused to copy an argument, so it is not checked for stray writes",
+                   command_name(origin).text);
+}
+
+bool inspection_may_wait(const struct inspection *inspection)
+{
+    return !LOAD(inspection->command->domain->order.blocked_count) && !current_thread->callback_depth;
 }
 
 static void set_listed(struct inspection *inspection, bool is_listed)
@@ -104,7 +122,7 @@ static void compare(struct inspection *inspection, bool succeeded)
 {
     if (inspection->is_compared)
         return;
-    inspection->is_compared = true;
+    STORE(inspection->is_compared, true);
     LIST_EACH (struct sample, sample, inspection->samples, in_inspection) {
         if (succeeded && sample->is_taken && find_stray_write(sample))
             set_listed(inspection, true);
@@ -116,14 +134,54 @@ static void compare(struct inspection *inspection, bool succeeded)
     }
 }
 
-/* The verdict needs both the copies and the end of the command, which come in either order. */
-static void advance(struct inspection *inspection, bool has_ended, bool succeeded, bool is_over, const void *context)
+static void report(const struct inspection *inspection)
+{
+    const struct object *context = driver_is_calling_back() ? NULL : object_if_alive(inspection->context);
+    report_stray_writes(inspection, context ? context->handle : NULL);
+}
+
+/* Finding out what the kernel declares may take a build. */
+static void report_or_postpone(struct inspection *inspection)
+{
+    if (!driver_is_calling_back() || LOAD(inspection->origin.signature->known) ||
+        LOAD(inspections.postponed_count) >= MOST_POSTPONED_REPORTS) {
+        report(inspection);
+        return;
+    }
+    ADD(inspection->holders, 1);
+    lock_take(&inspections.lock);
+    list_append(&inspections.postponed, &inspection->link);
+    ADD(inspections.postponed_count, 1);
+    lock_drop(&inspections.lock);
+}
+
+void inspections_report_postponed(void)
+{
+    while (LOAD(inspections.postponed_count) && !driver_is_calling_back()) {
+        lock_take(&inspections.lock);
+        struct inspection *inspection = LIST_ITEM(inspections.postponed.first, struct inspection, link);
+        if (inspection) {
+            list_remove(&inspections.postponed, &inspection->link);
+            ADD(inspections.postponed_count, -1);
+        }
+        lock_drop(&inspections.lock);
+        if (inspection) {
+            report(inspection);
+            drop(inspection);
+        }
+    }
+}
+
+/* The verdict needs both the copies and the end of the command, which come in either order. Returns whether the copies
+ * have come. */
+static bool advance(struct inspection *inspection, bool has_ended, bool succeeded, bool is_over)
 {
     lock_take(&inspection->lock);
     if (has_ended)
         compare(inspection, succeeded);
     /* A destructor callback can tell the program of the launch's end before the copies are taken. */
-    if (!inspection->is_compared)
+    bool is_compared = inspection->is_compared;
+    if (!is_compared)
         LIST_EACH (struct sample, sample, inspection->samples, in_inspection)
             sample->is_disturbed = true;
     inspection->is_over |= is_over;
@@ -132,20 +190,24 @@ static void advance(struct inspection *inspection, bool has_ended, bool succeede
         set_listed(inspection, false);
     lock_drop(&inspection->lock);
     if (must_report)
-        report_stray_writes(inspection, context);
-    drop(inspection);
+        report_or_postpone(inspection);
+    return is_compared;
 }
 
 void on_inspection_arrived(struct inspection *inspection, bool succeeded)
 {
-    advance(inspection, true, succeeded, false, NULL);
+    advance(inspection, true, succeeded, false);
+    drop(inspection);
 }
 
 static void conclude(const struct deferred *deferred)
 {
     struct inspection *inspection = deferred->data;
-    bool has_arrived = inspection->inspector->has_arrived(inspection->data);
-    advance(inspection, has_arrived, has_arrived, true, deferred->context);
+    bool has_arrived = !driver_is_calling_back() && !LOAD(inspection->is_compared) &&
+                       inspection->inspector->has_arrived(inspection->data);
+    has_arrived = advance(inspection, has_arrived, has_arrived, true);
+    inspection->inspector->let_go(inspection->data, has_arrived);
+    drop(inspection);
 }
 
 void inspection_command_ended(struct command *command)
@@ -160,85 +222,18 @@ void inspection_command_ended(struct command *command)
     LIST_EACH (struct sample, sample, inspection->samples, in_inspection) {
         if (sample->kind == SAMPLE_GUARD)
             continue;
-        sample->is_disturbed |= !knows_all_writers || LOAD(sample->storage->unjudged_writers);
-        list_remove(&sample->storage->samples, &sample->in_storage);
-        storage_drop(sample->storage);
+        sample->is_disturbed |= !knows_all_writers;
+        sample_end(sample);
     }
     domain_defer_data(domain, conclude, inspection);
-}
-
-void inspections_expect_writers(struct command *command)
-{
-    LIST_EACH (struct access, access, command->accesses, in_command)
-        if ((access->is_unjudged_writer = access->touch.mode != ACCESS_READS))
-            ADD(access->storage->unjudged_writers, 1);
-}
-
-static void stop_expecting(struct access *access)
-{
-    if (access->is_unjudged_writer)
-        ADD(access->storage->unjudged_writers, -1);
-    access->is_unjudged_writer = false;
-}
-
-static bool may_write(const struct touch *touch, const struct sample *sample)
-{
-    uint64_t begin = touch_is_exact(touch) ? touch->region.begin : touch->object_begin;
-    return touch->mode != ACCESS_READS && begin < sample->run.end && sample->run.begin < touch->region.end;
-}
-
-static void disturb_own(const struct touch *writer, const struct access *own)
-{
-    LIST_EACH (struct sample, sample, own->command->inspection->samples, in_inspection)
-        sample->is_disturbed |= sample->storage == own->storage && may_write(writer, sample);
-}
-
-static void disturb_by_earlier(const struct access *earlier, const struct access *own)
-{
-    if (earlier->command != own->command)
-        disturb_own(&earlier->touch, own);
-}
-
-static void find_earlier_writers(const struct access *own)
-{
-    const struct touch anything = {.region = region_linear(0, UINT64_MAX), .mode = ACCESS_WRITES};
-    if (!storage_each_unordered(own, disturb_by_earlier))
-        disturb_own(&anything, own);
-    LIST_EACH (const struct mapping, mapping, own->storage->mappings, link)
-        if (mapping->is_active)
-            disturb_own(&mapping->side.touch, own);
-}
-
-void inspections_see_judged(struct access *access)
-{
-    const struct command *command = access->command;
-    stop_expecting(access);
-    if (command->inspection && access->storage->samples.first)
-        find_earlier_writers(access);
-    if (access->touch.mode == ACCESS_READS)
-        return;
-    LIST_EACH (struct sample, sample, access->storage->samples, in_storage) {
-        const struct node *launch = &sample->inspection->command->node;
-        if (launch != &command->node && may_write(&access->touch, sample))
-            sample->is_disturbed |=
-                !launch->serial || (launch->state == NODE_PENDING && !order_precedes(launch, &command->node));
-    }
-}
-
-/* A launch whose call is under way will not find this writer among the pending ones. */
-void inspections_see_ended(struct access *access)
-{
-    stop_expecting(access);
-    if (access->touch.mode == ACCESS_READS)
-        return;
-    LIST_EACH (struct sample, sample, access->storage->samples, in_storage)
-        sample->is_disturbed |= !sample->inspection->command->node.serial && may_write(&access->touch, sample);
 }
 
 void inspections_at_exit(void)
 {
     lock_take(&inspections.lock);
     LIST_EACH (struct inspection, inspection, inspections.unreported, link)
+        report_stray_writes(inspection, NULL);
+    LIST_EACH (struct inspection, inspection, inspections.postponed, link)
         report_stray_writes(inspection, NULL);
     lock_drop(&inspections.lock);
 }

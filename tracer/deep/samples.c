@@ -1,10 +1,9 @@
 /* Chooses the bytes to look at around a launch. */
 #include "tracer/checks/describe.h"
 #include "tracer/deep/inspection.h"
-#include "tracer/events/events.h"
+#include "tracer/model/memory/allocation.h"
 #include "tracer/model/memory/host_span.h"
-
-enum { LARGEST_SAMPLE_MEGABYTES = 64, MOST_SAMPLES = 256 };
+#include "tracer/model/objects/call.h"
 
 struct plan {
     struct call *call;
@@ -45,17 +44,30 @@ static bool may_write_through_another(const struct access *own, struct run run)
     return false;
 }
 
+static bool host_may_write(const struct object *root)
+{
+    return object_is_allocation(root) ? root->as_memory.allocation->kind >= ALLOCATION_SHARED
+                                      : root->as_memory.wraps_shared_block;
+}
+
 static void add(struct plan *plan, enum sample_kind kind, int64_t offset, uint64_t bytes)
 {
     struct sample wanted = {.kind = kind,
                             .root = plan->root,
                             .offset = offset,
                             .bytes = bytes,
+                            .host_may_write = host_may_write(plan->root),
                             .storage = plan->access->storage,
                             .touch = plan->access->touch,
                             .from_start = offset - (int64_t)view_offset(plan),
                             .object_bytes = plan->object->bytes,
                             .is_host_memory = plan->access->storage->wrapped != NULL};
+    if (kind != SAMPLE_GUARD && wanted.host_may_write) {
+        note(plan, kind == SAMPLE_READ_ONLY
+                       ? "the host may write a read-only argument at any time, so it is not checked for changes"
+                       : "the host may write beside an argument at any time, so a stray write there goes unnoticed");
+        return;
+    }
     if (kind != SAMPLE_GUARD) {
         uint64_t begin = plan->root->as_memory.offset + offset;
         wanted.run = (struct run){begin, begin + bytes};
@@ -64,19 +76,20 @@ static void add(struct plan *plan, enum sample_kind kind, int64_t offset, uint64
             return;
         }
     }
-    if (plan->sample_count++ >= MOST_SAMPLES || !inspection_add(plan->inspection, plan->call->anchor->context, &wanted))
+    if (plan->sample_count++ >= MOST_SAMPLES || !inspection_add(plan->inspection, &wanted))
         note(plan, "too many copies were pending to check all of its arguments for stray writes");
 }
 
-static bool is_padded(const struct object *root, const struct storage *storage)
+static bool has_guards(const struct object *root)
 {
-    return object_is_allocation(root) ? root->as_memory.allocation->is_padded : storage->padding != NULL;
+    const struct padding *padding = root->as_memory.padding;
+    return object_is_allocation(root) ? root->as_memory.allocation->is_padded : padding && padding->has_guards;
 }
 
 static void add_surroundings(struct plan *plan)
 {
     uint64_t begin = view_offset(plan), end = begin + plan->object->bytes, size = plan->root->bytes;
-    if (!is_padded(plan->root, plan->access->storage)) {
+    if (!has_guards(plan->root)) {
         note(plan, "an argument has no guard bytes, as its memory is the program's own, imported, or could not be "
                    "padded. A write outside it goes unnoticed");
         return;
@@ -95,11 +108,7 @@ static void add_surroundings(struct plan *plan)
 static void add_contents(struct plan *plan)
 {
     uint64_t bytes = smaller(plan->object->bytes, (uint64_t)LARGEST_SAMPLE_MEGABYTES << 20);
-    if (object_is_allocation(plan->root) && plan->root->as_memory.allocation->kind >= ALLOCATION_SHARED) {
-        note(plan, "the host may write a read-only argument at any time, so it is not checked for changes");
-        return;
-    }
-    if (bytes < plan->object->bytes)
+    if (bytes < plan->object->bytes && !host_may_write(plan->root))
         note(plan, name_printf("only the first %d MB of a read-only argument are checked for changes",
                                LARGEST_SAMPLE_MEGABYTES)
                        .text);
@@ -134,7 +143,7 @@ struct inspection *on_inspect(struct call *call, const struct inspector *inspect
     if (!command || call->refusal || !command->origin.signature || !command->accesses.first)
         return NULL;
     command->was_offered_for_inspection = true;
-    struct plan plan = {.call = call, .inspection = inspection_new(command, inspector)};
+    struct plan plan = {.call = call, .inspection = inspection_new(command, call->anchor->context, inspector)};
     LIST_EACH (const struct access, access, command->accesses, in_command)
         add_argument(&plan, access, may_read_roots);
     return inspection_begin(plan.inspection);

@@ -44,7 +44,8 @@ static void say_where(struct finding *finding, const struct sample *sample)
     finding_rule(finding, sample->kind == SAMPLE_READ_ONLY ? "read-only-written" : "guard-written",
                  FACT("use", route_name(sample).text), FACT("memory", memory_name(&sample->touch).text),
                  FACT("bytes", sample->object_bytes), FACT("first", first), FACT("last", last),
-                 FACT("is_before", first < 0), FACT("may_go_on", sample->kind == SAMPLE_GUARD && reaches_edge));
+                 FACT("is_before", first < 0), FACT("host_may_write", sample->host_may_write),
+                 FACT("may_go_on", sample->kind == SAMPLE_GUARD && reaches_edge));
 }
 
 static void report(const struct sample *sample)

@@ -1,5 +1,6 @@
 #include "tracer/deep/watchpoint.h"
 
+#include "tracer/limits.h"
 #include "tracer/os/system.h"
 #include "tracer/os/thread.h"
 #include "tracer/os/unwind.h"
@@ -11,10 +12,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { DEBUG_REGISTERS = 4, WORD_BYTES = 8, MOST_THREADS = 8, STACK_COPY_BYTES = 3840 };
+enum { DEBUG_REGISTERS = 4, WORD_BYTES = 8, STACK_COPY_BYTES = 3840 };
 
 /* The ring has room for one of these, so it keeps the first write. */
-struct sample {
+struct write_record {
     struct perf_event_header header;
     uint64_t abi, bp, sp, ip;
     uint64_t stack_capacity;
@@ -34,7 +35,7 @@ struct watchpoints {
         struct ring *ring;
         size_t offset, bytes;
         int thread;
-    } items[MOST_THREADS * DEBUG_REGISTERS];
+    } items[MOST_WATCHPOINT_THREADS * DEBUG_REGISTERS];
 };
 
 struct target {
@@ -99,7 +100,7 @@ static unsigned choose_targets(struct target *targets)
     targets[count++] = (struct target){self->system_id, self->number};
     lock_take(&thread_list.lock);
     LIST_EACH (const struct thread, thread, thread_list.live, link)
-        if (count < MOST_THREADS && thread != self && !thread->born_in_driver && LOAD(thread->system_id))
+        if (count < MOST_WATCHPOINT_THREADS && thread != self && !thread->born_in_driver && LOAD(thread->system_id))
             targets[count++] = (struct target){thread->system_id, thread->number};
     lock_drop(&thread_list.lock);
     return count;
@@ -117,7 +118,7 @@ static const char *refusal_text(long error)
 
 struct watchpoints *watchpoints_set(const void *memory, size_t bytes, const char **why)
 {
-    struct target targets[MOST_THREADS];
+    struct target targets[MOST_WATCHPOINT_THREADS];
     unsigned target_count = choose_targets(targets);
     struct watchpoints *watchpoints = arena_alloc(sizeof *watchpoints);
     watchpoints->memory = memory;
@@ -162,9 +163,9 @@ static struct stack *first_writer(const struct ring *ring)
         read_ring(ring, at, &header, sizeof header);
         if (header.size == 0)
             break;
-        if (header.type != PERF_RECORD_SAMPLE || header.size != sizeof(struct sample))
+        if (header.type != PERF_RECORD_SAMPLE || header.size != sizeof(struct write_record))
             continue;
-        struct sample *sample = arena_alloc(sizeof *sample);
+        struct write_record *sample = arena_alloc(sizeof *sample);
         read_ring(ring, at, sample, sizeof *sample);
         /* The trap comes after the instruction, so `ip` is like a return address. */
         struct stack_copy copy = {sample->ip, sample->sp, sample->bp, sample->stack,

@@ -1,5 +1,4 @@
-#include "tracer/deep/destination.h"
-#include "tracer/events/events.h"
+#include "tracer/events/deep.h"
 #include "tracer/events/process.h"
 #include "tracer/events/trace.h"
 #include "tracer/log/finding.h"
@@ -52,6 +51,8 @@ bool call_begin_slowly(struct call *call)
         call->unusual = call->on_driver_thread = true;
     }
     callback_depth(thread);
+    if (process.options.deep)
+        inspections_report_postponed();
     if (LOAD(call->api->used_in) != process.generation) {
         check_use_after_fork(call);
         STORE(call->api->used_in, process.generation);

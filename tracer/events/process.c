@@ -185,7 +185,7 @@ __attribute__((constructor)) void process_start(void)
     on_exit(at_exit, NULL);
     expect_return_from_main();
     STORE(process.checking, true);
-    if (!process.options.trace[0])
+    if (!process.options.trace[0] && !process.options.deep)
         STORE(process.routine, process.generation);
     STORE(process.cuts_short, !process.options.trace[0] && !process.options.deep && !kind_is_enabled(KIND_API_ERROR));
     errno = saved_errno;

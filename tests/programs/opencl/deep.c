@@ -19,6 +19,8 @@ static cl_kernel kernel_named(const char *name)
                     "{ if (at) ((global int *)in)[at] = 7; }\n"
                     "kernel void follow(global ulong *list, global int *out, int at)\n"
                     "{ ((global int *)list[0])[at] = 7; }\n"
+                    "kernel void linger(global const int *in, global volatile int *flags, int at)\n"
+                    "{ flags[0] = 1; while (!flags[1]); }\n"
                     "kernel void pixel(read_only image1d_buffer_t in, global int *out, int at)\n"
                     "{ out[at] = read_imageui(in, 0).x; }\n");
     CK(clBuildProgram(program, 1, &e.dev, "", NULL, NULL));
@@ -178,6 +180,81 @@ SCENARIO(before_fine_svm)
     poke_pointer(block + 1, -1 - bug); /* before_fine_svm */
     EXPECT(bug || block[0] == 7);
     clSVMFree(e.ctx, block);
+}
+
+SCENARIO(past_buffer_over_svm)
+{
+    int *block = new_svm(&e, BYTES);
+    poke_and_release(buffer_with(CL_MEM_USE_HOST_PTR, BYTES, block), N - 1 + bug); /* past_buffer_over_svm */
+    clSVMFree(e.ctx, block);
+}
+
+static int *new_fine_svm(void)
+{
+    int *block = clSVMAlloc(e.ctx, CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER, BYTES, 0);
+    NEED(block);
+    set_all(block, N, 0);
+    return block;
+}
+
+/* The host's own overrun comes before the kernel can start. */
+SCENARIO(past_fine_svm_behind_gate)
+{
+    int *block = new_fine_svm();
+    cl_kernel kernel = aimed("poke", NULL, NULL, bug * N);
+    cl_event gate = new_gate(&e);
+    CK(clSetKernelArgSVMPointer(kernel, 1, block));
+    launch(e.q, kernel, 1, gate, NULL); /* past_fine_svm_behind_gate */
+    CK(clFlush(e.q));
+    nap(20);
+    block[N + 8] = 1;
+    open_gate(gate);
+    CK(clFinish(e.q));
+    CK(clReleaseKernel(kernel));
+    clSVMFree(e.ctx, block);
+}
+
+/* Each launch has the later ones for neighbours, and they are all pending at once. */
+SCENARIO(past_one_of_many_slices)
+{
+    enum { SLICES = 100 };
+    cl_mem parent = buffer_with(0, (size_t)SLICES * BYTES, NULL);
+    cl_kernel kernel = kernel_named("poke");
+    fill(e.q, parent, 0, (size_t)SLICES * BYTES, NULL, NULL);
+    arg_mem(kernel, 0, NULL);
+    for (int i = 0; i < 3 * SLICES; i++) {
+        cl_mem slice = new_sub_buffer(parent, (size_t)i % SLICES * BYTES, BYTES);
+        arg_mem(kernel, 1, slice);
+        arg_int(kernel, 2, bug && i == 150 ? N + 1 : 0);
+        launch(e.q, kernel, 1, NULL, NULL); /* past_one_of_many_slices */
+        CK(clReleaseMemObject(slice));
+    }
+    CK(clFinish(e.q));
+    CK(clReleaseKernel(kernel));
+    CK(clReleaseMemObject(parent));
+}
+
+static void CL_CALLBACK post(cl_event event, cl_int status, void *semaphore)
+{
+    (void)event, (void)status;
+    sem_post(semaphore);
+}
+
+SCENARIO(past_buffer_seen_by_callback)
+{
+    cl_mem buffer = new_buffer(&e, 1);
+    cl_kernel kernel = aimed("poke", NULL, buffer, bug * N);
+    cl_event done;
+    sem_t seen;
+    sem_init(&seen, 0, 0);
+    launch(e.q, kernel, 1, NULL, &done); /* past_buffer_seen_by_callback */
+    CK(clSetEventCallback(done, CL_COMPLETE, post, &seen));
+    CK(clFlush(e.q));
+    await(&seen);
+    CK(clFinish(e.q));
+    CK(clReleaseEvent(done));
+    CK(clReleaseKernel(kernel));
+    CK(clReleaseMemObject(buffer));
 }
 
 SCENARIO(past_indirect_svm)
@@ -453,6 +530,60 @@ SCENARIO(neighbours_are_written_by_others)
     CK(clReleaseCommandQueue(other));
 }
 
+static void write_while_kernel_reads(cl_mem in, volatile int *word)
+{
+    int *block = new_fine_svm();
+    volatile int *flags = block;
+    cl_kernel kernel = aimed("linger", in, NULL, 0);
+    CK(clSetKernelArgSVMPointer(kernel, 1, block));
+    launch(e.q, kernel, 1, NULL, NULL);
+    CK(clFlush(e.q));
+    while (!flags[0])
+        nap(1);
+    ++*word;
+    flags[1] = 1;
+    CK(clFinish(e.q));
+    CK(clReleaseKernel(kernel));
+    CK(clReleaseMemObject(in));
+    clSVMFree(e.ctx, block);
+}
+
+SCENARIO(host_writes_fine_svm_under_a_buffer)
+{
+    int *block = new_fine_svm();
+    write_while_kernel_reads(buffer_with(CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR, BYTES, block), block + 5);
+    write_while_kernel_reads(buffer_with(CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR, 512, block + 128), block + 130);
+    write_while_kernel_reads(buffer_with(CL_MEM_USE_HOST_PTR, 512, block), block + 130);
+    cl_mem parent = buffer_with(CL_MEM_USE_HOST_PTR, BYTES, block);
+    write_while_kernel_reads(new_sub_buffer(parent, 0, 512), block + 130);
+    CK(clReleaseMemObject(parent));
+    EXPECT(block[5] == 1 && block[130] == 3 && block[129] == 0);
+    clSVMFree(e.ctx, block);
+}
+
+static long megabytes_of_addresses(void)
+{
+    char pages[32] = "";
+    FILE *file = fopen("/proc/self/statm", "r");
+    NEED(file && fgets(pages, sizeof pages, file));
+    fclose(file);
+    return strtol(pages, NULL, 10) * PAGE >> 20;
+}
+
+SCENARIO(tiny_buffers_take_few_addresses)
+{
+    static cl_mem buffers[30000];
+    const size_t count = sizeof buffers / sizeof(cl_mem);
+    poke_and_release(new_buffer(&e, 0), 0);
+    long before = megabytes_of_addresses();
+    for (size_t i = 0; i < count; i++)
+        buffers[i] = buffer_with(0, sizeof(int), NULL);
+    EXPECT(megabytes_of_addresses() - before < 800);
+    for (size_t i = 1; i < count; i++)
+        CK(clReleaseMemObject(buffers[i - 1]));
+    poke_and_release(buffers[count - 1], bug); /* tiny_buffers_take_few_addresses */
+}
+
 SCENARIO(refused_launch_holds_nothing_up)
 {
     cl_mem buffer = new_buffer(&e, 1);
@@ -500,7 +631,7 @@ SCENARIO(svm_is_freed_by_command)
     CK(clEnqueueSVMFree(e.q, 2, blocks, NULL, NULL, 0, NULL, NULL));
 }
 
-/* The next two print what they learn, which must be the same without xpusan. */
+/* The rest print what they learn, which must be the same without xpusan. */
 
 static void print_memory(cl_mem memory, cl_mem parent)
 {
@@ -565,6 +696,35 @@ SCENARIO(print_queries)
     printf("empty %d %d\n", err, !clSVMAlloc(e.ctx, 0, 0, 0));
     clCreateBuffer(e.ctx, 0, SIZE_MAX - PAGE, NULL, &err);
     printf("huge %d\n", err);
+}
+
+static void print_svm_use(cl_mem memory, const int *block)
+{
+    cl_bool is_svm = CL_FALSE;
+    cl_mem_flags flags = 0;
+    const int *host = NULL;
+    size_t offset = 0;
+    CK(clGetMemObjectInfo(memory, CL_MEM_USES_SVM_POINTER, sizeof is_svm, &is_svm, NULL));
+    CK(clGetMemObjectInfo(memory, CL_MEM_FLAGS, sizeof flags, &flags, NULL));
+    CK(clGetMemObjectInfo(memory, CL_MEM_HOST_PTR, sizeof host, &host, NULL));
+    CK(clGetMemObjectInfo(memory, CL_MEM_OFFSET, sizeof offset, &offset, NULL));
+    printf("svm %u, flags %lx, at %td, offset %zu\n", is_svm, flags, host ? host - block : -1, offset);
+}
+
+SCENARIO(print_buffers_over_svm)
+{
+    int *block = new_fine_svm();
+    for (size_t bytes = BYTES; bytes >= 512; bytes /= 2) {
+        cl_mem buffer = buffer_with(CL_MEM_USE_HOST_PTR, bytes, block), part = new_sub_buffer(buffer, 256, 256);
+        print_svm_use(buffer, block);
+        print_svm_use(part, block);
+        poke_and_release(part, 1);
+        poke_and_release(buffer, 2);
+        printf("written %d %d, beyond %d\n", block[65], block[2], all_are(block + N / 2, N / 2, 0));
+    }
+    EXPECT(!clCreateBuffer(e.ctx, CL_MEM_USE_HOST_PTR, BYTES + 1, block, &err));
+    printf("too large %d\n", err);
+    clSVMFree(e.ctx, block);
 }
 
 static void CL_CALLBACK print_first(void *arguments)

@@ -34,6 +34,7 @@ void memory_view(struct object *object, struct object *base, uint64_t offset)
         return;
     object->as_memory.storage = storage_hold(storage);
     object->as_memory.offset = base->as_memory.offset + offset;
+    object->as_memory.padding = base->as_memory.padding;
 }
 
 void memory_wrap(struct thread *thread, struct object *object, const void *host, uint64_t bytes)
@@ -41,6 +42,8 @@ void memory_wrap(struct thread *thread, struct object *object, const void *host,
     if (!object || !object->context)
         return;
     struct object *block = allocation_find(thread, host, false);
+    object->as_memory.wraps_shared_block =
+        block && !block->dead && block->as_memory.allocation->kind >= ALLOCATION_SHARED;
     if (block && !block->dead && block->context == object->context) {
         memory_view(object, block, allocation_offset(block, host));
         return;
@@ -51,11 +54,12 @@ void memory_wrap(struct thread *thread, struct object *object, const void *host,
 
 void memory_died(struct object *object)
 {
-    struct padding *padding = object->as_memory.storage ? object->as_memory.storage->padding : NULL;
+    struct padding *padding = object->as_memory.padding;
     if (unlikely(padding))
         padding->object_died(padding, object);
     storage_drop(object->as_memory.storage);
     arena_free(object->as_memory.layout, sizeof *object->as_memory.layout);
     object->as_memory.storage = NULL;
     object->as_memory.layout = NULL;
+    object->as_memory.padding = NULL;
 }

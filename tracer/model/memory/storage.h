@@ -4,6 +4,7 @@
 #define TRACER_MODEL_MEMORY_STORAGE_H
 #include "tracer/model/memory/touch.h"
 #include "tracer/model/order/order.h"
+#include "tracer/os/interval.h"
 
 /* One command's use of one storage. It holds the storage. */
 struct access {
@@ -13,7 +14,7 @@ struct access {
     struct track *track; /* NULL until the command is pending */
     struct host_span *span;
     struct mapping *mapping;         /* that it begins or ends */
-    struct destination *destination; /* with --deep, the watch on `span` */
+    struct destination *destination; /* with --deep, what follows `span` */
     bool ends_mapping, is_listed, is_unjudged_writer;
     struct link in_command, in_storage;
 };
@@ -49,9 +50,8 @@ struct storage {
     struct place wrapped_freed;
     int wrapped_freed_by;
 
-    struct padding *padding;   /* with --deep, as are the next two */
-    struct list samples;       /* of the launches that are being inspected */
-    uint32_t unjudged_writers; /* atomic: accesses that the driver may know of, but the order does not */
+    struct interval_set samples; /* with --deep, as is the next: see deep/other_writers.c */
+    uint32_t unjudged_writers;   /* atomic: accesses that the driver may know of, but the order does not */
 
     bool tracks_written; /* for uninitialized-read. `written` is sorted, and its runs do not touch */
     struct run *written;

@@ -83,9 +83,11 @@ struct object {
                 struct image_layout *layout;
                 struct allocation *allocation;
             };
+            struct padding *padding; /* with --deep */
             uint64_t offset : 56;
-            uint64_t kernel_mode : 7; /* enum access_mode: the most that a kernel may do to it */
+            uint64_t kernel_mode : 6; /* enum access_mode: the most that a kernel may do to it */
             uint64_t starts_unwritten : 1;
+            uint64_t wraps_shared_block : 1; /* a buffer over an allocation that the host may always touch */
         } as_memory;
         struct queue *as_queue;
         struct kernel *as_kernel;
