@@ -3,7 +3,17 @@ PREFIX ?= /usr/local
 INSTALL_ROOT = $(DESTDIR)$(PREFIX)
 PACKAGING_FILES := $(patsubst packaging/%.in,$(BUILD)/packaging/%,$(wildcard packaging/*.in))
 
-all: $(PACKAGING_FILES)
+PLUGIN_FOLDER := lib/python3/dist-packages
+PLUGIN_FILES := pytest_xpusan.py pytest_xpusan-1.dist-info/METADATA pytest_xpusan-1.dist-info/entry_points.txt
+
+all: $(PACKAGING_FILES) $(BUILD)/$(PLUGIN_FOLDER)/pytest_xpusan.py
+
+# What pip would make of packaging/pytest. Debian's Python looks in this folder of /usr.
+$(BUILD)/$(PLUGIN_FOLDER)/pytest_xpusan.py: packaging/pytest/pytest_xpusan.py
+	mkdir -p $(@D)/pytest_xpusan-1.dist-info
+	printf 'Metadata-Version: 2.1\nName: pytest-xpusan\nVersion: 1\n' >$(@D)/pytest_xpusan-1.dist-info/METADATA
+	printf '[pytest11]\nxpusan = pytest_xpusan\n' >$(@D)/pytest_xpusan-1.dist-info/entry_points.txt
+	cp $< $@
 
 $(BUILD)/packaging/%: packaging/%.in Makefile
 	@mkdir -p $(@D)
@@ -22,6 +32,8 @@ install: all
 	install -D -m 644 -t "$(INSTALL_ROOT)/lib/pkgconfig" $(filter %.pc,$(PACKAGING_FILES))
 	install -D -m 644 -t "$(INSTALL_ROOT)/lib/cmake/xpusan" $(filter %.cmake,$(PACKAGING_FILES)) packaging/*.cmake
 	install -D -m 644 -t "$(INSTALL_ROOT)/share/man/man1" $(filter %.1,$(PACKAGING_FILES))
+	for file in $(addprefix $(PLUGIN_FOLDER)/,$(PLUGIN_FILES)); do \
+		install -D -m 644 $(BUILD)/$$file "$(INSTALL_ROOT)/$$file" || exit; done
 	install -D -m 644 packaging/completion.bash "$(INSTALL_ROOT)/share/bash-completion/completions/xpusan"
 	install -D -m 644 -t "$(INSTALL_ROOT)/share/xpusan" packaging/known.supp packaging/gitlab-ci.yml
 	install -D -m 644 -t "$(INSTALL_ROOT)/share/doc/xpusan" $(wildcard LICENSE* docs/*.*)

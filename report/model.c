@@ -142,11 +142,33 @@ static void *copy_of(const void *draft, size_t size)
     return memcpy(allocate(size), draft, size);
 }
 
+static void add_to_test(struct report *report, struct finding *finding, const char *test)
+{
+    if (!test || finding->kind == KIND_HANDLE_LEAK)
+        return;
+    finding_list *found = table_get(&report->findings_by_test, (uintptr_t)test);
+    if (!found)
+        table_put(&report->findings_by_test, (uintptr_t)test, found = allocate(sizeof *found));
+    foreach (other, found)
+        if (*other == finding)
+            return;
+    *list_add(found) = finding;
+}
+
+/* A command of one test may meet a call of the next, and either may be the finding's own place. */
+static void add_to_tests(struct report *report, struct finding *finding, const struct finding *draft)
+{
+    add_to_test(report, finding, draft->test);
+    foreach (stack, &draft->stacks)
+        add_to_test(report, finding, stack->trace->test);
+}
+
 struct finding *report_finding(struct report *report, struct finding *draft)
 {
     draft->identity = draft->identity ? draft->identity : finding_identity(draft);
     struct finding *finding = table_get(&report->findings_by_identity, draft->identity);
     if (finding) {
+        add_to_tests(report, finding, draft);
         free(draft->stacks.items);
         free(draft->about.items);
         return finding;
@@ -155,6 +177,7 @@ struct finding *report_finding(struct report *report, struct finding *draft)
     finding->count = finding->bytes = 0;
     finding->fingerprint = draft->fingerprint ? draft->fingerprint : finding_fingerprint(draft);
     table_put(&report->findings_by_identity, finding->identity, finding);
+    add_to_tests(report, finding, draft);
     return *list_add(&report->findings) = finding;
 }
 

@@ -63,7 +63,10 @@ struct finding {
     const char *rule;      /* that suppressed it */
     uint64_t stated_count; /* the count that its message was written for */
     bool printed;          /* or left to someone else to print */
+    bool is_told_to_runner;
 };
+
+typedef LIST(struct finding *) finding_list;
 
 /* Something to say that is no finding. */
 struct note {
@@ -115,6 +118,7 @@ struct report {
     LIST(struct balance_row *) balance;
     LIST(struct timeline) timelines;
     LIST(struct event) events;
+    struct table findings_by_test; /* to the finding_list that a test runner has yet to ask for */
     struct table findings_by_identity, notes_by_identity, balance_by_name;
 };
 

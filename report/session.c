@@ -107,10 +107,22 @@ static bool is_due(const struct finding *finding, bool with_leaks)
     return finding->visibility == SHOWN && !finding->printed && (finding->kind != KIND_HANDLE_LEAK || with_leaks);
 }
 
+/* A runner that crashes takes its reports with it. */
+static bool was_printed_by_runner(const struct session *session, const struct finding *finding)
+{
+    enum { STATUS_OF_FAILED_TESTS = 1 };
+    return finding->is_told_to_runner && session->report.program_status == STATUS_OF_FAILED_TESTS &&
+           !*session->options.log_path && !session->options.gen_suppressions;
+}
+
 static void print_member(struct session *session, const struct family *family, size_t index)
 {
     struct finding *finding = family->members.items[index];
     finding->printed = true;
+    if (was_printed_by_runner(session, finding)) {
+        annotate(session, finding);
+        return;
+    }
     struct bytes text;
     struct printer printer = begin_text(session, &text);
     /* Whoever writes suppressions needs each finding's stacks. */

@@ -16,6 +16,7 @@ struct session {
     struct baseline baseline;
     bool sees_whole_run; /* so a rule that nothing matched is worth a remark */
     bool broken;         /* something could not be written */
+    bool has_runner;     /* a test runner asks for findings, so printing them waits until it has ended */
     bool last_was_folded;
 };
 

@@ -4,6 +4,7 @@
 #include "report/base/files.h"
 #include "report/commands/commands.h"
 #include "report/commands/program.h"
+#include "report/commands/questions.h"
 #include "report/commands/watch.h"
 #include "report/outputs.h"
 #include "report/symbols/symbolizer.h"
@@ -133,6 +134,7 @@ int command_run(char **words)
         (struct run_folder){.report = &session.report, .rank = session.job.rank, .tracing = *session.options.trace};
     if (!run_folder_create(&folder))
         return EXIT_OWN_FAILURE;
+    questions_listen(&folder);
     if (!pass_options_on(&session.options, preload, folder.path) ||
         (session.report.pid = start_program(words, &mask)) < 0) {
         run_folder_close(&folder);
@@ -140,6 +142,7 @@ int command_run(char **words)
     }
     symbolizer_configure(session.options.debuginfod);
     int wait_status = watch_program(&session, &folder);
+    close(folder.listener);
     note_survivors(&session, &folder);
     run_folder_close(&folder);
     /* A static test driver may start programs that we do see. If we saw none, nothing was checked. */

@@ -1,6 +1,7 @@
 #include "report/commands/watch.h"
 
 #include "report/base/clock.h"
+#include "report/commands/questions.h"
 #include "report/outputs.h"
 
 #include <sys/wait.h>
@@ -25,8 +26,8 @@ static bool asks_to_stop(int signal_number)
 
 static sigset_t watched_signals(void)
 {
-    static const int numbers[] = {SIGCHLD, LEAK_CHECK_SIGNAL, SIGTERM, SIGINT,  SIGHUP,
-                                  SIGQUIT, SIGUSR1,           SIGUSR2, SIGALRM, SIGABRT};
+    static const int numbers[] = {SIGCHLD, LEAK_CHECK_SIGNAL, SIGTERM, SIGINT,  SIGHUP,         SIGQUIT,
+                                  SIGUSR1, SIGUSR2,           SIGALRM, SIGABRT, QUESTION_SIGNAL};
     sigset_t signals;
     sigemptyset(&signals);
     for (size_t i = 0; i < LENGTH_OF(numbers); i++)
@@ -93,7 +94,8 @@ static void publish(struct watch *watch)
     if (is_in_a_burst_of_leaks(watch) && !overdue)
         return;
     session_judge(session);
-    session_print_findings(session);
+    if (!session->has_runner || overdue)
+        session_print_findings(session);
     session_print_notes(session, NOTE_GROWTH);
     if (!overdue)
         return;
@@ -105,7 +107,7 @@ static void publish(struct watch *watch)
 
 static void handle_signal(struct watch *watch, const siginfo_t *received)
 {
-    if (received->si_signo == SIGCHLD)
+    if (received->si_signo == SIGCHLD || received->si_signo == QUESTION_SIGNAL)
         return;
     if (received->si_signo == LEAK_CHECK_SIGNAL) {
         check_leaks(watch);
@@ -168,6 +170,7 @@ int watch_program(struct session *session, struct run_folder *folder)
             conclude(&watch, wait_status);
             return wait_status;
         }
+        questions_answer(session, folder);
         if (signalled)
             handle_signal(&watch, &received);
         /* Looking must stay cheap for the run, however many processes it has. */

@@ -13,6 +13,7 @@ struct watched_log {
 struct run_folder {
     const char *path;
     struct report *report;
+    int listener; /* see commands/questions.h */
     int rank;
     bool tracing;
     LIST(struct watched_log *) logs; /* of processes that may still write */

@@ -1,0 +1,71 @@
+#include "report/commands/questions.h"
+
+#include "report/base/files.h"
+#include "report/formats/text.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { LONGEST_NAME = 1 << 20, PATIENCE_SECONDS = 10 };
+
+void questions_listen(struct run_folder *folder)
+{
+    /* A socket's path is short, so it goes through a descriptor. */
+    int place = open(folder->path, O_PATH | O_CLOEXEC);
+    int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/questions", place);
+    bool listens = bind(listener, (struct sockaddr *)&address, sizeof address) == 0 && listen(listener, SOMAXCONN) == 0;
+    folder->listener = listens ? fcntl(listener, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1; /* stdin may be closed */
+    close(listener);
+    close(place);
+    fcntl(folder->listener, F_SETOWN, getpid());
+    fcntl(folder->listener, F_SETFL, O_NONBLOCK | O_ASYNC);
+}
+
+static const char *read_name(int runner)
+{
+    static char name[LONGEST_NAME];
+    ssize_t length = recv(runner, name, sizeof name, MSG_WAITALL);
+    return intern_part(name, length > 0 ? length : 0);
+}
+
+static void write_errors(FILE *out, struct session *session, const char *test)
+{
+    finding_list *found = table_get(&session->report.findings_by_test, (uintptr_t)test);
+    if (!found)
+        return;
+    foreach (entry, found) {
+        struct finding *finding = *entry, in_this_test = *finding;
+        if (finding->visibility != SHOWN || finding->severity < session->options.fail_on)
+            continue;
+        finding->is_told_to_runner = true;
+        /* Other tests may have had it before, and in other processes. */
+        in_this_test.test = test;
+        print_finding(&(struct printer){.out = out, .report = &session->report}, &in_this_test);
+        fputc('\n', out);
+    }
+    found->count = 0;
+}
+
+void questions_answer(struct session *session, struct run_folder *folder)
+{
+    for (int runner; (runner = accept4(folder->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0; close(runner)) {
+        const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
+        setsockopt(runner, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+        setsockopt(runner, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+        const char *test = read_name(runner);
+        session->has_runner = true;
+        run_folder_poll(folder);
+        session_judge(session);
+        struct bytes text;
+        FILE *out = collect(&text);
+        write_errors(out, session, test);
+        collect_end(out);
+        write_all(runner, text.data, text.size);
+        free(text.data);
+    }
+}
