@@ -10,19 +10,24 @@
 /* Enough to tell the callers of a helper apart, and few enough to survive a change further out. */
 enum { FINGERPRINT_FRAMES = 3 };
 
+/* Version 1 had no more of a name. */
+enum { FINGERPRINT_NAME_BYTES = 159 };
+
+/* By line, not by address: a compiler copies calls when it unrolls a loop. */
+static uint64_t hash_place(uint64_t hash, const struct frame *frame)
+{
+    if (frame->file && frame->line)
+        return hash_number(hash_text(hash, frame->project_file ? frame->project_file : frame->file), frame->line);
+    return hash_number(hash_text(hash, frame->module ? base_name(frame->module) : NULL), frame->offset);
+}
+
 uint64_t backtrace_identity(const struct backtrace *trace)
 {
+    /* An interpreter takes another way through itself once a line has run a few times. */
+    bool skips_plumbing = has_python_frames(trace);
     uint64_t hash = 0;
-    foreach (frame, &trace->frames) {
-        /* An interpreter takes another way through itself once a line has run a few times. */
-        if (frame->plumbing && has_python_frames(trace))
-            continue;
-        /* By line, not by address: a compiler copies calls when it unrolls a loop. */
-        if (frame->file && frame->line)
-            hash = hash_number(hash_text(hash, frame->project_file ? frame->project_file : frame->file), frame->line);
-        else
-            hash = hash_number(hash_text(hash, frame->module ? base_name(frame->module) : NULL), frame->offset);
-    }
+    foreach (frame, &trace->frames)
+        hash = frame->plumbing && skips_plumbing ? hash : hash_place(hash, frame);
     return hash;
 }
 
@@ -45,25 +50,49 @@ static uint64_t hash_heading(const struct finding *finding, enum severity severi
     return hash_text(hash_text(hash_text(0, kind_name(finding->kind)), severity_name(severity)), finding->api);
 }
 
-static uint64_t hash_frame(uint64_t hash, const struct frame *frame)
+static uint64_t hash_frame(uint64_t hash, const struct frame *frame, bool is_own)
 {
+    if (frame->language == LANGUAGE_PYTHON)
+        return hash_text(hash_text(hash, python_function_name(frame->function)), base_name(frame->file));
     /* A system library's names and files depend on whether its debug information is installed. */
-    if (frame->function && !frame->system)
+    if (frame->function && is_own)
         return hash_text(hash_text(hash, unqualified_name(frame->function)),
                          frame->file ? base_name(frame->file) : NULL);
     return hash_text(hash, frame->module ? unversioned_name(frame->module) : NULL);
 }
 
-static uint64_t hash_callers(const struct backtrace *trace)
+/* Since Python 3.12 these have no frame. */
+static bool is_comprehension(const struct frame *frame)
 {
-    bool only_own = own_frame(trace) != NULL;
+    return frame->language == LANGUAGE_PYTHON && ends_with(frame->function, "comp>");
+}
+
+enum version { FORMER, CURRENT };
+
+/* Of a stack's frames, only those of the highest rank count. */
+enum rank { UNSEEN, PLUMBING, LIBRARY, PYTHON_LIBRARY, OWN };
+
+static enum rank rank_of(const struct frame *frame, enum version version)
+{
+    if (version == FORMER)
+        return frame->language ? UNSEEN : frame->was_system ? LIBRARY : OWN;
+    if (is_comprehension(frame))
+        return UNSEEN;
+    return !frame->system ? OWN : frame->language ? PYTHON_LIBRARY : frame->plumbing ? PLUMBING : LIBRARY;
+}
+
+static uint64_t hash_callers(const struct backtrace *trace, enum version version)
+{
+    enum rank highest = PLUMBING;
+    foreach (frame, &trace->frames)
+        highest = rank_of(frame, version) > highest ? rank_of(frame, version) : highest;
     uint64_t hash = 0;
     int taken = 0;
     const char *module = NULL;
     foreach (frame, &trace->frames) {
-        if (only_own ? frame->system : frame->module == module)
+        if (rank_of(frame, version) != highest || (highest <= LIBRARY && frame->module == module))
             continue;
-        hash = hash_frame(hash, frame);
+        hash = hash_frame(hash, frame, highest == OWN);
         module = frame->module;
         if (++taken == FINGERPRINT_FRAMES)
             break;
@@ -91,7 +120,7 @@ static uint64_t hash_subject(const struct finding *finding)
 {
     uint64_t sum = 0;
     foreach (name, &finding->about)
-        sum += hash_symbols(*name);
+        sum += hash_symbols(intern_part(*name, FINGERPRINT_NAME_BYTES));
     return sum;
 }
 
@@ -103,40 +132,67 @@ static uint64_t hash_facts(const struct finding *finding)
     return hash;
 }
 
-/* Stacks are summed, not chained: which thread came first is a matter of timing. */
-uint64_t finding_identity(const struct finding *finding)
+/* Stacks are summed, not chained: which thread came first is a matter of timing. A leak is its type and the place that
+ * created it, as its other stacks vary with its count. */
+static uint64_t hash_with_places(const struct finding *finding, uint64_t subject)
 {
-    /* A leak is its type and the place that created it. Its other stacks vary with its count. */
-    bool leak = finding->kind == KIND_HANDLE_LEAK;
     uint64_t places = 0;
-    for (size_t i = 0; i < finding->stacks.count && (!leak || i == 0); i++)
+    for (size_t i = 0; i < finding->stacks.count && (finding->kind != KIND_HANDLE_LEAK || i == 0); i++)
         places += backtrace_identity(finding->stacks.items[i].trace);
-    uint64_t subject = leak ? hash_subject(finding) : hash_facts(finding);
     return hash_number(hash_number(hash_heading(finding, finding->severity), subject), places) | 1;
 }
 
-/* How many of the first stacks are equal parties to the fault. */
-static size_t parties(const struct finding *finding)
+uint64_t finding_identity(const struct finding *finding)
 {
-    if (finding->kind == KIND_LOCK_ORDER)
-        return SIZE_MAX;
-    return finding->kind == KIND_QUEUE_RACE || finding->kind == KIND_CONCURRENT_USE ? 2 : 1;
+    return hash_with_places(finding, finding->kind == KIND_HANDLE_LEAK ? hash_subject(finding) : hash_facts(finding));
+}
+
+uint64_t identity_across_versions(const struct finding *finding)
+{
+    return hash_with_places(finding, hash_text(0, finding->former.fingerprint));
 }
 
 /* The timing of threads decides whether a leak or an overwritten argument is only a warning. */
-static enum severity lasting_severity(const struct finding *finding)
+static bool has_lasting_severity(const struct finding *finding)
 {
     foreach (stack, &finding->stacks)
-        if (finding->kind == KIND_CONCURRENT_USE && stack->role && strcmp(stack->role, "overwritten") == 0)
-            return SEVERITY_ERROR;
-    return finding->kind == KIND_HANDLE_LEAK ? SEVERITY_ERROR : finding->severity;
+        if (finding->kind == KIND_CONCURRENT_USE && strcmp(stack->role, "overwritten") == 0)
+            return false;
+    return finding->kind != KIND_HANDLE_LEAK;
+}
+
+static const char *fingerprint(const struct finding *finding, enum severity severity, enum version version)
+{
+    uint64_t places = 0;
+    for (size_t i = 0; i < finding_parties(finding); i++)
+        places += hash_callers(finding->stacks.items[i].trace, version);
+    uint64_t heading = hash_heading(finding, has_lasting_severity(finding) ? severity : SEVERITY_ERROR);
+    return format("%016" PRIx64, hash_number(hash_number(heading, hash_subject(finding)), places));
 }
 
 const char *finding_fingerprint(const struct finding *finding)
 {
+    return fingerprint(finding, finding->severity, CURRENT);
+}
+
+static uint64_t native_places(const struct finding *finding)
+{
     uint64_t places = 0;
-    for (size_t i = 0; i < finding->stacks.count && i < parties(finding); i++)
-        places += hash_callers(finding->stacks.items[i].trace);
-    uint64_t hash = hash_number(hash_heading(finding, lasting_severity(finding)), hash_subject(finding));
-    return format("%016" PRIx64, hash_number(hash, places));
+    bool any_other = false;
+    for (size_t i = 0; i < finding_parties(finding); i++) {
+        uint64_t hash = 0;
+        foreach (frame, &finding->stacks.items[i].trace->frames) {
+            any_other |= frame->language != LANGUAGE_NATIVE;
+            hash = frame->language ? hash : hash_place(hash, frame);
+        }
+        places += hash;
+    }
+    return any_other ? hash_number(hash_heading(finding, SEVERITY_ERROR), places) | 1 : 0;
+}
+
+struct former_view former_view_of(const struct finding *finding)
+{
+    const char *same = fingerprint(finding, finding->severity, FORMER);
+    const char *other = fingerprint(finding, !finding->severity, FORMER);
+    return (struct former_view){same, other == same ? NULL : other, native_places(finding), false};
 }

@@ -98,6 +98,12 @@ const struct frame *finding_place(const struct finding *finding)
     return place ? place : stack->trace->frames.items;
 }
 
+size_t finding_parties(const struct finding *finding)
+{
+    size_t most = finding->kind == KIND_QUEUE_RACE || finding->kind == KIND_CONCURRENT_USE ? 2 : 1;
+    return finding->kind == KIND_LOCK_ORDER || finding->stacks.count < most ? finding->stacks.count : most;
+}
+
 const char *finding_owner(const struct finding *finding)
 {
     if (finding->kind != KIND_HANDLE_LEAK || !finding->stacks.count || !finding->stacks.items->trace->frames.count)
@@ -175,7 +181,10 @@ struct finding *report_finding(struct report *report, struct finding *draft)
     }
     finding = copy_of(draft, sizeof *draft);
     finding->count = finding->bytes = 0;
-    finding->fingerprint = draft->fingerprint ? draft->fingerprint : finding_fingerprint(draft);
+    if (!draft->fingerprint) {
+        finding->fingerprint = finding_fingerprint(draft);
+        finding->former = former_view_of(draft);
+    }
     table_put(&report->findings_by_identity, finding->identity, finding);
     add_to_tests(report, finding, draft);
     return *list_add(&report->findings) = finding;

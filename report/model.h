@@ -7,7 +7,7 @@
 #include "tracer/log/record.h"
 #include "tracer/options/kinds.h"
 
-enum { REPORT_FORMAT = 1, NO_RANK = -1 };
+enum { REPORT_FORMAT = 1, FINGERPRINT_VERSION = 2, NO_RANK = -1 };
 
 /* What is unknown is NULL or 0. */
 struct frame {
@@ -47,6 +47,14 @@ struct origin {
 
 enum visibility { UNJUDGED, SHOWN, SUPPRESSED, IN_BASELINE, TURNED_OFF };
 
+/* A finding as version 1 of fingerprints saw it, which release 0.1.0 put in users' baselines. */
+struct former_view {
+    const char *fingerprint;
+    const char *other_fingerprint; /* with the other severity, or NULL if that makes no difference */
+    uint64_t native_places;        /* a hash of its stacks without other languages' frames, or 0 if it has none */
+    bool is_all;                   /* that release saved it, so it has no other fingerprint */
+};
+
 struct finding {
     enum finding_kind kind;
     enum severity severity;
@@ -56,8 +64,9 @@ struct finding {
     LIST(const char *) about; /* the facts that this rule says it is about */
     stack_list stacks;
     uint64_t count, bytes;
-    uint64_t identity;           /* equal for repeats from one place, in any process */
-    const char *fingerprint;     /* also survives edits, so several findings may share one */
+    uint64_t identity;       /* equal for repeats from one place, in any process */
+    const char *fingerprint; /* also survives edits, so several findings may share one */
+    struct former_view former;
     LIST(struct origin) origins; /* one for each process that it came from */
     enum visibility visibility;
     const char *rule;      /* that suppressed it */
@@ -112,6 +121,7 @@ struct report {
     int program_status; /* as a shell gives it */
     bool incomplete;    /* findings may be missing, so the run must not pass */
     enum severity fail_on;
+    uint64_t baseline; /* the digest of the one that it is judged by, or 0 */
     int processes;
     LIST(struct finding *) findings;
     LIST(struct note *) notes[NOTE_TOPICS];
@@ -119,7 +129,7 @@ struct report {
     LIST(struct timeline) timelines;
     LIST(struct event) events;
     struct table findings_by_test; /* to the finding_list that a test runner has yet to ask for */
-    struct table findings_by_identity, notes_by_identity, balance_by_name;
+    struct table findings_by_identity, saved_findings, notes_by_identity, balance_by_name;
 };
 
 /* A frame's file as people know it: from its repository, or a system header from its include folder. */
@@ -142,6 +152,9 @@ const char *own_source_line(const struct backtrace *trace);
 /* The stack and the frame that stand for a finding: the user's if there is one. NULL if it has no frames. */
 const struct stack *finding_stack(const struct finding *finding);
 const struct frame *finding_place(const struct finding *finding);
+
+/* How many of the first stacks are equal parties to the fault. */
+size_t finding_parties(const struct finding *finding);
 
 /* The library that made a leak's creating call, or NULL if the user's code did. */
 const char *finding_owner(const struct finding *finding);

@@ -125,8 +125,11 @@ static void fail(struct session *session, const char *path)
 void outputs_save(struct session *session, const char *folder, bool printed)
 {
     const char *path = format("%s/%s", folder, job_file_name(&session->job, session->report.pid, session->start_time));
-    struct saved_run run = {session->job, session->report.program_status, session->options.exitcode,
-                            session->options.fail_on, printed};
+    struct saved_run run = {.job = session->job,
+                            .program_status = session->report.program_status,
+                            .exitcode = session->options.exitcode,
+                            .fail_on = session->options.fail_on,
+                            .printed = printed};
     struct output_file file;
     if (!make_folders(folder) || !output_open(&file, path)) {
         fail(session, path);

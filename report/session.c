@@ -14,9 +14,11 @@
 bool session_load_filters(struct session *session)
 {
     const struct options *options = &session->options;
-    return (!*options->suppressions || suppressions_load(&session->suppressions, options->suppressions)) &&
-           (!options->suppress_known || suppressions_parse(&session->suppressions, known_suppressions, NULL)) &&
-           (!*options->baseline || baseline_load(&session->baseline, options->baseline));
+    bool loaded = (!*options->suppressions || suppressions_load(&session->suppressions, options->suppressions)) &&
+                  (!options->suppress_known || suppressions_parse(&session->suppressions, known_suppressions, NULL)) &&
+                  (!*options->baseline || baseline_load(&session->baseline, options->baseline));
+    session->report.baseline = session->baseline.digest;
+    return loaded;
 }
 
 static void apply_rules(struct session *session, struct finding *finding)
@@ -175,14 +177,31 @@ void session_print_notes(struct session *session, enum note_topic topic)
     }
 }
 
-static void print_unused_filters(const struct session *session, const struct printer *printer)
+/* What another run or another filter hid did occur. This comes last, so that it takes no entry from a shown finding. */
+static void count_hidden_as_matched(struct session *session)
 {
+    foreach (finding, &session->report.findings)
+        suppressions_match(&session->suppressions, *finding);
+    for (int likeness = 0; likeness < LIKENESSES; likeness++)
+        foreach (finding, &session->report.findings)
+            if ((*finding)->visibility != SHOWN)
+                baseline_take(&session->baseline, *finding, likeness);
+}
+
+static void print_stale_filters(struct session *session, const struct printer *printer)
+{
+    const struct baseline *baseline = &session->baseline;
+    count_hidden_as_matched(session);
     foreach (rule, &session->suppressions.rules)
         if (rule->file && !rule->used)
             print_remark(printer, format("%s:%d: unused suppression %s", rule->file, rule->line, rule->text));
-    if (session->baseline.unused)
-        print_remark(printer, format("%s: %s did not occur", session->options.baseline,
-                                     counted(session->baseline.unused, "finding")));
+    if (baseline->unused)
+        print_remark(printer,
+                     format("%s: %s did not occur", session->options.baseline, counted(baseline->unused, "finding")));
+    if (baseline->blunt)
+        print_remark(printer, format("%s: an older xpusan recorded it, and could not tell %s here from new ones. "
+                                     "Record it again with --json to make it sharper",
+                                     session->options.baseline, counted(baseline->blunt, "finding")));
 }
 
 static void print_known_hint(const struct session *session, const struct printer *printer)
@@ -212,7 +231,7 @@ void session_print_rest(struct session *session)
         session_print_notes(session, topic);
     struct printer printer = begin_text(session, &text);
     if (session->sees_whole_run)
-        print_unused_filters(session, &printer);
+        print_stale_filters(session, &printer);
     print_known_hint(session, &printer);
     print_totals(&printer);
     end_text(session, &printer, &text);

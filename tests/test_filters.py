@@ -3,10 +3,12 @@
 import json
 import random
 import re
+import shlex
+import shutil
 
 import pytest
-from logs import Log, launch, stack_printed_by
-from support import ROOT, XPUSAN, compile_program, run
+from logs import Log, launch, program_leaving, stack_printed_by
+from support import ROOT, XPUSAN, compile_program, run, sanitize
 
 
 @pytest.fixture(scope="module")
@@ -179,3 +181,38 @@ def test_many_rules_of_every_shape_hide_what_each_would_alone_and_the_first_is_n
 def test_the_shipped_rules_do_not_count_against_a_files_limit(tmp_path, leak):
     (tmp_path / "rules").write_text("".join(f"*:^other_{number}$\n" for number in range(9999)) + "*:^main$")
     assert launch(tmp_path, leak, "--suppressions=rules", "--suppress-known").status == 0
+
+
+def nested(folder, *logs, inner=()):
+    """A command that runs one launcher for each log."""
+    lines = []
+    for number, log in enumerate(logs):
+        (folder / str(number)).mkdir(exist_ok=True)
+        lines.append(shlex.join(map(str, [XPUSAN, *inner, *program_leaving(folder / str(number), log)])))
+    return ["sh", "-c", "; sleep 0.1; ".join([*lines, "true"])]
+
+
+@pytest.mark.parametrize("inner", [[], ["--baseline=copy.json"], ["--baseline=larger.json"], ["--suppressions=rules"]])
+def test_what_a_nested_run_hid_did_occur(tmp_path, inner):
+    record_baseline(tmp_path, leaks_at(1, 2)).rename(tmp_path / "larger.json")
+    baseline = record_baseline(tmp_path, leaks_at(1))
+    shutil.copy(baseline, tmp_path / "copy.json")
+    (tmp_path / "rules").write_text("handle-leak:app")
+    program = nested(tmp_path, leaks_at(1), leaks_at(1), inner=inner)
+    result = sanitize(program, "--baseline", baseline, cwd=tmp_path)
+    assert (result.status, len(result.report["hidden"])) == (0, 1) and "did not occur" not in result.stderr
+    assert "unused" not in sanitize(program, "--suppressions=rules", cwd=tmp_path).stderr
+    assert "1 finding did not occur" in sanitize(nested(tmp_path, Log()), "--baseline", baseline, cwd=tmp_path).stderr
+
+
+def test_nested_runs_together_hide_no_more_than_the_baseline_holds(tmp_path):
+    baseline = record_baseline(tmp_path, leaks_at(1))
+    result = sanitize(nested(tmp_path, leaks_at(1), leaks_at(2)), "--baseline", baseline, cwd=tmp_path)
+    assert (result.status, len(result.findings), result.stderr.count("ERROR")) == (66, 1, 1)
+
+
+def test_a_finding_that_a_rule_hides_is_not_missed_by_the_baseline(tmp_path):
+    baseline = record_baseline(tmp_path, leaks_at(1))
+    (tmp_path / "rules").write_text("handle-leak:app")
+    result = launch(tmp_path, leaks_at(1), "--baseline", baseline, "--suppressions=rules")
+    assert result.stderr == "xpusan: 0 errors, 1 suppressed\n"

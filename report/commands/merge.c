@@ -113,8 +113,6 @@ static void apply_options(struct merger *merger)
             finding->visibility = TURNED_OFF;
         else if (finding->visibility == IN_BASELINE && *options->baseline)
             finding->visibility = UNJUDGED;
-        else if (finding->visibility == SUPPRESSED)
-            suppressions_match(&merger->session.suppressions, finding);
     }
 }
 

@@ -71,7 +71,7 @@ int command_render_log(char **words)
         session_print_findings(&session);
     } else if (strcmp(words[0], RENDER_FINAL) == 0) {
         write_files(&session, true);
-        session.sees_whole_run = session.report.findings.count && session.job.ranks <= 1;
+        session.sees_whole_run = session.report.findings.count && session.job.ranks <= 1 && !enclosing_run(&(int){0});
         session_print_rest(&session);
         failed = session_has_failing_findings(&session);
     }

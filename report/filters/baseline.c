@@ -3,26 +3,56 @@
 #include "report/base/escape.h"
 #include "report/formats/json.h"
 
-#include <string.h>
-
 struct entry {
-    const char *source;
-    int line;
     bool has_hidden[SEVERITY_ERROR + 1];
 };
 
-typedef LIST(struct entry) entry_list;
+/* What entries are looked up by. */
+struct label {
+    const char *fingerprint;
+    bool is_former; /* of version 1 */
+    const char *source;
+    int line;
+};
+
+static const char any_source[] = "";
+enum { ANY_LINE = -1 };
+
+/* The entries with one label. */
+struct shelf {
+    LIST(struct entry *) entries;
+    size_t used_up[SEVERITY_ERROR + 1]; /* how many of the first can hide no more of that severity */
+};
+
+static uint64_t key_of(struct label label)
+{
+    uint64_t key = hash_number(hash_text(0, label.fingerprint), label.is_former);
+    return hash_number(hash_number(key, (uintptr_t)label.source), label.line);
+}
+
+static struct label widened(struct label label, enum likeness likeness)
+{
+    label.source = likeness == SAME_PLACE || likeness == SAME_SOURCE_TEXT ? label.source : any_source;
+    label.line = likeness == SAME_PLACE || likeness == SAME_LINE ? label.line : ANY_LINE;
+    return label;
+}
 
 static bool add_entry(struct baseline *baseline, json_t *finding)
 {
-    const char *fingerprint = get_text(finding, "fingerprint");
-    if (!fingerprint)
-        return false;
-    entry_list *entries = table_get(&baseline->by_fingerprint, hash_text(0, fingerprint));
-    if (!entries)
-        table_put(&baseline->by_fingerprint, hash_text(0, fingerprint), entries = allocate(sizeof *entries));
     json_t *location = json_object_get(finding, "location");
-    *list_add(entries) = (struct entry){get_text(location, "source"), .line = (int)get_number(location, "line")};
+    struct label label = {get_text(finding, "fingerprint"), !json_object_get(finding, "fingerprint_version"),
+                          get_text(location, "source"), (int)get_number(location, "line")};
+    if (!label.fingerprint)
+        return false;
+    struct entry *entry = allocate(sizeof *entry);
+    for (int likeness = 0; likeness <= SAME_FINGERPRINT; likeness++) {
+        uint64_t key = key_of(widened(label, likeness));
+        struct shelf *shelf = table_get(&baseline->shelves, key);
+        if (!shelf)
+            table_put(&baseline->shelves, key, shelf = allocate(sizeof *shelf));
+        *list_add(&shelf->entries) = entry;
+    }
+    baseline->digest = hash_text(baseline->digest, label.fingerprint);
     baseline->unused++;
     return true;
 }
@@ -54,23 +84,80 @@ bool baseline_load(struct baseline *baseline, const char *path)
     return loaded;
 }
 
-bool baseline_take(struct baseline *baseline, const struct finding *finding, enum likeness likeness)
+static bool is_unused(const struct entry *entry)
 {
-    entry_list *entries = table_get(&baseline->by_fingerprint, hash_text(0, finding->fingerprint));
-    if (!entries)
-        return false;
-    const struct stack *stack = finding_stack(finding);
-    const char *source = stack ? own_source_line(stack->trace) : NULL;
-    source = source ? as_utf8(source) : NULL;
-    int line = stack ? finding_place(finding)->line : 0;
-    foreach (entry, entries) {
-        bool same_text = source && entry->source == source, same_line = entry->line == line;
-        const bool alike[LIKENESSES] = {same_text && same_line, same_text, same_line, true};
-        if (alike[likeness] && !entry->has_hidden[finding->severity]) {
-            baseline->unused -= !entry->has_hidden[SEVERITY_ERROR] && !entry->has_hidden[SEVERITY_WARNING];
-            entry->has_hidden[finding->severity] = true;
-            return true;
-        }
+    return !entry->has_hidden[SEVERITY_ERROR] && !entry->has_hidden[SEVERITY_WARNING];
+}
+
+/* With `wholly`, the entry must be unused, and hides nothing else afterwards. */
+static bool take(struct baseline *baseline, struct label label, enum severity severity, bool wholly)
+{
+    struct shelf *shelf = table_get(&baseline->shelves, key_of(label));
+    while (shelf && shelf->used_up[severity] < shelf->entries.count) {
+        struct entry *entry = shelf->entries.items[shelf->used_up[severity]++];
+        if (wholly ? !is_unused(entry) : entry->has_hidden[severity])
+            continue;
+        baseline->unused -= is_unused(entry);
+        entry->has_hidden[severity] = true;
+        entry->has_hidden[!severity] |= wholly;
+        return true;
     }
     return false;
+}
+
+static bool take_alike(struct baseline *baseline, struct label label, enum severity severity, enum likeness likeness)
+{
+    label = widened(label, likeness);
+    return label.source && take(baseline, label, severity, false);
+}
+
+/* The rules on severity have changed since version 1. On another line, it is more likely a new fault. */
+static bool take_other_severity(struct baseline *baseline, struct label label, enum severity severity)
+{
+    struct label sourceless = {label.fingerprint, true, NULL, ANY_LINE};
+    return take(baseline, widened(label, SAME_SOURCE_TEXT), severity, true) ||
+           take(baseline, widened(label, SAME_LINE), severity, true) || take(baseline, sourceless, severity, true);
+}
+
+static struct label label_of(const struct finding *finding, const char *fingerprint, bool is_former)
+{
+    const struct stack *stack = finding_stack(finding);
+    const char *source = stack ? own_source_line(stack->trace) : NULL;
+    return (struct label){fingerprint, is_former, source ? as_utf8(source) : NULL,
+                          stack ? finding_place(finding)->line : 0};
+}
+
+/* Version 1 took findings with the same native stacks for one. Within a process, it did so whatever they were about,
+ * except for leaks. */
+static bool take_former(struct baseline *baseline, const struct finding *finding, enum likeness likeness)
+{
+    const struct former_view *former = &finding->former;
+    bool by_process = finding->kind != KIND_HANDLE_LEAK && finding->origins.count;
+    uint64_t anywhere = hash_text(former->native_places, former->fingerprint);
+    uint64_t in_process = by_process ? hash_number(former->native_places, finding->origins.items->pid) : anywhere;
+    bool taken = table_get(&baseline->hidden, anywhere) || table_get(&baseline->hidden, in_process);
+    if (!taken && likeness <= SAME_FINGERPRINT)
+        taken = take_alike(baseline, label_of(finding, former->fingerprint, true), finding->severity, likeness);
+    else if (!taken && likeness == OTHER_SEVERITY && former->other_fingerprint)
+        taken = take_other_severity(baseline, label_of(finding, former->other_fingerprint, true), finding->severity);
+    if (taken && former->native_places) {
+        table_put(&baseline->hidden, anywhere, baseline);
+        table_put(&baseline->hidden, in_process, baseline);
+    }
+    baseline->blunt +=
+        taken && (former->native_places || former->fingerprint != finding->fingerprint || likeness == OTHER_SEVERITY);
+    return taken;
+}
+
+bool baseline_take(struct baseline *baseline, const struct finding *finding, enum likeness likeness)
+{
+    if (!baseline->shelves.count)
+        return false;
+    bool taken = table_get(&baseline->hidden, finding->identity) ||
+                 (likeness <= SAME_FINGERPRINT &&
+                  take_alike(baseline, label_of(finding, finding->fingerprint, false), finding->severity, likeness)) ||
+                 take_former(baseline, finding, likeness);
+    if (taken)
+        table_put(&baseline->hidden, finding->identity, baseline);
+    return taken;
 }

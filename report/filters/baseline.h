@@ -5,17 +5,20 @@
 #include "report/model.h"
 
 struct baseline {
-    struct table by_fingerprint;
+    struct table shelves;
+    struct table hidden; /* the identities and repeat keys of what it has hidden */
+    uint64_t digest;     /* of its entries */
     size_t unused;
+    size_t blunt; /* findings that an entry of version 1 hid, and that a new entry would match more narrowly */
 };
 
 /* Findings may share a fingerprint. To show the one that is new, pair off the closest matches first. */
-enum likeness { SAME_PLACE, SAME_SOURCE_TEXT, SAME_LINE, SAME_FINGERPRINT, LIKENESSES };
+enum likeness { SAME_PLACE, SAME_SOURCE_TEXT, SAME_LINE, SAME_FINGERPRINT, OTHER_SEVERITY, REPEAT, LIKENESSES };
 
 /* Complains and returns false if the file is wrong. */
 bool baseline_load(struct baseline *baseline, const char *path);
 
-/* Uses up an entry that is at least this like the finding, if there is one. */
+/* Uses up an entry that is at least this like the finding, if there is one. A finding keeps the entry that it took. */
 bool baseline_take(struct baseline *baseline, const struct finding *finding, enum likeness likeness);
 
 #endif

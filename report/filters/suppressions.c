@@ -135,6 +135,37 @@ static void try_name(struct search *search, const char *name, enum name_sort sor
     search->first = first < search->first ? first : search->first;
 }
 
+/* The Python frame that a stack stands for, or NULL: the user's own, or failing that the innermost. */
+static const struct frame *python_place(const struct backtrace *trace)
+{
+    const struct frame *own = own_frame(trace);
+    if (own && own->function)
+        return own->language == LANGUAGE_PYTHON ? own : NULL;
+    const struct frame *innermost = NULL;
+    foreach (frame, &trace->frames) {
+        if (frame->language == LANGUAGE_PYTHON && !frame->system)
+            return frame;
+        innermost = innermost || frame->language != LANGUAGE_PYTHON ? innermost : frame;
+    }
+    return innermost;
+}
+
+/* A function's name alone would not do: every script has a <module>, and most libraries have a run or a __call__. */
+static const char *place_name(const struct frame *frame, bool by_line)
+{
+    const char *file = *frame_path(frame) == '/' ? base_name(frame->file) : frame_path(frame);
+    return by_line ? format("%s:%d", file, frame->line) : format("%s:%s", file, python_function_name(frame->function));
+}
+
+static void try_python_place(struct search *search, const struct stack *stack)
+{
+    const struct frame *place = python_place(stack->trace);
+    if (!place)
+        return;
+    try_name(search, place_name(place, false), PATH_NAME);
+    try_name(search, place_name(place, true), PATH_NAME);
+}
+
 const struct suppression *suppressions_match(struct suppressions *all, const struct finding *finding)
 {
     if (!all->rules.count)
@@ -151,6 +182,10 @@ const struct suppression *suppressions_match(struct suppressions *all, const str
             try_name(&search, frame->module, PATH_NAME);
         }
     }
+    for (size_t i = 0; i < finding_parties(finding); i++)
+        try_python_place(&search, &finding->stacks.items[i]);
+    if (finding_stack(finding))
+        try_python_place(&search, finding_stack(finding));
     return search.first < all->rules.count ? &all->rules.items[search.first] : NULL;
 }
 
@@ -179,6 +214,9 @@ const char *suppression_for(const struct finding *finding)
 {
     const struct frame *place = finding_place(finding);
     const char *kind = kind_name(finding->kind);
+    const struct frame *python = place ? python_place(finding_stack(finding)->trace) : NULL;
+    if (python) /* code outside any function, and a lambda, are known only by their line */
+        return format("%s:^%s$", kind, as_pattern(place_name(python, *python_function_name(python->function) == '<')));
     if (place && place->function)
         return format("%s:^%s$", kind, as_pattern(place->function));
     if (place && place->module)

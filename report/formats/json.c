@@ -169,6 +169,8 @@ static void add_finding(json_t *array, const struct finding *finding, bool whole
     if (finding->bytes)
         put_number(object, "bytes", finding->bytes);
     put_text(object, "fingerprint", finding->fingerprint);
+    if (!finding->former.is_all)
+        put_number(object, "fingerprint_version", FINGERPRINT_VERSION);
     put_text(object, "test", finding->test);
     put_text(object, "library", finding_owner(finding));
     put_text(object, "hidden_by", hidden_by(finding->visibility));
@@ -179,6 +181,9 @@ static void add_finding(json_t *array, const struct finding *finding, bool whole
     if (whole) {
         put_number(object, "identity", finding->identity);
         put_number(object, "stated_count", finding->stated_count);
+        put_text(object, "former_fingerprint", finding->former.fingerprint);
+        put_text(object, "other_former_fingerprint", finding->former.other_fingerprint);
+        put_number(object, "native_places", finding->former.native_places);
     }
 }
 

@@ -15,8 +15,9 @@ static void write_body(FILE *out, const struct report *report, const struct find
 
 static void write_case(FILE *out, const struct report *report, const struct finding *finding, struct table *names)
 {
+    const char *summary = finding_summary(finding), *kind = kind_name(finding->kind);
+    const char *name = as_markup(as_line(finding->test ? format("%s (test %s)", summary, finding->test) : summary));
     /* GitLab keeps only one of the cases that share a name. */
-    const char *name = as_markup(as_line(finding_summary(finding))), *kind = kind_name(finding->kind);
     size_t occurrence = table_count_up(names, hash_text(0, name));
     fprintf(out, "    <testcase classname=\"xpusan.%s\" name=\"%s%s\"", kind, name,
             occurrence > 1 ? format(" (%zu)", occurrence) : "");

@@ -1,6 +1,7 @@
 #include "report/formats/saved.h"
 
 #include "report/base/escape.h"
+#include "report/fingerprint.h"
 #include "report/formats/json.h"
 
 #include <limits.h>
@@ -41,6 +42,7 @@ void write_saved(FILE *out, const struct report *report, const struct saved_run 
     put_number(root, "program_status", run->program_status);
     put_number(root, "exitcode", run->exitcode);
     put_text(root, "fail_on", severity_name(run->fail_on));
+    put_number(root, "baseline", report->baseline);
     put_number(root, "printed", run->printed);
     put_text(root, "job", run->job.name);
     put_number(root, "rank", run->job.rank);
@@ -122,6 +124,14 @@ static stack_list read_stacks(const json_t *owner)
     return stacks;
 }
 
+static struct former_view read_former_view(const json_t *object)
+{
+    bool is_all = !json_object_get(object, "fingerprint_version");
+    return (struct former_view){get_text(object, is_all ? "fingerprint" : "former_fingerprint"),
+                                get_text(object, "other_former_fingerprint"), get_number(object, "native_places"),
+                                is_all};
+}
+
 static struct finding *add_finding(struct report *report, const json_t *object, enum finding_kind kind)
 {
     struct finding draft = {.kind = kind,
@@ -133,8 +143,18 @@ static struct finding *add_finding(struct report *report, const json_t *object, 
                             .stacks = read_stacks(object),
                             .identity = get_number(object, "identity"),
                             .fingerprint = get_text(object, "fingerprint"),
+                            .former = read_former_view(object),
                             .stated_count = get_number(object, "stated_count")};
-    return report_finding(report, &draft);
+    /* Identities differ between versions. */
+    uint64_t key = identity_across_versions(&draft);
+    struct finding *twin = table_get(&report->saved_findings, key);
+    if (twin && twin->former.is_all != draft.former.is_all) {
+        free(draft.stacks.items);
+        return twin;
+    }
+    struct finding *finding = report_finding(report, &draft);
+    table_put(&report->saved_findings, key, finding);
+    return finding;
 }
 
 static enum visibility get_visibility(const json_t *object)
@@ -146,7 +166,7 @@ static enum visibility get_visibility(const json_t *object)
 }
 
 /* Returns NULL, or what is wrong. */
-static const char *merge_finding(struct report *report, const json_t *object, bool printed)
+static const char *merge_finding(struct report *report, const json_t *object, const struct saved_run *run)
 {
     const char *name = text_or_empty(object, "kind");
     enum finding_kind kind;
@@ -158,10 +178,14 @@ static const char *merge_finding(struct report *report, const json_t *object, bo
     finding = finding ? finding : add_finding(report, object, kind);
     /* A finding stays hidden only if every run hid it. */
     enum visibility visibility = get_visibility(object);
+    bool printed = run->printed && visibility == UNJUDGED;
+    /* Each run had all of the baseline to itself, so together they may have hidden more than it holds. */
+    if (visibility == IN_BASELINE && run->baseline && run->baseline == report->baseline)
+        visibility = UNJUDGED;
     if (report->findings.count > known || (visibility == UNJUDGED && hidden_by(finding->visibility))) {
         finding->visibility = visibility;
         finding->rule = visibility == SUPPRESSED ? text_or_empty(object, "rule") : NULL;
-        finding->printed = printed && visibility == UNJUDGED;
+        finding->printed = printed;
     }
     finding->count += get_number(object, "count");
     finding->bytes += get_number(object, "bytes");
@@ -245,14 +269,14 @@ static void merge_history(struct report *report, const json_t *root)
     report->processes = (report->processes + get_small(root, "processes")) % (INT_MAX / 2);
 }
 
-static bool merge_findings(struct report *report, const json_t *array, const char *path, bool printed)
+static bool merge_findings(struct report *report, const json_t *array, const char *path, const struct saved_run *run)
 {
     if (!json_is_array(array))
         return complain("%s: is damaged: a list of findings is missing", path);
     size_t i;
     json_t *object;
     json_array_foreach (array, i, object) {
-        const char *fault = merge_finding(report, object, printed);
+        const char *fault = merge_finding(report, object, run);
         if (fault)
             return complain("%s: finding %zu: %s", path, i + 1, fault);
     }
@@ -270,14 +294,15 @@ static bool merge(struct report *report, const json_t *root, const char *path, s
                               .program_status = get_small(root, "program_status") & UINT8_MAX,
                               .exitcode = get_small(root, "exitcode") & UINT8_MAX,
                               .fail_on = get_severity(root, "fail_on"),
-                              .printed = get_number(root, "printed")};
+                              .printed = get_number(root, "printed"),
+                              .baseline = get_number(root, "baseline")};
     report->command = report->command ? report->command : get_text(root, "command");
     report->incomplete |= get_number(root, "incomplete") != 0;
     merge_notes(report, root, run->printed);
     merge_balance(report, root);
     merge_history(report, root);
-    return merge_findings(report, json_object_get(root, "findings"), path, run->printed) &&
-           merge_findings(report, json_object_get(root, "hidden"), path, run->printed);
+    return merge_findings(report, json_object_get(root, "findings"), path, run) &&
+           merge_findings(report, json_object_get(root, "hidden"), path, run);
 }
 
 bool saved_merge(struct report *report, const char *path, struct saved_run *run)

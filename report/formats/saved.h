@@ -13,7 +13,8 @@ struct saved_run {
     struct job job;
     int program_status, exitcode;
     enum severity fail_on;
-    bool printed; /* whoever merges it has seen its text */
+    bool printed;      /* whoever merges it has seen its text */
+    uint64_t baseline; /* when it is read: as in its report */
 };
 
 void write_saved(FILE *out, const struct report *report, const struct saved_run *run);

@@ -113,6 +113,8 @@ void print_folded(const struct printer *printer, const struct family *family, si
     }
     const char *text = format("also %s %s: %s", kind, place_in_family(family, finding), finding->message);
     const struct remark *remarks = finding_remarks(finding);
+    if (finding->test)
+        text = format("%s (test %s)", text, finding->test);
     if (printer->final && remarks[REMARK_AMOUNT].text)
         text = format("%s (%s)", text, remarks[REMARK_AMOUNT].text);
     if (remarks[REMARK_ORIGINS].text && remarks[REMARK_ORIGINS].text != finding_origins(*family->members.items))

@@ -120,6 +120,7 @@ const char *why_hidden(const struct finding *finding)
 struct remark *finding_remarks(const struct finding *finding)
 {
     static struct remark remarks[REMARKS];
+    remarks[REMARK_TEST] = (struct remark){"test", finding->test};
     remarks[REMARK_AMOUNT] = (struct remark){"in all", finding_amount(finding)};
     remarks[REMARK_ORIGINS] = (struct remark){"from", finding->origins.count ? finding_origins(finding) : NULL};
     remarks[REMARK_HIDDEN] = (struct remark){"hidden", why_hidden(finding)};

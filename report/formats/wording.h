@@ -19,7 +19,7 @@ const char *finding_origins(const struct finding *finding);
 const char *why_hidden(const struct finding *finding);
 
 /* The lines under a finding's stacks. A text is NULL where there is nothing to say. */
-enum { REMARK_AMOUNT, REMARK_ORIGINS, REMARK_HIDDEN, REMARK_BLAME, REMARK_HELP, REMARKS };
+enum { REMARK_TEST, REMARK_AMOUNT, REMARK_ORIGINS, REMARK_HIDDEN, REMARK_BLAME, REMARK_HELP, REMARKS };
 
 struct remark {
     const char *label, *text;

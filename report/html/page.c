@@ -137,7 +137,7 @@ static void write_family(FILE *out, const struct family *family, bool open)
     fputs("</details>\n", out);
 }
 
-static void write_row(FILE *out, const struct finding *finding, const char *location)
+static void write_row(FILE *out, const struct finding *finding, const char *location, bool with_test)
 {
     const struct frame *place = finding_place(finding);
     fprintf(out, "<tr class=\"%s\" data-finding=\"f%" PRIx64 "\"><td><span class=\"badge\">%s</span></td>",
@@ -145,6 +145,8 @@ static void write_row(FILE *out, const struct finding *finding, const char *loca
     fprintf(out, "<td><button>%s</button></td>", kind_name(finding->kind));
     write_element(out, "td", "place", location);
     write_element(out, "td", "", place && place->function ? readable_name(place->function) : "");
+    if (with_test)
+        write_element(out, "td", "", finding->test ? finding->test : "");
     fprintf(out, "<td>%" PRIu64 "</td></tr>\n", finding->count);
 }
 
@@ -163,14 +165,19 @@ static void write_table(FILE *out, const struct report *report, const family_lis
 {
     if (count_findings(report, TURNED_OFF) == report->findings.count)
         return;
-    fputs("<section id=\"overview\"><table><tr><th>level<th>kind<th>place<th>function<th>count\n", out);
-    foreach (family, families)
-        foreach (member, &family->members)
-            write_row(out, *member,
-                      member == family->members.items ? location_of(*member) : place_in_family(family, *member));
+    bool with_tests = false;
+    foreach (finding, &report->findings)
+        with_tests |= (*finding)->test != NULL;
+    fprintf(out, "<section id=\"overview\"><table><tr><th>level<th>kind<th>place<th>function%s<th>count\n",
+            with_tests ? "<th>test" : "");
+    foreach (family, families) {
+        write_row(out, *family->members.items, location_of(*family->members.items), with_tests);
+        for (size_t i = 1; i < family->members.count; i++)
+            write_row(out, family->members.items[i], place_in_family(family, family->members.items[i]), with_tests);
+    }
     foreach (finding, &report->findings)
         if (why_hidden(*finding))
-            write_row(out, *finding, location_of(*finding));
+            write_row(out, *finding, location_of(*finding), with_tests);
     fputs("</table></section>\n", out);
 }
 

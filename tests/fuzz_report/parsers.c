@@ -91,7 +91,8 @@ static void fuzz_baseline(const char *data, size_t size)
     if (baseline_load(&baseline, as_file(data, size)))
         for (int likeness = 0; likeness < LIKENESSES; likeness++)
             baseline_take(&baseline, sample_finding(), likeness);
-    table_free(&baseline.by_fingerprint);
+    table_free(&baseline.shelves);
+    table_free(&baseline.hidden);
 }
 
 static void fuzz_saved(const char *data, size_t size)
