@@ -6,9 +6,13 @@ from support import ROOT, compile_program, marked_line, sanitize
 ROBOT = ROOT / "tests/programs/report/robot.c"
 
 
-def run_robot(folder, name):
+def robot_program(folder, name):
     library = compile_program(ROBOT, folder, "-shared", "-fPIC").rename(folder / name)
-    return sanitize([compile_program(ROBOT, folder, "-DPROGRAM", library)])
+    return compile_program(ROBOT, folder, "-DPROGRAM", library)
+
+
+def run_robot(folder, name):
+    return sanitize([robot_program(folder, name)])
 
 
 @pytest.mark.parametrize("name", ["libur_robot.so", "libsycl_helpers.so.1", "libpi_camera.so", "libompl.so.17"])
