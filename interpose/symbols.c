@@ -2,6 +2,7 @@
 #include "interpose/symbols.h"
 
 #include "interpose/entry.h"
+#include "tracer/events/locks.h"
 #include "tracer/options/libraries.h"
 #include "tracer/os/arch.h"
 #include "tracer/os/module.h"
@@ -103,6 +104,7 @@ EXPORTED int dlclose(void *handle)
 {
     int result = real_dlclose(handle);
     unwind_forget_rules();
+    on_library_closed();
     return result;
 }
 

@@ -231,14 +231,19 @@ def test_too_many_held_locks_are_said_to_go_unchecked(built):
 
 
 @pytest.mark.parametrize(
-    ("scenario", "amount", "overflows"),
-    [("many_locks", 200_000, True), ("many_lives", 300_000, False), ("many_pairs", 100_000, False)],
+    ("scenario", "amount", "megabytes", "overflows"),
+    [
+        ("many_locks", 200_000, 80, False),
+        ("many_locks", 600_000, 128, True),
+        ("many_lives", 300_000, 40, False),
+        ("many_pairs", 100_000, 40, False),
+    ],
 )
-def test_the_order_of_any_number_of_locks_takes_bounded_memory(built, scenario, amount, overflows):
+def test_the_order_of_any_number_of_locks_takes_bounded_memory(built, scenario, amount, megabytes, overflows):
     command = [built(CORRECT), scenario, amount]
     result = sanitize(command)
     result.assert_clean()
-    assert int(result.stdout.split()[0]) - int(run(command).stdout.split()[0]) < 40 << 10
+    assert int(result.stdout.split()[0]) - int(run(command).stdout.split()[0]) < megabytes << 10
     assert ("forgot the order" in result.stderr) if overflows else result.stderr == ""
 
 
@@ -288,23 +293,26 @@ def test_a_protected_or_handed_over_kernel_is_silent(built, scenario):
     sanitize([built(OPENCL), scenario], "--deep").assert_clean()
 
 
-JOINED = [f"overridden_by_{who}" for who in ("a_joined_worker", "a_workers_worker", "an_older_thread_that_is_joined")]
+OVERRIDERS = """a_joined_worker a_workers_worker an_older_thread_that_is_joined an_older_thread a_worker_that_runs_on
+    a_callback atomics a_pipe""".split()
 
 
-@pytest.mark.parametrize("options", [[], ["--deep"]], ids=["default", "deep"])
-@pytest.mark.parametrize("scenario", JOINED)
-def test_a_thread_that_only_sets_an_argument_and_is_joined_set_it_for_the_joiner(built, scenario, options):
-    sanitize([built(OPENCL), scenario], *options).assert_clean()
+@pytest.mark.parametrize("other", OVERRIDERS)
+def test_a_thread_that_only_sets_an_argument_set_it_for_the_one_that_launches(built, other):
+    sanitize([built(OPENCL), f"overridden_by_{other}"]).assert_clean()
 
 
-@pytest.mark.parametrize(
-    "words", [*(f"{name} 1" for name in JOINED), "overridden_by_a_worker_that_runs_on", "overridden_by_a_callback"]
-)
-def test_an_overwritten_argument_that_may_be_meant_is_a_warning(built, words):
-    check(sanitize([built(OPENCL), *words.split()]), OPENCL, ["OWN", "OVERRIDE"], "concurrent-use", "warning")
+@pytest.mark.parametrize("other", OVERRIDERS[:5])
+def test_deep_agrees_where_it_sees_the_hand_over(built, other):
+    sanitize([built(OPENCL), f"overridden_by_{other}"], "--deep").assert_clean()
 
 
-@pytest.mark.parametrize("other_launches", [0, 1])
-def test_an_argument_that_an_independent_thread_overwrote_is_an_error(built, other_launches):
-    result = sanitize([built(OPENCL), "overridden_by_an_older_thread", other_launches])
-    check(result, OPENCL, ["OWN", "OVERRIDE"], "concurrent-use")
+@pytest.mark.parametrize("other", OVERRIDERS)
+def test_an_overwritten_argument_that_may_be_meant_is_a_warning(built, other):
+    result = sanitize([built(OPENCL), f"overridden_by_{other}", 1])
+    check(result, OPENCL, ["OWN", "OVERRIDE"], "concurrent-use", "warning")
+
+
+@pytest.mark.parametrize("loser_launches_first", [0, 1])
+def test_two_threads_that_run_one_routine_and_launch_with_one_value_are_an_error(built, loser_launches_first):
+    check(sanitize([built(OPENCL), "one_routine", loser_launches_first]), OPENCL, ["EACH"], "concurrent-use")

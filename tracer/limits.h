@@ -24,6 +24,14 @@ enum { MOST_SPIRV_IDS = 1 << 22, MOST_SPIRV_PARAMETERS = 4096 }; /* past these, 
 /* Commands and memory */
 
 /* Threads and locks */
+enum { MOST_HELD_LOCKS = 48, MOST_ABANDONED_LOCKS = 64 }; /* by one thread; by threads that have ended */
+enum { LOCKS_WITH_WHOLE_STACKS = 128 };                   /* a thread's first acquisitions */
+enum { MOST_ORDERED_LOCKS = 1 << 18, MOST_LOCK_PAIRS = 1 << 22, MOST_NESTINGS_OF_A_PAIR = 4 };
+enum { LONGEST_LOCK_CYCLE = 12, CYCLE_SEARCH_STEPS = 1 << 24, CYCLE_SEARCH_STEPS_PER_PAIR = 256 };
+enum { MOST_SHOWN_THREADS = 14 }; /* of a deadlock */
+enum { MOST_LOCKS_ACROSS_A_CALLBACK = 8, MOST_AWAITED_CALLBACKS = 256 };
+enum { THREAD_CLOCK_SLOTS = 32, HANDOVER_CHANNELS = 1 << 13, REMEMBERED_LAUNCHES = 1 << 16 };
+enum { MOST_HANDLES_IN_WORK = 256 }; /* from one place, that a busy thread accounts for at exit */
 
 /* Annotations */
 enum { ANNOTATION_NAME_BYTES = 64 };

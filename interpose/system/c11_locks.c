@@ -1,4 +1,5 @@
 /* C11's names for the pthread locks. glibc's own go straight to its internals, past our hooks. */
+#include "interpose/symbols.h"
 #include "interpose/system/mutexes.h"
 
 #include <errno.h>
@@ -55,6 +56,22 @@ EXPORTED int cnd_timedwait(cnd_t *condition, mtx_t *mutex, const struct timespec
 {
     return status_of(
         condition_wait((pthread_cond_t *)condition, (pthread_mutex_t *)mutex, DEFAULT_CLOCK, deadline, CALLED));
+}
+
+EXPORTED int cnd_signal(cnd_t *condition)
+{
+    return status_of(pthread_cond_signal((pthread_cond_t *)condition));
+}
+
+EXPORTED int cnd_broadcast(cnd_t *condition)
+{
+    return status_of(pthread_cond_broadcast((pthread_cond_t *)condition));
+}
+
+EXPORTED int mtx_init(mtx_t *mutex, int type)
+{
+    on_lock_create(mutex);
+    return NEXT(mtx_init)(mutex, type);
 }
 
 EXPORTED void call_once(once_flag *flag, void (*routine)(void))

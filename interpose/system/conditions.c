@@ -7,7 +7,7 @@ int condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t 
     struct lock_call call;
     bool is_checked = mutex_call_begin(&call, mutex, called);
     if (is_checked)
-        on_condition_wait(&call, deadline != NULL);
+        on_condition_wait(&call, condition, deadline != NULL);
     int error = !deadline                ? REAL(pthread_cond_wait)(condition, mutex)
                 : clock == DEFAULT_CLOCK ? REAL(pthread_cond_timedwait)(condition, mutex, deadline)
                                          : REAL(pthread_cond_clockwait)(condition, mutex, clock, deadline);
@@ -47,10 +47,14 @@ EXPORTED int pthread_cond_destroy(pthread_cond_t *condition)
 
 EXPORTED int pthread_cond_signal(pthread_cond_t *condition)
 {
+    if (locking_thread())
+        on_condition_signal(condition);
     return REAL(pthread_cond_signal)(condition);
 }
 
 EXPORTED int pthread_cond_broadcast(pthread_cond_t *condition)
 {
+    if (locking_thread())
+        on_condition_signal(condition);
     return REAL(pthread_cond_broadcast)(condition);
 }

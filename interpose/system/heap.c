@@ -3,6 +3,7 @@
 
 #include "interpose/symbols.h"
 #include "tracer/events/events.h"
+#include "tracer/events/locks.h"
 #include "tracer/model/memory/watch.h"
 #include "tracer/os/module.h"
 #include "tracer/os/other_tools.h"
@@ -63,10 +64,17 @@ static bool keeps_for_driver(void *block)
     return thread->in_driver && next_free != free_at_first && allocation_keep(block, next_free);
 }
 
+static void forget_locks_in(void *block)
+{
+    if (block && locks_may_be_freed())
+        on_lock_memory_freed((uintptr_t)block, (uintptr_t)block + (usable_bytes ? usable_bytes(block) : 1));
+}
+
 /* Whether the real function may have the block. */
 static __attribute__((noinline)) bool check_block(const char *function, const void *caller, void *block, bool may_stay)
 {
     uintptr_t address = (uintptr_t)block;
+    forget_locks_in(block);
     if (!block || (current_thread && current_thread->in_driver))
         return may_stay || !block || !keeps_for_driver(block);
     if (block == checked_already)
@@ -103,8 +111,11 @@ static __attribute__((noinline)) void free_while_watching(void *block, const voi
 /* A sanitizer's operator delete passes our hook by, and so does its free if it is linked into the program. */
 static void freed_through_sanitizer(const void *block)
 {
-    size_t bytes = LOAD(watched_ranges) && block != checked_already ? tools_heap_block_bytes(block) : 0;
+    size_t bytes =
+        (LOAD(watched_ranges) || locks_may_be_freed()) && block != checked_already ? tools_heap_block_bytes(block) : 0;
     uintptr_t address = (uintptr_t)block;
+    if (locks_may_be_freed())
+        on_lock_memory_freed(address, address + bytes);
     if (!bytes || (current_thread && current_thread->in_driver))
         return;
     if (watch_may_overlap(address, address + bytes) && on_host_free_pointer("free", CALLER, (void *)block))
@@ -142,7 +153,7 @@ void heap_start(void)
 
 EXPORTED void free(void *block)
 {
-    if (likely(!LOAD(watched_ranges)))
+    if (likely(!(LOAD(watched_ranges) | locks_may_be_freed())))
         LOAD(next_free)(block);
     else
         free_while_watching(block, CALLER);
@@ -150,14 +161,14 @@ EXPORTED void free(void *block)
 
 EXPORTED void *realloc(void *block, size_t bytes)
 {
-    if (unlikely(LOAD(watched_ranges)) && !check_block("realloc", CALLER, block, true))
+    if (unlikely(LOAD(watched_ranges) || locks_may_be_freed()) && !check_block("realloc", CALLER, block, true))
         return NULL;
     return LOAD(next_realloc)(block, bytes);
 }
 
 EXPORTED void *reallocarray(void *block, size_t count, size_t item_bytes)
 {
-    if (likely(!LOAD(watched_ranges)) || !reallocarray_bypasses_realloc)
+    if (likely(!LOAD(watched_ranges) && !locks_may_be_freed()) || !reallocarray_bypasses_realloc)
         return NEXT(reallocarray)(block, count, item_bytes);
     if (!heap_free_begins("reallocarray", CALLER, block, true))
         return NULL;
@@ -171,5 +182,7 @@ EXPORTED int munmap(void *memory, size_t bytes)
     if (unlikely(LOAD(watched_ranges)))
         on_host_free_range("munmap", CALLER, (struct run){(uintptr_t)memory, capped_sum((uintptr_t)memory, bytes)},
                            false);
+    if (locks_may_be_freed())
+        on_lock_memory_freed((uintptr_t)memory, capped_sum((uintptr_t)memory, bytes));
     return NEXT(munmap)(memory, bytes);
 }

@@ -33,24 +33,13 @@ static int owner_of(const void *lock)
 static const struct lock_type private_types[] = TYPES(false, false), shared_types[] = TYPES(false, true),
                               robust_types[] = TYPES(true, true);
 
-/* Only robust mutexes use their list, and shared ones may lie in a file. */
-static bool has_life_word(int kind)
-{
-    return !(kind & (ROBUST | BETWEEN_PROCESSES));
-}
-
-static uint64_t *life_word(pthread_mutex_t *mutex)
-{
-    return (uint64_t *)&mutex->__data.__list;
-}
-
 bool mutex_call_begin(struct lock_call *call, pthread_mutex_t *mutex, struct called called)
 {
     int kind = mutex->__data.__kind;
-    const struct lock_type *types = kind & ROBUST ? robust_types : has_life_word(kind) ? private_types : shared_types;
-    return kind != DESTROYED &&
-           lock_call_begin(call, &types[kind & TYPE_BITS], mutex, has_life_word(kind) ? life_word(mutex) : NULL,
-                           called.function, called.caller);
+    const struct lock_type *types = kind & ROBUST              ? robust_types
+                                    : kind & BETWEEN_PROCESSES ? shared_types
+                                                               : private_types;
+    return kind != DESTROYED && lock_call_begin(call, &types[kind & TYPE_BITS], mutex, called.function, called.caller);
 }
 
 ALWAYS_INLINE int note_if_taken(struct lock_call *call, int error)
@@ -71,6 +60,7 @@ __attribute__((noinline)) int mutex_lock(pthread_mutex_t *mutex, struct called c
     struct lock_call call;
     if (!mutex_call_begin(&call, mutex, called))
         return REAL(pthread_mutex_lock)(mutex);
+    on_lock_wanted(&call.hold);
     int error = call.hold.type->outlives_owner ? EBUSY : REAL(pthread_mutex_trylock)(mutex);
     return note_if_taken(&call, error == EBUSY || error == EDEADLK ? on_lock_wait(&call, attempt) : error);
 }
@@ -83,8 +73,7 @@ ALWAYS_INLINE bool is_plain_and_free(pthread_mutex_t *mutex)
 
 ALWAYS_INLINE struct hold plain_hold(pthread_mutex_t *mutex, const void *caller)
 {
-    return (struct hold){mutex, *life_word(mutex), &private_types[mutex->__data.__kind & TYPE_BITS],
-                         .place = place_of_address(caller)};
+    return (struct hold){mutex, &private_types[mutex->__data.__kind & TYPE_BITS], .place = place_of_address(caller)};
 }
 
 /* A thread that holds locks must not block unseen, or a deadlock would go unreported. */
@@ -97,7 +86,7 @@ static __attribute__((noinline)) int lock_nested(pthread_mutex_t *mutex, struct 
             return real_locks.pthread_mutex_lock(mutex);
         if (likely(real_locks.pthread_mutex_trylock(mutex) == 0))
             return 0;
-        thread->locks.count--;
+        locks_of(thread)->count--;
     }
     return mutex_lock(mutex, (struct called){"pthread_mutex_lock", caller});
 }
@@ -126,9 +115,7 @@ EXPORTED int pthread_mutex_lock(pthread_mutex_t *mutex)
         return next_lock(mutex);
     if (unlikely(!locking_is_routine(thread) || !is_plain_and_free(mutex)))
         return mutex_lock(mutex, CALLED);
-    if (unlikely(!*life_word(mutex))) /* losing a race here loses track of this one acquisition */
-        *life_word(mutex) = lock_new_life(thread);
-    if (thread->locks.count)
+    if (locks_of(thread)->count)
         return lock_nested(mutex, thread, CALLER);
     struct hold hold = plain_hold(mutex, CALLER);
     held_push(thread, &hold);
@@ -164,7 +151,7 @@ int mutex_try(pthread_mutex_t *mutex, struct called called)
 EXPORTED int pthread_mutex_trylock(pthread_mutex_t *mutex)
 {
     struct thread *thread = idle_locking_thread();
-    if (!thread || !is_plain_and_free(mutex) || !*life_word(mutex))
+    if (!thread || !is_plain_and_free(mutex))
         return mutex_try(mutex, CALLED);
     struct hold hold = plain_hold(mutex, CALLER);
     int error = real_locks.pthread_mutex_trylock(mutex);
@@ -198,15 +185,14 @@ EXPORTED int pthread_mutex_init(pthread_mutex_t *mutex, const pthread_mutexattr_
 {
     int error = REAL(pthread_mutex_init)(mutex, attributes);
     if (!error)
-        on_lock_create(mutex, has_life_word(mutex->__data.__kind));
+        on_lock_create(mutex);
     return error;
 }
 
 __attribute__((noinline)) int mutex_destroy(pthread_mutex_t *mutex, struct called called)
 {
     struct lock_call call;
-    bool was_never_taken = has_life_word(mutex->__data.__kind) && !*life_word(mutex);
-    if (!was_never_taken && mutex_call_begin(&call, mutex, called))
+    if (mutex_call_begin(&call, mutex, called))
         on_lock_destroy(&call);
     return REAL(pthread_mutex_destroy)(mutex);
 }

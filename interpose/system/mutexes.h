@@ -2,7 +2,7 @@
 #ifndef INTERPOSE_SYSTEM_MUTEXES_H
 #define INTERPOSE_SYSTEM_MUTEXES_H
 #include "interpose/system/real_locks.h"
-#include "tracer/events/locks.h"
+#include "tracer/events/threads.h"
 
 /* The program's call, as reports name it. */
 struct called {

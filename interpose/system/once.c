@@ -1,6 +1,5 @@
 /* The hook on pthread_once, and so on std::call_once. Its control is a lock that is held while the routine runs. */
 #include "interpose/system/mutexes.h"
-#include "tracer/model/threads/handover.h"
 
 #include <unwind.h>
 
@@ -23,15 +22,15 @@ static THREAD_LOCAL struct attempt *latest_attempt;
 static void leave_innermost(void)
 {
     struct thread *thread = current_thread;
-    for (unsigned i = thread ? thread->locks.count : 0; i-- > 0;) {
-        if (thread->locks.held[i].type == &type) {
-            held_remove(thread, &thread->locks.held[i]);
+    for (unsigned i = thread ? locks_of(thread)->count : 0; i-- > 0;) {
+        if (locks_of(thread)->held[i].type == &type) {
+            held_remove(thread, &locks_of(thread)->held[i]);
             return;
         }
     }
 }
 
-/* The unwinder calls this when an exception or a cancellation passes run_watched. A cleanup attribute would do the
+/* The unwinder calls this when an exception or a cancellation passes run_unwindably. A cleanup attribute would do the
  * same, but needs libgcc. */
 static __attribute__((used)) _Unwind_Reason_Code leave_by_unwinding(int version, _Unwind_Action actions)
 {
@@ -41,7 +40,7 @@ static __attribute__((used)) _Unwind_Reason_Code leave_by_unwinding(int version,
     return _URC_CONTINUE_UNWIND;
 }
 
-static __attribute__((noinline)) void run_watched(void (*routine)(void))
+static __attribute__((noinline)) void run_unwindably(void (*routine)(void))
 {
     __asm__ volatile(".cfi_personality 0x1b, %c0" ::"i"(leave_by_unwinding)); /* 0x1b: relative, in 32 bits */
     routine();
@@ -53,16 +52,15 @@ static void run_routine(void)
     struct attempt *attempt = latest_attempt;
     on_lock_wait_ends(&attempt->call);
     on_locked(&attempt->call);
-    run_watched(attempt->routine);
-    handover_lock_released(attempt->call.thread, &attempt->call.hold);
+    run_unwindably(attempt->routine);
+    on_initialized(&attempt->call);
 }
 
 static __attribute__((noinline)) int run_checked(pthread_once_t *control, void (*routine)(void), struct called called)
 {
     struct attempt attempt = {.routine = routine};
-    if (!lock_call_begin(&attempt.call, &type, control, NULL, called.function, called.caller))
+    if (!lock_call_begin(&attempt.call, &type, control, called.function, called.caller))
         return REAL(pthread_once)(control, routine);
-    attempt.call.hold.life = 0;
     if (LOAD(*control) & RUNNING)
         on_lock_blocks(&attempt.call);
     struct attempt *interrupted = latest_attempt; /* by a signal handler */
@@ -70,13 +68,12 @@ static __attribute__((noinline)) int run_checked(pthread_once_t *control, void (
     int error = REAL(pthread_once)(control, run_routine);
     latest_attempt = interrupted;
     on_lock_wait_ends(&attempt.call);
-    handover_lock_taken(attempt.call.thread, &attempt.call.hold);
     return error;
 }
 
 int run_once(pthread_once_t *control, void (*routine)(void), struct called called)
 {
-    if (likely(LOAD(*control) & DONE && !process.options.deep))
+    if (likely(LOAD(*control) & DONE))
         return REAL(pthread_once)(control, routine);
     return run_checked(control, routine, called);
 }

@@ -26,8 +26,7 @@ ALWAYS_INLINE bool begin(struct lock_call *call, pthread_rwlock_t *rwlock, enum 
 {
     bool is_shared = rwlock->__data.__shared;
     bool writers_first = rwlock->__data.__flags == PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP;
-    if (!lock_call_begin(call, &types[is_shared][writers_first], rwlock, is_shared ? NULL : &rwlock->__data.__pad2,
-                         called.function, called.caller))
+    if (!lock_call_begin(call, &types[is_shared][writers_first], rwlock, called.function, called.caller))
         return false;
     call->hold.is_shared = access == READS;
     return true;
@@ -60,20 +59,20 @@ static __attribute__((noinline)) int lock_slowly(pthread_rwlock_t *rwlock, enum 
     struct lock_call call;
     if (!begin(&call, rwlock, access, called))
         return access == READS ? REAL(pthread_rwlock_rdlock)(rwlock) : REAL(pthread_rwlock_wrlock)(rwlock);
+    on_lock_wanted(&call.hold);
     int error = try_lock(rwlock, access);
     if (error == EBUSY)
         error = on_lock_wait(&call, access == READS ? attempt_to_read : attempt_to_write);
     return note_if_taken(&call, error);
 }
 
-/* Only a private lock ever gets a life of its own. */
 ALWAYS_INLINE int lock(pthread_rwlock_t *rwlock, enum access access, struct called called)
 {
     struct thread *thread = idle_locking_thread();
-    if (unlikely(!thread || !rwlock->__data.__pad2 || rwlock->__data.__flags || try_lock(rwlock, access) != 0))
+    if (unlikely(!thread || rwlock->__data.__shared || rwlock->__data.__flags || try_lock(rwlock, access) != 0))
         return lock_slowly(rwlock, access, called);
-    held_push(thread, &(struct hold){rwlock, rwlock->__data.__pad2, &types[false][false],
-                                     place_of_address(called.caller), .is_shared = access == READS});
+    held_push(thread, &(struct hold){rwlock, &types[false][false], place_of_address(called.caller),
+                                     .is_shared = access == READS});
     return 0;
 }
 
@@ -163,7 +162,7 @@ EXPORTED int pthread_rwlock_init(pthread_rwlock_t *rwlock, const pthread_rwlocka
 {
     int error = REAL(pthread_rwlock_init)(rwlock, attributes);
     if (!error)
-        on_lock_create(rwlock, !rwlock->__data.__shared);
+        on_lock_create(rwlock);
     return error;
 }
 

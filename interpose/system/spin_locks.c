@@ -14,7 +14,7 @@ static int owner_of(const void *lock)
 static const struct lock_type type = {"pthread",        "spin lock", "S", RELOCK_HANGS, .between_processes = true,
                                       .owner = owner_of};
 
-#define BEGIN(call, lock) lock_call_begin(call, &type, (const void *)(lock), NULL, __func__, CALLER)
+#define BEGIN(call, lock) lock_call_begin(call, &type, (const void *)(lock), __func__, CALLER)
 
 static int attempt(void *lock, const struct timespec *deadline)
 {
@@ -34,8 +34,7 @@ EXPORTED int pthread_spin_lock(pthread_spinlock_t *lock)
 {
     struct thread *thread = idle_locking_thread();
     if (likely(thread && real_locks.pthread_spin_trylock(lock) == 0)) {
-        const void *address = (const void *)lock;
-        held_push(thread, &(struct hold){address, lock_life_at(address), &type, .place = place_of_address(CALLER)});
+        held_push(thread, &(struct hold){(const void *)lock, &type, .place = place_of_address(CALLER)});
         return 0;
     }
     struct lock_call call;
@@ -69,7 +68,7 @@ EXPORTED int pthread_spin_unlock(pthread_spinlock_t *lock)
 
 EXPORTED int pthread_spin_init(pthread_spinlock_t *lock, int sharing)
 {
-    on_lock_create((const void *)lock, false);
+    on_lock_create((const void *)lock);
     return REAL(pthread_spin_init)(lock, sharing);
 }
 

@@ -1,19 +1,20 @@
-/* Hooks on the life of threads: whose a new one is, and who waits for its end. */
+/* Hooks on the start and end of threads: whose a new one is, and who waits for its end. */
+#include "tracer/events/threads.h"
 #include "interpose/symbols.h"
-#include "tracer/checks/locks/checks.h"
-#include "tracer/checks/locks/waiting.h"
-#include "tracer/model/threads/handover.h"
-#include "tracer/model/threads/kinship.h"
 
 #include <threads.h>
 
-static struct thread *prepare(void *(*start)(void *), void *argument)
+static struct thread *prepare(const pthread_attr_t *attributes, void *(*start)(void *), void *argument,
+                              const void *caller)
 {
-    struct thread *thread = thread_prepare();
+    pthread_attr_t defaults;
+    size_t stack_bytes = 0;
+    pthread_attr_init(&defaults);
+    pthread_attr_getstacksize(attributes ? attributes : &defaults, &stack_bytes);
+    pthread_attr_destroy(&defaults);
+    struct thread *thread = on_thread_create(stack_bytes, caller);
     thread->start = start;
     thread->start_argument = argument;
-    handover_to_new_thread(current_thread, thread);
-    kinship_started(current_thread, thread);
     return thread;
 }
 
@@ -28,7 +29,7 @@ EXPORTED int pthread_create(pthread_t *id, const pthread_attr_t *attributes, voi
 {
     if (!LOAD(process.checking))
         return NEXT(pthread_create)(id, attributes, start, argument);
-    struct thread *thread = prepare(start, argument);
+    struct thread *thread = prepare(attributes, start, argument, CALLER);
     int error = NEXT(pthread_create)(id, attributes, start_thread, thread);
     if (error)
         thread_discard(thread);
@@ -46,50 +47,31 @@ EXPORTED int thrd_create(thrd_t *id, thrd_start_t start, void *argument)
 {
     if (!LOAD(process.checking))
         return NEXT(thrd_create)(id, start, argument);
-    struct thread *thread = prepare((void *(*)(void *))(void (*)(void))start, argument);
+    struct thread *thread = prepare(NULL, (void *(*)(void *))(void (*)(void))start, argument, CALLER);
     int status = NEXT(thrd_create)(id, start_c11_thread, thread);
     if (status != thrd_success)
         thread_discard(thread);
     return status;
 }
 
-/* Its wait can end now, so joining it is no deadlock. One that has yet to run has no id to go by. */
 EXPORTED int pthread_cancel(pthread_t id)
 {
-    if (!interrupts_own_work()) {
-        lock_take(&thread_list.lock);
-        LIST_EACH (struct thread, thread, thread_list.live, link)
-            thread->may_be_cancelled |= !LOAD(thread->system_id) || pthread_equal(thread->id, id);
-        lock_drop(&thread_list.lock);
-    }
+    on_thread_cancel(id);
     return NEXT(pthread_cancel)(id);
-}
-
-static void end_wait(void *thread)
-{
-    waiting_end(thread);
-    endless_wait_end(thread);
 }
 
 static int after_join(pthread_t id, int error)
 {
-    if (!error && current_thread) {
-        handover_receive(current_thread, id);
-        kinship_joined(current_thread, id);
-    }
+    if (!error)
+        on_receive(id);
     return error;
 }
 
 static int join(pthread_t id, void **result, const char *function, const void *caller)
 {
-    struct thread *thread = current_thread;
-    if (!thread || thread->in_driver || !LOAD(process.checking))
-        return NEXT(pthread_join)(id, result);
     int error;
-    struct place place = place_of_stack(stack_capture(caller));
-    waiting_begin(thread, place, "in", function);
-    endless_wait_begin(thread, &(struct endless_wait){function, place, .joined = id});
-    pthread_cleanup_push(end_wait, thread);
+    struct thread *waiter = on_wait_begins(id, NULL, function, caller);
+    pthread_cleanup_push(on_wait_ends, waiter);
     error = NEXT(pthread_join)(id, result);
     pthread_cleanup_pop(true);
     return after_join(id, error);

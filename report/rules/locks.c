@@ -75,8 +75,7 @@ const struct rule lock_rules[] = {
 
     {"argument-replaced", "function argument",
      "{function}: thread T{thread} launches with a value that thread T{other_thread} put in place of its own, for "
-     "{argument}{severity=warning?. That may be meant, as T{thread} has "
-     "{has_joined?joined that thread|started that work}}",
+     "{argument}{severity=warning?. That may be meant, if the threads hand the kernel over}",
      .help = "{@own-kernel}",
      .headings = {{"set", "the value that was never used was set"}, {"overwritten", "and overwritten"}}},
 

@@ -78,7 +78,7 @@ ALWAYS_INLINE void argument_store(struct argument *argument, const struct kernel
     argument->set.place = place;
     argument->set.value = value->value;
     argument->set.launches = kernel->launches;
-    argument->set.age = thread->age;
+    argument->set.thread = thread->number;
     argument->object = object_ref(value->object);
     argument->offset = value->offset;
     argument->is_memory = value->is_memory;

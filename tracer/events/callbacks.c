@@ -116,8 +116,8 @@ static void learn_from_running(struct callback *callback)
 void callback_enter(struct callback *callback, struct callback_entry *entry)
 {
     struct thread *thread = callback_thread();
-    *entry = (struct callback_entry){thread, thread->in_driver, callback_depth(thread), thread->forwarded,
-                                     thread->endless_wait};
+    *entry =
+        (struct callback_entry){thread, thread->in_driver, callback_depth(thread), thread->forwarded, *wait_of(thread)};
     if (entry->depth < THREAD_CALLBACK_DEPTH)
         thread->callbacks[thread->callback_depth++] = (struct callback_frame){callback, thread->forwarded, entry};
     thread->in_driver = false;

@@ -24,7 +24,7 @@ static bool is_program_in_driver(const struct call *call)
     if (is_driver_or_loader(module))
         return false;
     /* A fork handler. In the child, our own has yet to run. */
-    if (thread->locks.paused_for_fork)
+    if (thread->paused_for_fork)
         return SYSTEM(getpid) == process.pid;
     /* A driver may start the threads of a pool that the program uses too, such as TBB's. */
     if (thread->born_in_driver && !thread->forwarded && !thread->asking_driver)

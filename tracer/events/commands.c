@@ -190,7 +190,7 @@ static void begin_wait(struct call *call, struct command *command)
     callback_locks_wait(call, command);
     waiting_begin(call->thread, call_place(call), "in", call->function);
     if (blocked)
-        endless_wait_begin(call->thread, &(struct endless_wait){call->function, call_place(call), command, 0});
+        endless_wait_begin(call->thread, &(struct endless_wait){call->function, call_place(call), .command = command});
 }
 
 void command_sum_sources(struct command *command)

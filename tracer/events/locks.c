@@ -1,59 +1,60 @@
 #include "tracer/events/locks.h"
 
 #include "tracer/checks/locks/callback_locks.h"
+#include "tracer/checks/locks/checks.h"
 #include "tracer/checks/locks/waiting.h"
-#include "tracer/model/threads/handover.h"
+#include "tracer/model/threads/wait_graph.h"
 
-#include <errno.h>
 #include <sys/single_threaded.h>
-
-/* A return address alone says little under std::lock_guard at -O0, and a few whole stacks cost next to nothing. */
-enum { WHOLE_STACKS_PER_THREAD = 128 };
 
 enum { FIRST_LOOK_MS = 50, SECOND_LOOK_MS = 450, LATER_LOOKS_MS = 1000 };
 
-/* While a check runs, a lock taken on this thread is a signal handler's or an allocator's, and must not come back. */
-#define UNOBSERVED(thread, statement) \
-    do {                              \
-        int saved_errno = errno;      \
-        (thread)->in_driver = true;   \
-        statement;                    \
-        (thread)->in_driver = false;  \
-        errno = saved_errno;          \
-    } while (0)
-
-static void unlist(struct thread *thread, const void *lock)
+void on_lock_memory_freed(uintptr_t begin, uintptr_t end)
 {
-    for (struct hold *hold; (hold = held_find(thread, lock));)
-        held_remove(thread, hold);
+    if (current_thread && unlikely(locks_of(current_thread)->count))
+        held_remove_within(current_thread, begin, end);
+    if (begin < end)
+        lock_graph_forget(begin, end);
 }
 
-void on_lock_create_slowly(const void *lock, bool has_life_word)
+void on_lock_create_slowly(const void *lock)
 {
-    if (!has_life_word)
-        lock_begin_life(lock);
-    if (current_thread)
-        unlist(current_thread, lock);
+    on_lock_memory_freed((uintptr_t)lock, (uintptr_t)lock + 1);
+    if (locking_thread() && is_on_stack_of(current_thread, lock) && process.checking && !interrupts_own_work())
+        lock_graph_initialized(lock);
+}
+
+void on_library_closed(void)
+{
+    if (!interrupts_own_work())
+        lock_graph_forget_unloaded();
+}
+
+void on_lock_wanted(const struct hold *hold)
+{
+    if (unlikely(held_find(current_thread, hold->lock)) && lock_owner(hold) == LOCK_IS_FREE)
+        on_lock_memory_freed((uintptr_t)hold->lock, (uintptr_t)hold->lock + 1);
 }
 
 void on_lock_destroy(struct lock_call *call)
 {
-    UNOBSERVED(call->thread, check_not_held(call); lock_graph_forget(call->hold.lock));
+    UNOBSERVED(call->thread, check_not_held(call));
+    lock_graph_forget((uintptr_t)call->hold.lock, (uintptr_t)call->hold.lock + 1);
 }
 
 static RARELY_CALLED bool make_room(struct thread *thread)
 {
-    uint64_t overflows = thread->locks.overflows;
+    uint64_t overflows = locks_of(thread)->overflows;
     if (overflows & (overflows - 1)) { /* looking takes system calls, so it gets rarer */
-        thread->locks.overflows++;
+        locks_of(thread)->overflows++;
         return false;
     }
-    for (unsigned i = thread->locks.count; i-- > 0;)
-        if (!hold_is_still_true(thread, &thread->locks.held[i]))
-            held_remove(thread, &thread->locks.held[i]);
-    if (thread->locks.count < MOST_HELD_LOCKS)
+    for (unsigned i = locks_of(thread)->count; i-- > 0;)
+        if (!hold_is_still_true(thread, &locks_of(thread)->held[i]))
+            held_remove(thread, &locks_of(thread)->held[i]);
+    if (locks_of(thread)->count < MOST_HELD_LOCKS)
         return true;
-    thread->locks.overflows++;
+    locks_of(thread)->overflows++;
     note_unchecked(NOWHERE, NOWHERE,
                    "a thread held over %d locks at once: the order of the further ones went unchecked",
                    MOST_HELD_LOCKS);
@@ -80,7 +81,7 @@ static void check_chain(struct lock_call *call)
 static bool is_repeat(const struct hold *listed, const struct hold *hold)
 {
     bool can_repeat = hold->type->relock == RELOCK_COUNTS || hold->is_shared;
-    return can_repeat && listed->life == hold->life && listed->is_shared == hold->is_shared;
+    return can_repeat && listed->is_shared == hold->is_shared;
 }
 
 static void note_acquisition(struct lock_call *call)
@@ -97,12 +98,13 @@ static void note_acquisition(struct lock_call *call)
     }
     if (listed) /* we missed its release */
         held_remove(thread, listed);
-    unlist(thread, NULL);
-    if (unlikely(thread->locks.count == MOST_HELD_LOCKS) && !make_room(thread))
+    held_remove_within(thread, 0, 1); /* those that others have released */
+    if (unlikely(locks_of(thread)->count == MOST_HELD_LOCKS) && !make_room(thread))
         return;
-    if (unlikely(!thread->locks.is_brief)) {
+    if (unlikely(!locks_of(thread)->is_brief)) { /* a return address alone says little under std::lock_guard at -O0 */
         lock_call_place(call);
-        thread->locks.is_brief = !process.options.deep && ++thread->locks.stacks_taken >= WHOLE_STACKS_PER_THREAD;
+        locks_of(thread)->is_brief =
+            ++locks_of(thread)->stacks_taken >= LOCKS_WITH_WHOLE_STACKS && !process.options.deep;
     }
     if (!call->may_give_up && !call->hold.type->is_once) {
         check_chain(call);
@@ -121,7 +123,7 @@ void on_locked_slowly(struct lock_call *call)
     else if (listed && is_repeat(listed, &call->hold))
         listed->repeats++;
     else if (!listed &&
-             (call->may_give_up ? thread->locks.count < MOST_HELD_LOCKS : nesting_is_routine(thread, &call->hold)))
+             (call->may_give_up ? locks_of(thread)->count < MOST_HELD_LOCKS : nesting_is_routine(thread, &call->hold)))
         held_push(thread, &call->hold);
     else
         UNOBSERVED(thread, note_acquisition(call));
@@ -155,9 +157,8 @@ static void publish_wait(struct lock_call *call)
 {
     struct thread *thread = call->thread;
     lock_call_place(call);
+    wait_graph_set(thread, &(struct endless_wait){call->function, call->hold.place, .wanted = call->hold});
     lock_take(&thread_list.lock);
-    thread->locks.wanted = call->hold;
-    thread->locks.wanted_in = call->function;
     struct holder holder = lock_holder(&call->hold);
     lock_drop(&thread_list.lock);
     waiting_begin(thread, call->hold.place, "for", lock_name(&call->hold).text);
@@ -171,21 +172,17 @@ void on_lock_blocks(struct lock_call *call)
         if (check_before_wait(call))
             finding_end_process();
         publish_wait(call);
-        check_stall(call, false);
+        check_lock_wait(call->thread, false);
     });
 }
 
 void on_lock_wait_ends(struct lock_call *call)
 {
     struct thread *thread = call->thread;
-    if (!thread->locks.wanted.lock)
+    if (!wait_of(thread)->wanted.lock)
         return;
     waiting_end(thread);
-    UNOBSERVED(thread, {
-        lock_take(&thread_list.lock);
-        thread->locks.wanted.lock = NULL;
-        lock_drop(&thread_list.lock);
-    });
+    UNOBSERVED(thread, endless_wait_end(thread));
 }
 
 static int attempt_for(const struct lock_call *call, int (*attempt)(void *, const struct timespec *), long milliseconds)
@@ -214,7 +211,7 @@ int on_lock_wait(struct lock_call *call, int (*attempt)(void *lock, const struct
         if (waits_for_itself) /* not before now: a program that misuses its lock as a signal gets to go on */
             finding_end_process();
         if (process.checking)
-            UNOBSERVED(thread, check_lock_in_callback(call); check_stall(call, true));
+            UNOBSERVED(thread, check_lock_in_callback(call); check_lock_wait(call->thread, true));
         patience = LATER_LOOKS_MS;
     }
     on_lock_wait_ends(call);
@@ -233,7 +230,7 @@ static void begin_condition_wait(struct lock_call *call, bool is_timed)
     struct thread *thread = call->thread;
     if (!held_find(thread, call->hold.lock))
         check_unlisted_unlock(call);
-    else if (thread->locks.count > 1)
+    else if (locks_of(thread)->count > 1)
         check_chain(call);
     if (process.options.deep)
         handover_lock_released(thread, &call->hold);
@@ -241,14 +238,21 @@ static void begin_condition_wait(struct lock_call *call, bool is_timed)
         waiting_begin_without(thread, lock_call_place(call), "in", call->function, call->hold.lock);
 }
 
-void on_condition_wait(struct lock_call *call, bool is_timed)
+void on_condition_wait(struct lock_call *call, const void *condition, bool is_timed)
 {
+    STORE(model_of(call->thread)->waits_on, condition);
     UNOBSERVED(call->thread, begin_condition_wait(call, is_timed));
 }
 
 void on_condition_wait_ends(struct lock_call *call)
 {
+    STORE(model_of(call->thread)->waits_on, NULL);
     waiting_end(call->thread);
     if (process.options.deep)
         handover_lock_taken(call->thread, &call->hold);
+}
+
+void on_initialized(struct lock_call *call)
+{
+    handover_announce(call->thread);
 }

@@ -1,6 +1,6 @@
 /* What an adapter tells the tracer about a lock of any API. A wrapper goes through these steps, on any thread:
  *
- *     if (!lock_call_begin(&call, &type, lock, NULL, __func__, caller)) just forward it;
+ *     if (!lock_call_begin(&call, &type, lock, __func__, caller)) just forward it;
  *     call.hold.is_shared = ...; call.may_give_up = ...;
  *     if (the lock cannot be had at once) { on_lock_blocks(&call); wait for it; on_lock_wait_ends(&call); }
  *     if (it was taken) on_locked(&call);
@@ -10,9 +10,19 @@
 #ifndef TRACER_EVENTS_LOCKS_H
 #define TRACER_EVENTS_LOCKS_H
 #include "tracer/checks/locks/lock_checks.h"
-#include "tracer/model/threads/lock_graph.h"
 
+#include <errno.h>
 #include <time.h>
+
+/* While a check runs, a lock taken on this thread is a signal handler's or an allocator's, and must not come back. */
+#define UNOBSERVED(thread, statement) \
+    do {                              \
+        int saved_errno = errno;      \
+        (thread)->in_driver = true;   \
+        statement;                    \
+        (thread)->in_driver = false;  \
+        errno = saved_errno;          \
+    } while (0)
 
 /* NULL if what this thread does with locks now is not the program's doing. */
 ALWAYS_INLINE struct thread *locking_thread(void)
@@ -21,41 +31,48 @@ ALWAYS_INLINE struct thread *locking_thread(void)
     return likely(thread && !thread->in_driver) ? thread : NULL;
 }
 
-/* `life` is a word inside the lock that starts as zero and is ours, or NULL. */
 ALWAYS_INLINE bool lock_call_begin(struct lock_call *call, const struct lock_type *type, const void *lock,
-                                   uint64_t *life, const char *function, const void *caller)
+                                   const char *function, const void *caller)
 {
     struct thread *thread = locking_thread();
     if (unlikely(!thread || !process.checking || interrupts_own_work()))
         return false;
-    uint64_t known = life ? LOAD(*life) : lock_life_at(lock);
-    if (unlikely(life && !known))
-        known = lock_life_in(thread, life);
-    *call =
-        (struct lock_call){thread, function, caller, .hold = {lock, known, type, .place = place_of_address(caller)}};
+    *call = (struct lock_call){thread, function, caller, .hold = {lock, type, .place = place_of_address(caller)}};
     return true;
 }
 
-/* A lock begins its life at this address. Unless that clears a word for its life, `has_life_word` is false. */
-void on_lock_create_slowly(const void *lock, bool has_life_word);
-ALWAYS_INLINE void on_lock_create(const void *lock, bool has_life_word)
+/* A new lock is made at this address. */
+void on_lock_create_slowly(const void *lock);
+ALWAYS_INLINE void on_lock_create(const void *lock)
 {
-    if (unlikely(!has_life_word || (current_thread && current_thread->locks.count)))
-        on_lock_create_slowly(lock, has_life_word);
+    const struct thread *thread = current_thread;
+    if (!thread || !thread->in_driver || unlikely(thread->paused_for_fork))
+        on_lock_create_slowly(lock);
 }
+
+/* Memory goes back to its allocator, with the locks in it. Only if the first says so is there anything to tell. */
+ALWAYS_INLINE bool locks_may_be_freed(void)
+{
+    return LOAD(known_locks.freeable);
+}
+void on_lock_memory_freed(uintptr_t begin, uintptr_t end);
+void on_library_closed(void);
+
+/* Before an attempt to take a lock. If the thread has it listed and it is free, a new one was put in its place. */
+void on_lock_wanted(const struct hold *hold);
 
 void on_lock_destroy(struct lock_call *call);
 
 ALWAYS_INLINE bool locking_is_routine(const struct thread *thread)
 {
-    return thread->locks.is_brief && !thread->callback_depth;
+    return locks_of(thread)->is_brief && !thread->callback_depth;
 }
 
 void on_locked_slowly(struct lock_call *call);
 
 ALWAYS_INLINE void on_locked(struct lock_call *call)
 {
-    if (likely(locking_is_routine(call->thread) && !call->thread->locks.count))
+    if (likely(locking_is_routine(call->thread) && !locks_of(call->thread)->count))
         held_push(call->thread, &call->hold);
     else
         on_locked_slowly(call);
@@ -75,8 +92,11 @@ void on_lock_wait_ends(struct lock_call *call);
 void on_lock_timed_wait(struct lock_call *call);
 
 /* Around a wait on a condition, which lets go of the lock and takes it again, also if the thread is cancelled. */
-void on_condition_wait(struct lock_call *call, bool is_timed);
+void on_condition_wait(struct lock_call *call, const void *condition, bool is_timed);
 void on_condition_wait_ends(struct lock_call *call);
+
+/* An initializer has returned. C++ makes a future ready in one. */
+void on_initialized(struct lock_call *call);
 
 /* Shortcuts for the hottest wrappers, which do all that on_locked and on_unlock would. */
 
@@ -84,7 +104,7 @@ void on_condition_wait_ends(struct lock_call *call);
 ALWAYS_INLINE struct thread *idle_locking_thread(void)
 {
     struct thread *thread = locking_thread();
-    return likely(thread && locking_is_routine(thread) && !thread->locks.count) ? thread : NULL;
+    return likely(thread && locking_is_routine(thread) && !locks_of(thread)->count) ? thread : NULL;
 }
 
 /* If so, and locking is routine, held_push stands for on_locked. */
@@ -96,21 +116,21 @@ ALWAYS_INLINE bool nesting_is_routine(struct thread *thread, const struct hold *
             return false;
         chain = chain_extend(chain, hold);
     }
-    return thread->locks.count < MOST_HELD_LOCKS && chain_is_known(chain_extend(chain, wanted));
+    return locks_of(thread)->count < MOST_HELD_LOCKS && chain_is_known(chain_extend(chain, wanted));
 }
 
 ALWAYS_INLINE bool unlock_quickly(struct thread *thread, const void *lock)
 {
-    unsigned count = thread->locks.count;
-    if (unlikely(!count || !thread->locks.is_brief))
+    unsigned count = locks_of(thread)->count;
+    if (unlikely(!count || !locks_of(thread)->is_brief))
         return false;
-    struct hold *last = &thread->locks.held[count - 1];
+    struct hold *last = &locks_of(thread)->held[count - 1];
     if (unlikely(last->lock != lock))
         return false;
     if (unlikely(last->repeats))
         last->repeats--;
     else
-        thread->locks.count = count - 1;
+        locks_of(thread)->count = count - 1;
     return true;
 }
 

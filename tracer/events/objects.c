@@ -77,7 +77,7 @@ void on_release(struct call *call, const struct object_type *type, const void *h
     uint32_t references = LOAD(object->references);
     if (unlikely(type->api->children_need_parent) && references && is_released_too_late(object))
         report_orphan_use(call, object, parameter);
-    if (unlikely(call->thread->locks.count) && references)
+    if (unlikely(locks_of(call->thread)->count) && references)
         callback_locks_release(call, object);
     if (!object_release(object, references == 1 ? call_place(call) : call_brief_place(call), call->thread->number))
         report_double_release(call, object);

@@ -3,14 +3,13 @@
 #include "tracer/checks/annotations/borrows.h"
 #include "tracer/checks/lifetime/checks.h"
 #include "tracer/checks/locks/checks.h"
-#include "tracer/checks/locks/waiting.h"
 #include "tracer/deep/inspection.h"
 #include "tracer/deep/watchpoint.h"
+#include "tracer/events/threads.h"
 #include "tracer/log/finding.h"
 #include "tracer/log/log.h"
 #include "tracer/log/self_report.h"
 #include "tracer/model/objects/site.h"
-#include "tracer/model/threads/handover.h"
 #include "tracer/os/frame_rule.h"
 #include "tracer/os/module.h"
 #include "tracer/os/other_tools.h"
@@ -89,9 +88,7 @@ static void thread_ending(struct thread *thread)
 {
     if (interrupts_own_work())
         process_abandon_work("a thread was cancelled while xpusan was busy");
-    waiting_end(thread); /* it may have been cancelled in a wait */
-    held_locks_thread_ending(thread);
-    handover_send(thread, thread->id);
+    on_thread_ending(thread);
     if (thread->forwarded && thread->in_driver) /* its clean-up handlers were taken for the driver's */
         process_stop_checking("a thread was cancelled inside an API call, or jumped out of it");
     if (process.checking)

@@ -13,7 +13,8 @@
 /* clang-format off */
 static const struct library libraries[] = {
     {"libc", RUNTIME | LIBRARY_STARTS_UP}, {"ld-linux*", RUNTIME | LIBRARY_STARTS_UP},
-    {"libstdc++", RUNTIME}, {"libc++", RUNTIME}, {"libc++abi", RUNTIME}, {"libgcc_s", RUNTIME},
+    {"libstdc++", RUNTIME | LIBRARY_WRAPS_THREADS}, {"libc++", RUNTIME | LIBRARY_WRAPS_THREADS},
+    {"libc++abi", RUNTIME}, {"libgcc_s", RUNTIME},
     {"libgomp", RUNTIME}, {"libomp", RUNTIME}, {"libiomp", RUNTIME}, {"libomptarget*", RUNTIME},
     {"libtbb", RUNTIME}, {"libtbb_debug", RUNTIME}, {"libtbbbind*", RUNTIME}, {"libtbbmalloc*", RUNTIME},
     {"libxpusan", RUNTIME},

@@ -5,14 +5,15 @@
 #include <stdbool.h>
 
 enum library_trait {
-    LIBRARY_RUNTIME = 1 << 0,      /* never the user's code, wherever it is installed: its frames are folded */
-    LIBRARY_STARTS_UP = 1 << 1,    /* it is at the bottom of every stack */
-    LIBRARY_OWNS_LOCKS = 1 << 2,   /* rules that we cannot see keep the cycles among its locks from closing */
-    LIBRARY_POOLS_MEMORY = 1 << 3, /* it hands out in parts what it allocates */
-    LIBRARY_LOADER = 1 << 4,       /* it exports its API: we stand in for its symbols */
-    LIBRARY_DRIVER = 1 << 5,       /* it is below its API's loader */
-    LIBRARY_LAYER = 1 << 6,        /* it is between the two */
-    LIBRARY_PLUMBING = 1 << 7,     /* an interpreter or a foreign-function layer: the calls it makes are not its own */
+    LIBRARY_RUNTIME = 1 << 0,       /* never the user's code, wherever it is installed: its frames are folded */
+    LIBRARY_STARTS_UP = 1 << 1,     /* it is at the bottom of every stack */
+    LIBRARY_OWNS_LOCKS = 1 << 2,    /* rules that we cannot see keep the cycles among its locks from closing */
+    LIBRARY_POOLS_MEMORY = 1 << 3,  /* it hands out in parts what it allocates */
+    LIBRARY_LOADER = 1 << 4,        /* it exports its API: we stand in for its symbols */
+    LIBRARY_DRIVER = 1 << 5,        /* it is below its API's loader */
+    LIBRARY_LAYER = 1 << 6,         /* it is between the two */
+    LIBRARY_PLUMBING = 1 << 7,      /* an interpreter or a foreign-function layer: the calls it makes are not its own */
+    LIBRARY_WRAPS_THREADS = 1 << 8, /* it starts them for its caller, whose threads they are */
 };
 
 struct library {

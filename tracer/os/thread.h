@@ -7,7 +7,6 @@
 #include "tracer/os/lock.h"
 #include "tracer/os/map.h"
 #include "tracer/os/place.h"
-#include "tracer/os/thread_locks.h"
 #include "tracer/os/unwind.h"
 
 #include <pthread.h>
@@ -18,7 +17,7 @@ enum {
     THREAD_CACHED_ALLOCATIONS = 16,
     THREAD_CALLBACK_DEPTH = 8
 };
-enum { THREAD_ANCESTORS = 4, THREAD_ARRAY_PAGES = 16 };
+enum { THREAD_ARRAY_PAGES = 16, THREAD_MODEL_BYTES = 2048 };
 
 /* A callback into the program that is running on this thread. */
 struct callback_frame {
@@ -27,33 +26,16 @@ struct callback_frame {
     const void *stack_marker; /* tells when an exception or longjmp has left it */
 };
 
-/* A wait with no time limit, which only something that the program does can end. */
-struct endless_wait {
-    const char *function; /* NULL while there is none */
-    struct place place;
-    struct command *command; /* it waits for this, or else for the end of `joined` */
-    pthread_t joined;
-};
-
-/* A point in a thread's life. It is one word, as setting an argument copies it. */
-struct thread_age {
-    int number;       /* shown as T0, T1, ... */
-    int newest_child; /* the number of the last thread that it has started */
-};
-
 struct thread {
     /* While set, what happens on this thread is the driver's doing or our own, and is not checked. */
     bool in_driver;
     bool born_in_driver;
     bool asking_driver;    /* the forwarded call is one of our own */
+    bool paused_for_fork;  /* we have set in_driver */
     const char *forwarded; /* the call that the driver is working on */
-    union {
-        int number;
-        struct thread_age age;
-    };
+    int number;            /* shown as T0, T1, ... */
     pthread_t id;
-    int system_id;         /* 0 until it runs */
-    bool may_be_cancelled; /* guarded by the thread list's lock */
+    int system_id; /* 0 until it runs */
 
     uintptr_t readable_low, readable_high; /* stack pages that the unwinder has tried */
     bool is_capturing;                     /* a signal handler must then leave `walks` alone */
@@ -65,10 +47,8 @@ struct thread {
     struct callback_frame callbacks[THREAD_CALLBACK_DEPTH];
     unsigned callback_depth;
     struct record_wait *wait_record;
-    struct endless_wait endless_wait; /* guarded by the thread list's lock */
-    struct thread_locks locks;
+    _Alignas(uint64_t) char model[THREAD_MODEL_BYTES]; /* model/threads/thread_model.h */
 
-    int ancestors[THREAD_ANCESTORS]; /* 1 + their numbers, its creator first */
     void *(*start)(void *);
     void *start_argument;
     struct link link;

@@ -444,6 +444,76 @@ SCENARIO(overridden_by_an_older_thread)
     tear_down();
 }
 
+static void wait_for_turn(int own)
+{
+    while (turn != own)
+        nap(1);
+}
+
+static void override_in_turn(void)
+{
+    wait_for_turn(1);
+    override();
+    turn = 2;
+}
+
+SCENARIO(overridden_by_atomics)
+{
+    set_up();
+    pthread_t thread = spawn(override_in_turn);
+    set_own();
+    turn = 1;
+    wait_for_turn(2);
+    only_launch();
+    join(thread);
+    tear_down();
+}
+
+static int there[2], back[2];
+
+static void override_on_request(void)
+{
+    char byte;
+    NEED(read(there[0], &byte, 1) == 1);
+    override();
+    NEED(write(back[1], &byte, 1) == 1);
+}
+
+SCENARIO(overridden_by_a_pipe)
+{
+    char byte = 0;
+    set_up();
+    NEED(pipe(there) == 0 && pipe(back) == 0);
+    pthread_t thread = spawn(override_on_request);
+    set_own();
+    NEED(write(there[1], &byte, 1) == 1 && read(back[0], &byte, 1) == 1);
+    only_launch();
+    join(thread);
+    tear_down();
+}
+
+/* The turns stand for a scheduler's whim. With an amount, the thread that set first also launches first. */
+static void set_and_launch(void)
+{
+    static _Atomic int seats;
+    int seat = seats++;
+    wait_for_turn(seat);
+    arg_int(kernel, 1, 5 + seat); /* EACH */
+    turn++;
+    wait_for_turn(amount ? 2 + seat : 3 - seat);
+    only_launch();
+    turn++;
+}
+
+SCENARIO(one_routine)
+{
+    set_up();
+    pthread_t first = spawn(set_and_launch), second = spawn(set_and_launch);
+    join(first);
+    join(second);
+    tear_down();
+}
+
 static void CL_CALLBACK override_in_callback(cl_event done, cl_int status, void *unused)
 {
     (void)done, (void)status, (void)unused;

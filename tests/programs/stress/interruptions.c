@@ -128,6 +128,7 @@ static void *nest_locks(void *unused)
         pthread_mutex_lock(&second);
         pthread_mutex_unlock(&second);
         pthread_mutex_unlock(&first);
+        pthread_mutex_destroy(&second);
     } while (!is_over);
     return unused;
 }
@@ -227,6 +228,70 @@ SCENARIO(exit_beside_a_former_holder)
     start(hold_briefly, 0, 0);
     await(&ready);
     xpusan_created("widget", handles);
+}
+
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t filled;
+    _Atomic int added, taken;
+} work = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, 0};
+
+static int has_word(const char *word)
+{
+    return strstr(words[0], word) != NULL;
+}
+
+static void *take_work(void *unused)
+{
+    while (has_word("idle")) { /* it takes all, and releases none */
+        CK(pthread_mutex_lock(&work.lock));
+        work.taken = work.added;
+        CK(pthread_cond_wait(&work.filled, &work.lock));
+        CK(pthread_mutex_unlock(&work.lock));
+    }
+    while (!work.added)
+        nap(1);
+    if (has_word("begun"))
+        xpusan_destroyed("widget", &handles[0]);
+    work.taken = 1;
+    while (has_word("sleeps"))
+        nap(1000);
+    await(&never);
+    return unused;
+}
+
+static void *add_work(void *count)
+{
+    for (long i = 0; i < (long)count; i++)
+        xpusan_created("widget", &handles[i]);
+    if (!has_word("atomic"))
+        CK(pthread_mutex_lock(&work.lock));
+    work.added = (int)(long)count;
+    if (has_word("condition"))
+        CK(pthread_cond_signal(&work.filled));
+    if (has_word("semaphore"))
+        CK(sem_post(&ready));
+    if (!has_word("atomic"))
+        CK(pthread_mutex_unlock(&work.lock));
+    if (has_word("producer"))
+        await(&never);
+    return NULL;
+}
+
+/* WORDS COUNT: how the handles were queued, and what the worker does meanwhile. */
+SCENARIO(exit_beside_a_queue_of_work)
+{
+    long count = atoi(words[1]);
+    start(has_word("producer") ? add_work : take_work, count, 0);
+    if (has_word("ended"))
+        CK(pthread_join(start(add_work, count, 0), NULL));
+    else if (!has_word("producer"))
+        add_work((void *)count);
+    while (!(has_word("producer") ? work.added : work.taken))
+        nap(1);
+    if (has_word("producer"))
+        xpusan_destroyed("widget", &handles[0]);
+    nap(100);
 }
 
 static void *wait_then_release(void *unused)

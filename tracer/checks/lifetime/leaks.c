@@ -1,28 +1,24 @@
 /* What the program still holds at exit is a leak. An object that only its children keep alive is none. */
 #include "tracer/checks/describe.h"
 #include "tracer/checks/lifetime/checks.h"
-#include "tracer/checks/lifetime/survivors.h"
+#include "tracer/checks/lifetime/running_threads.h"
 #include "tracer/model/threads/callback.h"
+#include "tracer/os/map.h"
 #include "tracer/os/system.h"
 
 #include <time.h>
 
-enum { DEEPEST = 8, MOST_IN_WORK = 256, CALLBACK_NAPS = 500, NAP_NANOSECONDS = 1000000 };
-
-/* How many handles of one place a thread that still runs has. */
-struct share {
-    struct share *next;
-    const struct survivor *holder;
-    uint64_t count;
-};
+enum { DEEPEST = 8, CALLBACK_NAPS = 500, NAP_NANOSECONDS = 1000000 };
 
 /* The leaks of one place. */
 struct leak {
-    struct leak *next;
+    struct leak *next; /* of the same depth, from a later place */
+    unsigned depth;
     struct object_ref example;
     uint64_t count, bytes;
-    bool is_certain; /* the threads that still run do not account for all of them */
-    struct share *shares;
+    bool is_certain;      /* the threads that still run do not account for all of them */
+    int holder;           /* one of those threads */
+    struct map by_holder; /* counts */
 };
 
 static unsigned depth_of(const struct object *object)
@@ -33,32 +29,23 @@ static unsigned depth_of(const struct object *object)
     return depth;
 }
 
-/* A thread that is parked with one handle may be in the middle of a job. With more from one place, they pile up. */
 static bool may_yet_be_released(struct leak *leak, const struct object *object)
 {
-    const struct survivor *holder = survivor_with(object);
-    if (!holder)
-        return false;
-    struct share *share = leak->shares;
-    while (share && share->holder != holder)
-        share = share->next;
-    if (!share) {
-        share = arena_alloc(sizeof *share);
-        *share = (struct share){leak->shares, holder, 0};
-        leak->shares = share;
-    }
-    return holder->number == RECORD_NO_THREAD || ++share->count <= (holder->is_busy ? MOST_IN_WORK : 1);
+    struct releaser releaser = possible_releaser(object);
+    uint64_t *count = map_find(&leak->by_holder, releaser.thread);
+    if (!count)
+        map_add(&leak->by_holder, releaser.thread, count = arena_alloc(sizeof *count));
+    leak->holder = releaser.thread;
+    return ++*count <= releaser.most_handles;
 }
 
-static void gather(struct object *object, void *argument)
+static void gather(struct object *object, void *unused)
 {
-    struct leak **by_depth = argument;
+    (void)unused;
     struct site *site = object->site->first_of_place;
     if (!site->leak) {
-        struct leak **list = &by_depth[depth_of(object)];
         site->leak = arena_alloc(sizeof *site->leak);
-        *site->leak = (struct leak){.next = *list, .example = object_ref(object)};
-        *list = site->leak;
+        *site->leak = (struct leak){.depth = depth_of(object), .example = object_ref(object)};
     }
     site->leak->count++;
     site->leak->bytes += object->bytes;
@@ -100,7 +87,7 @@ static void report(const struct leak *leak)
                  FACT("bytes", leak->bytes), FACT("type", site->type->name), FACT("creator", site->function),
                  FACT("destroyer", site->type->destroyer), FACT("was_retained", example->history != NULL));
     if (!leak->is_certain)
-        finding_facts(finding, FACT("holder", leak->shares->holder->number));
+        finding_facts(finding, FACT("holder", leak->holder));
     add_what_it_keeps(finding, example);
     finding_set_amount(finding, leak->count, leak->bytes);
     finding_part(finding, "created", place, example->created_by);
@@ -146,9 +133,15 @@ void check_leaks(void)
         return;
     callback_depth_exactly(thread_self(), NULL);
     let_callbacks_finish();
-    survivors_list();
+    running_threads_list();
     struct leak *by_depth[DEEPEST + 1] = {0};
-    object_each_held(gather, by_depth);
+    object_each_held(gather, NULL);
+    for (const struct site *site = site_newest(); site; site = site->older) {
+        if (site->leak) {
+            site->leak->next = by_depth[site->leak->depth];
+            by_depth[site->leak->depth] = site->leak;
+        }
+    }
     /* Children come first: a leaked one is often why its parent could not be destroyed. */
     for (int depth = DEEPEST; depth >= 0; depth--)
         for (const struct leak *leak = by_depth[depth]; leak; leak = leak->next)

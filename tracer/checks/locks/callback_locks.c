@@ -2,8 +2,7 @@
 #include "tracer/checks/locks/callback_locks.h"
 
 #include "tracer/model/order/event.h"
-
-enum { BUCKETS = 1 << 14, MOST_EXPOSURES = 8, MOST_AWAITED_CALLBACKS = 256 };
+#include "tracer/os/map.h"
 
 /* A lock that was held across such a call. A callback's list only grows, and is read with no lock. */
 struct exposure {
@@ -12,29 +11,30 @@ struct exposure {
     const char *function;
     struct place call;
     int thread;
+    uint32_t lock_number;
     bool waits;
 };
 
-/* The outstanding callbacks, by their object. A bucket's lock, or the callback list's, keeps them from being freed. */
-static FORK_RESET struct bucket {
-    struct lock lock;
-    struct list callbacks;
-} * buckets;
+/* Lists of the outstanding callbacks, by their object. A key's lock, or the callback list's, keeps them from being freed. */
+static FORK_RESET struct shared_map by_object;
 
-static struct bucket *bucket_of(const struct object *object)
+static bool is_of_lock(const struct exposure *exposure, const struct hold *hold)
 {
-    struct bucket *table = LOAD(buckets);
-    return table ? &table[hash_word((uintptr_t)object) % BUCKETS] : NULL;
+    return exposure->hold.lock == hold->lock && exposure->lock_number == lock_number(hold);
 }
 
 static bool has_room_for(const struct exposure *exposure, const struct hold *hold, bool waits)
 {
     unsigned count = 0;
     for (; exposure; exposure = exposure->next, count++)
-        if (lock_identity(&exposure->hold) == lock_identity(hold) && exposure->waits >= waits &&
-            exposure->hold.is_shared <= hold->is_shared)
+        if (is_of_lock(exposure, hold) && exposure->waits >= waits && exposure->hold.is_shared <= hold->is_shared)
             return false;
-    return count < MOST_EXPOSURES;
+    if (count >= MOST_LOCKS_ACROSS_A_CALLBACK)
+        note_unchecked(
+            NOWHERE, NOWHERE,
+            "over %d locks were held across calls that concern one callback: callback-lock left out the rest",
+            MOST_LOCKS_ACROSS_A_CALLBACK);
+    return count < MOST_LOCKS_ACROSS_A_CALLBACK;
 }
 
 static void expose(struct call *call, struct callback *callback, bool waits)
@@ -46,7 +46,8 @@ static void expose(struct call *call, struct callback *callback, bool waits)
         if (is_harmless || !has_room_for(first, hold, waits))
             continue;
         struct exposure *exposure = arena_alloc(sizeof *exposure);
-        *exposure = (struct exposure){first, *hold, call->function, call_place(call), call->thread->number, waits};
+        *exposure = (struct exposure){
+            first, *hold, call->function, call_place(call), call->thread->number, lock_number(hold), waits};
         while (!__atomic_compare_exchange_n(&callback->locks.exposures, &exposure->next, exposure, true,
                                             __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
             continue;
@@ -82,29 +83,30 @@ void callback_locks_registered(struct call *call, struct callback *callback)
 {
     if (callback->kind->trigger == TRIGGER_EVENT)
         remember_command(callback);
-    if (call->thread->locks.count && may_be_due(call, callback))
+    if (locks_of(call->thread)->count && may_be_due(call, callback))
         expose(call, callback, false);
-    if (!callback->object.object)
+    uintptr_t key = (uintptr_t)callback->object.object;
+    if (!key)
         return;
-    if (!LOAD(buckets)) {
-        struct bucket *table = arena_alloc(BUCKETS * sizeof *table), *none = NULL;
-        if (!__atomic_compare_exchange_n(&buckets, &none, table, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
-            arena_free(table, BUCKETS * sizeof *table);
-    }
-    struct bucket *bucket = bucket_of(callback->object.object);
-    lock_take(&bucket->lock);
-    list_append(&bucket->callbacks, &callback->locks.with_object);
-    lock_drop(&bucket->lock);
+    struct list *callbacks = shared_map_lock(&by_object, key);
+    callbacks = callbacks ? callbacks : arena_alloc(sizeof *callbacks);
+    list_append(callbacks, &callback->locks.with_object);
+    shared_map_unlock(&by_object, key, callbacks);
 }
 
 void callback_locks_retired(struct callback *callback)
 {
-    struct bucket *bucket = bucket_of(callback->object.object);
-    if (!callback->object.object || !bucket)
+    uintptr_t key = (uintptr_t)callback->object.object;
+    if (!key)
         return;
-    lock_take(&bucket->lock);
-    list_remove(&bucket->callbacks, &callback->locks.with_object);
-    lock_drop(&bucket->lock);
+    struct list *callbacks = shared_map_lock(&by_object, key);
+    if (callbacks) /* a forked child has none of its parent's */
+        list_remove(callbacks, &callback->locks.with_object);
+    if (callbacks && !callbacks->first) {
+        arena_free(callbacks, sizeof *callbacks);
+        callbacks = NULL;
+    }
+    shared_map_unlock(&by_object, key, callbacks);
 }
 
 void callback_locks_freed(struct callback *callback)
@@ -135,11 +137,10 @@ static bool was_awaited(const struct callback *callback)
 
 static void expose_those_of(struct call *call, struct object *object, enum callback_trigger trigger, bool waits)
 {
-    struct bucket *bucket = bucket_of(object);
-    if (!object || !bucket || !LOAD(bucket->callbacks.first))
+    if (!object || !LOAD(callback_list.outstanding.first))
         return;
-    lock_take(&bucket->lock);
-    LIST_EACH (struct callback, callback, bucket->callbacks, locks.with_object) {
+    struct list *callbacks = shared_map_lock(&by_object, (uintptr_t)object), none = {0};
+    LIST_EACH (struct callback, callback, *(callbacks ? callbacks : &none), locks.with_object) {
         if (object_recall(callback->object) != object || callback->kind->trigger != trigger)
             continue;
         if (!is_inside(call->thread, callback) && !(waits && was_awaited(callback)))
@@ -147,7 +148,7 @@ static void expose_those_of(struct call *call, struct object *object, enum callb
         if (waits)
             STORE(callback->locks.was_awaited, true);
     }
-    lock_drop(&bucket->lock);
+    shared_map_unlock(&by_object, (uintptr_t)object, callbacks);
 }
 
 /* Any release may be the last, and may take along the parents that the program has let go. */
@@ -160,7 +161,7 @@ void callback_locks_release(struct call *call, struct object *object)
 
 void callback_locks_signal(struct call *call, struct object *event)
 {
-    if (call->thread->locks.count)
+    if (locks_of(call->thread)->count)
         expose_those_of(call, event, TRIGGER_EVENT, false);
 }
 
@@ -197,8 +198,13 @@ static void expose_latest(struct call *call, const struct command *wait)
     unsigned budget = MOST_AWAITED_CALLBACKS;
     lock_take(&callback_list.lock);
     LIST_EACH_BACKWARDS (struct callback, callback, callback_list.outstanding, link) {
-        if (!budget--)
+        if (!budget--) {
+            note_unchecked(
+                call_place(call), NOWHERE,
+                "%s: a lock is held while over %d callbacks are to come: callback-lock left out the older ones",
+                call->function, MOST_AWAITED_CALLBACKS);
             break;
+        }
         if (waits_for_callback(wait, callback) && !is_inside(call->thread, callback))
             expose(call, callback, true);
     }
@@ -211,7 +217,7 @@ void callback_locks_wait(struct call *call, const struct command *wait)
         return;
     for (uint32_t i = 0; i < wait->wait_count; i++)
         expose_those_of(call, object_if_alive(wait->waits[i]), TRIGGER_EVENT, true);
-    if (call->thread->locks.count)
+    if (locks_of(call->thread)->count)
         expose_latest(call, wait);
     if (covers_queue(wait, wait->queue))
         STORE(wait->queue->awaited, wait->node.serial);
@@ -240,8 +246,7 @@ void check_lock_in_callback(struct lock_call *call)
     for (unsigned depth = callback_depth(thread); depth-- > 0;) {
         const struct callback *callback = thread->callbacks[depth].callback;
         for (const struct exposure *exposure = LOAD(callback->locks.exposures); exposure; exposure = exposure->next) {
-            if (lock_identity(&exposure->hold) != lock_identity(&call->hold) ||
-                !holds_exclude(&exposure->hold, &call->hold))
+            if (!is_of_lock(exposure, &call->hold) || !holds_exclude(&exposure->hold, &call->hold))
                 continue;
             if (depth >= callback_depth_exactly(thread, call->caller))
                 break;

@@ -2,6 +2,7 @@
 #ifndef TRACER_CHECKS_LOCKS_CHECKS_H
 #define TRACER_CHECKS_LOCKS_CHECKS_H
 #include "tracer/model/order/command.h"
+#include "tracer/model/threads/thread_model.h"
 
 struct argument;
 struct kernel;

@@ -1,136 +1,160 @@
-/* A wait is endless if it depends on an event that nobody can set: the event is gone, or every thread of the
- * program waits like that, or for another of them to end or to unlock. Time plays no part. */
+/* A wait is endless if it leads back to its own thread, if its lock's holder or its event is gone, or if it needs an
+ * event and no thread can move. Time decides only when we look. */
 #include "tracer/checks/locks/checks.h"
 #include "tracer/checks/locks/lock_checks.h"
-#include "tracer/model/threads/callback.h"
+#include "tracer/model/threads/wait_graph.h"
 #include "tracer/os/system.h"
 
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
+#include <errno.h>
 
-enum { STATUS_BYTES = 4096, EXIT_NAPS = 200, NAP_NANOSECONDS = 1000000 };
+/* Guarded by the thread list's lock. Other stuck threads find the same, while the first is ending the process. */
+static FORK_RESET bool was_reported;
 
-static FORK_RESET unsigned command_waiters;
-
-enum obstacle { NO_OBSTACLE, UNSET_EVENT, RELEASED_EVENT, CYCLE };
-
-static enum obstacle obstacle_of(struct command *command, struct origin *gate_origin)
+static void add_member(struct finding *finding, struct thread *thread)
 {
-    enum obstacle obstacle = NO_OBSTACLE;
-    domain_lock(command->domain);
-    if (command->node.state == NODE_BLOCKED && !LOAD(command->origin.api->blind)) {
-        const struct command *gate = command_of(order_blocking_gate(&command->domain->order, &command->node));
-        obstacle = !gate ? CYCLE : gate->may_open_unseen ? NO_OBSTACLE : gate->held_by ? UNSET_EVENT : RELEASED_EVENT;
-        if (gate)
-            *gate_origin = gate->origin;
+    const struct endless_wait *wait = wait_of(thread);
+    const void *asked = wait_of(model_of(thread)->awaited_by)->wanted.lock;
+    const struct hold *held = asked ? held_find(thread, asked) : NULL,
+                      *wanted = wait->wanted.lock ? &wait->wanted : NULL;
+    finding_item(finding, "member", FACT("thread", thread->number), LOCK_FACT("held", held),
+                 LOCK_FACT("wanted", wanted));
+    if (held && wanted) {
+        finding_add_lock_step(finding, thread->number, held, wanted);
+        return;
     }
-    domain_unlock(command->domain);
-    return obstacle;
+    finding_part(finding, "waiting", wait->place, thread->number, FACT("function", wait->function));
+    if (held)
+        finding_part(finding, "held/taking", held->place, thread->number, LOCK_FACT("lock", held));
 }
 
-static bool is_program_thread(pthread_t id, const struct thread *ending)
+static struct finding *describe_cycle(struct thread *start)
 {
-    LIST_EACH (const struct thread, thread, thread_list.live, link)
-        if (thread != ending && !thread->born_in_driver && LOAD(thread->system_id) && pthread_equal(thread->id, id))
-            return true;
-    return false;
+    const struct endless_wait *wait = wait_of(start);
+    struct thread *thread = start;
+    unsigned length = 0;
+    bool has_join = false;
+    do {
+        length++;
+        has_join |= !wait_of(thread)->wanted.lock;
+    } while ((thread = model_of(thread)->awaited_by) != start);
+    struct finding *finding = finding_begin(has_join ? KIND_DEADLOCK : KIND_LOCK_ORDER, SEVERITY_ERROR,
+                                            wait->wanted.type->api, wait->place, NOWHERE);
+    if (!finding)
+        return NULL;
+    finding_rule(finding, "deadlocked-threads", FACT("function", wait->function), FACT("threads", length),
+                 FACT("has_more", length > MOST_SHOWN_THREADS), FACT("has_join", has_join));
+    for (unsigned i = 0; i < smaller(length, MOST_SHOWN_THREADS); i++, thread = model_of(thread)->awaited_by)
+        add_member(finding, thread);
+    finding_add_callbacks(finding);
+    return finding;
 }
 
-static bool is_stuck(const struct thread *thread, const struct thread *ending)
+static bool owner_is_gone(const struct hold *wanted)
 {
-    const struct endless_wait *wait = &thread->endless_wait;
-    struct origin gate;
-    if (!wait->function)
-        return waits_for_program_lock(thread);
-    if (thread->may_be_cancelled)
-        return false;
-    return wait->command ? obstacle_of(wait->command, &gate) != NO_OBSTACLE : is_program_thread(wait->joined, ending);
+    int owner = lock_owner(wanted);
+    long pid = SYSTEM(getpid);
+    return owner > 0 && !wanted->type->outlives_owner && !wanted->type->between_processes &&
+           SYSTEM(tgkill, pid, owner, 0) == -ESRCH && lock_owner(wanted) == owner;
 }
 
-/* The C library starts threads that we do not see. One that has just ended is still counted for a moment. */
-static bool all_threads_are_known(void)
+static struct finding *describe_abandoned(const struct thread *waiter)
 {
-    bool all = false;
-    char *status = arena_alloc(STATUS_BYTES);
-    for (unsigned naps = 0; !all && naps < EXIT_NAPS; naps++) {
-        unsigned known = 0; /* a new thread is counted by the system before it has run */
-        LIST_EACH (const struct thread, thread, thread_list.live, link)
-            known += LOAD(thread->system_id) != 0;
-        system_read_file("/proc/self/status", status, STATUS_BYTES);
-        const char *field = strstr(status, "\nThreads:");
-        all = field && strtoul(field + strlen("\nThreads:"), NULL, 10) <= known;
-        if (!all)
-            SYSTEM(nanosleep, &(struct timespec){.tv_nsec = NAP_NANOSECONDS});
-    }
-    arena_free(status, STATUS_BYTES);
-    return all;
+    const struct endless_wait *wait = wait_of(waiter);
+    struct holder holder = lock_holder(&wait->wanted);
+    bool has_ended = holder.number != RECORD_NO_THREAD;
+    if (holder.thread || (!has_ended && process.generation == 1))
+        return NULL;
+    struct finding *finding =
+        finding_begin(KIND_DEADLOCK, SEVERITY_ERROR, wait->wanted.type->api, wait->place, NOWHERE);
+    if (!finding)
+        return NULL;
+    finding_rule(finding, has_ended ? "holder-ended" : "held-at-fork", FACT("function", wait->function),
+                 LOCK_FACT("lock", &wait->wanted), FACT("holder", holder.number));
+    finding_part(finding, "waiting", wait->place, waiter->number);
+    finding_add_callbacks(finding);
+    if (has_ended)
+        finding_part(finding, "held/taking", holder.place, holder.number);
+    return finding;
 }
 
-static bool nobody_can_act(const struct thread *ending)
+static struct finding *describe_obstacle(const struct thread *waiter, enum obstacle obstacle, const struct origin *made)
 {
-    lock_take(&callback_list.lock);
-    bool nobody = !callback_any_can_run();
-    LIST_EACH (const struct thread, thread, thread_list.live, link)
-        nobody = nobody && (thread == ending || thread->born_in_driver || is_stuck(thread, ending));
-    lock_drop(&callback_list.lock);
-    return nobody && all_threads_are_known();
-}
-
-static void report(const struct thread *waiter, enum obstacle obstacle, const struct origin *gate)
-{
-    const struct endless_wait *wait = &waiter->endless_wait;
+    const struct endless_wait *wait = wait_of(waiter);
     struct finding *finding =
         finding_begin(KIND_DEADLOCK, SEVERITY_ERROR, wait->command->origin.api->name, wait->place, NOWHERE);
     if (!finding)
-        return;
-    struct object *event = obstacle == CYCLE ? NULL : object_recall(gate->event);
-    finding_rule(finding, obstacle == CYCLE ? "command-cycle" : "unset-event", FACT("function", wait->function),
+        return NULL;
+    struct object *event = obstacle == COMMAND_CYCLE ? NULL : object_recall(made->event);
+    finding_rule(finding, obstacle == COMMAND_CYCLE ? "command-cycle" : "unset-event", FACT("function", wait->function),
                  OBJECT_FACT("event", event), FACT("was_released", obstacle == RELEASED_EVENT));
     finding_part(finding, "waiting", wait->place, waiter->number);
     finding_add_release(finding, event);
-    if (obstacle != CYCLE)
-        finding_part(finding, "created", gate->place, gate->thread, FACT("creator", gate->function));
-    LIST_EACH (const struct thread, thread, thread_list.live, link)
-        if (thread != waiter && thread->endless_wait.function)
-            finding_part(finding, "waiting/stuck-call", thread->endless_wait.place, thread->number,
-                         FACT("function", thread->endless_wait.function));
-        else if (thread->locks.wanted.lock)
-            finding_part(finding, "waiting/stuck-lock", thread->locks.wanted.place, thread->number,
-                         LOCK_FACT("lock", &thread->locks.wanted));
+    if (obstacle != COMMAND_CYCLE)
+        finding_part(finding, "created", made->place, made->thread, FACT("creator", made->function));
+    LIST_EACH (const struct thread, thread, thread_list.live, link) {
+        const struct endless_wait *other = wait_of(thread);
+        if (other->wanted.lock)
+            finding_part(finding, "waiting/stuck-lock", other->place, thread->number,
+                         LOCK_FACT("lock", &other->wanted));
+        else if (thread != waiter && other->function)
+            finding_part(finding, "waiting/stuck-call", other->place, thread->number,
+                         FACT("function", other->function));
+    }
+    return finding;
+}
+
+static struct finding *find_unset_event(const struct thread *ending)
+{
+    struct finding *finding = NULL;
+    if (!LOAD(threads_awaiting_commands) || !kind_is_enabled(KIND_DEADLOCK))
+        return NULL;
+    bool is_stuck = wait_graph_is_stuck(ending);
+    LIST_EACH (const struct thread, thread, thread_list.live, link) {
+        struct origin event;
+        enum obstacle obstacle = finding ? NO_OBSTACLE : wait_graph_obstacle(thread, &event);
+        if (obstacle == RELEASED_EVENT || (obstacle != NO_OBSTACLE && is_stuck))
+            finding = describe_obstacle(thread, obstacle, &event);
+    }
+    return finding;
+}
+
+static void check(struct thread *lock_waiter, bool has_lasted, const struct thread *ending)
+{
+    struct finding *finding = NULL;
+    lock_take(&thread_list.lock);
+    if (!was_reported && lock_waiter && wait_graph_has_cycle(lock_waiter, has_lasted))
+        finding = describe_cycle(lock_waiter);
+    else if (!was_reported && lock_waiter && has_lasted && owner_is_gone(&wait_of(lock_waiter)->wanted))
+        finding = describe_abandoned(lock_waiter);
+    if (!was_reported && !finding)
+        finding = find_unset_event(ending);
+    was_reported |= finding != NULL;
     lock_drop(&thread_list.lock);
-    finding_end(finding);
-    finding_end_process();
+    if (finding) {
+        finding_end(finding);
+        finding_end_process();
+    }
+}
+
+void check_lock_wait(struct thread *thread, bool has_lasted)
+{
+    check(wait_of(thread)->wanted.lock ? thread : NULL, has_lasted, NULL); /* a signal handler may have ended it */
 }
 
 void check_deadlock(const struct thread *ending)
 {
-    if (!LOAD(command_waiters) || !kind_is_enabled(KIND_DEADLOCK))
-        return;
-    lock_take(&thread_list.lock);
-    bool nobody = nobody_can_act(ending);
-    LIST_EACH (const struct thread, thread, thread_list.live, link) {
-        struct origin gate;
-        struct command *command = thread->endless_wait.command;
-        enum obstacle obstacle = command ? obstacle_of(command, &gate) : NO_OBSTACLE;
-        if (obstacle == RELEASED_EVENT || (obstacle != NO_OBSTACLE && nobody))
-            report(thread, obstacle, &gate);
-    }
-    lock_drop(&thread_list.lock);
+    if (LOAD(threads_awaiting_commands))
+        check(NULL, false, ending);
 }
 
 void endless_wait_begin(struct thread *thread, const struct endless_wait *wait)
 {
-    lock_take(&thread_list.lock);
-    ADD(command_waiters, (wait->command != NULL) - (thread->endless_wait.command != NULL));
-    thread->endless_wait = *wait;
-    lock_drop(&thread_list.lock);
-    if (wait->function)
-        check_deadlock(NULL);
+    wait_graph_set(thread, wait);
+    check_deadlock(NULL);
 }
 
 void endless_wait_end(struct thread *thread)
 {
-    if (thread->endless_wait.function)
-        endless_wait_begin(thread, &(struct endless_wait){0});
+    if (wait_of(thread)->function)
+        wait_graph_set(thread, &(struct endless_wait){0});
 }

@@ -2,52 +2,55 @@
 #include "tracer/checks/describe.h"
 #include "tracer/checks/locks/checks.h"
 #include "tracer/model/objects/kernel.h"
-#include "tracer/model/threads/callback.h"
-#include "tracer/model/threads/kinship.h"
-
-/* A driver may as well run a callback on the thread that registered it. */
-static bool works_for(struct thread *thread, const struct setting *owner)
-{
-    unsigned depth = callback_depth(thread);
-    return (depth && thread->callbacks[depth - 1].callback->thread == owner->thread) ||
-           kinship_started_since(thread, owner->age);
-}
 
 void note_argument_replaced(struct kernel *kernel, struct argument *argument, struct thread *thread, uint64_t value)
 {
     const struct setting *old = &argument->set;
-    if (argument->lost.thread == thread->number)
+    bool loser_has_launched =
+        argument->launch_since.place.bits && argument->launch_since.moment.thread == argument->lost.thread;
+    if (argument->lost.thread == thread->number || loser_has_launched)
         argument->lost.place = NOWHERE;
-    if (old->place.bits && old->thread != thread->number && old->launches == kernel->launches && old->value != value)
+    if (old->place.bits && old->thread != thread->number && old->launches == kernel->launches && old->value != value) {
         argument->lost = *old;
-    if (argument->lost.place.bits) {
-        argument->was_delegated = works_for(thread, &argument->lost);
-        kinship_follow(thread);
+        argument->launch_since.place = NOWHERE;
     }
+    if (argument->lost.place.bits)
+        argument->replaced = handover_moment(thread);
 }
 
-/* A thread that starts or joins another may want that one's value. If the other has ended and nothing was launched with
- * the value, it can have been set for nobody else. */
+/* A thread may prepare a launch for another. So it counts only once both have launched with the value of one of them.
+ * A hand-over can be invisible, so it is an error only if both ran the same code: each meant to use its own value. */
 void check_own_argument(struct call *call, struct object *kernel, uint32_t index)
 {
     struct argument *argument = &kernel->as_kernel->arguments[index];
-    struct setting own = argument->lost, other = argument->set;
-    if (own.thread != call->thread->number)
+    struct setting lost = argument->lost, set = argument->set;
+    struct kernel_use earlier = argument->launch_since;
+    bool is_loser = lost.thread == call->thread->number;
+    if (!is_loser && set.thread != call->thread->number)
         return;
-    argument->lost.place = NOWHERE;
-    bool has_joined = kinship_has_joined(call->thread, other.thread);
-    if (own.value == other.value || (has_joined && other.launches == kernel->as_kernel->launches))
+    bool both_launched = earlier.place.bits && (earlier.moment.thread == lost.thread) != is_loser;
+    bool is_handed_over = handover_orders(is_loser ? argument->replaced : earlier.moment, call->thread);
+    bool was_cleared = argument->is_memory && !lost.value;
+    struct kernel_use launch = argument->launch_since =
+        (struct kernel_use){handover_moment(call->thread), call_place(call)};
+    if (both_launched || (is_loser && is_handed_over))
+        argument->lost.place = NOWHERE;
+    if (!both_launched || was_cleared || lost.value == set.value || (is_handed_over && !is_loser))
         return;
-    bool may_be_meant = has_joined || argument->was_delegated;
-    struct finding *finding = finding_at_call(call, KIND_CONCURRENT_USE,
-                                              may_be_meant ? SEVERITY_WARNING : SEVERITY_ERROR, NOWHERE, "launched");
+    bool is_certain = !is_handed_over && lost.place.bits == set.place.bits && earlier.place.bits == launch.place.bits;
+    struct place place = is_loser ? launch.place : earlier.place;
+    struct finding *finding = finding_begin(KIND_CONCURRENT_USE, is_certain ? SEVERITY_ERROR : SEVERITY_WARNING,
+                                            call->api->name, place, NOWHERE);
     if (!finding)
         return;
-    finding_rule(finding, "argument-replaced", FACT("thread", own.thread), FACT("other_thread", other.thread),
-                 FACT("argument", argument_name(kernel->as_kernel->signature, index).text),
-                 FACT("has_joined", has_joined));
-    finding_part(finding, "set", own.place, own.thread);
-    finding_part(finding, "overwritten", other.place, other.thread);
+    finding_rule(finding, "argument-replaced", FACT("function", call->function), FACT("thread", lost.thread),
+                 FACT("other_thread", set.thread),
+                 FACT("argument", argument_name(kernel->as_kernel->signature, index).text));
+    finding_part(finding, "launched", place, lost.thread);
+    if (is_loser)
+        finding_add_callbacks(finding);
+    finding_part(finding, "set", lost.place, lost.thread);
+    finding_part(finding, "overwritten", set.place, set.thread);
     finding_add_creation(finding, kernel);
     finding_end(finding);
 }

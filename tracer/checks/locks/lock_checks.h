@@ -3,7 +3,7 @@
 #ifndef TRACER_CHECKS_LOCKS_LOCK_CHECKS_H
 #define TRACER_CHECKS_LOCKS_LOCK_CHECKS_H
 #include "tracer/checks/describe.h"
-#include "tracer/model/threads/held_locks.h"
+#include "tracer/model/threads/lock_graph.h"
 
 /* One call from the program on a lock. */
 struct lock_call {
@@ -47,12 +47,9 @@ void check_lock_order(struct lock_call *call);
 /* Adds the two parts that drawings need for one step of a cycle. */
 void finding_add_lock_step(struct finding *finding, int thread, const struct hold *held, const struct hold *wanted);
 
-/* lock_stalls.c */
+/* deadlock.c */
 
 /* The thread has published its wait. `has_lasted` means that other threads have had time to publish theirs. */
-void check_stall(struct lock_call *call, bool has_lasted);
-
-/* Whether it waits for a lock that one of the program's threads holds. Called under the thread list's lock. */
-bool waits_for_program_lock(const struct thread *thread);
+void check_lock_wait(struct thread *thread, bool has_lasted);
 
 #endif

@@ -1,13 +1,10 @@
 /* Locks that are nested in orders that form a cycle can deadlock, although this run did not. */
 #include "tracer/checks/locks/lock_checks.h"
-#include "tracer/model/threads/lock_graph.h"
 #include "tracer/options/libraries.h"
 #include "tracer/os/module.h"
+#include "tracer/os/other_tools.h"
 
 #include <string.h>
-
-/* With a new lock for each request, every chain is new. */
-enum { CHAINS_WITH_WHOLE_STACKS = 4096 };
 
 static void add_hold(struct finding *finding, const char *role, int thread, const struct hold *hold)
 {
@@ -25,7 +22,7 @@ static bool threads_differ(const struct lock_cycle *cycle)
 {
     for (unsigned i = 0; i < cycle->length; i++)
         for (unsigned k = 0; k < i; k++)
-            if (cycle->steps[i].thread == cycle->steps[k].thread)
+            if (cycle->steps[i].moment.thread == cycle->steps[k].moment.thread)
                 return false;
     return true;
 }
@@ -35,7 +32,7 @@ static const char *library_of(const struct hold *hold)
     const struct stack *stack = place_stack(hold->place);
     if (!stack)
         return module_frame_path(module_frame(hold->place.bits));
-    return stack->depth ? module_frame_path(stack->frames[0]) : "";
+    return stack->native->depth ? module_frame_path(stack->native->frames[0]) : "";
 }
 
 /* Such a runtime has rules about which calls may overlap that we cannot see. */
@@ -60,7 +57,7 @@ static bool is_wholly_in(const struct lock_cycle *cycle, bool (*is_of_kind)(cons
 static bool is_of_only_thread(const struct lock_cycle *cycle)
 {
     for (const struct lock_step *step = cycle->steps; step < cycle->steps + cycle->length; step++)
-        if (step->thread != 0)
+        if (step->moment.thread != 0)
             return false;
     return !LOAD(thread_list.program_has_threads);
 }
@@ -74,20 +71,63 @@ static bool is_not_users_concern(const struct lock_cycle *cycle)
 static void report(const struct lock_cycle *cycle)
 {
     const struct lock_step *steps = cycle->steps;
-    if (is_not_users_concern(cycle))
-        return;
     struct finding *finding = finding_begin(KIND_LOCK_ORDER, SEVERITY_WARNING, steps[0].wanted.type->api,
                                             steps[0].wanted.place, steps[1].wanted.place);
     if (!finding)
         return;
     finding_rule(finding, "lock-cycle", FACT("locks", cycle->length), FACT("threads_differ", threads_differ(cycle)));
     for (unsigned i = 0; i < cycle->length; i++) {
-        finding_item(finding, "step", FACT("thread", steps[i].thread), FACT("letter", name_printf("%c", 'A' + i).text),
-                     LOCK_FACT("held", &steps[i].held), LOCK_FACT("wanted", &steps[i].wanted));
-        finding_add_lock_step(finding, steps[i].thread, &steps[i].held, &steps[i].wanted);
+        finding_item(finding, "step", FACT("thread", steps[i].moment.thread),
+                     FACT("letter", name_printf("%c", 'A' + i).text), LOCK_FACT("held", &steps[i].held),
+                     LOCK_FACT("wanted", &steps[i].wanted));
+        finding_add_lock_step(finding, steps[i].moment.thread, &steps[i].held, &steps[i].wanted);
     }
     finding_add_callbacks(finding);
     finding_end(finding);
+}
+
+static bool is_on_a_stack(const void *lock)
+{
+    bool is_found = false;
+    lock_take(&thread_list.lock);
+    LIST_EACH (const struct thread, thread, thread_list.live, link)
+        is_found |= is_on_stack_of(thread, lock);
+    lock_drop(&thread_list.lock);
+    return is_found;
+}
+
+static void forget_held(const struct lock_step *step)
+{
+    lock_graph_forget((uintptr_t)step->held.lock, (uintptr_t)step->held.lock + 1);
+}
+
+/* Many locks come and go with no call, as std::mutex does, so a cycle may join an old lock to a new one at its address.
+ * Where that is as likely as a fault, this forgets the old one and returns true. A lock cannot have been replaced
+ * between steps that nothing orders. */
+static bool forget_if_replaced(const struct lock_cycle *cycle, const struct thread *thread)
+{
+    const struct lock_step *steps = cycle->steps, *end = steps + cycle->length;
+    bool is_one_loop = true, is_ordered = false, is_doubtful = false;
+    for (const struct lock_step *step = steps + 1; step < end; step++) {
+        is_one_loop &= step->moment.thread == thread->number && step->wanted.place.bits == steps->wanted.place.bits;
+        is_ordered |= handover_orders(step->moment, thread);
+    }
+    if (is_one_loop) {
+        forget_held(steps);
+        return true;
+    }
+    for (const struct lock_step *step = steps; is_ordered && step < end; step++) {
+        if (!step->held_was_initialized &&
+            ((step->held_is_freeable && other_tools.hide_frees) || is_on_a_stack(step->held.lock))) {
+            forget_held(step);
+            is_doubtful = true;
+        }
+    }
+    if (is_doubtful)
+        note_unchecked(steps[0].wanted.place, steps[1].wanted.place,
+                       "locks were taken in orders that form a cycle, but one may be a new lock at an old one's "
+                       "address, as local variables are, so lock-order did not judge it");
+    return is_doubtful;
 }
 
 void check_lock_order(struct lock_call *call)
@@ -95,16 +135,16 @@ void check_lock_order(struct lock_call *call)
     struct thread *thread = call->thread;
     if (!kind_is_enabled(KIND_LOCK_ORDER))
         return;
-    if (thread->locks.new_chains++ < CHAINS_WITH_WHOLE_STACKS)
-        lock_call_place(call);
+    lock_call_place(call);
     HELD_EACH (held, thread) {
-        if (!held->lock || held->lock == call->hold.lock || held->type->is_once)
-            continue;
-        struct lock_cycle *cycle = lock_graph_add(thread, held, &call->hold);
-        if (cycle && hold_is_still_true(thread, held)) {
-            cycle->steps[0].wanted.place = lock_call_place(call);
-            report(cycle);
+        bool adds = held->lock && held->lock != call->hold.lock && !held->type->is_once;
+        while (adds) {
+            struct lock_cycle *cycle = lock_graph_add(thread, held, &call->hold);
+            bool counts = cycle && hold_is_still_true(thread, held) && !is_not_users_concern(cycle);
+            adds = counts && forget_if_replaced(cycle, thread);
+            if (counts && !adds)
+                report(cycle);
+            arena_free(cycle, sizeof *cycle);
         }
-        arena_free(cycle, sizeof *cycle);
     }
 }

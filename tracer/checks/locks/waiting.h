@@ -2,7 +2,7 @@
 #ifndef TRACER_CHECKS_LOCKS_WAITING_H
 #define TRACER_CHECKS_LOCKS_WAITING_H
 #include "tracer/log/stack.h"
-#include "tracer/os/thread.h"
+#include "tracer/model/threads/thread_model.h"
 
 /* The text follows "T1 waits ": `how` is "in" or "for", and `what` a function or a lock. */
 void waiting_begin(struct thread *thread, struct place place, const char *how, const char *what);

@@ -10,10 +10,12 @@ struct setting {
     struct place place; /* nowhere if there is none */
     uint64_t value;     /* a hash of the bytes */
     uint64_t launches;  /* of the kernel, before it */
-    union {
-        int thread;
-        struct thread_age age;
-    };
+    int thread;
+};
+
+struct kernel_use {
+    struct moment moment;
+    struct place place;
 };
 
 struct argument {
@@ -21,15 +23,11 @@ struct argument {
     uint64_t offset; /* of a pointer, in its allocation */
     bool is_memory;
     bool is_host_pointer; /* into memory that we know nothing about */
-    bool was_delegated;   /* `set` is the work of a thread or a callback that the owner of `lost` started after it */
     uint8_t word_size;    /* of a value of up to 8 bytes that the driver took last, or 0. It will read as many again */
     struct setting set;
-    struct setting lost; /* another thread replaced this one before any launch had used it */
-};
-
-struct kernel_use {
-    struct moment moment;
-    struct place place;
+    struct setting lost;            /* another thread replaced this one before any launch had used it */
+    struct moment replaced;         /* while there is such a one: of `set`, */
+    struct kernel_use launch_since; /* and the last launch by either of the two threads */
 };
 
 struct kernel {

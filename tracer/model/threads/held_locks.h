@@ -5,7 +5,7 @@
 #ifndef TRACER_MODEL_THREADS_HELD_LOCKS_H
 #define TRACER_MODEL_THREADS_HELD_LOCKS_H
 #include "tracer/log/stack.h"
-#include "tracer/os/thread.h"
+#include "tracer/model/threads/thread_model.h"
 
 enum { LOCK_IS_FREE = 0, LOCK_OWNER_UNKNOWN = -1 };
 
@@ -25,7 +25,7 @@ struct lock_type {
     bool writers_first;     /* a waiting writer holds back even a reader that holds the lock already */
     bool outlives_owner;    /* robust */
     bool between_processes; /* a forked child does not inherit it */
-    bool is_once;           /* held only once in its life, so its place in the order means nothing */
+    bool is_once;           /* held only once, so its place in the order means nothing */
 
     /* The system's id of the thread that holds it, or one of the two constants above. May be NULL. */
     int (*owner)(const void *lock);
@@ -36,42 +36,19 @@ static inline int lock_owner(const struct hold *hold)
     return hold->type->owner ? hold->type->owner(hold->lock) : LOCK_OWNER_UNKNOWN;
 }
 
-/* Equal for all holds of one lock in one of its lives. Even, so that a bit is left for is_shared. */
-static inline uint64_t lock_identity(const struct hold *hold)
-{
-    return ((uintptr_t)hold->lock * 0x9e3779b97f4a7c15U + hold->life) << 1;
-}
-
 static inline bool holds_exclude(const struct hold *a, const struct hold *b)
 {
     return !a->is_shared || !b->is_shared;
 }
 
-static inline uint64_t lock_new_life(struct thread *thread)
-{
-    enum { LIVES_PER_THREAD_BITS = 36 };
-    return ((uint64_t)thread->number << LIVES_PER_THREAD_BITS) + ++thread->locks.lives_begun;
-}
-
-/* Many locks are made and unmade with no call, as std::mutex is. So a lock's life is best kept in a word of its own
- * that starts as zero. */
-uint64_t lock_life_in(struct thread *thread, uint64_t *word);
-
-/* For a lock with no such word, whose every life begins with lock_begin_life. Neither takes a lock. */
-uint64_t lock_life_at(const void *lock);
-void lock_begin_life(const void *lock);
-
-/* For short names. */
-uint32_t lock_number(const struct hold *hold);
-
 #define HELD_EACH(item, thread) \
-    for (struct hold *item = (thread)->locks.held; item < (thread)->locks.held + (thread)->locks.count; item++)
+    for (struct hold *item = locks_of(thread)->held; item < locks_of(thread)->held + locks_of(thread)->count; item++)
 
 static inline struct hold *held_find(struct thread *thread, const void *lock)
 {
-    for (unsigned i = LOAD(thread->locks.count); i-- > 0;)
-        if (thread->locks.held[i].lock == lock)
-            return &thread->locks.held[i];
+    for (unsigned i = LOAD(locks_of(thread)->count); i-- > 0;)
+        if (locks_of(thread)->held[i].lock == lock)
+            return &locks_of(thread)->held[i];
     return NULL;
 }
 
@@ -79,11 +56,10 @@ static inline struct hold *held_find(struct thread *thread, const void *lock)
  * compiler from copying by way of the stack in vectors, which triples the cost of a lock. */
 ALWAYS_INLINE void held_push(struct thread *thread, const struct hold *hold)
 {
-    unsigned index = thread->locks.count;
-    struct hold *slot = &thread->locks.held[index];
-    *(volatile unsigned *)&thread->locks.count = index + 1;
+    unsigned index = locks_of(thread)->count;
+    struct hold *slot = &locks_of(thread)->held[index];
+    *(volatile unsigned *)&locks_of(thread)->count = index + 1;
     *(const void *volatile *)&slot->lock = hold->lock;
-    *(volatile uint64_t *)&slot->life = hold->life;
     *(const struct lock_type *volatile *)&slot->type = hold->type;
     *(volatile uintptr_t *)&slot->place.bits = hold->place.bits;
     slot->is_shared = hold->is_shared;
@@ -92,6 +68,7 @@ ALWAYS_INLINE void held_push(struct thread *thread, const struct hold *hold)
 }
 
 void held_remove(struct thread *thread, struct hold *hold);
+void held_remove_within(struct thread *thread, uintptr_t begin, uintptr_t end);
 
 /* Whether the lock itself agrees. The first is for a lock that is known to be readable. */
 bool hold_is_confirmed(const struct thread *thread, const struct hold *hold);

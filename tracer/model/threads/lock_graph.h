@@ -1,35 +1,62 @@
-/* Which locks have been taken while which others were held, and the cycles in that order. Any thread may call this. */
+/* Which locks have been taken while which others were held, and the cycles in that order. Any thread may call this.
+ *
+ * A lock is known by its address alone, as its bytes are the program's. So the graph must hear when one is gone. */
 #ifndef TRACER_MODEL_THREADS_LOCK_GRAPH_H
 #define TRACER_MODEL_THREADS_LOCK_GRAPH_H
-#include "tracer/model/threads/held_locks.h"
+#include "tracer/model/threads/handover.h"
 #include "tracer/os/process.h"
-
-enum { LONGEST_CYCLE = 12, CHAIN_SETS = 1 << 15, CHAIN_WAYS = 8 };
 
 /* One thread waited for `wanted` while it had `held`. */
 struct lock_step {
     struct hold held, wanted;
-    int thread;
+    struct moment moment;
+    bool held_was_initialized, held_is_freeable;
 };
 
 /* Each step wants what the next one holds. */
 struct lock_cycle {
     unsigned length;
-    struct lock_step steps[LONGEST_CYCLE];
+    struct lock_step steps[LONGEST_LOCK_CYCLE];
 };
 
+/* Adds that the calling thread took `wanted` while it had `held`, one of its list. If that is news and closes a cycle
+ * in which all threads could be waiting at once, returns it, for the caller to give to arena_free. */
+struct lock_cycle *lock_graph_add(struct thread *thread, const struct hold *held, const struct hold *wanted);
+
+/* For short names. It also tells a lock from earlier ones at its address. */
+uint32_t lock_number(const struct hold *hold);
+
+/* The locks in this memory are gone. This takes no lock unless one of them may be known. */
+void lock_graph_forget(uintptr_t begin, uintptr_t end);
+void lock_graph_forget_unloaded(void);
+
+/* A call has made this lock, so another call will tell when a new one takes its place. */
+void lock_graph_initialized(const void *lock);
+
+extern __attribute__((visibility("hidden"))) struct known_locks {
+    unsigned count, freeable; /* while none is in memory that can be freed, a free has nothing to tell */
+} known_locks;
+
 /* A chain is a thread's held locks and the one that it takes. Those in this cache need no second look. */
+enum { CHAIN_SETS = 1 << 15, CHAIN_WAYS = 8, CHAIN_SALTS = 1 << 13 };
 extern __attribute__((visibility("hidden"))) uint64_t known_chains[CHAIN_SETS][CHAIN_WAYS];
+extern __attribute__((visibility("hidden"))) uint64_t chain_salts[CHAIN_SALTS];
+
+/* It changes when the lock is forgotten, which puts that lock's chains out of the cache. */
+ALWAYS_INLINE uint64_t *chain_salt(const void *lock)
+{
+    return &chain_salts[(uintptr_t)lock / sizeof(void *) % CHAIN_SALTS];
+}
 
 /* A forked child learns the order anew. */
 ALWAYS_INLINE uint64_t chain_start(void)
 {
-    return process.generation;
+    return (uint64_t)process.generation << 48;
 }
 
 ALWAYS_INLINE uint64_t chain_extend(uint64_t chain, const struct hold *hold)
 {
-    return hash_word(chain + lock_identity(hold) + hold->is_shared);
+    return hash_word(chain + (uintptr_t)hold->lock + hold->is_shared + LOAD(*chain_salt(hold->lock)));
 }
 
 ALWAYS_INLINE bool chain_is_known(uint64_t chain)
@@ -41,12 +68,5 @@ ALWAYS_INLINE bool chain_is_known(uint64_t chain)
 }
 
 void chain_remember(uint64_t chain);
-
-/* Adds that the calling thread took `wanted` while it had `held`, one of its list. If that is news and closes a cycle
- * in which all threads could be waiting at once, returns it, for the caller to give to arena_free. */
-struct lock_cycle *lock_graph_add(struct thread *thread, const struct hold *held, const struct hold *wanted);
-
-/* The lock at this address is gone. */
-void lock_graph_forget(const void *lock);
 
 #endif

@@ -1,0 +1,160 @@
+#include "tracer/checks/lifetime/running_threads.h"
+
+#include "tracer/model/objects/site.h"
+#include "tracer/model/threads/callback.h"
+#include "tracer/model/threads/handover.h"
+#include "tracer/options/libraries.h"
+#include "tracer/os/array.h"
+#include "tracer/os/map.h"
+#include "tracer/os/module.h"
+#include "tracer/os/system.h"
+
+#include <stdio.h>
+#include <time.h>
+
+enum { SETTLING_NAPS = 30, NAP_NANOSECONDS = 1000000 };
+
+struct running {
+    const struct thread *thread;
+    bool is_busy; /* else it waits for another thread of the program, as those of a pool do between jobs */
+    bool has_used_handles;
+    unsigned started_by; /* the module */
+};
+
+static ARRAY(struct running) threads;         /* other than the caller, and the idle ones of drivers */
+static struct map by_number, awaited;         /* threads: all, and by the condition or semaphore that they wait on */
+static struct map by_maker, by_use, by_place; /* those of the array: by number, handle, and site that they serve */
+static struct map due;                        /* callbacks, by their event and their user data */
+static const struct running *in_callback;     /* it may have been handed anything */
+
+static bool is_in_call_or_callback(const struct thread *thread)
+{
+    return LOAD(thread->forwarded) || LOAD(thread->callback_depth);
+}
+
+/* The system knows of the waits that we do not hook, such as OpenMP's. Its threads spin for a while before they wait.
+ * A thread whose wait has a time limit goes on by itself. */
+static bool is_parked(const struct thread *thread, unsigned *naps)
+{
+    char path[64], state[128];
+    snprintf(path, sizeof path, "/proc/self/task/%d/syscall", LOAD(thread->system_id));
+    while (!is_in_call_or_callback(thread) && system_read_file(path, state, sizeof state)) {
+        long call = SYS_sched_yield; /* also for "running" */
+        unsigned long time_limit = 0;
+        sscanf(state, "%ld %*x %*x %*x %lx", &call, &time_limit); /* NOLINT(cert-err34-c): the system wrote it */
+        if (call != SYS_sched_yield)
+            return (call == SYS_futex && !time_limit) || call == SYS_pause;
+        if (++*naps > SETTLING_NAPS)
+            break;
+        SYSTEM(nanosleep, &(struct timespec){.tv_nsec = NAP_NANOSECONDS});
+    }
+    return false;
+}
+
+static void add_once(struct map *map, uintptr_t key, const void *item)
+{
+    if (key && !map_find(map, key))
+        map_add(map, key, (void *)item);
+}
+
+static bool has_taken_from(const struct thread *thread, const struct object *object)
+{
+    return object->created_by != thread->number && LOAD(object->site->counters->released);
+}
+
+static void look_at(struct running *running, unsigned *naps)
+{
+    const struct thread *thread = running->thread;
+    const struct stack *start = model_of(thread)->started_at;
+    for (unsigned i = 0; start && i < start->depth && !running->started_by; i++)
+        if (!library_is(module_frame_path(start->frames[i]), LIBRARY_WRAPS_THREADS))
+            running->started_by = start->frames[i].module;
+    running->is_busy = running->is_busy || !is_parked(thread, naps);
+    if (LOAD(thread->callback_depth) && thread->born_in_driver)
+        in_callback = running;
+    add_once(&by_maker, thread->number + 1, running);
+    add_once(&awaited, (uintptr_t)LOAD(model_of(thread)->waits_on), thread);
+    for (unsigned i = 0; i < THREAD_CACHED_OBJECTS; i++) {
+        const struct object *object = LOAD(thread->cached_objects[i]);
+        const struct site *site = object ? LOAD(object->site) : NULL;
+        if (!site)
+            continue;
+        running->has_used_handles = true;
+        if (LOAD(object->references) && running->is_busy) /* a released one's handle may be another's by now */
+            add_once(&by_use, (uintptr_t)object->handle, running);
+        if (has_taken_from(thread, object))
+            add_once(&by_place, (uintptr_t)site->first_of_place, running);
+    }
+}
+
+void running_threads_list(void)
+{
+    lock_take(&thread_list.lock);
+    LIST_EACH (struct thread, thread, thread_list.live, link) {
+        map_add(&by_number, thread->number, thread);
+        if (thread != current_thread && (!thread->born_in_driver || is_in_call_or_callback(thread)))
+            *ARRAY_NEXT(threads) = (struct running){thread, .is_busy = is_in_call_or_callback(thread)};
+    }
+    lock_drop(&thread_list.lock);
+
+    unsigned naps = 0;
+    ARRAY_EACH (running, threads)
+        look_at(running, &naps);
+    for (unsigned i = 0; i < THREAD_CACHED_OBJECTS; i++) { /* it may have been the worker of a thread that goes on */
+        const struct object *object = current_thread->cached_objects[i];
+        if (object && object->site && has_taken_from(current_thread, object) &&
+            map_find(&by_maker, object->created_by + 1))
+            add_once(&by_place, (uintptr_t)object->site->first_of_place, map_find(&by_maker, object->created_by + 1));
+    }
+
+    lock_take(&callback_list.lock);
+    LIST_EACH (const struct callback, callback, callback_list.outstanding, link) {
+        const struct object *event = object_if_alive(callback->object);
+        if (event && callback->kind->trigger == TRIGGER_EVENT && !callback->was_left && callback_can_run(callback)) {
+            add_once(&due, (uintptr_t)event->handle, callback);
+            add_once(&due, (uintptr_t)callback->user_data, callback);
+        }
+    }
+    lock_drop(&callback_list.lock);
+}
+
+/* The threads of an unrelated library, such as a BLAS, get no handles. */
+static bool may_work_for(const struct running *running, const struct stack *creation)
+{
+    for (unsigned i = 0; i < creation->depth; i++)
+        if (creation->frames[i].module == running->started_by)
+            return true;
+    return running->has_used_handles;
+}
+
+/* A queue of work is out of sight, but not all that goes with one. Its worker has taken other handles of the place, or
+ * has yet to hear the creator's last signal, or polls under a lock. One that waits for that signal has seen the queue. */
+static struct releaser worker_for(const struct object *object)
+{
+    const struct thread *creator = map_find(&by_number, object->created_by);
+    const void *signal = handover_last_signalled(creator);
+    bool is_unheard = signal && !map_find(&awaited, (uintptr_t)signal);
+    bool has_shared = signal || !creator || locks_of(creator)->stacks_taken;
+    const struct running *worker = map_find(&by_place, (uintptr_t)object->site->first_of_place);
+    bool has_backlog = is_unheard || (worker && worker->is_busy);
+    ARRAY_EACH (running, threads)
+        if (!worker && running->thread != creator && (is_unheard || (has_shared && running->is_busy)) &&
+            may_work_for(running, object->site->stack->native))
+            worker = running;
+    if (!worker)
+        return (struct releaser){0};
+    return (struct releaser){worker->thread->number, has_backlog ? UINT64_MAX : MOST_HANDLES_IN_WORK};
+}
+
+struct releaser possible_releaser(const struct object *object)
+{
+    if (map_find(&due, (uintptr_t)object->handle))
+        return (struct releaser){RECORD_NO_THREAD, UINT64_MAX};
+    const struct running *holder = map_find(&by_use, (uintptr_t)object->handle);
+    holder = holder ? holder : map_find(&by_maker, object->created_by + 1);
+    struct releaser worker = worker_for(object);
+    holder = holder ? holder : in_callback;
+    uint64_t most_held = !holder ? 0 : holder->is_busy ? MOST_HANDLES_IN_WORK : 1;
+    return most_held && most_held >= worker.most_handles ? (struct releaser){holder->thread->number, most_held}
+                                                         : worker;
+}
