@@ -53,7 +53,7 @@ static uint64_t hash_heading(const struct finding *finding, enum severity severi
 static uint64_t hash_frame(uint64_t hash, const struct frame *frame, bool is_own)
 {
     if (frame->language == LANGUAGE_PYTHON)
-        return hash_text(hash_text(hash, python_function_name(frame->function)), base_name(frame->file));
+        return hash_text(hash_text(hash, frame->function), base_name(frame->file));
     /* A system library's names and files depend on whether its debug information is installed. */
     if (frame->function && is_own)
         return hash_text(hash_text(hash, unqualified_name(frame->function)),
@@ -89,15 +89,17 @@ static uint64_t hash_callers(const struct backtrace *trace, enum version version
     uint64_t hash = 0;
     int taken = 0;
     const char *module = NULL;
+    const struct frame *entry = NULL; /* in a test suite it is the test, however deep its helpers go */
     foreach (frame, &trace->frames) {
         if (rank_of(frame, version) != highest || (highest <= LIBRARY && frame->module == module))
             continue;
-        hash = hash_frame(hash, frame, highest == OWN);
         module = frame->module;
-        if (++taken == FINGERPRINT_FRAMES)
-            break;
+        if (taken++ < FINGERPRINT_FRAMES)
+            hash = hash_frame(hash, frame, highest == OWN);
+        else if (highest == OWN && frame->language == LANGUAGE_PYTHON && *frame->function != '<')
+            entry = frame;
     }
-    return hash;
+    return entry ? hash_frame(hash, entry, true) : hash;
 }
 
 /* Of a name such as "argument 0 (in) of kernel add_one", only symbols such as add_one or clFinish outlast an edit. */

@@ -75,6 +75,20 @@ def test_a_fingerprint_has_nothing_that_differs_between_versions_of_python(tmp_p
     assert plain == nested != other
 
 
+def test_a_baseline_tells_two_tests_apart_however_deep_their_common_helpers_go(tmp_path):
+    body = f"""
+def helper(depth):
+    helper(depth - 1) if depth else {LEAK}
+def test_old():
+    helper(5)
+def test_new():
+    helper(5)
+"""
+    (tmp_path / "baseline").write_text(json.dumps(run_script(tmp_path, body + "test_old()").report))
+    assert run_script(tmp_path, body + "test_old()", "--baseline=baseline").status == 0
+    assert run_script(tmp_path, body + "test_new()", "--baseline=baseline").status == 66
+
+
 def test_every_format_names_the_test_and_leads_to_the_python_line(tmp_path):
     (tmp_path / ".git").mkdir()
     test = "test_app.py::test_処理[<b>&]"

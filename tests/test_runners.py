@@ -82,6 +82,12 @@ def test_a_baseline_of_one_race_does_not_hide_a_second_in_another_test(suite, py
     assert "queue-race" not in done.stderr and "1 error, 1 in the baseline" in done.stderr
 
 
+def test_a_tests_failure_folds_the_findings_of_one_function(suite):
+    suite.write_with_ctypes("def test_thrice():\n" + "    release(released_event())\n" * 3)
+    assert suite.run().returncode == 1 and len(suite.findings) == 3
+    assert [suite.failures["test_thrice"].count(start) for start in ("SUMMARY: xpusan:", "xpusan: also")] == [1, 2]
+
+
 VARIED = """
 @pytest.fixture
 def bad_set_up():

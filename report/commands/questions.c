@@ -38,16 +38,28 @@ static void write_errors(FILE *out, struct session *session, const char *test)
     finding_list *found = table_get(&session->report.findings_by_test, (uintptr_t)test);
     if (!found)
         return;
-    foreach (entry, found) {
-        struct finding *finding = *entry, in_this_test = *finding;
-        if (finding->visibility != SHOWN || finding->severity < session->options.fail_on)
+    struct report told = {0};
+    foreach (finding, found) {
+        if ((*finding)->visibility != SHOWN || (*finding)->severity < session->options.fail_on)
             continue;
-        finding->is_told_to_runner = true;
+        (*finding)->is_told_to_runner = true;
         /* Other tests may have had it before, and in other processes. */
-        in_this_test.test = test;
-        print_finding(&(struct printer){.out = out, .report = &session->report}, &in_this_test);
+        struct finding *in_this_test = *list_add(&told.findings) = allocate(sizeof *in_this_test);
+        *in_this_test = **finding;
+        in_this_test->test = test;
+    }
+    const struct printer printer = {.out = out, .report = &session->report};
+    family_list families = families_of(&told);
+    foreach (family, &families) {
+        print_finding(&printer, *family->members.items);
+        for (size_t i = 1; i < family->members.count; i++)
+            print_folded(&printer, family, i);
         fputc('\n', out);
     }
+    families_free(&families);
+    foreach (copy, &told.findings)
+        free(*copy);
+    free(told.findings.items);
     found->count = 0;
 }
 

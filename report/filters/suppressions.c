@@ -154,7 +154,7 @@ static const struct frame *python_place(const struct backtrace *trace)
 static const char *place_name(const struct frame *frame, bool by_line)
 {
     const char *file = *frame_path(frame) == '/' ? base_name(frame->file) : frame_path(frame);
-    return by_line ? format("%s:%d", file, frame->line) : format("%s:%s", file, python_function_name(frame->function));
+    return by_line ? format("%s:%d", file, frame->line) : format("%s:%s", file, frame->function);
 }
 
 static void try_python_place(struct search *search, const struct stack *stack)
@@ -216,7 +216,7 @@ const char *suppression_for(const struct finding *finding)
     const char *kind = kind_name(finding->kind);
     const struct frame *python = place ? python_place(finding_stack(finding)->trace) : NULL;
     if (python) /* code outside any function, and a lambda, are known only by their line */
-        return format("%s:^%s$", kind, as_pattern(place_name(python, *python_function_name(python->function) == '<')));
+        return format("%s:^%s$", kind, as_pattern(place_name(python, *python->function == '<')));
     if (place && place->function)
         return format("%s:^%s$", kind, as_pattern(place->function));
     if (place && place->module)

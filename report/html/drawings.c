@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { WIDTH = 760, MOST_EDGES = 16, LONGEST_LABEL = 34, MOST_LINES = 8 };
+enum { WIDTH = 760, MOST_EDGES = 16, LONGEST_LABEL = 34, LONGEST_FILE_NAME = 25, MOST_LINES = 8 };
 
 struct point {
     double x, y;
@@ -34,7 +34,7 @@ static void draw_box(FILE *out, struct point centre, double width, double height
 static const char *short_place(const struct stack *stack)
 {
     const struct frame *own = own_frame(stack->trace);
-    return own && own->line ? format("%s:%d", base_name(own->file), own->line) : "";
+    return own && own->line ? format("%s:%d", cut_short(base_name(own->file), LONGEST_FILE_NAME), own->line) : "";
 }
 
 void draw_definitions(FILE *out)

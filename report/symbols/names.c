@@ -87,12 +87,6 @@ const char *unqualified_name(const char *function)
     return intern_part(name, strcspn(name, "["));
 }
 
-const char *python_function_name(const char *function)
-{
-    const char *dot = strrchr(function, '.');
-    return intern(dot ? dot + 1 : function);
-}
-
 const char *unversioned_name(const char *module)
 {
     const char *name = base_name(module), *suffix = strstr(name, ".so.");

@@ -14,9 +14,6 @@ const char *readable_name(const char *function);
 /* "allocate" for "cl::SVMAllocator<int>::allocate". Debug information does not always give more. */
 const char *unqualified_name(const char *function);
 
-/* "step" for "Pipeline.step". Pythons before 3.11 give no more. */
-const char *python_function_name(const char *function);
-
 /* "libavfilter.so" for "/usr/lib/libavfilter.so.8.44". */
 const char *unversioned_name(const char *module);
 

@@ -49,6 +49,11 @@ static void render(struct report *report)
         require(suppressions_parse(&rules, suppression_for(*finding), "generated"));
         suppressions_free(&rules);
     }
+    family_list families = families_of(report);
+    foreach (family, &families)
+        for (size_t i = 1; i < family->members.count; i++)
+            print_folded(&printer, family, i);
+    families_free(&families);
     print_totals(&printer);
     print_balance(printer.out, report);
     fflush(printer.out);
