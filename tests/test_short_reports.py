@@ -99,6 +99,28 @@ def test_a_race_is_drawn_in_the_order_of_its_commands_with_readable_kernel_names
     assert [side[0].text.split()[0] for side in race.find("div[@class='sides']")] == ["clEnqueueFillBuffer", "kernel"]
 
 
+@pytest.mark.parametrize(
+    ("symbol", "name"),
+    [
+        ("_Z5saxpyPfS_i", "saxpy"),
+        ("_ZTSN12_GLOBAL__N_15ScaleE", "Scale"),
+        ("_ZTSZZ4mainENKUlRN4sycl3_V17handlerEE_clES2_EUlNS0_2idILi1EEEE_", "main::{lambda#1}::{lambda#1}"),
+        (
+            "_ZTSN4sycl3_V16detail19__pf_kernel_wrapperIZZ4mainENKUlRNS0_7handlerEE_clES4_E9VectorAddEE",
+            "__pf_kernel_wrapper<main::{lambda#1}::VectorAdd>",
+        ),
+        ("_ZTSZZ4mainENKUlRN4sy", "_ZTSZZ4mainENKUlRN4sy"),
+        ("scale_Z5saxpyPfS_i", "scale_Z5saxpyPfS_i"),
+    ],
+)
+def test_kernel_names_are_demangled_in_findings_and_notes(tmp_path, symbol, name):
+    log = Log().finding("queue-race", 1, message=f"kernel {symbol}, again")
+    log.unchecked(f"kernel {symbol} has no source")
+    report = launch(tmp_path, log).report
+    assert report["findings"][0]["message"] == f"kernel {name}, again"
+    assert report["unchecked"][0]["message"] == f"kernel {name} has no source"
+
+
 @pytest.mark.parametrize("name", ["画像処理", "معالجة", "обработка", "🧪"])
 def test_long_names_in_any_script_are_cut_between_characters(tmp_path, name):
     sides = [{"frames": 1, "actor": queue, "subject": "a" + name * 40} for queue in ("Q1", "Q2")]

@@ -51,12 +51,30 @@ const char *readable_name(const char *function)
     return function;
 }
 
-/* SYCL names a kernel by the symbol of its type's name. */
+/* SYCL names a kernel by the symbol of its type's name. That is often a lambda inside a lambda, in a wrapper's template
+ * arguments, so those stay and the parameters go. */
 static const char *kernel_name(const char *symbol)
 {
-    static const char type_prefix[] = "typeinfo name for ";
-    const char *name = demangled_name(symbol);
-    return readable_name(starts_with(name, type_prefix) ? name + strlen(type_prefix) : name);
+    static const char *const noise[] = {"typeinfo name for ", "::operator()",
+                                        "sycl::_V1::detail::", "(anonymous namespace)::"};
+    struct bytes name;
+    FILE *out = collect(&name);
+    int level = 0;
+    for (const char *at = demangled_name(symbol); *at;) {
+        size_t skipped = 0;
+        for (size_t i = 0; i < LENGTH_OF(noise); i++)
+            skipped = starts_with(at, noise[i]) ? strlen(noise[i]) : skipped;
+        if (skipped) {
+            at += skipped;
+            continue;
+        }
+        level += *at == '(';
+        if (!level)
+            fputc(*at, out);
+        level -= *at == ')';
+        at += starts_with(at, ") const") ? strlen(") const") : 1;
+    }
+    return without_arguments(collect_interned(out, &name), 2, "<…>");
 }
 
 static bool is_in_symbol(char character)
