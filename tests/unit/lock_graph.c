@@ -1,6 +1,6 @@
 /* The lock graph, against a matrix of the nestings and a search that tries every path. */
-#include "tracer/model/threads/lock_graph.h"
 #include "tests/unit/unit.h"
+#include "tracer/model/threads/lock_arcs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -173,6 +173,22 @@ START_TEST(a_large_order_has_no_cycle_until_one_nesting_goes_against_it)
 }
 END_TEST
 
+/* Each lock goes between the last two, which halves the room there. */
+START_TEST(locks_that_are_put_between_others_again_and_again_keep_ranks_of_their_own)
+{
+    enum { MANY = 20000 };
+    int bounds[2] = {0, 1}, cycles = 0;
+    for (int i = 2; i < MANY; i++) {
+        cycles += nest_plainly(bounds[0], i) || nest_plainly(i, bounds[1]);
+        bounds[_i < 2 ? _i : i % 2] = i;
+    }
+    ck_assert_int_eq(cycles, 0);
+    ck_assert_uint_lt(lock_graph_new_search(), 2 * MANY); /* at most one for each nesting, to move a lock */
+    struct lock_cycle *cycle = nest_plainly(bounds[1], bounds[0]);
+    ck_assert(cycle && cycle->length == 2);
+}
+END_TEST
+
 START_TEST(forgetting_memory_forgets_just_the_locks_that_begin_in_it)
 {
     enum { MANY = 1000 };
@@ -181,6 +197,7 @@ START_TEST(forgetting_memory_forgets_just_the_locks_that_begin_in_it)
         int first = below(MANY), count = 1 + below(MANY - first), wrong = 0;
         for (int i = 0; i < MANY; i++)
             numbers[i] = lock_number(&(struct hold){.lock = memory[i]});
+        ck_assert(lock_graph_may_know((uintptr_t)memory[first], (uintptr_t)memory[first] + 1));
         forget(first, count);
         ck_assert_uint_eq(known_locks.count, MANY - count);
         for (int i = 0; i < MANY; i++)
@@ -210,6 +227,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_new_nesting_gives_the_shortest_cycle_through_it_while_locks_come_and_go);
     tcase_add_test(tests, with_readers_and_outer_locks_each_cycle_can_deadlock_and_no_pair_is_missed);
     tcase_add_loop_test(tests, a_large_order_has_no_cycle_until_one_nesting_goes_against_it, 0, 3);
+    tcase_add_loop_test(tests, locks_that_are_put_between_others_again_and_again_keep_ranks_of_their_own, 0, 3);
     tcase_add_test(tests, forgetting_memory_forgets_just_the_locks_that_begin_in_it);
     tcase_add_test(tests, a_chain_leaves_the_cache_with_one_of_its_locks);
 }

@@ -9,7 +9,7 @@
 
 enum { FIRST_LOOK_MS = 50, SECOND_LOOK_MS = 450, LATER_LOOKS_MS = 1000 };
 
-void on_lock_memory_freed(uintptr_t begin, uintptr_t end)
+void on_lock_memory_freed_slowly(uintptr_t begin, uintptr_t end)
 {
     if (current_thread && unlikely(locks_of(current_thread)->count))
         held_remove_within(current_thread, begin, end);

@@ -55,7 +55,14 @@ ALWAYS_INLINE bool locks_may_be_freed(void)
 {
     return LOAD(known_locks.freeable);
 }
-void on_lock_memory_freed(uintptr_t begin, uintptr_t end);
+
+void on_lock_memory_freed_slowly(uintptr_t begin, uintptr_t end);
+ALWAYS_INLINE void on_lock_memory_freed(uintptr_t begin, uintptr_t end)
+{
+    if (unlikely(lock_graph_may_know(begin, end)) || (current_thread && unlikely(locks_of(current_thread)->count)))
+        on_lock_memory_freed_slowly(begin, end);
+}
+
 void on_library_closed(void);
 
 /* Before an attempt to take a lock. If the thread has it listed and it is free, a new one was put in its place. */

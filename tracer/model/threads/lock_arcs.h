@@ -9,7 +9,8 @@ enum arc_end { HELD, WANTED };
 
 struct vertex {
     const void *lock;
-    int64_t rank;                /* no arc leads to a lower one, so all locks of a cycle have the same */
+    struct rank
+        *rank; /* no arc leads to a lower one, so all locks of a cycle have the same. NULL before its first arc */
     ARRAY(struct arc *) arcs[2]; /* by the end that this is */
     uint32_t seen_in[2];         /* the last search that reached it, by the end that it leaves vertices from */
     const struct lock_type *type;
@@ -37,6 +38,7 @@ uint32_t lock_graph_new_search(void);
 
 /* lock_ranks.c. Moves vertices so that a new arc, too, leads to no lower rank. */
 void ranks_admit(const struct arc *arc);
+void rank_set(struct vertex *vertex, struct rank *rank);
 
 /* lock_cycles.c */
 bool arc_has_outer(const struct arc *arc, uintptr_t outer); /* at least as firmly */

@@ -3,15 +3,10 @@
 
 #include <dlfcn.h>
 
-/* Addresses are folded into slots of 16 bytes. A lock's first rank is its address, which many programs lock by. */
-enum { SLOT_SHIFT = 4, SLOTS = 1 << 24, SLOTS_PER_WORD = 64, RANK_SHIFT = 14 };
-
 _Alignas(CACHE_LINE_BYTES) uint64_t known_chains[CHAIN_SETS][CHAIN_WAYS];
 uint64_t chain_salts[CHAIN_SALTS];
+uint64_t used_slots[SLOTS / SLOTS_PER_WORD];
 FORK_RESET struct known_locks known_locks;
-
-/* The slots that may have a vertex. Most frees look at one word of it, with no lock. */
-static uint64_t used_slots[SLOTS / SLOTS_PER_WORD];
 
 static FORK_RESET struct {
     struct lock lock;
@@ -93,6 +88,7 @@ static void remove_vertex(struct vertex *vertex)
             remove_arc(vertex->arcs[end].at[vertex->arcs[end].count - 1]);
         ARRAY_FREE(vertex->arcs[end]);
     }
+    rank_set(vertex, NULL);
     map_remove(&graph.vertices, slot_of(vertex->lock), vertex);
     update_slot(slot_of(vertex->lock));
     list_remove(&graph.by_age, &vertex->by_age);
@@ -113,7 +109,6 @@ static struct vertex *vertex_for(const void *lock)
     struct dl_find_object module;
     vertex = arena_alloc(sizeof *vertex);
     vertex->lock = lock;
-    vertex->rank = (int64_t)((uintptr_t)lock << RANK_SHIFT);
     vertex->is_static = _dl_find_object((void *)lock, &module) == 0;
     vertex->is_freeable = !vertex->is_static && !(current_thread && is_on_stack_of(current_thread, lock));
     map_add(&graph.vertices, slot_of(lock), vertex);

@@ -37,6 +37,19 @@ extern __attribute__((visibility("hidden"))) struct known_locks {
     unsigned count, freeable; /* while none is in memory that can be freed, a free has nothing to tell */
 } known_locks;
 
+/* Addresses are folded into slots of 16 bytes. A bit says whether a known lock may begin in one. */
+enum { SLOT_SHIFT = 4, SLOTS = 1 << 24, SLOTS_PER_WORD = 64 };
+extern __attribute__((visibility("hidden"))) uint64_t used_slots[SLOTS / SLOTS_PER_WORD];
+
+/* For a small block, that takes one look. */
+ALWAYS_INLINE bool lock_graph_may_know(uintptr_t begin, uintptr_t end)
+{
+    size_t first = begin >> SLOT_SHIFT, last = (end - 1) >> SLOT_SHIFT;
+    uint64_t word = LOAD(used_slots[first % SLOTS / SLOTS_PER_WORD]);
+    return (first ^ last) >= SLOTS_PER_WORD || (word >> first % SLOTS_PER_WORD)
+                                                   << (SLOTS_PER_WORD - 1 - (last - first));
+}
+
 /* A chain is a thread's held locks and the one that it takes. Those in this cache need no second look. */
 enum { CHAIN_SETS = 1 << 15, CHAIN_WAYS = 8, CHAIN_SALTS = 1 << 13 };
 extern __attribute__((visibility("hidden"))) uint64_t known_chains[CHAIN_SETS][CHAIN_WAYS];

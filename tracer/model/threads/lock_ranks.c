@@ -5,7 +5,13 @@
  * then fits between them. That costs what has to move, however large the graph is. */
 #include "tracer/model/threads/lock_arcs.h"
 
-static const int64_t open_span = 1LL << 32;
+/* The ranks form a ring that begins at `lowest`, which has no members. Their labels rise along it, modulo 2^64. */
+struct rank {
+    struct rank *previous, *next;
+    uint64_t label;
+    uint32_t members;
+};
+static FORK_RESET struct rank lowest;
 
 /* It leaves each vertex by the arcs of which that is the end `from`: HELD for the one that runs forwards. */
 static FORK_RESET struct side {
@@ -17,9 +23,42 @@ static FORK_RESET struct side {
 static FORK_RESET uint32_t search;
 static FORK_RESET bool sides_met;
 
+static bool is_lower(const struct vertex *a, const struct vertex *b)
+{
+    return a->rank->label - lowest.label < b->rank->label - lowest.label;
+}
+
+/* Where labels are crowded, it spreads out the first n that span more than n * n. That costs log n on average (Dietz
+ * and Sleator's order maintenance). */
+static struct rank *new_rank_after(struct rank *before)
+{
+    uint64_t count = 1, span;
+    struct rank *rank = before->next;
+    for (; (span = rank == before ? UINT64_MAX : rank->label - before->label) <= (count + 1) * (count + 1); count++)
+        rank = rank->next;
+    rank = arena_alloc(sizeof *rank);
+    *rank = (struct rank){.previous = before, .next = before->next};
+    before->next = rank->next->previous = rank;
+    for (uint64_t i = 1; i <= count; i++, rank = rank->next)
+        rank->label = before->label + i * (span / (count + 1));
+    return before->next;
+}
+
+void rank_set(struct vertex *vertex, struct rank *rank)
+{
+    struct rank *old = vertex->rank;
+    if ((vertex->rank = rank))
+        rank->members++;
+    if (old && !--old->members) {
+        old->previous->next = old->next;
+        old->next->previous = old->previous;
+        arena_free(old, sizeof *old);
+    }
+}
+
 static bool comes_first(const struct side *side, const struct vertex *a, const struct vertex *b)
 {
-    return side->from == HELD ? a->rank < b->rank : a->rank > b->rank;
+    return side->from == HELD ? is_lower(a, b) : is_lower(b, a);
 }
 
 static void reach(struct side *side, struct vertex *vertex)
@@ -69,21 +108,26 @@ static const struct vertex *bound(const struct side *side, const struct side *ot
 static void place_between(const struct side *forwards, const struct side *backwards)
 {
     const struct vertex *low = bound(backwards, forwards), *high = bound(forwards, backwards);
-    int64_t span = low && high ? high->rank - low->rank : open_span + (int64_t)(hash_word(search) % open_span);
-    int64_t rank = low ? low->rank : high->rank - span, former = 0;
+    struct rank *rank = low ? low->rank : &lowest, *former = NULL;
+    bool merges = sides_met || (high && high->rank == rank);
     uint32_t before = backwards->passed.count, count = before + forwards->passed.count;
-    int64_t step = sides_met ? 0 : span / (count + 1);
     for (uint32_t i = 0; i < count; i++) {
         struct vertex *vertex = i < before ? backwards->passed.at[before - 1 - i] : forwards->passed.at[i - before];
-        rank += !i || vertex->rank != former ? step : 0;
+        if (!merges && vertex->rank != former)
+            rank = new_rank_after(rank);
         former = vertex->rank;
-        vertex->rank = rank;
+        rank_set(vertex, rank);
     }
 }
 
 void ranks_admit(const struct arc *arc)
 {
-    if (likely(arc->ends[HELD]->rank <= arc->ends[WANTED]->rank))
+    if (unlikely(!lowest.next))
+        lowest.previous = lowest.next = &lowest;
+    for (enum arc_end end = HELD; end <= WANTED; end++)
+        if (!arc->ends[end]->rank)
+            rank_set(arc->ends[end], new_rank_after(end == HELD ? &lowest : lowest.previous));
+    if (likely(!is_lower(arc->ends[WANTED], arc->ends[HELD])))
         return;
     search = lock_graph_new_search();
     sides_met = false;
@@ -96,7 +140,6 @@ void ranks_admit(const struct arc *arc)
     struct side *forwards = &sides[HELD], *backwards = &sides[WANTED];
     do
         pass_next(work_after_next(forwards) <= work_after_next(backwards) ? forwards : backwards);
-    while (forwards->front.count && backwards->front.count &&
-           forwards->front.at[0]->rank <= backwards->front.at[0]->rank);
+    while (forwards->front.count && backwards->front.count && is_lower(forwards->front.at[0], backwards->front.at[0]));
     place_between(forwards, backwards);
 }
