@@ -129,6 +129,23 @@ def test_two_versions_in_one_process_each_keep_their_own_callers(tmp_path):
     assert (result.status, result.stderr, result.stdout) == (0, "", "35\n" * 80)
 
 
+def test_a_copy_whose_calls_are_hidden_is_listed_once_it_makes_a_primitive(tmp_path):
+    module = compile_program(PRIMITIVES, tmp_path, "-shared", "-fPIC", *flags(3))
+    # The module's calls go straight to the library, as those to a static copy do.
+    script = "from ctypes import *; import os, sys; CDLL(sys.argv[1]); module = CDLL(sys.argv[2], os.RTLD_DEEPBIND)\n"
+    script += "module.main(2, (c_char_p * 2)(b'', sys.argv[3].encode()))"
+    command = [sys.executable, "-c", script, prefix(3) / "lib/libdnnl.so", module]
+    assert "linked statically or otherwise hidden" in sanitize([*command, "correct"], env=ONE_THREAD).stderr
+    assert sanitize([*command, "nothing"], env=ONE_THREAD).stderr == ""
+
+
+@pytest.mark.full
+def test_the_static_copy_in_pytorch_is_listed():
+    script = "import torch; torch.nn.Conv2d(8, 8, 3)(torch.ones(2, 8, 32, 32))"
+    result = sanitize([conda_prefix("torch") / "bin/python", "-c", script])
+    assert result.status == 0 and "the oneDNN in libtorch_cpu.so is linked statically" in result.stderr
+
+
 @pytest.mark.parametrize("scenario", ["one_thread", "four_threads", "pool", "steal_other"])
 def test_correct_attention_is_silent(attention, scenario):
     result = sanitize([attention, scenario])

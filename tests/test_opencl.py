@@ -225,6 +225,26 @@ def test_a_driver_whose_calls_pass_us_by_is_listed_as_unchecked(routes):
     assert len(result.report["unchecked"]) == 1
 
 
+def test_a_driver_that_is_preloaded_before_xpusan_gives_125(tmp_path):
+    """That is what Oclgrind's launcher does."""
+    (tmp_path / "driver.c").write_text("int clGetPlatformIDs(void) { return 0; }")
+    (tmp_path / "main.c").write_text("int clGetPlatformIDs(void); int main(void) { return clGetPlatformIDs(); }")
+    driver = compile_program(tmp_path / "driver.c", tmp_path, "-shared").rename(tmp_path / "liboclgrind-rt.so")
+    program = compile_program(tmp_path / "main.c", tmp_path, "-lOpenCL")
+    result = sanitize(["sh", "-c", 'LD_PRELOAD="$0:$LD_PRELOAD" "$1"; true', driver, program])
+    assert result.status == 125 and "comes before libxpusan.so" in result.stderr
+    assert run([program], env={"LD_PRELOAD": f"{driver}:{PRELOAD}"}).returncode == 125
+
+
+@pytest.mark.full
+def test_oclgrind_hides_the_calls_unless_it_starts_xpusan(tmp_path):
+    command = [compile_program(ROOT / "tests/cases/handle-leak__double_retain.c", tmp_path, "-lOpenCL"), "bug"]
+    if not shutil.which("oclgrind"):
+        pytest.skip("oclgrind is missing: scripts/setup bench installs it where the distribution has it")
+    assert sanitize(["oclgrind", *command]).status == 125
+    assert run(["oclgrind", XPUSAN, *command]).returncode == 66
+
+
 def symbols(*nm_arguments):
     return {line.split()[-1].split("@")[0] for line in run(["nm", *nm_arguments]).stdout.splitlines()}
 

@@ -94,6 +94,16 @@ def test_a_fault_with_usm_is_reported_and_its_fix_is_silent(judge, driver, scena
     judge(driver, scenario, *USM[scenario])
 
 
+@pytest.mark.parametrize("context", ["keep", "release"])
+@pytest.mark.parametrize(("driver", "memory"), [*on(DEBIAN, "svm"), *on(INTEL, "svm", "usm")])
+def test_what_a_driver_frees_for_the_program_is_a_leak_and_no_invalid_free(tmp_path, driver, memory, context):
+    leftovers = compile_program(SOURCE.with_name("leftovers.c"), tmp_path, "-lOpenCL")
+    env = {"OCL_ICD_VENDORS": conda_prefix(driver) / "etc/OpenCL/vendors"} if driver else {}
+    result = sanitize([leftovers, memory, context], env=env)
+    assert set(result.kinds) == {("handle-leak", "error")}, result.stderr
+    assert f"16 {memory} from" in result.stderr
+
+
 def test_a_device_address_replaces_a_released_argument_and_is_listed_as_unchecked(program):
     env = {"OCL_ICD_VENDORS": conda_prefix(CONDA_POCL) / "etc/OpenCL/vendors"}
     result = sanitize([program, "device_address_replaces_argument", "fixed"], env=env)

@@ -1,5 +1,6 @@
 """The preload in hostile processes: it must not crash, hang, cry wolf or go blind in silence."""
 
+import ctypes
 import functools
 import os
 import shutil
@@ -13,6 +14,7 @@ ALONE = {"LD_PRELOAD": PRELOAD}
 STARTERS = (
     *("execve", "execvpe", "execle", "fexecve", "execveat", "execv", "execvp", "execl", "execlp"),
     *("vfork", "posix_spawn", "posix_spawnp", "system", "popen"),
+    *(name for name in ("pidfd_spawn", "pidfd_spawnp") if hasattr(ctypes.CDLL("libc.so.6"), name)),
 )
 STORMS = (
     *("thousand_threads", "many_queues", "fork_storm", "fork_in_callback"),
@@ -244,9 +246,20 @@ def test_a_process_whose_record_folder_is_gone_reports_for_itself_and_fails_the_
 def test_out_of_memory_the_program_runs_on_and_the_report_says_what_went_unchecked(program, words):
     result = sanitize(swallowing_status(program, "no_memory", *words))
     assert (len(result.findings), result.stdout) == (len(words), "begun\nran on\n")
-    assert result.status != 0 and any("ran out of memory" in note for note in notes(result))
+    assert result.status == (66 if words else 125) and any("ran out of memory" in note for note in notes(result))
     alone = run([program, "no_memory", *words], env=ALONE)
     assert "ran out of memory" in alone.stderr and alone.stderr.count("SUMMARY") == len(words)
+    assert alone.returncode != 0
+
+
+@pytest.mark.parametrize("function", ["_exit", "quick_exit"])
+@pytest.mark.parametrize("releases", [False, True])
+def test_an_end_with_no_check_for_leaks_is_listed_if_handles_are_left(tmp_path, function, releases):
+    ending = "env_close(&e);" * releases + f"{function}(0);"
+    (tmp_path / "main.c").write_text(f'#include "case.h"\nint main(void) {{ env e = env_open(); {ending} }}')
+    result = sanitize([compile_program(tmp_path / "main.c", tmp_path, "-lOpenCL")])
+    result.assert_clean()
+    assert [f"with {function} while it held handles" in note for note in notes(result)] == [True] * (not releases)
 
 
 def test_a_killed_launcher_that_nobody_has_waited_for_counts_as_gone(program, tmp_path):

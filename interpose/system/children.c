@@ -26,6 +26,7 @@ struct start {
     pid_t *pid;
     const posix_spawn_file_actions_t *actions;
     const posix_spawnattr_t *attributes;
+    __typeof__(posix_spawn) *spawn;
 };
 
 static int forward(const struct start *start, char *const *environment)
@@ -40,8 +41,7 @@ static int forward(const struct start *start, char *const *environment)
     case EXECVEAT:
         return NEXT(execveat)(start->descriptor, start->path, start->words, environment, start->flags);
     default:
-        return (start->function == SPAWN ? NEXT(posix_spawn) : NEXT(posix_spawnp))(
-            start->pid, start->path, start->actions, start->attributes, start->words, environment);
+        return start->spawn(start->pid, start->path, start->actions, start->attributes, start->words, environment);
     }
 }
 
@@ -175,17 +175,19 @@ LIST_HOOK(execl, execve, false)
 LIST_HOOK(execle, execve, true)
 LIST_HOOK(execlp, execvpe, false)
 
-EXPORTED int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
-                         const posix_spawnattr_t *attributes, char *const words[], char *const environment[])
-{
-    return start_program(&(struct start){SPAWN, path, words, AT_FDCWD, 0, pid, actions, attributes}, environment);
-}
-
-EXPORTED int posix_spawnp(pid_t *pid, const char *name, const posix_spawn_file_actions_t *actions,
-                          const posix_spawnattr_t *attributes, char *const words[], char *const environment[])
-{
-    return start_program(&(struct start){SPAWNP, name, words, AT_FDCWD, 0, pid, actions, attributes}, environment);
-}
+#define SPAWN_HOOK(function, kind)                                                                                   \
+    EXPORTED int function(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,                   \
+                          const posix_spawnattr_t *attributes, char *const words[], char *const environment[])       \
+    {                                                                                                                \
+        return start_program(                                                                                        \
+            &(struct start){kind, path, words, AT_FDCWD, 0, pid, actions, attributes, NEXT(function)}, environment); \
+    }
+SPAWN_HOOK(posix_spawn, SPAWN)
+SPAWN_HOOK(posix_spawnp, SPAWNP)
+#if __GLIBC_PREREQ(2, 39)
+SPAWN_HOOK(pidfd_spawn, SPAWN)
+SPAWN_HOOK(pidfd_spawnp, SPAWNP)
+#endif
 
 /* system and popen take no environment, and other threads may be reading ours. So their shell sets our variables,
  * and hands the command to a second shell. */

@@ -476,6 +476,7 @@ void log_digest(struct log *log)
         return;
     const struct record_header *header = (const void *)log->data;
     log->exited = __atomic_load_n(&header->state, __ATOMIC_ACQUIRE) == RECORD_EXITED;
+    log->report->incomplete |= __atomic_load_n(&header->is_incomplete, __ATOMIC_ACQUIRE) != 0;
     log->used = live_number(log, offsetof(struct record_header, used));
     if (log->used < sizeof *header)
         return;

@@ -117,6 +117,7 @@ static void add_file(struct run_folder *folder, const char *name)
         const char *reason = strchr(name, '.') + 1;
         report_unchecked(folder->report, format("%.*s, and nothing was checked in that process afterwards",
                                                 (int)strcspn(reason, "."), reason));
+        folder->report->incomplete |= starts_with(reason, OUT_OF_MEMORY);
     } else if (ends_with(name, SAVED_RUN_SUFFIX)) {
         folder->report->incomplete |= !saved_merge(folder->report, path, &(struct saved_run){0});
     }

@@ -104,9 +104,19 @@ void on_unchecked_program(const char *name, const char *obstacle, bool replaces_
         self_report_at_exit(0);
 }
 
+static int end_early(const char *function, int status)
+{
+    /* A failing status tells of an error path, and a vfork child shares its parent's records. */
+    if ((status & 0xff) == 0 && LOAD(process.checking) && !interrupts_own_work() && SYSTEM(getpid) == process.pid) {
+        check_coverage();
+        note_leaks_unchecked(function);
+    }
+    return self_report_at_early_end(status);
+}
+
 int on_immediate_exit(int status)
 {
-    return self_report_at_early_end(status);
+    return end_early("_exit", status);
 }
 
 void on_quick_exit(int status)
@@ -117,7 +127,7 @@ void on_quick_exit(int status)
 /* Registered first, so it runs last. */
 static void after_quick_exit_handlers(void)
 {
-    int final = self_report_at_early_end(quick_exit_status);
+    int final = end_early("quick_exit", quick_exit_status);
     if (final != quick_exit_status)
         process_end_now(final);
 }

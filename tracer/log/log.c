@@ -264,6 +264,11 @@ void log_mark_exited(void)
         STORE(log_state.header->state, RECORD_EXITED);
 }
 
+void log_mark_incomplete(void)
+{
+    STORE(log_state.header->is_incomplete, true);
+}
+
 bool log_has_reader(void)
 {
     return process.run_folder && (log_is_empty() || (LOAD(log_state.in_file) && launcher_is_alive()));

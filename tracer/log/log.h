@@ -20,6 +20,7 @@ bool log_is_empty(void);
 uint32_t log_finding_count(void);
 bool log_has_notes(void); /* of what went unchecked, or of a leak check on demand */
 void log_mark_exited(void);
+void log_mark_incomplete(void); /* after the note that says why */
 
 /* Tells the launcher that this process has stopped checking, if there is one to tell. Takes no lock. */
 bool log_leave_stop_mark(const char *reason);

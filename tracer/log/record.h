@@ -40,9 +40,9 @@ struct record_header {
     char magic[8];
     uint64_t used; /* live: bytes of whole records, this header included */
     uint32_t pid;
-    uint32_t state;    /* live: enum record_state */
-    uint32_t findings; /* live: how many finding records there are */
-    uint32_t reserved;
+    uint32_t state;         /* live: enum record_state */
+    uint32_t findings;      /* live: how many finding records there are */
+    uint32_t is_incomplete; /* live: the process could not be checked, so the run must not pass */
 };
 
 enum record_type {

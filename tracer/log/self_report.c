@@ -174,6 +174,8 @@ static void add_closing_notes(void)
 {
     if (stop_reason)
         note_unchecked(NOWHERE, NOWHERE, "%s, and nothing was checked after that", stop_reason);
+    if (stop_reason && !strcmp(stop_reason, OUT_OF_MEMORY))
+        log_mark_incomplete();
     if (!log_is_empty() && frame_rules_missing())
         note_unchecked(NOWHERE, NOWHERE, "stacks may hold only one frame: %s", frame_rules_missing());
 }

@@ -18,6 +18,7 @@
 #define ASAN_LINK_ORDER "verify_asan_link_order=0"
 
 enum { EXIT_OWN_FAILURE = 125 };
+#define OUT_OF_MEMORY "xpusan ran out of memory" /* the one reason to stop checking that gives that status */
 
 enum leak_mode { LEAKS_ALL, LEAKS_REPEATED, LEAKS_OFF };
 enum color_mode { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };

@@ -113,7 +113,7 @@ static void *take_reserve(size_t bytes)
         system_complain("out of memory");
         process_end_now(EXIT_OWN_FAILURE);
     }
-    process_stop_checking("xpusan ran out of memory");
+    process_stop_checking(OUT_OF_MEMORY);
     return reserve + used - bytes;
 }
 

@@ -74,6 +74,13 @@ SCENARIO(start_child)
         CK(posix_spawn(&child, line[0], NULL, NULL, line, environment));
     else if (IS("posix_spawnp"))
         CK(posix_spawnp(&child, line[0], NULL, NULL, line, NULL));
+#if __GLIBC_PREREQ(2, 39)
+    else if (IS("pidfd_spawn") || IS("pidfd_spawnp")) {
+        CK((IS("pidfd_spawn") ? pidfd_spawn : pidfd_spawnp)(&(int){0}, line[0], NULL, NULL, line, environment));
+        NEED(wait(NULL) > 0);
+        return;
+    }
+#endif
     else
         child = fork_and_replace(line, environment);
     NEED(WIFEXITED(status_of(child)));

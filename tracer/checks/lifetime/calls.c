@@ -2,6 +2,8 @@
 #include "tracer/checks/describe.h"
 #include "tracer/checks/lifetime/checks.h"
 #include "tracer/model/threads/callback.h"
+#include "tracer/options/libraries.h"
+#include "tracer/os/module.h"
 
 void check_use_after_fork(struct call *call)
 {
@@ -28,6 +30,15 @@ void check_may_block(struct call *call)
         return;
     finding_rule(finding, "may-block", FACT("callback", kind->description));
     finding_end(finding);
+}
+
+bool call_is_made_by_driver(struct call *call)
+{
+    const struct stack *stack = call_stack(call)->native;
+    for (uint32_t i = 0; i < stack->depth && !call->thread->callback_depth; i++)
+        if (library_is(module_frame_path(stack->frames[i]), LIBRARY_DRIVER))
+            return true;
+    return false;
 }
 
 void report_api_error(struct call *call, int status)

@@ -6,6 +6,7 @@
 /* calls.c */
 void check_use_after_fork(struct call *call);
 void check_may_block(struct call *call);
+bool call_is_made_by_driver(struct call *call); /* outside any API call, as by its destructors. It takes the stack */
 void report_api_error(struct call *call, int status);
 void note_unknown_entry_point(struct api *api, const char *function, const void *caller, bool may_create_or_wait);
 
@@ -14,6 +15,7 @@ void give_up_ordering(const struct origin *origin, const char *why);
 
 /* coverage.c */
 void check_coverage(void);
+void note_leaks_unchecked(const char *function); /* which ends the process and runs no destructors */
 
 /* leaks.c */
 void check_leaks(void);

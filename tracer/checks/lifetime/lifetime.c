@@ -112,9 +112,21 @@ void check_wrapped_memory_exists(struct call *call, struct object *object, const
     finding_end(finding);
 }
 
+/* A driver that shuts down may free what the program has left. That stays a leak, and its address is the heap's again. */
+static bool driver_may_have_freed(struct call *call)
+{
+    static bool has_shut_down;
+    if (!call_is_made_by_driver(call))
+        return LOAD(has_shut_down);
+    STORE(has_shut_down, LOAD(process.is_exiting));
+    return true;
+}
+
 bool check_deallocator(struct call *call, const struct object_type *type, struct object *block, const void *pointer)
 {
     if (block && block->type == type && block->handle == pointer)
+        return true;
+    if (!type && driver_may_have_freed(call))
         return true;
     /* A forked child, or a call that we do not know, has allocations that we did not see. */
     if (!block && (process.generation > 1 || LOAD(call->api->blind)))
