@@ -50,7 +50,7 @@ def test_waits_and_callbacks_are_edges_to_helgrind(on_silent_driver, scenario):
 @pytest.mark.parametrize("tool", [("memcheck", "--leak-check=full"), ("helgrind",)], ids=["memcheck", "helgrind"])
 def test_valgrind_has_nothing_to_say_about_our_own_work(on_silent_driver, tool):
     done = run(valgrind(*tool, on_silent_driver, "threads_share_our_memory", "bug"), env={"LD_PRELOAD": PRELOAD})
-    assert (done.returncode, done.stderr.count("ERROR: xpusan: double-release")) == (66, 2), done.stderr
+    assert (done.returncode, done.stderr.count(" double-release tests/")) == (66, 2), done.stderr
     assert "== " not in done.stderr
 
 

@@ -2,6 +2,13 @@
 #ifndef TRACER_LIMITS_H
 #define TRACER_LIMITS_H
 
+/* The process */
+enum { RESERVE_BYTES = 2 << 20 };                            /* for the calls under way when memory runs out */
+enum { COMMAND_LINE_BYTES = 4096, MOST_COMMAND_WORDS = 64 }; /* that a report shows */
+enum {
+    MOST_PASSED_SETTINGS = 1024
+}; /* of the environment, to the command that reports for a process with no launcher */
+
 /* Stacks */
 enum {
     STACK_DEPTH = 64,                   /* native frames of the program's in one stack */

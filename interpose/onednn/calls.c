@@ -1,6 +1,6 @@
 /* Plays a row's roles around the real call.
  *
- * oneDNN calls its own API too, and caches what it makes beyond the life of the program's objects. So its own calls
+ * oneDNN calls its own API too, and caches what it makes for longer than the program's objects last. So its own calls
  * create and use nothing here. They count only as executions, which is how two partitions that share a kernel show. */
 #include "interpose/onednn/onednn.h"
 #include "tracer/events/annotations.h"

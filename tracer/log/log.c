@@ -1,5 +1,6 @@
 #include "tracer/log/log.h"
 
+#include "tracer/limits.h"
 #include "tracer/os/arena.h"
 #include "tracer/os/lock.h"
 #include "tracer/os/module.h"
@@ -16,7 +17,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-enum { FIRST_CHUNK_BYTES = 32 << 10, LARGEST_CHUNK_BYTES = 16 << 20, COMMAND_LINE_BYTES = 4096, MOST_WORDS = 64 };
+enum { FIRST_CHUNK_BYTES = 32 << 10, LARGEST_CHUNK_BYTES = 16 << 20 };
 
 /* The log is mapped piece by piece, so that pointers into it stay valid as it grows. */
 struct chunk {
@@ -189,8 +190,8 @@ static void describe_process(void)
     size_t length = system_read_file("/proc/self/cmdline", line, COMMAND_LINE_BYTES);
     struct record_process record = {
         .record.type = RECORD_PROCESS, .time = process.start_time, .parent = process.parent};
-    const char *strings[MOST_WORDS + 2] = {process.start_folder};
-    for (size_t at = 0; at < length && record.words < MOST_WORDS; at += strlen(line + at) + 1)
+    const char *strings[MOST_COMMAND_WORDS + 2] = {process.start_folder};
+    for (size_t at = 0; at < length && record.words < MOST_COMMAND_WORDS; at += strlen(line + at) + 1)
         strings[++record.words] = line + at;
     append(&record, sizeof record, strings);
     arena_free(line, COMMAND_LINE_BYTES);

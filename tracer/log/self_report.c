@@ -19,14 +19,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CHILD_STACK_BYTES = 16 << 10, MOST_SETTINGS = 1024, EXIT_NOT_RUN = 127 };
+enum { CHILD_STACK_BYTES = 16 << 10, EXIT_NOT_RUN = 127 };
 
 /* The name that the other sanitizers do not hook. */
 int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...);
 
 struct request {
     char command[PATH_MAX + 32], skip[16];
-    const char *words[5], *environment[MOST_SETTINGS + 2];
+    const char *words[5], *environment[MOST_PASSED_SETTINGS + 2];
     _Alignas(16) char stacks[2][CHILD_STACK_BYTES];
 };
 
@@ -89,7 +89,7 @@ static void choose_environment(const char **chosen)
     size_t count = 0;
     if (process.options_setting)
         chosen[count++] = process.options_setting;
-    for (char **setting = environ; setting && *setting && count < MOST_SETTINGS; setting++)
+    for (char **setting = environ; setting && *setting && count < MOST_PASSED_SETTINGS; setting++)
         if (strncmp(*setting, "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0 &&
             strncmp(*setting, OPTIONS_VARIABLE "=", sizeof OPTIONS_VARIABLE) != 0)
             chosen[count++] = *setting;

@@ -1,5 +1,6 @@
 #include "tracer/os/arena.h"
 
+#include "tracer/limits.h"
 #include "tracer/os/process.h"
 #include "tracer/os/system.h"
 
@@ -7,7 +8,7 @@
 
 /* Larger blocks than LARGEST_BYTES are mapped singly. */
 enum { STEPPED_CLASSES = ARENA_STEPPED_BYTES / ARENA_STEP, LARGEST_BYTES = 64 << 10 };
-enum { CHUNK_BYTES = 1 << 20, RESERVE_BYTES = 2 << 20, BATCH_BYTES = 2048 };
+enum { CHUNK_BYTES = 1 << 20, BATCH_BYTES = 2048 };
 enum { POISON = 0xdb };
 
 THREAD_LOCAL struct arena_cache *own_arena_cache;
