@@ -159,9 +159,14 @@ void *note_unknown_call(const void *caller)
     const struct binding *binding = entered_through;
     struct unknown_entry *unknown = CONTAINER_OF(binding->entry, struct unknown_entry, entry);
     entered_through = NULL;
-    if (LOAD(process.checking) && !thread_self()->in_driver && LOAD(unknown->noted_in) != process.generation) {
+    if (!LOAD(process.checking) || interrupts_own_work() || thread_self()->in_driver)
+        return binding->real;
+    if (LOAD(unknown->noted_in) != process.generation) {
         STORE(unknown->noted_in, process.generation);
-        note_unknown_entry_point(unknown->entry.api, unknown->entry.name, caller, unknown->may_create_or_wait);
+        note_unknown_function(unknown->entry.name, place_of_stack(stack_capture(caller)),
+                              "is unknown to xpusan and was passed through", unknown->may_create_or_wait);
     }
+    if (unknown->may_create_or_wait)
+        on_unknown_call(unknown->entry.api);
     return binding->real;
 }

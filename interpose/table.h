@@ -29,14 +29,8 @@ static inline struct object *live_object(struct call *call, const struct object_
 }
 #define OBJECT(type, handle) live_object(&call, &(type), handle)
 
-/* From this call on, the order of the API's commands is not known. `why` follows the name of the call. */
-#define GIVES_UP(why) BEFORE_CALL(give_up_at(&call, why))
-static inline void give_up_at(struct call *call, const char *why)
-{
-    if (!LOAD(call->api->blind))
-        give_up_ordering(&(struct origin){.api = call->api, .function = call->function, .place = call_place(call)},
-                         why);
-}
+/* `how` follows the name of the call: see `tells_unseen` in command.h. */
+#define TELLS_OTHERS(how) BEFORE_CALL(call.command ? command_note_telling(call.command, how) : (void)0)
 
 #define TYPE_AND_NAME(parameter) KEEP_TYPE parameter
 #define NAME_ALONE(parameter) DROP_TYPE parameter

@@ -5,11 +5,13 @@
 // options: --deep    for the `bug` run, and for one more `fixed` run
 // build: COMMAND     by default gcc, linked to OpenCL
 // env: NAME=VALUE    for all runs
+// needs: FILE        the case is skipped without it
 
 `fixed` gives no finding and exits 0, with and without --deep.
 """
 
 import re
+from pathlib import Path
 from string import Template
 
 import pytest
@@ -20,6 +22,7 @@ DEFAULTS = {
     "options": "",
     "build": "gcc -g -O1 -Wall -Wextra -pthread -I$CASES $SRC -lOpenCL",
     "env": "",
+    "needs": "",
 }
 CONDA_ENVIRONMENTS = {"DNNL_PREFIX": "onednn", "SYCL_PREFIX": "sycl"}
 
@@ -27,7 +30,7 @@ CONDA_ENVIRONMENTS = {"DNNL_PREFIX": "onednn", "SYCL_PREFIX": "sycl"}
 class Case:
     def __init__(self, source):
         self.source = source
-        comments = re.findall(r"^// (expect|severity|options|build|env): (.*)$", source.read_text(), re.M)
+        comments = re.findall(r"^// (expect|severity|options|build|env|needs): (.*)$", source.read_text(), re.M)
         self.says = DEFAULTS | dict(comments)
 
     def words(self, key):
@@ -49,11 +52,10 @@ class Case:
 
 
 def all_cases():
-    for source in sorted([*CASES.glob("*.c"), *CASES.glob("*.cpp")]):
+    for source in sorted([*CASES.rglob("*.c"), *CASES.rglob("*.cpp")]):
         case = Case(source)
-        yield pytest.param(
-            case, id=source.stem, marks=[pytest.mark.full] if "SYCL_PREFIX" in case.says["build"] else []
-        )
+        is_slow = "SYCL_PREFIX" in case.says["build"] + case.says["env"]
+        yield pytest.param(case, id=source.stem, marks=[pytest.mark.full] if is_slow else [])
 
 
 def check_bug(case, binary):
@@ -74,6 +76,8 @@ def check_fixed(case, binary):
 
 @pytest.mark.parametrize("case", list(all_cases()))
 def test_the_bug_is_found_at_its_line_and_the_fix_is_clean(case, tmp_path):
+    if not all(Path(needed).exists() for needed in case.words("needs")):
+        pytest.skip(f"it needs {case.says['needs']}")
     binary = case.build(tmp_path)
     if case.says["expect"] != "none":
         check_bug(case, binary)

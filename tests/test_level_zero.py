@@ -126,7 +126,7 @@ FEATURES = {
     "wait_for_dead_semaphore": ("use-after-release", "phSemaphores is semaphore H1", UNSEEN_WAIT),
     "free_unless_semaphore_tells": ("free-in-flight", "still in use", "lets others know"),
     "free_unless_ipc_event_tells": ("free-in-flight", "still in use", "through which others may tell"),
-    "free_unless_exported_counter_tells": ("free-in-flight", "still in use", "lets others know"),
+    "free_unless_exported_counter_tells": ("free-in-flight", "still in use", "lets others know", UNSEEN_WAIT),
     "only_a_counter_may_end_before_its_list": ("use-after-release", "the event of", "0x2003b", "others may tell"),
     "leak_opened_event": ("handle-leak", "from zexCounterBasedEventOpenIpcHandle", UNSEEN_WAIT),
     "leak_in_default_context": ("handle-leak", "from zeMemAllocDevice"),

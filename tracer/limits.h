@@ -29,6 +29,13 @@ enum { HISTORY_PLACES = 4, DEEP_HISTORY_PLACES = 24 };           /* where one ha
 enum { MOST_SPIRV_IDS = 1 << 22, MOST_SPIRV_PARAMETERS = 4096 }; /* past these, what kernels declare is unknown */
 
 /* Commands and memory */
+enum { MOST_PENDING_COMMANDS = 1 << 19 };                 /* in one context, and its chains count too */
+enum { MOST_UNORDERED_ACCESSES = 4096, MOST_RACES = 64 }; /* that one access is compared with, and that share bytes */
+enum { REMEMBERED_FREED_ALLOCATIONS = 1024, MOST_KEPT_BYTES = 8 << 20 };
+enum { WHOLLY_SUMMED_BYTES = 16 << 10, SOURCE_SAMPLES = 32, SOURCE_SAMPLE_BYTES = 256 };
+enum { MOST_WRITTEN_RUNS = 1 << 16 };                             /* of one buffer, for uninitialized-read */
+enum { LARGEST_FLAG_BYTES = 64, LARGEST_FLAG_BLOCK_BYTES = 256 }; /* a copy, and an allocation, that may be a flag */
+enum { SIGNALS_SEARCHED = 256, IDLE_COMMANDS_SEARCHED = 64 };     /* in a recording, and before a last signal */
 
 /* Threads and locks */
 enum { MOST_HELD_LOCKS = 48, MOST_ABANDONED_LOCKS = 64 }; /* by one thread; by threads that have ended */

@@ -5,7 +5,7 @@ static struct object *create_context(struct call *call, ze_context_handle_t hand
 {
     struct object *context = on_create(call, &ze_contexts, handle, NULL, 0);
     if (context)
-        context_attach(context, driver);
+        on_context(context, driver);
     return context;
 }
 

@@ -1,6 +1,5 @@
 /* Events and their pools, the host's waits on events and fences, and the commands that only order others. */
 #include "interpose/level_zero/lists.h"
-#include "tracer/log/finding.h"
 
 /* A pool keeps the kind of its events where an event keeps its own. */
 static void create_pool(struct call *call, ze_event_pool_handle_t handle, struct object *context, enum event_kind kind)
@@ -41,7 +40,7 @@ static void seen_signalled(struct call *call, struct object *event)
                        call->function);
         on_context_idle(event->context);
     } else {
-        give_up_at(call, "has seen an event or fence whose creation xpusan did not see");
+        on_order_lost(call, NULL, "has seen an event or fence whose creation xpusan did not see", false);
     }
 }
 
@@ -57,6 +56,7 @@ static bool is_unsubmitted(const struct object *fence)
                              : (void)(scratch.subject = on_use(&call, &(type), handle, #handle))), \
         ON_SUCCESS(call.command ? (void)0 : seen_signalled(&call, scratch.subject))
 #define POLLS(type, handle) SUBJECT(type, handle), ON_SUCCESS(seen_signalled(&call, scratch.subject))
+#define SHARES(why) SUBJECT(ze_events, hEvent), BEFORE_CALL(on_event_shared(&call, scratch.subject, why))
 #define RESETS(type, handle) SUBJECT(type, handle), BEFORE_CALL(on_host_reset(&call, scratch.subject))
 
 #define JOINS_IF(condition) COMMAND_HAS(waits_for_queue, condition)
@@ -108,12 +108,12 @@ ZE_CALL(EXPORT, zeEventDestroy, ((ze_event_handle_t) hEvent), DESTROYS(ze_events
 /* Intel's driver has these under earlier names too. All IPC handles are the same 64 bytes. */
 #define COUNTER_BASED_SHARING(linkage, prefix, address_getter) \
     ZE_CALL(linkage, prefix##GetIpcHandle, (EVENT, (void *) phIpc), \
-            USES(ze_events, hEvent), GIVES_UP("lets others know that commands are complete")) \
+            SHARES("lets others know that commands are complete")) \
     ZE_CALL(linkage, prefix##OpenIpcHandle, (CONTEXT, (ze_ipc_event_pool_handle_t) hIpc, NEW_EVENT), \
             IN_CONTEXT, ON_SUCCESS(create_event(&call, *phEvent, scratch.subject, EVENT_FOREIGN, NULL))) \
     ZE_CALL(linkage, prefix##CloseIpcHandle, ((ze_event_handle_t) hEvent), DESTROYS(ze_events, hEvent)) \
     ZE_CALL(linkage, address_getter, (EVENT, (uint64_t *) completionValue, (uint64_t *) deviceAddress), \
-            USES(ze_events, hEvent), GIVES_UP("lets kernels and the host wait for an event without a call"))
+            SHARES("lets kernels and the host wait for an event without a call"))
 COUNTER_BASED_SHARING(NEWER, zeEventCounterBased, zeEventCounterBasedGetDeviceAddress)
 COUNTER_BASED_SHARING(BY_ADDRESS, zexCounterBasedEvent, zexEventGetDeviceAddress)
 EVENT_QUERY(zeEventGetEventPool)
@@ -128,7 +128,8 @@ ZE_CALL(EXPORT, zeEventHostSynchronize, (EVENT, (uint64_t) timeout), SYNCHRONIZE
 ZE_CALL(EXPORT, zeEventQueryStatus, ((ze_event_handle_t) hEvent), POLLS(ze_events, hEvent))
 ZE_CALL(EXPORT, zeEventQueryKernelTimestamp, (EVENT, (ze_kernel_timestamp_result_t *) dstptr), POLLS(ze_events, hEvent))
 ZE_CALL(EXPORT, zeEventQueryTimestampsExp,
-        (EVENT, DEVICE, (uint32_t *) pCount, (ze_kernel_timestamp_result_t *) pTimestamps), USES(ze_events, hEvent))
+        (EVENT, DEVICE, (uint32_t *) pCount, (ze_kernel_timestamp_result_t *) pTimestamps),
+        SUBJECT(ze_events, hEvent), ON_SUCCESS(pTimestamps ? seen_signalled(&call, scratch.subject) : (void) 0))
 ZE_CALL(NEWER, zeEventQueryKernelTimestampsExt, (EVENT, DEVICE, (uint32_t *) pCount, (void *) pResults),
         SUBJECT(ze_events, hEvent), ON_SUCCESS(pResults ? seen_signalled(&call, scratch.subject) : (void) 0))
 
@@ -155,11 +156,12 @@ ZE_CALL(NEWER, zeDeviceImportExternalSemaphoreExt, (DEVICE, (const void *) desc,
 ZE_CALL(NEWER, zeDeviceReleaseExternalSemaphoreExt, ((void *) hSemaphore), DESTROYS(ze_semaphores, hSemaphore))
 ZE_CALL(NEWER, zeCommandListAppendSignalExternalSemaphoreExt, SEMAPHORES,
         APPENDS_FROM_ANY_THREAD, USES_EACH(ze_semaphores, phSemaphores, numSemaphores), JOINS_IF(true), EVENTS,
-        GIVES_UP("lets others know that commands are complete"))
+        TELLS_OTHERS("lets others know that commands are complete"))
 ZE_CALL(NEWER, zeCommandListAppendWaitExternalSemaphoreExt, SEMAPHORES,
         APPENDS_FROM_ANY_THREAD, USES_EACH(ze_semaphores, phSemaphores, numSemaphores), HOLDS_BACK,
-        COMMAND_HAS(waits_for_unknown, true), COMMAND_HAS(touches_any_memory, true), EVENTS)
+        COMMAND_HAS(waits_for_unknown, true), EVENTS)
 ZE_CALL(NEWER, zeCommandListAppendHostFunction,
         (LIST, (void *) pfnHostFunction, (void *) pUserData, (const void *) pNext, EVENT_PARAMETERS),
-        APPENDS, EVENTS, GIVES_UP("runs a function that may tell the program that commands are complete"))
+        APPENDS, COMMAND_HAS(waits_for_unknown, true), COMMAND_HAS(touches_any_memory, true), EVENTS,
+        TELLS_OTHERS("runs a function that may tell the program that commands are complete"))
 /* clang-format on */

@@ -1,6 +1,5 @@
 /* The chains of structures that hang from a descriptor's pNext. */
 #include "interpose/level_zero/level_zero.h"
-#include "tracer/log/finding.h"
 
 enum { LONGEST_CHAIN = 64 };
 

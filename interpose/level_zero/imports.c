@@ -1,6 +1,5 @@
 /* A program that links to a function which we do not export calls the loader past us. Its relocations tell. */
 #include "interpose/level_zero/level_zero.h"
-#include "tracer/log/finding.h"
 #include "tracer/options/libraries.h"
 
 #include <link.h>
@@ -33,14 +32,17 @@ static struct dynamic read_dynamic(const struct dl_phdr_info *module, const Elf6
 
 static void note_import(const char *module, const char *name)
 {
-    bool blinds = ze_may_create_or_wait(name);
-    if (blinds)
-        STORE(level_zero.blind, true);
+    bool hides_order = ze_may_create_or_wait(name);
+    if (hides_order) {
+        STORE(level_zero.has_unknown_calls, true);
+        STORE(level_zero.has_hidden_calls, true);
+    }
     note_unchecked(NOWHERE, NOWHERE, "%s links to %s, which is unknown to xpusan, so its calls are not seen%s",
                    module[0] ? module : "the program", name,
-                   blinds ? ". It may create handles or order commands, so races, frees in flight and uses of released "
-                            "handles went unchecked"
-                          : "");
+                   hides_order
+                       ? ". It may create handles or order commands, so races, frees in flight and uses of released "
+                         "handles went unchecked"
+                       : "");
 }
 
 static void search_relocations(const char *module, const struct dynamic *dynamic)

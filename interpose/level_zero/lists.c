@@ -72,7 +72,7 @@ void ze_list_died(struct object *object)
 static void check_followed(struct call *call, const void *handle)
 {
     if (unlikely(!call->command) && !call->refusal && handle)
-        give_up_at(call, "was given a list or queue whose creation xpusan did not see");
+        on_order_lost(call, NULL, "was given a list or queue whose creation xpusan did not see", false);
 }
 
 struct object *ze_begin_append(struct call *call, ze_command_list_handle_t handle)
@@ -101,11 +101,11 @@ static void execute(struct call *call, const ze_command_list_handle_t *lists, ui
     for (uint32_t i = 0; i < count; i++) {
         struct object *list = on_use(call, &ze_lists, lists[i], "phCommandLists");
         if (!list && !call->refusal && lists[i])
-            give_up_at(call, "was given a list whose creation xpusan did not see");
+            on_order_lost(call, NULL, "was given a list whose creation xpusan did not see", false);
         if (!call->command || !call->command->is_recorded)
             on_replay(call, ze_list_of(list)->recording, ZE_RESULT_ERROR_INVALID_NULL_HANDLE);
         else
-            give_up_at(call, "records lists into a regular list");
+            on_order_lost(call, call->anchor, "records lists into a regular list", true);
     }
 }
 
@@ -117,16 +117,17 @@ static void create_fence(struct call *call, ze_fence_handle_t handle, struct obj
 }
 
 #define ON_LIST SUBJECT(ze_lists, hCommandList)
+#define LOSES_ORDER(why) BEFORE_CALL(on_order_lost(&call, scratch.subject, why, true))
 #define WAITS_FOR_ALL(timeout) COMMAND_HAS(blocks, true), COMMAND_HAS(waits_for_queue, true), WITHIN(timeout)
 #define EXECUTES                                                             \
     COMMAND_HAS(waits_for_queue, true), COMMAND_HAS(holds_back_queue, true), \
         BEFORE_CALL(execute(&call, phCommandLists, numCommandLists))
 #define CHANGES_LAUNCHES \
     ON_LIST, HAS_LIST_TO_ITSELF, ON_SUCCESS(on_recording_edited(&call, ze_list_of(scratch.subject)->recording))
-#define CHANGES_EVENTS                                                                 \
-    ON_LIST, HAS_LIST_TO_ITSELF, GIVES_UP("changes the events of a recorded command"), \
+#define CHANGES_EVENTS                                                                    \
+    ON_LIST, HAS_LIST_TO_ITSELF, LOSES_ORDER("changes the events of a recorded command"), \
         ON_SUCCESS(on_recording_events_replaced(ze_list_of(scratch.subject)->recording))
-#define CAPTURES_A_GRAPH ON_LIST, GIVES_UP("makes a graph, which xpusan does not follow")
+#define CAPTURES_A_GRAPH ON_LIST, LOSES_ORDER("makes a graph, which xpusan does not follow")
 
 /* clang-format off */
 #define QUEUE (ze_command_queue_handle_t) hCommandQueue

@@ -4,7 +4,6 @@
 #include "interpose/level_zero/level_zero.h"
 #include "tracer/events/annotations.h"
 #include "tracer/events/recordings.h"
-#include "tracer/model/order/event.h"
 
 /* An immediate list has a queue, and a regular one a recording. */
 struct ze_list {
@@ -43,11 +42,8 @@ static inline void ze_signal(struct call *call, const struct object_type *type, 
                              const char *parameter)
 {
     struct object *object = on_use(call, type, event, parameter);
-    if (call->refusal)
-        return;
-    if (unlikely(object && object->as_event.kind == EVENT_FOREIGN) && call->command && !call->command->resets_event)
-        give_up_at(call, "signals an event through which others may tell the program that commands are complete");
-    on_signal(call, object);
+    if (!call->refusal)
+        on_signal(call, object);
 }
 
 #endif

@@ -1,7 +1,5 @@
 /* The API's own ways to hand out addresses: dispatch tables, and the getter of extension functions. */
 #include "interpose/level_zero/level_zero.h"
-#include "tracer/checks/describe.h"
-#include "tracer/log/finding.h"
 
 #include <string.h>
 

@@ -30,8 +30,10 @@ static void allocate(struct call *call, const void *pointer, size_t bytes, struc
         return;
     }
     struct object *block = on_allocate(call, &ze_memory, pointer, bytes, context, kind);
-    if (block)
-        block->as_memory.allocation->is_pool = library_is(module_file_name(call->caller), LIBRARY_POOLS_MEMORY);
+    if (!block)
+        return;
+    block->as_memory.allocation->is_coherent = kind == ALLOCATION_HOST;
+    block->as_memory.allocation->is_pool = library_is(module_file_name(call->caller), LIBRARY_POOLS_MEMORY);
     if (ze_find_extension(chain, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_DESC))
         on_unseen_writes(block);
 }

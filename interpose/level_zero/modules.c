@@ -1,8 +1,5 @@
 /* Modules, kernels, their arguments and their launches. */
 #include "interpose/level_zero/lists.h"
-#include "tracer/log/finding.h"
-#include "tracer/model/objects/kernel.h"
-#include "tracer/model/objects/spirv.h"
 
 #include <string.h>
 

@@ -1,6 +1,5 @@
 /* The commands that copy, fill and advise. */
 #include "interpose/level_zero/lists.h"
-#include "tracer/log/finding.h"
 
 /* A depth of 0 means two dimensions. A pitch of 0 is no default, as it is in OpenCL: all rows are then the same. */
 static struct region box(const ze_copy_region_t *region, uint32_t pitch, uint32_t slice_pitch)

@@ -1,7 +1,5 @@
 /* Level Zero as data: its libraries, its kinds of object and its statuses. */
 #include "interpose/level_zero/level_zero.h"
-#include "tracer/model/objects/kernel.h"
-#include "tracer/model/order/event.h"
 
 #define STATUS(name) NEWER_STATUS(name, ZE_RESULT_ERROR_##name)
 #define NEWER_STATUS(name, value) \

@@ -2,7 +2,6 @@
  * build would show in its options, binaries and queries. So the source is built once more, in a program of ours. */
 #include "interpose/opencl/code.h"
 
-#include "tracer/model/objects/spirv.h"
 #include "tracer/os/roomy_stack.h"
 
 #include <string.h>

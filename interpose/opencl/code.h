@@ -2,7 +2,7 @@
 #ifndef INTERPOSE_OPENCL_CODE_H
 #define INTERPOSE_OPENCL_CODE_H
 #include "interpose/opencl/opencl.h"
-#include "tracer/model/objects/signature.h"
+#include "tracer/events/events.h"
 
 /* The signature of a new kernel of `program`, or NULL. */
 struct signature *cl_signature_of(cl_kernel kernel, struct object *program);

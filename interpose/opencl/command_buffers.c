@@ -1,7 +1,5 @@
 #include "interpose/opencl/command_buffers.h"
 
-#include "tracer/checks/describe.h"
-
 #include <string.h>
 
 enum { INVALID_COMMAND_BUFFER = -1138, MOST_DEVICES = 64 };
@@ -66,16 +64,8 @@ static void create(struct call *call, const void *handle, const cl_command_queue
 {
     struct object *queue = live_object(call, &cl_queues, queues[0]);
     struct object *command_buffer = on_create(call, &cl_command_buffers, handle, queue, 0);
-    if (queue)
+    if (queue && count == 1)
         command_buffer->as_other = recording_new(command_buffer, LOAD(queue->as_queue->in_order));
-    if (count > 1)
-        give_up_at(call, "makes a command buffer for several queues");
-}
-
-static void remap(struct call *call, const void *handle, const cl_command_queue *queues)
-{
-    on_create(call, &cl_command_buffers, handle, live_object(call, &cl_queues, queues[0]), 0);
-    give_up_at(call, "moves commands to other queues");
 }
 
 static void enqueue(struct call *call, const void *handle, const cl_command_queue *queues, cl_uint count)
@@ -86,7 +76,16 @@ static void enqueue(struct call *call, const void *handle, const cl_command_queu
         on_queue(call, &cl_queues, queues[0], "queues");
     else if (own_queue)
         on_command(call, own_queue, own_queue->as_queue);
+    if (command_buffer && !cl_recording_of(command_buffer))
+        on_order_lost(call, command_buffer, "runs a command buffer that is for several queues, or was remapped", false);
     on_replay(call, cl_recording_of(command_buffer), CL_INVALID_VALUE);
+}
+
+static void learn_state(struct object *command_buffer, cl_uint query, const cl_uint *state)
+{
+    enum { STATE = 0x1297, PENDING = 2 };
+    if (query == STATE && state && *state != PENDING)
+        on_recording_idle(cl_recording_of(command_buffer));
 }
 
 #define ON_BUFFER SUBJECT(cl_command_buffers, command_buffer)
@@ -98,11 +97,12 @@ CL_MAKE(BY_ADDRESS, void *, clCreateCommandBufferKHR, (QUEUES, (const cl_propert
 CL_MAKE(BY_ADDRESS, void *, clRemapCommandBufferKHR,
         ((void *) command_buffer, (cl_bool) automatic, QUEUES, (cl_uint) num_handles, (const void *) handles,
          (void *) handles_ret, (cl_int *) errcode_ret),
-        ON_BUFFER, USES_EACH(cl_queues, queues, num_queues), ON_SUCCESS(remap(&call, result, queues)))
+        ON_BUFFER, USES_EACH(cl_queues, queues, num_queues), ON_SUCCESS(on_create(&call, &cl_command_buffers, result, OBJECT(cl_queues, queues[0]), 0)))
 CL_CALL(BY_ADDRESS, clRetainCommandBufferKHR, ((void *) command_buffer), RETAINS(cl_command_buffers, command_buffer))
 CL_CALL(BY_ADDRESS, clReleaseCommandBufferKHR, ((void *) command_buffer), RELEASES(cl_command_buffers, command_buffer))
 CL_CALL(BY_ADDRESS, clFinalizeCommandBufferKHR, ((void *) command_buffer), ON_BUFFER)
-CL_CALL(BY_ADDRESS, clGetCommandBufferInfoKHR, ((void *) command_buffer, (cl_uint) param_name, INFO_PARAMETERS), ON_BUFFER)
+CL_CALL(BY_ADDRESS, clGetCommandBufferInfoKHR, ((void *) command_buffer, (cl_uint) param_name, INFO_PARAMETERS),
+        ON_BUFFER, ON_SUCCESS(learn_state(scratch.subject, param_name, param_value)))
 CL_CALL(BY_ADDRESS, clEnqueueCommandBufferKHR, (QUEUES, (void *) command_buffer, EVENT_PARAMETERS),
         BEFORE_CALL(enqueue(&call, command_buffer, queues, num_queues)), EVENTS)
 

@@ -57,7 +57,7 @@ static void create_context(struct call *call, cl_context handle)
     arena_free(devices, bytes);
     asking_end(asking);
     struct object *context = on_create(call, &cl_contexts, handle, NULL, 0);
-    context_attach(context, platform);
+    on_context(context, platform);
     context->as_context.adapter_data = data;
     IF_DEEP(data->pinned_pool = cl_new_pinned_pool(context));
 }

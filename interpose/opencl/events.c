@@ -1,16 +1,23 @@
 /* Events, and the commands that only order others. */
 #include "interpose/opencl/deep.h"
-#include "tracer/checks/locks/callback_locks.h"
 
 typedef void(CL_CALLBACK *event_notify)(cl_event, cl_int, void *);
 
 static const struct callback_kind event_kind = {"an event callback", TRIGGER_EVENT, .must_not_block = true};
 
+static void learn_from_status(struct object *event, cl_int status)
+{
+    if (status <= CL_COMPLETE)
+        on_seen_complete(event);
+    else if (status == CL_RUNNING)
+        on_seen_started(event);
+}
+
 static void CL_CALLBACK event_trampoline(cl_event event, cl_int status, void *data)
 {
     struct callback *callback = data;
-    if (status <= CL_COMPLETE && callback->generation == process.generation)
-        on_seen_complete(object_if_alive(callback->object));
+    if (callback->generation == process.generation)
+        learn_from_status(object_if_alive(callback->object), status);
     RUN_CALLBACK(callback, event_notify, event, status, callback->user_data);
 }
 
@@ -19,9 +26,8 @@ static void learn_status(struct call *call, struct object *event, cl_event_info 
 {
     if (query != CL_EVENT_COMMAND_EXECUTION_STATUS || !status)
         return;
-    if (*status <= CL_COMPLETE)
-        on_seen_complete(event);
-    else
+    learn_from_status(event, *status);
+    if (*status > CL_COMPLETE)
         on_poll(call, event);
 }
 
@@ -29,7 +35,7 @@ static void learn_status(struct call *call, struct object *event, cl_event_info 
 static void learn_queue(struct call *call, struct object *event, cl_event_info query, const cl_command_queue *queue)
 {
     if (query == CL_EVENT_COMMAND_QUEUE && queue && on_reveal(call, &cl_queues, *queue))
-        on_context_lost_sight(call, event, "gave back a queue that the program had released");
+        on_order_lost(call, event, "gave back a queue that the program had released", false);
 }
 
 /* With no events to name, these wait for all that is in the queue. */
@@ -58,7 +64,7 @@ CL_CALL(EXPORT, clGetEventInfo, ((cl_event) event, (cl_event_info) param_name, I
 CL_CALL(EXPORT, clGetEventProfilingInfo, ((cl_event) event, (cl_profiling_info) param_name, INFO_PARAMETERS),
         SUBJECT(cl_events, event),
         ON_SUCCESS(IF_DEEP(cl_correct_profiling_info(scratch.subject, param_name, param_value))),
-        ON_SUCCESS(on_seen_complete(param_name >= CL_PROFILING_COMMAND_END && param_value ? scratch.subject : NULL)))
+        ON_SUCCESS(on_seen_complete(scratch.subject)))
 CL_CALL(EXPORT, clSetEventCallback,
         ((cl_event) event, (cl_int) command_exec_callback_type, (event_notify) pfn_notify, (void *) user_data),
         SUBJECT(cl_events, event), CALLS_BACK(event, pfn_notify, user_data, scratch.subject),
@@ -76,5 +82,6 @@ CL_CALL(EXPORT, clEnqueueWaitForEvents,
         QUEUE(command_queue), HOLDS_BACK, WAITS(num_events, event_list))
 
 CL_CALL(BY_ADDRESS, clCancelCommandsIMG, ((const cl_event *) event_list, (size_t) num_events_in_list),
-        USES_EACH(cl_events, event_list, num_events_in_list), GIVES_UP("takes commands out of their order"))
+        USES_EACH(cl_events, event_list, num_events_in_list),
+        BEFORE_CALL(on_order_lost(&call, call.anchor, "takes commands out of their order", false)))
 /* clang-format on */

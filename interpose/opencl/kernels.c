@@ -2,8 +2,6 @@
 #include "interpose/opencl/code.h"
 #include "interpose/opencl/deep.h"
 #include "interpose/opencl/pointers.h"
-#include "tracer/log/finding.h"
-#include "tracer/model/objects/kernel.h"
 
 static const struct object_type *const argument_types[] = {&cl_mems, &cl_samplers, NULL};
 

@@ -2,8 +2,6 @@
 #include "interpose/opencl/memory_objects.h"
 
 #include "interpose/opencl/deep.h"
-#include "tracer/log/finding.h"
-#include "tracer/model/memory/memory.h"
 
 static bool is_from_host(cl_mem_flags flags)
 {
@@ -19,7 +17,7 @@ static void create_buffer(struct call *call, cl_mem *handle, struct object *cont
     struct object *buffer = on_create(call, &cl_mems, *handle, context, bytes);
     memory_attach(buffer, cl_kernel_mode(flags), !is_from_host(flags) && !(properties && properties[0]));
     if (flags & CL_MEM_USE_HOST_PTR)
-        memory_wrap(call->thread, buffer, host, bytes);
+        on_wrap(call, buffer, host, bytes);
     if (padding)
         buffer->as_memory.padding = padding;
 }
@@ -102,7 +100,7 @@ void cl_create_memory(struct call *call, cl_mem handle, struct object *context, 
     if (base)
         memory_view(object, base, 0);
     else if (host && (flags & CL_MEM_USE_HOST_PTR))
-        memory_wrap(call->thread, object, host, object->bytes);
+        on_wrap(call, object, host, object->bytes);
 }
 
 static void create_sub_buffer(struct call *call, cl_mem handle, struct object *buffer, cl_mem_flags flags,

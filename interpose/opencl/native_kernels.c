@@ -1,6 +1,6 @@
 /* A native kernel has no pointer for the user's data, but the driver copies its arguments. We give it a copy with a
  * header in front, and after them the places of the memory objects in that copy. */
-#include "interpose/opencl/opencl.h"
+#include "interpose/opencl/ranges.h"
 
 #include <string.h>
 
@@ -64,23 +64,12 @@ static void drop_header(struct header *header, bool was_enqueued)
     arena_free(header, header->copy_bytes);
 }
 
-/* Host code declares nothing about what it does to them. */
-static void keep_each(struct call *call, const cl_mem *buffers, cl_uint count)
-{
-    if (!array_is_readable(buffers, count, sizeof *buffers))
-        return;
-    for (cl_uint i = 0; i < count; i++) {
-        struct object *buffer = on_use(call, &cl_mems, buffers[i], "mem_list");
-        if (buffer)
-            on_access(call, buffer, region_linear(0, buffer->bytes), ACCESS_KEEPS, "mem_list");
-    }
-}
-
 /* clang-format off */
 CL_CALL(EXPORT, clEnqueueNativeKernel,
         (ON_QUEUE, (native_function) user_func, (void *) args, (size_t) cb_args, (cl_uint) num_mem_objects,
          (const cl_mem *) mem_list, (const void **) args_mem_loc, EVENT_PARAMETERS),
-        QUEUE(command_queue), COMMAND_HAS(touches_any_memory, true), BEFORE_CALL(keep_each(&call, mem_list, num_mem_objects)),
+        QUEUE(command_queue), COMMAND_HAS(touches_any_memory, true),
+        BUFFERS(ACCESS_MAY_WRITE, CERTAINTY_UNKNOWN, mem_list, num_mem_objects),
         BEFORE_CALL(scratch.copy = put_header(&call, &user_func, &args, &cb_args, &args_mem_loc, num_mem_objects)),
         ON_SUCCESS(drop_header(scratch.copy, true)), ON_FAILURE(drop_header(scratch.copy, false)), EVENTS)
 /* clang-format on */

@@ -45,15 +45,25 @@ static void unmap(struct call *call, const void *pointer)
         on_unmap(call, block, pointer);
 }
 
+static enum access_mode migration_mode(cl_mem_migration_flags flags)
+{
+    return flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED ? ACCESS_WRITES : ACCESS_KEEPS;
+}
+
 /* A size of 0 means the whole allocation. */
-static void migrate(struct call *call, const void *const *pointers, const size_t *sizes, cl_uint count)
+static void migrate(struct call *call, const void *const *pointers, const size_t *sizes, cl_uint count,
+                    enum access_mode mode)
 {
     if (!array_is_readable(pointers, count, sizeof *pointers) ||
         (sizes && !array_is_readable(sizes, count, sizeof *sizes)))
         return;
-    for (cl_uint i = 0; i < count; i++)
-        on_pointer_access(call, pointers[i], region_linear(0, sizes && sizes[i] ? sizes[i] : 1), ACCESS_KEEPS,
-                          cl_svm_rule(call), "svm_pointers");
+    for (cl_uint i = 0; i < count; i++) {
+        if (sizes && sizes[i])
+            on_pointer_access(call, pointers[i], region_linear(0, sizes[i]), mode, cl_svm_rule(call), "svm_pointers");
+        else
+            on_access_somewhere(call, on_use_pointer(call, pointers[i], cl_svm_rule(call), "svm_pointers"), mode,
+                                CERTAINTY_KNOWN, "svm_pointers");
+    }
 }
 
 static struct object *allocate(struct call *call, struct object *context, void **pointer, enum allocation_kind kind,
@@ -61,8 +71,11 @@ static struct object *allocate(struct call *call, struct object *context, void *
 {
     bool is_padded = process.options.deep && cl_pad_block(context, pointer, request);
     struct object *block = on_allocate(call, request->type, *pointer, request->bytes, context, kind);
-    if (block)
+    if (block) {
         block->as_memory.allocation->is_padded = is_padded;
+        /* Fine-grained SVM, and USM that belongs to no device. */
+        block->as_memory.allocation->is_coherent = kind >= ALLOCATION_SHARED && !request->takes_device;
+    }
     return block;
 }
 
@@ -161,7 +174,7 @@ SVM_ROWS(BY_ADDRESS, ARM)
 CL_CALL(EXPORT, clEnqueueSVMMigrateMem,
         (ON_QUEUE, (cl_uint) num_svm_pointers, (const void **) svm_pointers, (const size_t *) sizes,
          (cl_mem_migration_flags) flags, EVENT_PARAMETERS),
-        QUEUE(command_queue), BEFORE_CALL(migrate(&call, svm_pointers, sizes, num_svm_pointers)), EVENTS)
+        QUEUE(command_queue), BEFORE_CALL(migrate(&call, svm_pointers, sizes, num_svm_pointers, migration_mode(flags))), EVENTS)
 
 CL_MAKE(BY_ADDRESS, void *, clSVMAllocWithPropertiesKHR,
         ((cl_context) context, (const cl_properties *) properties, (cl_uint) svm_type_index, (size_t) size,
@@ -211,5 +224,5 @@ CL_CALL(BY_ADDRESS, clEnqueueMemAdviseINTEL,
         QUEUE(command_queue), POINTER(ACCESS_KEEPS, ptr, size, POINTER_ANY), EVENTS)
 CL_CALL(BY_ADDRESS, clEnqueueMigrateMemINTEL,
         (ON_QUEUE, (const void *) ptr, (size_t) size, (cl_mem_migration_flags) flags, EVENT_PARAMETERS),
-        QUEUE(command_queue), POINTER(ACCESS_KEEPS, ptr, size, POINTER_ANY), EVENTS)
+        QUEUE(command_queue), POINTER(migration_mode(flags), ptr, size, POINTER_ANY), EVENTS)
 /* clang-format on */

@@ -13,6 +13,10 @@ struct region cl_pixels(const struct object *image, uint64_t offset, const size_
 void cl_access_image(struct call *call, struct object *image, const size_t *origin, const size_t *size,
                      enum access_mode mode, const char *parameter);
 
+/* For a command that is given whole objects. */
+void cl_access_each(struct call *call, const cl_mem *objects, cl_uint count, enum access_mode mode,
+                    enum certainty extent, const char *parameter);
+
 static inline enum access_mode cl_map_mode(cl_map_flags flags)
 {
     return flags & (CL_MAP_WRITE | CL_MAP_WRITE_INVALIDATE_REGION) ? ACCESS_WRITES : ACCESS_READS;
@@ -22,6 +26,7 @@ static inline enum access_mode cl_map_mode(cl_map_flags flags)
 #define WRITES ACCESS_WRITES
 #define BUFFER(mode, buffer, region) \
     BEFORE_CALL(on_access(&call, on_use(&call, &cl_mems, buffer, #buffer), region, mode, #buffer))
+#define BUFFERS(mode, extent, objects, count) BEFORE_CALL(cl_access_each(&call, objects, count, mode, extent, #objects))
 #define IMAGE(mode, image, origin, size) \
     BEFORE_CALL(cl_access_image(&call, on_use(&call, &cl_mems, image, #image), origin, size, mode, #image))
 #define HOST(mode, pointer, region) BEFORE_CALL(on_pointer_access(&call, pointer, region, mode, POINTER_HOST, #pointer))

@@ -28,10 +28,10 @@ static void create_semaphore(struct call *call, const void *handle, struct objec
 
 static void signal_semaphores(struct call *call, const void *const *handles, cl_uint count)
 {
-    for (cl_uint i = 0; i < count; i++) {
+    for (cl_uint i = 0; call->command && array_is_readable(handles, count, sizeof *handles) && i < count; i++) {
         const struct object *semaphore = live_object(call, &cl_semaphores, handles[i]);
         if (semaphore && semaphore->as_other)
-            give_up_at(call, "lets others know that commands are complete");
+            command_note_telling(call->command, "lets others know that commands are complete");
     }
 }
 
@@ -53,7 +53,7 @@ CL_CALL(BY_ADDRESS, clReImportSemaphoreSyncFdKHR, ((void *) sema_object, (cl_pro
         USES(cl_semaphores, sema_object))
 CL_CALL(BY_ADDRESS, clEnqueueSignalSemaphoresKHR, SEMAPHORE_PARAMETERS,
         QUEUE(command_queue), USES_EACH(cl_semaphores, sema_objects, num_sema_objects), EVENTS,
-        ON_SUCCESS(signal_semaphores(&call, sema_objects, num_sema_objects)))
+        BEFORE_CALL(signal_semaphores(&call, sema_objects, num_sema_objects)))
 CL_CALL(BY_ADDRESS, clEnqueueWaitSemaphoresKHR, SEMAPHORE_PARAMETERS,
         QUEUE(command_queue), USES_EACH(cl_semaphores, sema_objects, num_sema_objects),
         COMMAND_HAS(waits_for_unknown, true), EVENTS)

@@ -1,5 +1,6 @@
 /* Objects that come from other APIs. Headers for those may be absent, so their types are spelt as what they are. */
 #include "interpose/opencl/memory_objects.h"
+#include "interpose/opencl/ranges.h"
 
 /* clang-format off */
 #define IN_CONTEXT (cl_context) context, (cl_mem_flags) flags
@@ -40,10 +41,9 @@ NEEDS_NO_CHECK(opencl, clGetSupportedVA_APIMediaSurfaceFormatsINTEL);
 
 #define HANDS_OVER(linkage, name, role) \
     CL_CALL(linkage, name, (ON_QUEUE, (cl_uint) num_objects, (const cl_mem *) mem_objects, EVENT_PARAMETERS), \
-            QUEUE(command_queue), USES_EACH(cl_mems, mem_objects, num_objects), EVENTS, role)
+            QUEUE(command_queue), BUFFERS(ACCESS_MAY_WRITE, CERTAINTY_DECLARED, mem_objects, num_objects), EVENTS, role)
 /* The owner's next use of the objects may wait for the commands so far, and the program may wait for that use. */
-#define OWNER_WAITS \
-    ON_SUCCESS(on_context_lost_sight(&call, OBJECT(cl_queues, command_queue), "lets another API wait for commands"))
+#define OWNER_WAITS TELLS_OTHERS("lets another API wait for commands")
 HANDS_OVER(EXPORT, clEnqueueAcquireGLObjects, NO_ROLES)
 HANDS_OVER(EXPORT, clEnqueueReleaseGLObjects, OWNER_WAITS)
 HANDS_OVER(EXPORT, clEnqueueAcquireEGLObjectsKHR, NO_ROLES)

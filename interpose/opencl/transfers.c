@@ -1,7 +1,6 @@
 /* The commands that read, write, copy, fill and map buffers and images. */
 #include "interpose/opencl/deep.h"
 #include "interpose/opencl/ranges.h"
-#include "tracer/model/memory/memory.h"
 
 static bool is_triple(const size_t *numbers)
 {
@@ -32,6 +31,14 @@ void cl_access_image(struct call *call, struct object *image, const size_t *orig
 {
     if (is_triple(origin) && is_triple(size))
         on_image_access(call, image, origin, size, mode, parameter);
+}
+
+void cl_access_each(struct call *call, const cl_mem *objects, cl_uint count, enum access_mode mode,
+                    enum certainty extent, const char *parameter)
+{
+    if (array_is_readable(objects, count, sizeof(cl_mem)))
+        for (cl_uint i = 0; i < count; i++)
+            on_access_somewhere(call, on_use(call, &cl_mems, objects[i], parameter), mode, extent, parameter);
 }
 
 static void map_image(struct call *call, cl_mem handle, const void *view, const size_t *size, const size_t *row_pitch,
@@ -105,7 +112,8 @@ CL_CALL(EXPORT, clEnqueueFillImage, (ON_QUEUE, FILL_IMAGE_PARAMETERS, EVENT_PARA
 CL_CALL(BY_ADDRESS, clEnqueueGenerateMipmapIMG,
         (ON_QUEUE, (cl_mem) src_image, (cl_mem) dst_image, (cl_uint) mipmap_filter_mode, (const size_t *) array_region,
          (const size_t *) mip_region, EVENT_PARAMETERS),
-        QUEUE(command_queue), USES(cl_mems, src_image), USES(cl_mems, dst_image), EVENTS)
+        QUEUE(command_queue), BEFORE_CALL(cl_access_each(&call, &src_image, 1, READS, CERTAINTY_DECLARED, "src_image")),
+        BEFORE_CALL(cl_access_each(&call, &dst_image, 1, ACCESS_MAY_WRITE, CERTAINTY_DECLARED, "dst_image")), EVENTS)
 
 CL_MAKE(EXPORT, void *, clEnqueueMapBuffer,
         (ON_QUEUE, (cl_mem) buffer, (cl_bool) blocking_map, (cl_map_flags) map_flags, (size_t) offset, (size_t) size,
@@ -121,10 +129,14 @@ CL_MAKE(EXPORT, void *, clEnqueueMapImage,
 CL_CALL(EXPORT, clEnqueueUnmapMemObject, (ON_QUEUE, (cl_mem) memobj, (void *) mapped_ptr, EVENT_PARAMETERS),
         QUEUE(command_queue), SUBJECT(cl_mems, memobj), BEFORE_CALL(on_unmap(&call, scratch.subject, mapped_ptr)), EVENTS)
 
+/* A driver may find that nothing needs to move. */
+#define MIGRATES \
+    (flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED ? BUFFERS(WRITES, CERTAINTY_KNOWN, mem_objects, num_mem_objects) \
+                                                     : BUFFERS(READS, CERTAINTY_UNKNOWN, mem_objects, num_mem_objects))
 #define MIGRATE_PARAMETERS \
     (ON_QUEUE, (cl_uint) num_mem_objects, (const cl_mem *) mem_objects, (cl_bitfield) flags, EVENT_PARAMETERS)
 CL_CALL(EXPORT, clEnqueueMigrateMemObjects, MIGRATE_PARAMETERS,
-        QUEUE(command_queue), USES_EACH(cl_mems, mem_objects, num_mem_objects), EVENTS)
+        QUEUE(command_queue), MIGRATES, EVENTS)
 CL_CALL(BY_ADDRESS, clEnqueueMigrateMemObjectEXT, MIGRATE_PARAMETERS,
-        QUEUE(command_queue), USES_EACH(cl_mems, mem_objects, num_mem_objects), EVENTS)
+        QUEUE(command_queue), MIGRATES, EVENTS)
 /* clang-format on */

@@ -1,7 +1,5 @@
 /* OpenCL as data: its libraries, its kinds of object and its statuses. */
 #include "interpose/opencl/deep.h"
-#include "tracer/model/memory/memory.h"
-#include "tracer/model/objects/kernel.h"
 
 #define STATUS(name) [-(name)] = #name
 

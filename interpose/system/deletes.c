@@ -1,8 +1,6 @@
 /* Hooks on operator delete and C23's sized frees, which jemalloc and tcmalloc serve without calling free. */
 #include "interpose/symbols.h"
 #include "interpose/system/heap.h"
-#include "tracer/events/locks.h"
-#include "tracer/model/memory/watch.h"
 #include "tracer/os/system.h"
 
 #include <link.h>
@@ -53,7 +51,7 @@ static __attribute__((noinline)) void forward_slowly(void *block, size_t second,
     EXPORTED void name(void *block, size_t second, size_t third)                                            \
     {                                                                                                       \
         deallocator *next = LOAD(hook_##name.next);                                                         \
-        if (likely(next && !(hook_##name.bypasses_free && (LOAD(watched_ranges) || locks_may_be_freed())))) \
+        if (likely(next && !(hook_##name.bypasses_free && free_may_matter(block))))                         \
             next(block, second, third);                                                                     \
         else                                                                                                \
             forward_slowly(block, second, third, &hook_##name, __builtin_return_address(0));                \

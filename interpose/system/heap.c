@@ -2,9 +2,6 @@
 #include "interpose/system/heap.h"
 
 #include "interpose/symbols.h"
-#include "tracer/events/events.h"
-#include "tracer/events/locks.h"
-#include "tracer/model/memory/watch.h"
 #include "tracer/os/module.h"
 #include "tracer/os/other_tools.h"
 
@@ -79,10 +76,10 @@ static __attribute__((noinline)) bool check_block(const char *function, const vo
         return may_stay || !block || !keeps_for_driver(block);
     if (block == checked_already)
         return true;
-    if (watch_may_overlap(address, address + 1) && !on_host_free_pointer(function, caller, block))
+    if (address_may_be_known(block) && !on_host_free_pointer(function, caller, block))
         return false;
     struct run run = {address, address + (usable_bytes ? usable_bytes(block) : 1)};
-    if (watch_may_overlap(run.begin, run.end))
+    if (addresses_may_be_known(run))
         on_host_free_range(function, caller, run, may_stay);
     return true;
 }
@@ -100,7 +97,7 @@ void heap_free_ends(void)
     checked_already = NULL;
 }
 
-static __attribute__((noinline)) void free_while_watching(void *block, const void *caller)
+static __attribute__((noinline)) void free_with_checks(void *block, const void *caller)
 {
     if (!heap_free_begins("free", caller, block, false))
         return;
@@ -111,14 +108,14 @@ static __attribute__((noinline)) void free_while_watching(void *block, const voi
 /* A sanitizer's operator delete passes our hook by, and so does its free if it is linked into the program. */
 static void freed_through_sanitizer(const void *block)
 {
-    size_t bytes =
-        (LOAD(watched_ranges) || locks_may_be_freed()) && block != checked_already ? tools_heap_block_bytes(block) : 0;
+    size_t bytes = free_may_matter(block) && block != checked_already ? tools_heap_block_bytes(block) : 0;
     uintptr_t address = (uintptr_t)block;
     if (locks_may_be_freed())
         on_lock_memory_freed(address, address + bytes);
     if (!bytes || (current_thread && current_thread->in_driver))
         return;
-    if (watch_may_overlap(address, address + bytes) && on_host_free_pointer("free", CALLER, (void *)block))
+    if (addresses_may_be_known((struct run){address, address + bytes}) &&
+        on_host_free_pointer("free", CALLER, (void *)block))
         on_host_free_range("free", CALLER, (struct run){address, address + bytes}, false);
 }
 
@@ -153,22 +150,22 @@ void heap_start(void)
 
 EXPORTED void free(void *block)
 {
-    if (likely(!(LOAD(watched_ranges) | locks_may_be_freed())))
+    if (likely(!free_may_matter(block)))
         LOAD(next_free)(block);
     else
-        free_while_watching(block, CALLER);
+        free_with_checks(block, CALLER);
 }
 
 EXPORTED void *realloc(void *block, size_t bytes)
 {
-    if (unlikely(LOAD(watched_ranges) || locks_may_be_freed()) && !check_block("realloc", CALLER, block, true))
+    if (unlikely(free_may_matter(block)) && !check_block("realloc", CALLER, block, true))
         return NULL;
     return LOAD(next_realloc)(block, bytes);
 }
 
 EXPORTED void *reallocarray(void *block, size_t count, size_t item_bytes)
 {
-    if (likely(!LOAD(watched_ranges) && !locks_may_be_freed()) || !reallocarray_bypasses_realloc)
+    if (likely(!free_may_matter(block)) || !reallocarray_bypasses_realloc)
         return NEXT(reallocarray)(block, count, item_bytes);
     if (!heap_free_begins("reallocarray", CALLER, block, true))
         return NULL;
@@ -179,10 +176,10 @@ EXPORTED void *reallocarray(void *block, size_t count, size_t item_bytes)
 
 EXPORTED int munmap(void *memory, size_t bytes)
 {
-    if (unlikely(LOAD(watched_ranges)))
-        on_host_free_range("munmap", CALLER, (struct run){(uintptr_t)memory, capped_sum((uintptr_t)memory, bytes)},
-                           false);
+    struct run run = {(uintptr_t)memory, capped_sum((uintptr_t)memory, bytes)};
+    if (unlikely(host_memory_is_lent()) && addresses_may_be_known(run))
+        on_host_free_range("munmap", CALLER, run, false);
     if (locks_may_be_freed())
-        on_lock_memory_freed((uintptr_t)memory, capped_sum((uintptr_t)memory, bytes));
+        on_lock_memory_freed(run.begin, run.end);
     return NEXT(munmap)(memory, bytes);
 }

@@ -1,7 +1,13 @@
 /* What the hooks on the allocator's other entry points share with those on free. Any thread may call this. */
 #ifndef INTERPOSE_SYSTEM_HEAP_H
 #define INTERPOSE_SYSTEM_HEAP_H
-#include <stdbool.h>
+#include "tracer/events/events.h"
+#include "tracer/events/locks.h"
+
+ALWAYS_INLINE bool free_may_matter(const void *block)
+{
+    return host_memory_is_lent() || locks_may_be_freed() || address_may_be_known(block);
+}
 
 /* Once, from a constructor, before the next function is asked. */
 void heap_start(void);

@@ -13,7 +13,7 @@ static void create_context(struct call *call, const xgraph_context_options *opti
     if (options && options->threads)
         data->pool = object_ref(live_object(call, &xg_pools, options->threads->user));
     struct object *context = on_create(call, &xg_contexts, handle, NULL, 0);
-    context_attach(context, NULL);
+    on_context(context, NULL);
     context->as_context.adapter_data = data;
 }
 

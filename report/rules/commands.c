@@ -3,11 +3,15 @@
 
 const struct phrase command_phrases[] = {
     {"order-them",
+     "{contexts_differ?wait for {earlier_queue} first: events order commands only within one context.|"
      "{event?{signals_in_vain?{event} was signalled already when {earlier_command} was given it, so a wait for it "
      "passes at once: reset it before it is used again."
      "|put {event}, which {earlier_command} signals, in the wait list of {later_command}.}"
      "|take an event from {earlier_command} and put it in the wait list of {later_command}, or wait for "
-     "{earlier_queue} in between.}"},
+     "{earlier_queue} in between.}}"},
+    {"flag",
+     "{may_be_over? A later kernel or copy writes memory that the host can poll. If a flag there has told the program "
+     "that the command is over, all is well.}"},
     {0},
 };
 
@@ -15,21 +19,22 @@ const struct rule command_rules[] = {
     {"unordered", "later earlier memory",
      "{later} {later_does} {@bytes} on {later_queue}, and {earlier} {earlier_does} them on {earlier_queue}. "
      "Nothing orders the two{alias?, and {alias} shares these bytes}",
-     .help = "{@order-them}{severity=warning? If the kernel only reads, declare the argument const.}"},
+     .help = "{@order-them}{may_be_over?{@flag}|{severity=warning? If the kernel only reads, declare the argument "
+             "const.}}"},
 
     {"source-changed", "function parameter",
      "{function}: the host changed the source ({parameter}, {bytes} bytes at {address}) before it had seen this "
      "transfer complete",
-     .help = "leave the memory alone until a wait has covered the transfer, or make the transfer blocking.",
+     .help = "leave the memory alone until a wait has covered the transfer, or make the transfer blocking.{@flag}",
      .headings = {{"noticed", "the change was noticed"}}},
 
     {"memory-in-use", "function memory use",
      "{function}: {memory} is still in use as {use}, which the program has not seen complete",
-     .help = "wait for the command first: a pending command does not keep this alive."},
+     .help = "wait for the command first: a pending command does not keep this alive.{@flag}"},
 
     {"object-in-use", "function object command",
      "{function}: {object} is {action} while {command} still needs it, which the program has not seen complete",
-     .help = "wait for the command first, through its event, a fence or its queue."},
+     .help = "wait for the command first, through its event, a fence or its queue.{@flag}"},
 
     {"still-mapped", "later memory",
      "{later} {later_does} {@bytes} while they are mapped for {for_reading?reading|writing}",

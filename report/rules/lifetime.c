@@ -3,6 +3,8 @@
 
 const struct phrase lifetime_phrases[] = {
     {"storing", "stored, which took no reference,"},
+    {"if-a-number",
+     "{severity=warning? The kernel does not tell its parameters: if this one is a number, all is well.}"},
     {"keep-alive", "{is_stored?storing a handle does not keep it alive: release it only after this call."
                    "|release it after its last use, or take a reference for this user.}"},
     {0},
@@ -20,10 +22,10 @@ const struct rule lifetime_rules[] = {
 
     {"dead-object", "function parameter object",
      "{function}: {parameter} {is_memory?points into|is} {object}, which has been {is_memory?freed|released}",
-     .help = "{@keep-alive}"},
+     .help = "{@keep-alive}{@if-a-number}"},
 
     {"forgotten-object", "function parameter", "{function}: {parameter} was released long ago",
-     .help = "{@keep-alive}"},
+     .help = "{@keep-alive}{@if-a-number}"},
 
     {"kept-object", "function parameter object",
      "{function}: {parameter} is {object}, which the program has released. Only other objects keep it alive",

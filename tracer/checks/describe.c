@@ -58,8 +58,7 @@ struct name memory_name(const struct touch *touch)
 
 struct name accessor_name(const struct origin *origin, const struct touch *touch)
 {
-    return touch_is_exact(touch) ? name_printf("%s", origin->function)
-                                 : argument_name(origin->signature, touch->argument);
+    return touch->parameter ? name_printf("%s", origin->function) : argument_name(origin->signature, touch->argument);
 }
 
 const char *mode_verb(enum access_mode mode)
@@ -138,7 +137,7 @@ void finding_add_command(struct finding *finding, const char *role, const struct
     finding_part(finding, name_printf("%s/command", role).text, origin->place,
                  is_recorded ? RECORD_NO_THREAD : origin->thread, FACT("subject", command_name(origin).text),
                  FACT("actor", queue_label(origin).text), FACT("queue", queue_name(origin).text),
-                 FACT("is_recorded", is_recorded));
+                 FACT("is_recorded", is_recorded), FACT("out_of_order", (bool)origin->is_out_of_order));
     if (is_recorded)
         finding_part(finding, "replayed/replay", origin->replayed, origin->thread,
                      FACT("queue", queue_name(origin).text));

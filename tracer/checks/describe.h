@@ -5,7 +5,7 @@
 #include "tracer/model/memory/touch.h"
 
 struct name {
-    char text[160];
+    char text[512];
 };
 
 struct name name_printf(const char *format, ...) PRINTF_LIKE(1);

@@ -4,7 +4,6 @@
 #include "tracer/checks/describe.h"
 #include "tracer/deep/page_trap.h"
 #include "tracer/limits.h"
-#include "tracer/model/memory/host_span.h"
 #include "tracer/os/module.h"
 #include "tracer/os/other_tools.h"
 #include "tracer/os/system.h"
@@ -15,7 +14,8 @@ enum { NAP_NANOSECONDS = 50000, LARGEST_STACK_BYTES = 64 << 20 };
 #define FIRST_PATIENCE_NANOSECONDS (LONGEST_DOWNLOAD_SECONDS * UINT64_C(1000000000))
 
 struct destination {
-    struct interval interval;
+    struct range range;
+    const struct domain *domain;
     struct region region;
     struct origin origin;
     const char *parameter;
@@ -29,14 +29,14 @@ struct destination {
 
 static FORK_RESET struct {
     struct lock lock;
-    struct interval_set followed;
+    struct range_map followed;
     struct list awaited;
     unsigned shut_count, time_outs;
 } destinations;
 
 static struct destination *first_in(struct run run)
 {
-    return LIST_ITEM(interval_next(&destinations.followed, run.begin, run.end, NULL), struct destination, interval);
+    return RANGE_FIRST(destinations.followed, run, struct destination, range);
 }
 
 static bool has_long_runs(const struct region *region)
@@ -70,7 +70,7 @@ static void give_up(struct destination *destination)
     destination->has_checksum = false;
     open_pages(destination);
     stop_awaiting(destination);
-    interval_remove(&destinations.followed, &destination->interval);
+    range_map_remove(&destinations.followed, &destination->range);
 }
 
 static void give_up_all(struct run run)
@@ -93,7 +93,7 @@ static void report(const struct destination *destination, const struct fault *fa
 {
     const struct origin *origin = &destination->origin;
     const struct region *region = &destination->region;
-    if (LOAD(origin->api->blind))
+    if (!domain_is_followed(destination->domain) || LOAD(origin->api->has_unknown_calls))
         return;
     struct place here = place_of_stack(stack_capture(NULL));
     struct finding *finding =
@@ -185,7 +185,7 @@ bool command_has_destination(const struct command *command)
 /* The child would inherit the shut pages, but no record of them. */
 static void before_fork(void)
 {
-    destinations_give_up((struct run){0, UINT64_MAX});
+    destinations_give_up(ALL_BYTES);
 }
 
 static void prepare_for_traps(const struct region *region)
@@ -197,31 +197,38 @@ static void prepare_for_traps(const struct region *region)
         page_trap_prepare_stack();
 }
 
+static bool has_company(const struct access *own)
+{
+    lock_take(&address_space.lock);
+    const struct access *other = accesses_next(&address_space.accesses, access_run(own), EXPECTED_READERS, NULL);
+    bool has_other = other != own || accesses_next(&address_space.accesses, access_run(own), EXPECTED_READERS, own);
+    lock_drop(&address_space.lock);
+    return has_other;
+}
+
 struct destination *destination_follow(struct call *call)
 {
     struct access *access = written_host_access(call->command);
-    const struct host_span *span = access ? access->span : NULL;
-    if (!span)
+    if (!access)
         return NULL;
     const struct activity *host_functions = &call->command->domain->host_functions;
-    enum span_company company = host_span_company(span);
-    if (company == SPAN_WRAPPED || LOAD(host_functions->begun) != LOAD(host_functions->begun_when_idle)) {
+    if (storages_wrap_any(access_run(access)) || LOAD(host_functions->begun) != LOAD(host_functions->begun_when_idle)) {
         note_unchecked(call_place(call), NOWHERE,
                        "%s: early use of the destination goes unnoticed, as a kernel may reach that memory too",
                        call->function);
         return NULL;
     }
-    prepare_for_traps(&span->region);
+    prepare_for_traps(&access->touch.region);
     struct destination *destination = access->destination = arena_alloc(sizeof *destination);
-    *destination = (struct destination){.interval = {.begin = span->region.begin, .end = span->region.end},
-                                        .region = span->region,
-                                        .origin = span->origin,
-                                        .parameter = span->parameter,
+    *destination = (struct destination){.domain = call->command->domain,
+                                        .region = access->touch.region,
+                                        .origin = call->command->origin,
+                                        .parameter = access->touch.parameter,
                                         .holders = 2,
-                                        .is_shared = company != SPAN_ALONE};
+                                        .is_shared = has_company(access)};
     lock_take(&destinations.lock);
-    give_up_all((struct run){span->region.begin, span->region.end});
-    interval_insert(&destinations.followed, &destination->interval);
+    give_up_all(access_run(access));
+    range_map_add(&destinations.followed, &destination->range, access_run(access));
     lock_drop(&destinations.lock);
     return destination;
 }

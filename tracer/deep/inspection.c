@@ -214,7 +214,8 @@ void inspection_command_ended(struct command *command)
 {
     struct inspection *inspection = command->inspection;
     struct domain *domain = command->domain;
-    bool knows_all_writers = !domain->is_forgetting && !LOAD(inspection->origin.api->blind) &&
+    bool knows_all_writers = !domain->is_forgetting && domain_is_followed(domain) &&
+                             !LOAD(domain->api->has_unknown_calls) &&
                              inspection->host_functions == LOAD(domain->host_functions.begun);
     STORE(inspection->is_cancelled, command->node.cancelled);
     command->inspection = NULL;

@@ -1,11 +1,12 @@
 /* Marks the samples that something other than their launch may write while it runs. */
 #include "tracer/deep/inspection.h"
+#include "tracer/model/memory/mapping.h"
 #include "tracer/os/map.h"
 
 /* The undisturbed samples of one range whose launches are on one chain, oldest first. A writer looks only at the
  * ranges that it overlaps, and in each stops at the first launch that is ordered before it. */
 struct sample_track {
-    struct interval interval; /* in the storage */
+    struct range range; /* in the storage */
     struct storage *storage;
     const struct chain *chain; /* NULL for the one sample of a launch that is not pending yet */
     struct list samples;
@@ -15,25 +16,25 @@ static FORK_RESET struct shared_map tracks_by_key;
 
 static uint64_t key_of(const struct sample_track *track)
 {
-    uint64_t range = hash_word(hash_word(track->interval.begin) ^ track->interval.end);
+    uint64_t range = hash_word(hash_word(track->range.begin) ^ track->range.end);
     return hash_word(range ^ (uintptr_t)track->storage) ^ (uintptr_t)track->chain;
 }
 
 static bool is_same_track(const struct sample_track *a, const struct sample_track *b)
 {
-    return a->storage == b->storage && a->chain == b->chain && a->interval.begin == b->interval.begin &&
-           a->interval.end == b->interval.end;
+    return a->storage == b->storage && a->chain == b->chain && a->range.begin == b->range.begin &&
+           a->range.end == b->range.end;
 }
 
 static void add_to_track(struct sample *sample, const struct chain *chain)
 {
     struct sample_track wanted = {
-        .interval = {.begin = sample->run.begin, .end = sample->run.end}, .storage = sample->storage, .chain = chain};
+        .range = {.begin = sample->run.begin, .end = sample->run.end}, .storage = sample->storage, .chain = chain};
     struct sample_track *track = shared_map_lock(&tracks_by_key, key_of(&wanted));
     if (!track || !chain || !is_same_track(track, &wanted)) {
         track = arena_alloc(sizeof *track);
         *track = wanted;
-        interval_insert(&track->storage->samples, &track->interval);
+        range_map_add(&track->storage->samples, &track->range, sample->run);
     }
     shared_map_unlock(&tracks_by_key, key_of(&wanted), track);
     sample->track = track;
@@ -51,7 +52,7 @@ static void remove_from_track(struct sample *sample)
         return;
     struct sample_track *listed = shared_map_lock(&tracks_by_key, key_of(track));
     shared_map_unlock(&tracks_by_key, key_of(track), listed == track ? NULL : listed);
-    interval_remove(&track->storage->samples, &track->interval);
+    range_map_remove(&track->storage->samples, &track->range);
     arena_free(track, sizeof *track);
 }
 
@@ -97,50 +98,35 @@ static void disturb_others(const struct access *access, const struct node *write
     if (access->touch.mode == ACCESS_READS)
         return;
     struct run reach = reach_of(&access->touch);
-    struct interval *next = interval_next(&access->storage->samples, reach.begin, reach.end, NULL);
-    for (struct interval *interval; (interval = next);) {
-        next = interval_next(&access->storage->samples, reach.begin, reach.end, interval);
-        disturb_track(CONTAINER_OF(interval, struct sample_track, interval), writer);
+    const struct range_map *samples = &access->storage->samples;
+    for (struct range *next = range_map_next(samples, reach, NULL), *range; (range = next);) {
+        next = range_map_next(samples, reach, range);
+        disturb_track(CONTAINER_OF(range, struct sample_track, range), writer);
     }
 }
 
-static void disturb_own(const struct touch *writer, const struct access *own)
+static bool only_reads(const struct access *earlier, void *compared)
 {
-    struct run reach = reach_of(writer);
-    LIST_EACH (struct sample, sample, own->command->inspection->samples, in_inspection)
-        sample->is_disturbed |= sample->storage == own->storage && writer->mode != ACCESS_READS &&
-                                reach.begin < sample->run.end && sample->run.begin < reach.end;
+    return earlier->touch.mode == ACCESS_READS && ++*(unsigned *)compared < MOST_UNORDERED_ACCESSES;
 }
 
-static void disturb_by_earlier(const struct access *earlier, const struct access *own)
+/* A sample may lie beside the access's own range. */
+static void find_earlier_writers(const struct access *own, struct sample *sample)
 {
-    if (earlier->command != own->command)
-        disturb_own(&earlier->touch, own);
-}
-
-/* This must find the writers of the samples' ranges, which may lie beside the access's own. */
-static void find_earlier_writers(const struct access *own)
-{
-    const struct touch anything = {.region = region_linear(0, UINT64_MAX), .mode = ACCESS_WRITES};
-    if (!storage_each_unordered(own, disturb_by_earlier))
-        disturb_own(&anything, own);
-    LIST_EACH (const struct mapping, mapping, own->storage->mappings, link)
-        if (mapping->is_active)
-            disturb_own(&mapping->side.touch, own);
+    sample->is_disturbed |= !access_each_unordered(own, sample->run, only_reads, &(unsigned){0});
+    RANGE_EACH(const struct mapping, mapping, own->storage->mappings, sample->run, in_storage)
+    sample->is_disturbed |= mapping->is_active && mapping->side.touch.mode != ACCESS_READS;
 }
 
 static void see_launch_pending(const struct access *own)
 {
-    bool has_samples = false;
     LIST_EACH (struct sample, sample, own->command->inspection->samples, in_inspection) {
         if (sample->kind == SAMPLE_GUARD || sample->storage != own->storage)
             continue;
-        has_samples = true;
         remove_from_track(sample);
         add_to_track(sample, own->command->node.own.chain);
+        find_earlier_writers(own, sample);
     }
-    if (has_samples)
-        find_earlier_writers(own);
 }
 
 void inspections_expect_writers(struct command *command)

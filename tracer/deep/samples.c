@@ -2,7 +2,6 @@
 #include "tracer/checks/describe.h"
 #include "tracer/deep/inspection.h"
 #include "tracer/model/memory/allocation.h"
-#include "tracer/model/memory/host_span.h"
 #include "tracer/model/objects/call.h"
 
 struct plan {
@@ -24,21 +23,14 @@ static uint64_t view_offset(const struct plan *plan)
     return plan->object->as_memory.offset - plan->root->as_memory.offset;
 }
 
-static bool share_host_memory(const struct storage *a, const struct storage *b)
-{
-    struct run first;
-    return a != b && a->wrapped && b->wrapped && region_overlap(&a->wrapped->region, &b->wrapped->region, &first);
-}
-
 /* Through a pointer into an allocation, a kernel may go backwards too. */
 static bool may_write_through_another(const struct access *own, struct run run)
 {
     LIST_EACH (const struct access, other, own->command->accesses, in_command) {
         if (other == own || other->touch.mode == ACCESS_READS)
             continue;
-        if (share_host_memory(own->storage, other->storage) ||
-            (other->storage == own->storage && other->touch.object_begin < run.end &&
-             run.begin < other->touch.region.end))
+        if (other->storage->accesses == own->storage->accesses && other->touch.object_begin < run.end &&
+            run.begin < other->touch.region.end)
             return true;
     }
     return false;
@@ -61,7 +53,7 @@ static void add(struct plan *plan, enum sample_kind kind, int64_t offset, uint64
                             .touch = plan->access->touch,
                             .from_start = offset - (int64_t)view_offset(plan),
                             .object_bytes = plan->object->bytes,
-                            .is_host_memory = plan->access->storage->wrapped != NULL};
+                            .is_host_memory = plan->access->storage->is_wrapped};
     if (kind != SAMPLE_GUARD && wanted.host_may_write) {
         note(plan, kind == SAMPLE_READ_ONLY
                        ? "the host may write a read-only argument at any time, so it is not checked for changes"

@@ -105,10 +105,8 @@ static void learn_from_running(struct callback *callback)
     domain_lock(domain);
     if (callback->after)
         order_seen_complete(&domain->order, &callback->after->node);
-    else if (callback->is_of_view)
-        storage_seen_unused_through(callback->storage, callback->object);
     else
-        storage_seen_unused(callback->storage);
+        storage_seen_unused(callback->storage, callback->is_of_view ? callback->object : object_ref(NULL));
     tell_valgrind(TOOL_ACQUIRE, domain, 0);
     domain_unlock(domain);
 }

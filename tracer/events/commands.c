@@ -1,9 +1,15 @@
 #include "tracer/checks/locks/callback_locks.h"
 #include "tracer/checks/locks/waiting.h"
+#include "tracer/events/observer.h"
 #include "tracer/events/recordings.h"
 #include "tracer/log/finding.h"
 #include "tracer/model/order/event.h"
 #include "tracer/os/other_tools.h"
+
+void on_context(struct object *context, const void *platform)
+{
+    context_attach(context, platform, &checking_observer);
+}
 
 void on_command(struct call *call, struct object *owner, struct queue *queue)
 {
@@ -19,7 +25,9 @@ void on_command(struct call *call, struct object *owner, struct queue *queue)
     command->blocks = !queue;
     if (!queue)
         return;
+    command->node.overlaps_from = call->api->events_come_first ? 0 : LOAD(domain->order.last_serial) + 1;
     command->origin.queue_number = owner->number;
+    command->origin.is_out_of_order = !LOAD(queue->in_order);
     command->origin.queue_type = owner->type;
     command->owner = object_ref(owner);
 }
@@ -42,15 +50,13 @@ static void wait_for_each(struct call *call, const struct object_type *type, con
         struct object *event = on_use(call, type, events[i], parameter);
         if (by_host && !call->command)
             on_command(call, event, NULL);
-        if (call->command && domain_of(event) == call->command->domain && event->as_event.kind != EVENT_FOREIGN)
+        if (call->command && domain_of(event) == call->command->domain)
             command_add_wait(call->command, object_ref(event));
         else
             any_unknown = true;
     }
-    if (call->command && any_unknown) { /* whoever signals it may also be filling a source */
+    if (call->command && any_unknown)
         call->command->waits_for_unknown = true;
-        call->command->touches_any_memory |= call->api->events_come_first;
-    }
 }
 
 void on_wait_list(struct call *call, const struct object_type *type, const void *events, size_t count,
@@ -75,10 +81,12 @@ struct object *on_create_event(struct call *call, struct object_type *type, cons
 
 void on_signal(struct call *call, struct object *event)
 {
-    if (call->command && domain_of(event) == call->command->domain)
-        call->command->origin.event = object_ref(event);
-    else
+    if (!call->command || domain_of(event) != call->command->domain) {
         on_host_signal(event, false);
+        return;
+    }
+    call->command->origin.event = object_ref(event);
+    event_given_to(event, call->command);
 }
 
 /* Returns the event's domain, locked, or NULL. */
@@ -100,6 +108,11 @@ void on_host_signal(struct object *event, bool failed)
     domain_unlock(domain);
 }
 
+static struct origin origin_of(struct call *call)
+{
+    return (struct origin){call->api, call->function, call_brief_place(call), .thread = call->thread->number};
+}
+
 void on_host_reset(struct call *call, struct object *event)
 {
     struct domain *domain = lock_domain_of(event);
@@ -107,7 +120,8 @@ void on_host_reset(struct call *call, struct object *event)
         return;
     if (event->as_event.state == EVENT_SIGNALLED)
         check_unused(call, event, "reset", false);
-    event_reset_by_host(event, &(struct origin){call->api, call->function, call_brief_place(call), .thread = 0});
+    struct origin by = origin_of(call);
+    event_reset_by_host(event, &by);
     domain_unlock(domain);
 }
 
@@ -117,6 +131,17 @@ void on_seen_complete(struct object *event)
     if (!domain)
         return;
     event_seen_signalled(event);
+    tell_valgrind(TOOL_ACQUIRE, domain, 0);
+    domain_unlock(domain);
+}
+
+void on_seen_started(struct object *event)
+{
+    struct domain *domain = lock_domain_of(event);
+    if (!domain)
+        return;
+    if (event->as_event.command)
+        order_seen_started(&domain->order, &event->as_event.command->node);
     tell_valgrind(TOOL_ACQUIRE, domain, 0);
     domain_unlock(domain);
 }
@@ -141,15 +166,33 @@ void on_flush(struct object *queue)
     domain_unlock(domain);
 }
 
-void on_context_lost_sight(struct call *call, struct object *object, const char *why)
+void on_order_lost(struct call *call, struct object *object, const char *why, bool for_good)
 {
+    struct origin by = origin_of(call);
+    by.place = call_place(call);
     struct domain *domain = lock_domain_of(object);
+    if (!domain) {
+        note_unknown_function(call->function, by.place, why, true);
+        on_unknown_call(call->api);
+        return;
+    }
+    give_up_order(domain, &by, why, for_good);
+    domain_unlock(domain);
+}
+
+void on_unknown_call(struct api *api)
+{
+    STORE(api->has_unknown_calls, true);
+    domains_lose_sight(api);
+}
+
+void on_event_shared(struct call *call, struct object *event, const char *why)
+{
+    struct origin by = origin_of(call);
+    struct domain *domain = lock_domain_of(event);
     if (!domain)
         return;
-    if (domain->order.load)
-        note_unchecked(call_place(call), NOWHERE,
-                       "%s %s: the commands that were pending then were not checked any further", call->function, why);
-    domain_forget_pending(domain);
+    event_give_up(event, &by, why);
     domain_unlock(domain);
 }
 
@@ -158,7 +201,7 @@ void on_context_idle(struct object *context)
     struct domain *domain = lock_domain_of(context);
     if (!domain)
         return;
-    order_complete_all_pending(&domain->order);
+    domain_forget_pending(domain);
     domain_unlock(domain);
 }
 
@@ -180,6 +223,7 @@ static void begin_wait(struct call *call, struct command *command)
 {
     check_may_block(call);
     domain_lock(command->domain);
+    command->node.overlaps_from = 0; /* what has been entered by now has reached the driver before it */
     command_enter(command, true);
     flush_for_wait(command);
     check_flushed(call, command, "waited");
@@ -193,43 +237,40 @@ static void begin_wait(struct call *call, struct command *command)
         endless_wait_begin(call->thread, &(struct endless_wait){call->function, call_place(call), .command = command});
 }
 
-void command_sum_sources(struct command *command)
-{
-    /* Behind an event of such an API, the program may still be filling a source. */
-    bool source_is_final = !command->origin.api->events_come_first ||
-                           (!command->wait_count && !LOAD(command->domain->order.blocked_count));
-    LIST_EACH (struct access, access, command->accesses, in_command)
-        if (access->span && source_is_final)
-            take_source_checksum(access);
-}
-
-/* Returns with the domain locked. */
+/* Under the domain's lock. */
 static void submit(struct command *command)
 {
-    command_sum_sources(command);
-    domain_lock(command->domain);
     if (unlikely(command->replays.first))
         replay_enter(command);
     else
         command_submit(command);
 }
 
+static void set_under_way(struct command *command, bool is_under_way)
+{
+    command->node.is_under_way = is_under_way;
+    if (command->prologue)
+        command->prologue->node.is_under_way = is_under_way;
+}
+
 /* The command is entered as any other, since other threads may wait for its event before this call returns. */
 static void await_synchronous_queue(struct call *call, struct command *command)
 {
-    struct command *wait = call->command = command_new(command->domain, command->queue, &command->origin);
-    wait->origin.event = object_ref(NULL);
-    wait->blocks = wait->waits_for_queue = wait->is_marker = true;
+    struct command *wait = call->command = command_new_marker(command, command->queue);
+    wait->blocks = wait->waits_for_queue = true;
     wait->awaited = command;
+    wait->after = &wait->awaited;
+    wait->after_count = 1;
     begin_wait(call, wait);
 }
 
 static void end_call_of(struct command *command, bool succeeded)
 {
+    set_under_way(command, false);
     if (!succeeded) {
         LIST_EACH (const struct access, access, command->accesses, in_command)
-            if (access->touch.mode == ACCESS_FREES)
-                STORE(access->touch.object.object->as_memory.allocation->is_doomed, false);
+            if (access->touch.mode == ACCESS_FREES && access->touch.object.object)
+                STORE(access->touch.object.object->as_memory.allocation->is_being_freed, false);
         command_drop_accesses(command);
         if (command->node.serial && !command->blocks)
             command_take_back(command);
@@ -239,28 +280,49 @@ static void end_call_of(struct command *command, bool succeeded)
     command_drop(command);
 }
 
+/* It may run, and tell another thread so, before its call returns. */
+static void tell_early(const struct command *command)
+{
+    struct command *probe = command_enter_probe_like(command);
+    probe->flag_count = command->flag_count;
+    probe->tells_unseen = command->tells_unseen;
+    if (probe->node.state == NODE_PENDING)
+        command_tell(probe);
+    command_drop(probe);
+}
+
 /* A command is entered after its call has succeeded. Where another thread can wait for its event and see it complete
  * before the call returns, that would be too late. */
+static void prepare(struct command *command, bool enters)
+{
+    domain_lock(command->domain);
+    if (command->touches_host)
+        command_expect_on_host(command);
+    if (command->runs)
+        STORE(command->runs->after, command_enter_probe_like(command));
+    if (enters) {
+        submit(command);
+        set_under_way(command, true);
+    } else if (command->flag_count || command->tells_unseen) {
+        tell_early(command);
+    }
+    domain_unlock(command->domain);
+}
+
 void command_before_forward(struct call *call)
 {
     struct command *command = call->command;
     if (command->is_recorded)
         return;
     tell_valgrind(TOOL_RELEASE, command, 0);
-    command_claim_host_memory(command);
-    if (command->runs) {
-        domain_lock(command->domain);
-        STORE(command->runs->after, command_enter_probe_like(command));
-        domain_unlock(command->domain);
-    }
-    if (command->blocks) {
+    command_count_activity(command);
+    bool enters = call->api->events_come_first && !command->blocks;
+    if (enters || command->touches_host || command->runs || command->flag_count || command->tells_unseen)
+        prepare(command, enters);
+    if (command->blocks)
         begin_wait(call, command);
-    } else if (call->api->events_come_first) {
-        submit(command);
-        domain_unlock(command->domain);
-        if (command->queue->is_synchronous)
-            await_synchronous_queue(call, command);
-    }
+    else if (enters && command->queue->is_synchronous)
+        await_synchronous_queue(call, command);
 }
 
 void command_after_return(struct call *call, bool succeeded)
@@ -277,10 +339,11 @@ void command_after_return(struct call *call, bool succeeded)
         waiting_end(call->thread);
         endless_wait_end(call->thread);
     }
+    if (succeeded && !entered && command->touches_host)
+        take_source_checksums(command);
+    domain_lock(domain);
     if (succeeded && !entered)
         submit(command);
-    else
-        domain_lock(domain);
     if (command->blocks && (succeeded || command->ended_anyway)) {
         command_finish_probe(command);
         tell_valgrind(TOOL_ACQUIRE, domain, 0);

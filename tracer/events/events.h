@@ -10,11 +10,15 @@
 #ifndef TRACER_EVENTS_EVENTS_H
 #define TRACER_EVENTS_EVENTS_H
 #include "tracer/checks/commands/checks.h"
+#include "tracer/checks/describe.h"
 #include "tracer/checks/lifetime/checks.h"
+#include "tracer/checks/locks/callback_locks.h"
 #include "tracer/checks/locks/checks.h"
 #include "tracer/events/arguments.h"
-#include "tracer/log/finding.h"
 #include "tracer/model/memory/allocation.h"
+#include "tracer/model/memory/memory.h"
+#include "tracer/model/objects/spirv.h"
+#include "tracer/model/order/event.h"
 #include "tracer/model/threads/callback.h"
 
 /* calls.c */
@@ -154,6 +158,9 @@ bool on_reveal(struct call *call, const struct object_type *type, const void *ha
 
 /* commands.c. Between the first two and call_forward, an adapter may set the flags of call->command. */
 
+/* For a new context. `platform` tells contexts of different drivers apart. */
+void on_context(struct object *context, const void *platform);
+
 /* Begins a command on a queue object, which it returns. */
 struct object *on_queue(struct call *call, const struct object_type *type, const void *handle, const char *parameter);
 
@@ -176,16 +183,29 @@ struct object *on_create_event(struct call *call, struct object_type *type, cons
 void on_host_signal(struct object *event, bool failed);      /* before it is forwarded */
 void on_host_reset(struct call *call, struct object *event); /* before it is forwarded */
 void on_seen_complete(struct object *event);
+void on_seen_started(struct object *event);
 void on_poll(struct call *call, struct object *event);
 void on_flush(struct object *queue);
-/* Waits in the context of `object` may go unseen from now on. `why` follows the name of the call. */
-void on_context_lost_sight(struct call *call, struct object *object, const char *why);
+
+/* The call orders or awaits commands, in a way that we do not follow, in the context of `object`. With no object that
+ * is any context of the API. `why` follows the name of the call. */
+void on_order_lost(struct call *call, struct object *object, const char *why, bool for_good);
+void on_unknown_call(struct api *api);
+
+/* From now on others may wait for the event unseen. */
+void on_event_shared(struct call *call, struct object *event, const char *why);
 
 void on_context_idle(struct object *context); /* nothing of it runs any more */
 
 /* memory.c. Regions are relative to the object or the pointer. */
 
+/* A new memory object is made over the program's array. */
+void on_wrap(struct call *call, struct object *memory, const void *host, uint64_t bytes);
+
 struct access *on_access(struct call *call, struct object *memory, struct region region, enum access_mode mode,
+                         const char *parameter);
+/* For a command that is given the whole object, and does not say which bytes it touches. */
+void on_access_somewhere(struct call *call, struct object *memory, enum access_mode mode, enum certainty extent,
                          const char *parameter);
 struct access *on_image_access(struct call *call, struct object *image, const uint64_t origin[3],
                                const uint64_t size[3], enum access_mode mode, const char *parameter);
@@ -202,15 +222,14 @@ struct object *on_use_pointer(struct call *call, const void *pointer, enum point
 /* Any of its bytes may be written in a way that we do not follow. */
 void on_unseen_writes(struct object *memory);
 
-/* Tells the model which host memory the command may touch from now on. command_before_forward calls it. */
-void command_claim_host_memory(struct command *command);
-
-/* Remembers what its sources in host memory hold, if the program can no longer be filling them. */
-void command_sum_sources(struct command *command);
-
 /* After a successful map, whose command has at most one access. `bytes` is the extent of the host's view. */
 void on_mapped(struct call *call, struct object *memory, const void *pointer, uint64_t bytes);
 void on_unmap(struct call *call, struct object *memory, const void *pointer);
+
+/* host_memory.c, for a command that is about to be forwarded. The last two are called under the domain's lock. */
+void command_count_activity(struct command *command);
+void command_expect_on_host(struct command *command);
+void access_expect_on_host(struct access *access);
 
 /* frees.c */
 
@@ -225,7 +244,13 @@ void on_import(struct call *call, struct object_type *type, const void *pointer,
 void on_free(struct call *call, const struct object_type *type, const void *pointer, bool waits);
 void on_free_by_command(struct call *call, const struct object_type *type, const void *pointer);
 
-/* For free, realloc and munmap, while anything is watched. The first says whether the call may go on. */
+/* Whether a driver may be using any plain host memory. If not, only a pointer into an allocation matters to a free. */
+static inline bool host_memory_is_lent(void)
+{
+    return LOAD(address_space.lent_ranges);
+}
+
+/* For free, realloc and munmap, of addresses that may be known. The first says whether the call may go on. */
 bool on_host_free_pointer(const char *function, const void *caller, void *pointer);
 void on_host_free_range(const char *function, const void *caller, struct run run, bool may_stay);
 
@@ -233,6 +258,9 @@ void on_host_free_range(const char *function, const void *caller, struct run run
 
 /* `refusal` is the status for an argument that was released so long ago that its type is forgotten. */
 void on_launch(struct call *call, struct object *kernel, int refusal);
+
+/* The same with one argument for each parameter, wherever the API keeps them. */
+void on_launch_with(struct call *call, struct signature *signature, const struct argument *arguments, int refusal);
 
 /* callbacks.c */
 

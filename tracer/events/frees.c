@@ -1,6 +1,6 @@
 #include "tracer/checks/describe.h"
+#include "tracer/deep/destination.h"
 #include "tracer/events/events.h"
-#include "tracer/model/memory/host_span.h"
 #include "tracer/model/memory/memory.h"
 #include "tracer/os/other_tools.h"
 
@@ -42,7 +42,7 @@ static struct object *freeable(struct call *call, const struct object_type *type
         block = around;
     if (!check_deallocator(call, type, block, pointer))
         return NULL;
-    if (!LOAD(block->references) || LOAD(block->as_memory.allocation->is_doomed)) {
+    if (!LOAD(block->references) || LOAD(block->as_memory.allocation->is_being_freed)) {
         report_double_release(call, block);
         return NULL;
     }
@@ -50,26 +50,10 @@ static struct object *freeable(struct call *call, const struct object_type *type
     return block;
 }
 
-static void end_commands_on(struct call *call, struct object *block, bool waits)
-{
-    const struct run whole = {0, UINT64_MAX};
-    struct storage *storage = LOAD(block->as_memory.storage);
-    if (!storage)
-        return;
-    domain_lock(storage->domain);
-    if (waits)
-        storage_seen_unused(storage);
-    else if (storage_find_user(storage, whole))
-        check_not_in_use(call, storage, whole, object_name(block).text);
-    storage->wrapped_freed_by = call->thread->number; /* a buffer may be made over it */
-    STORE(storage->wrapped_freed.bits, call_place(call).bits);
-    domain_unlock(storage->domain);
-}
-
 static void release(struct call *call, struct object *block, bool waits)
 {
-    end_commands_on(call, block, waits);
-    host_spans_disturb((struct run){(uintptr_t)block->handle, (uintptr_t)block->handle + block->bytes});
+    check_allocation_free(call, block, waits);
+    destinations_give_up((struct run){(uintptr_t)block->handle, (uintptr_t)block->handle + block->bytes});
     object_release(block, call_place(call), call->thread->number);
 }
 
@@ -90,7 +74,7 @@ void on_free_by_command(struct call *call, const struct object_type *type, const
         return;
     announce_free(block, TOOL_TO_BE_FREED);
     if (on_access(call, block, region_linear(0, block->bytes), ACCESS_FREES, "the pointer"))
-        STORE(block->as_memory.allocation->is_doomed, true);
+        STORE(block->as_memory.allocation->is_being_freed, true);
     else
         release(call, block, false);
 }
@@ -121,6 +105,8 @@ bool on_host_free_pointer(const char *function, const void *caller, void *pointe
 void on_host_free_range(const char *function, const void *caller, struct run run, bool may_stay)
 {
     struct call call;
-    if (begin_host_call(&call, function, caller))
-        check_host_free(&call, run, may_stay);
+    if (!begin_host_call(&call, function, caller))
+        return;
+    destinations_give_up(run);
+    check_host_free(&call, run, may_stay);
 }

@@ -8,21 +8,18 @@ static const void *context_handle(const struct object *object)
     return object->context ? object->context->handle : NULL;
 }
 
-/* A number may equal a dead handle, so only the kernel's declaration can tell. */
-static RARELY_CALLED void check_dead_value(struct call *call, struct object *kernel, uint32_t index,
-                                           struct object *dead)
+/* A number may equal a handle, so only the kernel's declaration can tell. */
+static RARELY_CALLED bool is_declared_an_object(struct object *kernel, uint32_t index)
 {
     struct signature *signature = kernel->as_kernel->signature;
-    if (signature_resolve(signature, context_handle(kernel)) && signature->parameters[index].use != PARAMETER_VALUE)
-        check_unreferenced_use(call, dead, argument_name(signature, index).text, NOWHERE);
+    return signature_resolve(signature, context_handle(kernel)) && signature->parameters[index].use != PARAMETER_VALUE;
 }
 
-/* Within a platform this waits for the launch, which has the queue. Another platform's driver may crash at once. */
-static void check_platform(struct call *call, struct object *object)
+/* Within a platform the check waits for the launch, which has the queue. Another platform's driver may crash at once. */
+static bool is_of_other_platform(const struct call *call, const struct object *object)
 {
     const struct object *own = object->context, *other = call->anchor ? call->anchor->context : NULL;
-    if (unlikely(own != other) && own && other && platforms_differ(own, other))
-        report_cross_context(call, object, "the argument", NOWHERE);
+    return unlikely(own != other) && own && other && platforms_differ(own, other);
 }
 
 bool argument_is_readable(const void *bytes, size_t size)
@@ -37,13 +34,14 @@ struct object *argument_look_up(struct call *call, struct object *kernel, uint32
     for (; *types; types++) {
         struct object *object = object_find(call->thread, *types, handle);
         if (object && !LOAD(object->dead)) {
-            check_platform(call, object);
+            if (is_of_other_platform(call, object) && is_declared_an_object(kernel, index))
+                report_cross_context(call, object, "the argument", NOWHERE);
             return object;
         }
         dead = dead ? dead : object;
     }
-    if (dead)
-        check_dead_value(call, kernel, index, dead);
+    if (dead && is_declared_an_object(kernel, index))
+        check_unreferenced_use(call, dead, argument_name(kernel->as_kernel->signature, index).text, NOWHERE);
     return NULL;
 }
 
@@ -55,7 +53,8 @@ struct new_argument on_argument_pointer(struct call *call, const void *pointer, 
     if (!block) {
         value.is_host_pointer = pointer != NULL;
     } else if (LOAD(block->references) || check_unreferenced_use(call, block, parameter, NOWHERE)) {
-        check_platform(call, block);
+        if (is_of_other_platform(call, block))
+            report_cross_context(call, block, "the argument", NOWHERE);
         value.object = block;
         value.offset = allocation_offset(block, pointer);
         value.is_memory = true;
@@ -94,43 +93,71 @@ void on_indirect_pointers(struct call *call, struct object *object, const void *
     lock_drop(&kernel->lock);
 }
 
-/* Its name is spelt out only when something may be wrong. */
-static struct object *use_stored(struct call *call, const struct kernel *kernel, uint32_t index, int refusal)
+/* For an argument that is wrong if it is one. Where nothing tells, that is a warning. */
+static RARELY_CALLED bool is_surely_an_object(struct call *call, struct signature *signature, uint32_t index,
+                                              const struct argument *argument)
 {
-    const struct argument *argument = &kernel->arguments[index];
+    if (!argument->word_size)
+        return true;
+    if (signature_resolve(signature, call->anchor ? context_handle(call->anchor) : NULL))
+        return signature->parameters[index].use != PARAMETER_VALUE;
     struct object *object = object_recall(argument->object);
-    if (likely(object_is_plainly_usable(call, object)))
-        return object;
-    struct name name = argument_name(kernel->signature, index);
+    if (!object || LOAD(object->dead))
+        report_doubtful_use(call, object, argument_name(signature, index).text, argument->set.place);
+    else
+        note_unchecked(call_place(call), NOWHERE,
+                       "%s equals %s, which it may not use. Nothing tells whether the argument is a number",
+                       argument_name(signature, index).text, object_name(object).text);
+    return false;
+}
+
+/* Its name is spelt out only when something may be wrong. */
+static RARELY_CALLED struct object *use_stored(struct call *call, struct signature *signature, uint32_t index,
+                                               const struct argument *argument, int refusal)
+{
+    struct object *object = object_recall(argument->object);
+    struct storage *storage = object && argument->is_memory ? LOAD(object->as_memory.storage) : NULL;
+    bool lacks_memory = storage && LOAD(storage->wrapped_freed.bits);
+    bool is_wrong = !object || LOAD(object->dead) || lacks_memory ||
+                    (call->anchor && object->context && call->anchor->context != object->context);
+    struct name name = argument_name(signature, index);
+    if (is_wrong && !is_surely_an_object(call, signature, index, argument))
+        return NULL;
     if (!object)
         report_forgotten_use(call, name.text, argument->set.place, refusal);
-    return on_use_object(call, object, name.text, argument->set.place);
+    object = on_use_object(call, object, name.text, argument->set.place);
+    if (object && lacks_memory)
+        check_wrapped_memory_exists(call, object, name.text);
+    return object;
 }
 
-static void access_argument(struct call *call, struct object *memory, const struct kernel *kernel, uint32_t index)
+static void launch_with(struct call *call, struct signature *signature, uint32_t index, const struct argument *argument,
+                        int refusal)
 {
-    struct storage *storage = memory_storage(memory);
-    if (!storage || storage->domain != call->command->domain)
-        return;
-    if (unlikely(LOAD(storage->wrapped_freed.bits)))
-        check_wrapped_memory_exists(call, memory, argument_name(kernel->signature, index).text);
-    uint64_t offset = kernel->arguments[index].offset;
-    touch_set_run(command_add_touch(call->command, storage), memory, offset, memory->bytes - offset,
-                  memory->as_memory.kernel_mode, NULL, index);
+    struct object *object = object_recall(argument->object);
+    bool is_plain = object_is_plainly_usable(call, object);
+    struct storage *storage = is_plain && argument->is_memory ? memory_storage(object) : NULL;
+    if (unlikely(!is_plain || (storage && LOAD(storage->wrapped_freed.bits)))) {
+        object = use_stored(call, signature, index, argument, refusal);
+        storage = object && argument->is_memory ? memory_storage(object) : NULL;
+    }
+    if (storage && call->command && storage->domain == call->command->domain)
+        touch_set_run(command_add_touch(call->command, storage), object, argument->offset,
+                      object->bytes - argument->offset, object->as_memory.kernel_mode, NULL, index);
 }
 
-static void launch_with(struct call *call, struct object *object, uint32_t index, bool is_foreign, int refusal)
+void on_launch_with(struct call *call, struct signature *signature, const struct argument *arguments, int refusal)
 {
-    struct kernel *kernel = object->as_kernel;
-    const struct argument *argument = &kernel->arguments[index];
-    if (unlikely(argument->lost.place.bits))
-        check_own_argument(call, object, index);
+    if (unlikely(kind_is_enabled(KIND_UNINITIALIZED_READ)) && call->anchor)
+        signature_resolve(signature, context_handle(call->anchor));
     if (call->command)
-        call->command->touches_any_memory |= argument->is_host_pointer;
-    /* That a kernel of another context has arguments of that context is no second fault. */
-    struct object *stored = argument->object.object && !is_foreign ? use_stored(call, kernel, index, refusal) : NULL;
-    if (stored && argument->is_memory && call->command)
-        access_argument(call, stored, kernel, index);
+        call->command->origin.signature = signature_hold(signature);
+    for (uint32_t index = 0; arguments && index < signature->count; index++) {
+        if (arguments[index].object.object)
+            launch_with(call, signature, index, &arguments[index], refusal);
+        else if (unlikely(arguments[index].is_host_pointer) && call->command)
+            call->command->touches_any_memory = true;
+    }
 }
 
 void on_launch(struct call *call, struct object *object, int refusal)
@@ -143,14 +170,13 @@ void on_launch(struct call *call, struct object *object, int refusal)
             call->command->touches_any_memory = true;
         return;
     }
-    if (unlikely(kind_is_enabled(KIND_UNINITIALIZED_READ)))
-        signature_resolve(kernel->signature, context_handle(object));
-    if (call->command)
-        call->command->origin.signature = signature_hold(kernel->signature);
-    bool is_foreign = call->anchor && call->anchor->context != object->context;
     lock_take(&kernel->lock);
     for (uint32_t index = 0; index < kernel->signature->count; index++)
-        launch_with(call, object, index, is_foreign, refusal);
+        if (unlikely(kernel->arguments[index].lost.place.bits))
+            check_own_argument(call, object, index);
+    /* That a kernel of another context has arguments of that context is no second fault. */
+    bool is_foreign = call->anchor && call->anchor->context != object->context;
+    on_launch_with(call, kernel->signature, is_foreign ? NULL : kernel->arguments, refusal);
     for (uint32_t i = 0; i < kernel->indirect_count; i++) {
         struct object *block = object_if_alive(kernel->indirect[i]);
         if (block)

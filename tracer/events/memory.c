@@ -1,11 +1,15 @@
 #include "tracer/model/memory/memory.h"
 
 #include "tracer/deep/destination.h"
-#include "tracer/deep/inspection.h"
 #include "tracer/events/events.h"
-#include "tracer/log/finding.h"
-#include "tracer/model/memory/host_span.h"
+#include "tracer/model/memory/mapping.h"
 #include "tracer/model/order/recording.h"
+
+void on_wrap(struct call *call, struct object *memory, const void *host, uint64_t bytes)
+{
+    memory_wrap(call->thread, memory, host, bytes);
+    destinations_give_up((struct run){(uintptr_t)host, capped_sum((uintptr_t)host, bytes)});
+}
 
 struct access *on_access(struct call *call, struct object *memory, struct region region, enum access_mode mode,
                          const char *parameter)
@@ -20,6 +24,16 @@ struct access *on_access(struct call *call, struct object *memory, struct region
     region_shift(&region, memory->as_memory.offset);
     struct touch touch = {region, memory->as_memory.offset, object_ref(memory), parameter, .mode = mode};
     return command_add_access(call->command, storage, &touch);
+}
+
+void on_access_somewhere(struct call *call, struct object *memory, enum access_mode mode, enum certainty extent,
+                         const char *parameter)
+{
+    if (memory && memory->as_memory.kernel_mode == ACCESS_KEEPS) /* its bytes are not followed */
+        mode = ACCESS_KEEPS;
+    struct access *access = memory ? on_access(call, memory, region_linear(0, memory->bytes), mode, parameter) : NULL;
+    if (access)
+        access->touch.extent = extent;
 }
 
 struct access *on_image_access(struct call *call, struct object *image, const uint64_t origin[3],
@@ -60,6 +74,7 @@ struct access *on_pointer_access(struct call *call, const void *pointer, struct 
             region_shift(&region, allocation_offset(block, pointer));
             return on_access(call, block, region, mode, parameter);
         }
+        storage_share(memory_storage(block));
     }
     region_shift(&region, (uintptr_t)pointer);
     if (!call->command || region.end == UINT64_MAX)
@@ -94,69 +109,17 @@ void on_unseen_writes(struct object *memory)
     domain_unlock(storage->domain);
 }
 
-static void claim(struct access *access)
+/* A view in the program's own array, or one that another mapping keeps too, exists before and after. */
+static void add_view_access(struct command *command, const struct mapping *mapping, const struct storage *storage,
+                            enum access_mode mode)
 {
-    const struct command *command = access->command;
-    const struct touch *touch = &access->touch;
-    const struct object *object = object_recall(touch->object);
-    bool is_written = touch->mode > ACCESS_READS;
-    if (!touch_is_exact(touch) || touch->mode == ACCESS_KEEPS || (command->blocks && !is_written))
-        return;
-    struct region addresses = touch->region;
-    if (touch->object.object) {
-        if (!object || !object_is_allocation(object) || object->as_memory.allocation->kind < ALLOCATION_SHARED)
-            return;
-        region_shift(&addresses, (uintptr_t)object->handle);
-    }
-    if (is_written)
-        check_sources_before_write(&addresses);
-    access->span = host_span_add(&command->origin, touch->parameter, &addresses, is_written, !object);
-}
-
-/* The driver must find the pages open that this command gives it. */
-static void make_way(struct command *command)
-{
-    if (command->touches_any_memory)
-        destinations_give_up((struct run){0, UINT64_MAX});
-    LIST_EACH (const struct access, access, command->accesses, in_command)
-        if (!access->touch.object.object)
-            destinations_give_up((struct run){access->touch.region.begin, access->touch.region.end});
-}
-
-static RARELY_CALLED void prepare_deep_checks(struct command *command)
-{
-    if (command->origin.signature && command->accesses.first && !command->was_offered_for_inspection)
-        note_unchecked(NOWHERE, NOWHERE, "kernels launched with %s are not checked for stray writes",
-                       command->origin.function);
-    inspections_expect_writers(command);
-    make_way(command);
-}
-
-void command_claim_host_memory(struct command *command)
-{
-    if (unlikely(process.options.deep))
-        prepare_deep_checks(command);
-    if (command->origin.signature)
-        ADD(command->domain->kernels.begun, 1);
-    if (command->touches_any_memory)
-        ADD(command->domain->host_functions.begun, 1);
-    LIST_EACH (struct access, access, command->accesses, in_command)
-        claim(access);
-}
-
-/* Maps that start at one byte give one pointer, so an unmap may mean any. Ending the widest raises no false alarm. */
-static struct mapping *find_unclaimed(const struct storage *storage, const struct object *memory, const void *pointer)
-{
-    struct mapping *widest = NULL;
-    LIST_EACH_BACKWARDS (struct mapping, mapping, storage->mappings, link) {
-        if (mapping->is_claimed || mapping->pointer != pointer || object_recall(mapping->side.touch.object) != memory)
-            continue;
-        if (!widest || mapping->bytes > widest->bytes)
-            widest = mapping;
-        if (mapping->side.touch.mode != ACCESS_READS) /* no other may overlap it */
-            break;
-    }
-    return widest;
+    struct touch touch = {region_linear(mapping->view.begin, mapping->view.end - mapping->view.begin),
+                          .parameter = "the mapped pointer", .mode = mode};
+    struct access *access = command_add_access(command, command->domain->host, &touch);
+    access->fills_view = mode == ACCESS_WRITES;
+    access->is_silent = storage->is_on_host || LOAD(mapping->shares_view);
+    if (access->fills_view)
+        access_expect_on_host(access);
 }
 
 void on_mapped(struct call *call, struct object *memory, const void *pointer, uint64_t bytes)
@@ -166,17 +129,19 @@ void on_mapped(struct call *call, struct object *memory, const void *pointer, ui
     if (!storage)
         return;
     struct access *access = command ? LIST_ITEM(command->accesses.first, struct access, in_command) : NULL;
-    if (access && !access->span) { /* the driver fills the view */
-        struct region view = region_linear((uintptr_t)pointer, bytes);
-        access->span = host_span_add(&command->origin, access->touch.parameter, &view, true, false);
-    }
     domain_lock(storage->domain);
-    if (!access || (object_is_allocation(memory) && find_unclaimed(storage, memory, pointer))) {
+    if (access && access->source) { /* the host may go on writing through an earlier mapping */
+        accesses_lock(storage->accesses);
+        accesses_disturb(storage->accesses, access->source);
+        accesses_unlock(storage->accesses);
+    }
+    if (!access || (object_is_allocation(memory) && mapping_find(memory, pointer))) {
         storage->spare_unmaps++;
     } else {
-        access->mapping = arena_alloc(sizeof *access->mapping);
-        *access->mapping = (struct mapping){access_side(access), pointer, bytes, .users = 2};
-        list_append(&storage->mappings, &access->mapping->link);
+        struct run view = {(uintptr_t)pointer, capped_sum((uintptr_t)pointer, larger(bytes, 1))};
+        struct mapping *mapping = mapping_begin(access, view);
+        if (!storage->is_on_host || storage->is_wrapped)
+            add_view_access(command, mapping, storage, ACCESS_WRITES);
     }
     domain_unlock(storage->domain);
 }
@@ -188,15 +153,16 @@ void on_unmap(struct call *call, struct object *memory, const void *pointer)
         return;
     struct storage *storage = memory_storage(memory);
     domain_lock(command->domain);
-    struct mapping *mapping = find_unclaimed(storage, memory, pointer);
+    struct mapping *mapping = mapping_find(memory, pointer);
     if (mapping) {
         struct touch touch = mapping->side.touch;
         touch.mode = touch.mode == ACCESS_READS ? ACCESS_KEEPS : ACCESS_WRITES;
         struct access *access = command_add_access(command, storage, &touch);
         access->mapping = mapping;
-        access->ends_mapping = mapping->is_claimed = true;
-        mapping->users++;
-        host_spans_disturb((struct run){(uintptr_t)pointer, capped_sum((uintptr_t)pointer, mapping->bytes)});
+        access->ends_mapping = mapping->is_ending = true;
+        mapping->holders++;
+        if (!storage->is_on_host)
+            add_view_access(command, mapping, storage, ACCESS_FREES);
     } else if (storage->spare_unmaps) {
         storage->spare_unmaps--;
     } else {

@@ -85,7 +85,7 @@ void on_release(struct call *call, const struct object_type *type, const void *h
 
 void on_end_of_use(struct call *call, struct object *object, const char *how)
 {
-    if (!object || !LOAD(object->users))
+    if (!object || !LOAD(object->dependents))
         return;
     domain_lock(domain_of(object));
     check_unused(call, object, how, true);

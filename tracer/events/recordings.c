@@ -1,10 +1,9 @@
 #include "tracer/events/recordings.h"
 
 #include "tracer/checks/describe.h"
+#include "tracer/limits.h"
 #include "tracer/model/order/dependents.h"
 #include "tracer/model/order/event.h"
-
-enum { SIGNALS_SEARCHED = 256 };
 
 struct replay {
     struct recording *recording;
@@ -83,6 +82,17 @@ void on_recording_events_replaced(struct recording *recording)
     domain_unlock(recording->domain);
 }
 
+void on_recording_idle(struct recording *recording)
+{
+    if (!recording)
+        return;
+    domain_lock(recording->domain);
+    struct node *end = recording->lane ? LIST_ITEM(recording->lane->lane.leaves.last, struct node, in_lane) : NULL;
+    if (end && end->state == NODE_PENDING)
+        order_seen_complete(&recording->domain->order, end);
+    domain_unlock(recording->domain);
+}
+
 void on_recording_copied(struct recording *copy, const struct recording *original)
 {
     if (!copy || !original)
@@ -129,8 +139,8 @@ static void check_stored(struct call *call, const struct recording *recording, c
         const struct touch *touch = &recording->touches.at[i];
         if (!is_usable(call, touch->object))
             report_stored(call, item, touch->object,
-                          touch_is_exact(touch) ? name_printf("%s of %s", touch->parameter, item->function)
-                                                : argument_name(item->signature, touch->argument),
+                          touch->parameter ? name_printf("%s of %s", touch->parameter, item->function)
+                                           : argument_name(item->signature, touch->argument),
                           refusal);
     }
 }
@@ -168,31 +178,25 @@ static struct queue *lane_for(struct recording *recording, const struct command 
     return recording->lane;
 }
 
-static struct command *new_marker(const struct command *outer, struct queue *queue)
-{
-    struct command *marker = command_new(outer->domain, queue, &outer->origin);
-    marker->origin.event = object_ref(NULL);
-    marker->is_marker = true;
-    return marker;
-}
-
 static void enter_copy(const struct command *outer, struct command *copy)
 {
-    command_claim_host_memory(copy);
-    command_sum_sources(copy);
+    command_count_activity(copy);
+    command_expect_on_host(copy);
+    if (!copy->origin.api->events_come_first)
+        take_source_checksums(copy);
     command_submit(copy);
-    if (!command_is_a_user(copy))
+    if (!command_needs_its_list(copy))
         return;
     struct object *event = object_if_alive(outer->origin.event);
-    users_add(object_if_alive(outer->owner), copy);
-    users_add(event && event->as_event.kind == EVENT_MANUAL ? event : NULL, copy);
+    dependents_add(object_if_alive(outer->owner), copy);
+    dependents_add(event && event->as_event.kind == EVENT_MANUAL ? event : NULL, copy);
 }
 
 /* Takes the command that the execution comes after, and returns the one that ends it. */
 static struct command *execute(const struct command *outer, struct recording *recording, struct command *before)
 {
     struct queue *lane = lane_for(recording, outer);
-    struct command *begin = new_marker(outer, lane);
+    struct command *begin = command_new_marker(outer, lane);
     begin->holds_back_queue = true;
     command_enter_after(begin, &before, 1);
     command_drop(before);
@@ -213,7 +217,7 @@ static struct command *execute(const struct command *outer, struct recording *re
         command_drop(copies[i]);
     arena_free(copies, bytes);
 
-    struct command *end = new_marker(outer, lane);
+    struct command *end = command_new_marker(outer, lane);
     end->waits_for_queue = true;
     command_enter(end, false);
     return end;
@@ -221,7 +225,8 @@ static struct command *execute(const struct command *outer, struct recording *re
 
 void replay_enter(struct command *command)
 {
-    struct command *last = new_marker(command, command->queue);
+    struct command *last = command_new_marker(command, command->queue);
+    last->node.overlaps_from = command->node.overlaps_from;
     last->waits_for_queue = command->waits_for_queue;
     last->waits_for_unknown = command->waits_for_unknown;
     for (uint32_t i = 0; i < command->wait_count; i++)
@@ -229,6 +234,7 @@ void replay_enter(struct command *command)
     command->wait_count = 0;
     command->waits_for_unknown = false;
     command_submit(last);
+    command->prologue = command_of(order_hold(&last->node));
     LIST_EACH (const struct replay, replay, command->replays, link)
         last = execute(command, replay->recording, last);
     command_enter_after(command, &last, 1);
@@ -237,6 +243,9 @@ void replay_enter(struct command *command)
 
 void replay_discard(struct command *command)
 {
+    if (command->prologue)
+        command_drop(command->prologue);
+    command->prologue = NULL;
     for (struct replay *replay; (replay = LIST_ITEM(command->replays.first, struct replay, link));) {
         list_remove(&command->replays, &replay->link);
         arena_free(replay, sizeof *replay);

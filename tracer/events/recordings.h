@@ -17,6 +17,9 @@ void on_recording_edited(struct call *call, struct recording *recording);
 /* Its commands have been given other events, so the recorded ones may be gone by the next execution. */
 void on_recording_events_replaced(struct recording *recording);
 
+/* The driver has told the program that its last execution is over. */
+void on_recording_idle(struct recording *recording);
+
 void on_recording_copied(struct recording *copy, const struct recording *original);
 
 /* The call's command executes this recording, after those that it was given before. It then stands for their end.

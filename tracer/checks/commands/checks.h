@@ -3,7 +3,6 @@
 #define TRACER_CHECKS_COMMANDS_CHECKS_H
 #include "tracer/model/order/command.h"
 
-struct host_span;
 struct image_layout;
 
 /* bounds.c: true if it fits. */
@@ -11,12 +10,14 @@ bool check_bounds(struct call *call, struct object *object, const struct region 
 bool check_image_bounds(struct call *call, struct object *image, const uint64_t origin[3], const uint64_t size[3],
                         const char *parameter);
 
-/* host_memory.c. The first two are called under the domain's lock. */
-void check_source_unchanged(const struct access *access);
-void check_not_in_use(struct call *call, struct storage *storage, struct run run, const char *what);
-void take_source_checksum(struct access *access);
-void check_sources_before_write(const struct region *addresses); /* by a command, which would hide the host's */
+/* frees.c. `waits` is for a call that itself waits for the commands. `may_stay` is for realloc. */
+void check_allocation_free(struct call *call, struct object *block, bool waits);
 void check_host_free(struct call *call, struct run run, bool may_stay);
+
+/* sources.c. The first two are called under the domain's lock. */
+void check_source_unchanged(const struct access *access);
+void check_sources_before_write(const struct access *writer); /* whose change would hide the host's */
+void take_source_checksums(struct command *command);
 bool host_checksum(const struct region *region, uint64_t *sum); /* false if it cannot be read */
 
 /* The rest is called under the domain's lock. */

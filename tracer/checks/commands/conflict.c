@@ -7,21 +7,14 @@ static enum access_mode mode_of(const struct side *side)
     return touch_mode(&side->origin, &side->touch);
 }
 
-static bool is_declared(const struct side *side)
-{
-    const struct signature *signature = side->origin.signature;
-    return signature_is_known(signature) && signature->parameters[side->touch.argument].use != PARAMETER_POINTER;
-}
-
 static bool is_known_to_write(const struct side *side)
 {
-    enum access_mode mode = mode_of(side);
-    return mode > ACCESS_MAY_WRITE || (mode == ACCESS_MAY_WRITE && (touch_is_exact(&side->touch) || is_declared(side)));
+    return mode_of(side) >= ACCESS_MAY_WRITE && touch_direction(&side->origin, &side->touch) != CERTAINTY_UNKNOWN;
 }
 
 static bool covers_object_of(const struct touch *transfer, const struct touch *kernel)
 {
-    return touch_is_exact(transfer) &&
+    return touch_is_exact(transfer) && kernel->extent == CERTAINTY_DECLARED &&
            region_covers(&transfer->region, (struct run){kernel->object_begin, kernel->region.end});
 }
 
@@ -61,20 +54,24 @@ bool conflict_weigh(const struct deferred *pair, enum severity *severity)
 {
     const struct side *a = &pair->earlier, *b = &pair->later;
     if (a->origin.signature)
-        signature_resolve(a->origin.signature, pair->context);
+        signature_resolve(a->origin.signature, a->context);
     if (b->origin.signature)
-        signature_resolve(b->origin.signature, pair->context);
+        signature_resolve(b->origin.signature, b->context);
     enum access_mode most = larger(mode_of(a), mode_of(b)), least = smaller(mode_of(a), mode_of(b));
     if (most < ACCESS_MAY_WRITE || (least == ACCESS_KEEPS && most != ACCESS_FREES))
         return false;
     if (!is_known_to_write(a) && !is_known_to_write(b))
-        return give_up(pair, "the driver does not tell whether the kernel's argument is const");
+        return give_up(pair, a->origin.signature || b->origin.signature
+                                 ? "the driver does not tell whether the kernel's argument is const"
+                                 : "host code does not declare whether it writes");
     if (may_be_atomic(&a->touch) && may_be_atomic(&b->touch))
         return give_up(pair, "that is right if they use atomics, which the allocation is made for");
     if (are_other_pointers_into_one_block(&a->touch, &b->touch))
         return give_up(pair, "they get different pointers into one allocation, and kernels do not declare a length");
     if (may_be_other_parts_of_a_pool(&a->touch, &b->touch) || may_be_other_parts_of_a_pool(&b->touch, &a->touch))
         return give_up(pair, "they get different pointers into a block that a memory pool hands out in parts");
-    *severity = most >= ACCESS_WRITES && surely_overlap(&a->touch, &b->touch) ? SEVERITY_ERROR : SEVERITY_WARNING;
+    *severity = most >= ACCESS_WRITES && surely_overlap(&a->touch, &b->touch) && !conflict_may_be_over(pair)
+                    ? SEVERITY_ERROR
+                    : SEVERITY_WARNING;
     return true;
 }

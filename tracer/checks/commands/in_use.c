@@ -1,17 +1,18 @@
 /* Where a pending command keeps nothing alive, what it needs may be neither destroyed nor reset. */
 #include "tracer/checks/commands/checks.h"
 #include "tracer/checks/describe.h"
+#include "tracer/limits.h"
 #include "tracer/model/order/dependents.h"
 
 static void report_object_in_use(struct call *call, struct object *object, const struct command *user, const char *how)
 {
-    struct finding *finding = LOAD(call->api->blind)
-                                  ? NULL
-                                  : finding_at_call(call, KIND_FREE_IN_FLIGHT, SEVERITY_ERROR, user->origin.place, how);
+    bool may_be_over = order_is_exposed(&user->node);
+    struct finding *finding = finding_at_call(call, KIND_FREE_IN_FLIGHT,
+                                              may_be_over ? SEVERITY_WARNING : SEVERITY_ERROR, user->origin.place, how);
     if (!finding)
         return;
     finding_rule(finding, "object-in-use", OBJECT_FACT("object", object), FACT("action", how),
-                 FACT("command", command_name(&user->origin).text));
+                 FACT("command", command_name(&user->origin).text), FACT("may_be_over", may_be_over));
     finding_add_command(finding, "enqueued", &user->origin);
     finding_add_creation(finding, object);
     finding_end(finding);
@@ -25,12 +26,11 @@ static bool does_work(const struct command *command)
 /* Runtimes end a graph with signals and resets that nobody waits for, and destroy its events once the work is done. */
 static bool only_follows_finished_work(const struct command *user)
 {
-    enum { MOST_SEARCHED = 64 };
     unsigned searched = 0;
     bool is_idle = !does_work(user);
     LIST_EACH (const struct node, node, user->node.own.chain->pending, in_chain) {
         is_idle = is_idle && !does_work(command_of(node));
-        if (++searched == MOST_SEARCHED)
+        if (++searched == IDLE_COMMANDS_SEARCHED)
             break;
     }
     return is_idle;
@@ -38,14 +38,15 @@ static bool only_follows_finished_work(const struct command *user)
 
 void check_unused(struct call *call, struct object *object, const char *how, bool is_destroyed)
 {
-    struct command *user = users_find(object, NODE_PENDING);
-    if (user && is_destroyed && only_follows_finished_work(user))
-        user = NULL;
+    struct command *user;
+    uint32_t index = 0;
+    while ((user = dependents_next(object, NODE_PENDING, &index)) && is_destroyed && only_follows_finished_work(user))
+        continue;
     if (!user && is_destroyed)
-        user = users_find(object, NODE_BLOCKED);
-    if (user)
+        user = dependents_find(object, NODE_BLOCKED);
+    if (user && domain_is_followed(user->domain))
         report_object_in_use(call, object, user, how);
     /* The same missing wait would be found again for all else that these commands use. */
-    while ((user = users_find(object, NODE_PENDING)))
+    for (index = 0; (user = dependents_next(object, NODE_PENDING, &index));)
         order_seen_complete(&user->domain->order, &user->node);
 }

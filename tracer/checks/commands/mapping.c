@@ -1,5 +1,6 @@
 /* While a region is mapped for writing no command may touch it, and while it is mapped for reading none may write it.
  * Each unmap needs a map. */
+#include "tracer/model/memory/mapping.h"
 #include "tracer/checks/commands/checks.h"
 #include "tracer/checks/commands/conflict.h"
 #include "tracer/model/memory/allocation.h"
@@ -28,18 +29,19 @@ void check_not_mapped(const struct access *access)
     const struct object *object = object_recall(access->touch.object);
     /* A mapped allocation is host memory to a transfer, and may be mapped again. */
     bool exempt = touch_is_exact(&access->touch) && (!object || object_is_allocation(object));
-    if (exempt || access->ends_mapping || !kind_is_enabled(KIND_MAP_MISUSE))
+    if (exempt || access->ends_mapping || order_is_adrift(&access->command->node) || !kind_is_enabled(KIND_MAP_MISUSE))
         return;
-    LIST_EACH (const struct mapping, mapping, access->storage->mappings, link) {
+    RANGE_EACH(const struct mapping, mapping, access->storage->mappings, access_run(access), in_storage)
+    {
         struct run overlap;
         if (mapping->is_active && region_overlap(&mapping->side.touch.region, &access->touch.region, &overlap))
-            domain_defer(access->command->domain, report, &mapping->side, access, overlap);
+            domain_defer(access->command->domain, report, &mapping->side, access, overlap)->later.may_be_over = false;
     }
 }
 
 void report_unmap_of_unmapped(struct call *call, struct object *object, const void *pointer)
 {
-    if (LOAD(call->api->blind))
+    if (LOAD(call->api->has_unknown_calls))
         return;
     struct finding *finding = finding_at_call(call, KIND_MAP_MISUSE, SEVERITY_ERROR, NOWHERE, "unmapped");
     if (!finding)

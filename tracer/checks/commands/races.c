@@ -1,6 +1,7 @@
 /* Two commands race if they share bytes, one may write them, and neither is ordered before the other. */
 #include "tracer/checks/commands/checks.h"
 #include "tracer/checks/commands/conflict.h"
+#include "tracer/limits.h"
 
 static void report(const struct deferred *pair)
 {
@@ -15,14 +16,15 @@ static void report(const struct deferred *pair)
     if (!finding)
         return;
     struct object *memory = object_recall(later->touch.object), *alias = object_recall(earlier->touch.object);
-    finding_rule(finding, "unordered", SIDE_FACTS("later", later), SIDE_FACTS("earlier", earlier),
-                 FACT("later_command", command_name(&later->origin).text),
-                 FACT("later_queue", queue_name(&later->origin).text),
-                 FACT("earlier_command", command_name(&earlier->origin).text),
-                 FACT("earlier_queue", queue_name(&earlier->origin).text),
-                 OBJECT_FACT("event", object_recall(earlier->origin.event)),
-                 FACT("signals_in_vain", (bool)earlier->origin.signals_in_vain),
-                 OBJECT_FACT("alias", alias != memory ? alias : NULL));
+    finding_rule(
+        finding, "unordered", SIDE_FACTS("later", later), SIDE_FACTS("earlier", earlier),
+        FACT("later_command", command_name(&later->origin).text), FACT("later_queue", queue_name(&later->origin).text),
+        FACT("earlier_command", command_name(&earlier->origin).text),
+        FACT("earlier_queue", queue_name(&earlier->origin).text),
+        OBJECT_FACT("event", object_recall(earlier->origin.event)),
+        FACT("signals_in_vain", (bool)earlier->origin.signals_in_vain), FACT("may_be_over", conflict_may_be_over(pair)),
+        FACT("contexts_differ", earlier->context != later->context),
+        OBJECT_FACT("alias", alias != memory ? alias : NULL));
     finding_add_bytes(finding, &later->touch, pair->overlap);
     finding_add_command(finding, "enqueued", &later->origin);
     finding_add_command(finding, "previous", &earlier->origin);
@@ -31,23 +33,64 @@ static void report(const struct deferred *pair)
     finding_end(finding);
 }
 
-static void compare(const struct access *earlier, const struct access *later)
+struct comparison {
+    const struct access *later;
+    unsigned compared, raced;
+};
+
+/* A blocking command is judged when it returns. What came meanwhile may have been queued behind it. */
+static bool came_during(const struct access *other, const struct access *own)
 {
+    const struct command *command = own->command;
+    return command->node.is_probe &&
+           (other->command->domain == command->domain ? other->command->node.serial > command->node.serial
+                                                      : other->arrival > own->arrival);
+}
+
+/* The driver orders two commands of an in-order queue, even if two threads enqueue them at once. */
+static bool may_be_ordered_unseen(const struct command *a, const struct command *b)
+{
+    if (a->domain != b->domain)
+        return !domain_is_followed(a->domain) || order_is_adrift(&a->node) || order_is_adrift(&b->node);
+    return (a->queue == b->queue && a->queue->in_order) || order_may_follow_unseen(&a->node, &b->node) ||
+           order_may_follow_unseen(&b->node, &a->node);
+}
+
+static bool are_to_be_compared(const struct access *earlier, const struct access *later)
+{
+    return !earlier->is_silent && !came_during(earlier, later) &&
+           (earlier->storage == later->storage || !(earlier->keeps_host_bytes || later->keeps_host_bytes)) &&
+           !may_be_ordered_unseen(earlier->command, later->command);
+}
+
+static bool compare(const struct access *earlier, void *argument)
+{
+    struct comparison *comparison = argument;
+    const struct access *later = comparison->later;
+    struct domain *domain = later->command->domain;
     struct run overlap;
-    if (!region_overlap(&earlier->touch.region, &later->touch.region, &overlap))
-        return;
+    if (++comparison->compared > MOST_UNORDERED_ACCESSES)
+        return false;
+    if (!are_to_be_compared(earlier, later) || !region_overlap(&earlier->touch.region, &later->touch.region, &overlap))
+        return true;
+    if (++comparison->raced > MOST_RACES)
+        return false;
     /* A command behind a gate is judged late, but the advice follows the order of the program's calls. */
-    bool swapped = earlier->command->node.serial > later->command->node.serial;
+    bool swapped = earlier->command->domain == domain && earlier->command->node.serial > later->command->node.serial;
     struct side side = access_side(swapped ? later : earlier);
-    domain_defer(later->command->domain, report, &side, swapped ? earlier : later, overlap);
+    struct deferred *pair = domain_defer(domain, report, &side, swapped ? earlier : later, overlap);
+    (swapped ? &pair->earlier : &pair->later)->may_be_over = false; /* it is about to run */
+    return true;
 }
 
 void check_races(const struct access *access)
 {
     const struct origin *origin = &access->command->origin;
-    if (access->touch.mode == ACCESS_KEEPS || LOAD(origin->api->blind) || storage_each_unordered(access, compare))
+    /* A view's addresses were another's until the driver took them. */
+    if (access->touch.mode == ACCESS_KEEPS || access->is_silent || access->fills_view || access->is_forgotten ||
+        access_each_unordered(access, access_run(access), compare, &(struct comparison){.later = access}))
         return;
     note_unchecked(origin->place, NOWHERE,
-                   "%s shares its memory with too many pending commands, and was checked against the latest only",
+                   "%s shares its memory with too many pending commands, and was checked against some of them only",
                    command_name(origin).text);
 }

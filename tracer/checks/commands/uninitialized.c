@@ -2,18 +2,17 @@
  * may have written all that it was given. */
 #include "tracer/checks/commands/checks.h"
 #include "tracer/checks/describe.h"
+#include "tracer/limits.h"
 
 #include <string.h>
-
-enum { MOST_RUNS = 1 << 16 };
 
 /* The index of the first written run that ends at or after `offset`. */
 static uint32_t first_reaching(const struct storage *storage, uint64_t offset)
 {
-    uint32_t low = 0, high = storage->written_count;
+    uint32_t low = 0, high = storage->written.count;
     while (low < high) {
         uint32_t middle = low + (high - low) / 2;
-        if (storage->written[middle].end < offset)
+        if (storage->written.at[middle].end < offset)
             low = middle + 1;
         else
             high = middle;
@@ -23,14 +22,14 @@ static uint32_t first_reaching(const struct storage *storage, uint64_t offset)
 
 static void add_run(struct storage *storage, struct run run)
 {
-    uint32_t first = first_reaching(storage, run.begin), last = first, count = storage->written_count;
-    for (; last < count && storage->written[last].begin <= run.end; last++)
-        run =
-            (struct run){smaller(run.begin, storage->written[last].begin), larger(run.end, storage->written[last].end)};
-    storage->written = arena_grow(storage->written, sizeof run, count, &storage->written_capacity);
-    memmove(storage->written + first + 1, storage->written + last, (count - last) * sizeof run);
-    storage->written[first] = run;
-    storage->written_count = count + 1 - (last - first);
+    uint32_t first = first_reaching(storage, run.begin), last = first, count = storage->written.count;
+    for (; last < count && storage->written.at[last].begin <= run.end; last++)
+        run = (struct run){smaller(run.begin, storage->written.at[last].begin),
+                           larger(run.end, storage->written.at[last].end)};
+    (void)ARRAY_NEXT(storage->written);
+    memmove(storage->written.at + first + 1, storage->written.at + last, (count - last) * sizeof run);
+    storage->written.at[first] = run;
+    storage->written.count = count + 1 - (last - first);
 }
 
 void note_written(const struct access *access)
@@ -40,20 +39,21 @@ void note_written(const struct access *access)
     enum access_mode mode = touch_mode(&access->command->origin, touch);
     if (mode == ACCESS_READS || access->ends_mapping)
         return;
-    for (struct run run = {0}; storage->written_count < MOST_RUNS && region_next_run(&touch->region, run.end, &run);)
+    for (struct run run = {0};
+         storage->written.count < MOST_WRITTEN_RUNS && region_next_run(&touch->region, run.end, &run);)
         add_run(storage, touch_is_exact(touch) ? run : (struct run){touch->object_begin, run.end});
-    if (storage->written_count < MOST_RUNS)
+    if (storage->written.count < MOST_WRITTEN_RUNS)
         return;
     storage->tracks_written = false;
     note_unchecked(access->command->origin.place, NOWHERE,
                    "%s was written in over %d pieces, and is no longer checked for uninitialized reads",
-                   memory_name(touch).text, MOST_RUNS);
+                   memory_name(touch).text, MOST_WRITTEN_RUNS);
 }
 
 static bool find_unwritten(const struct storage *storage, struct run run, struct run *unwritten)
 {
-    const struct run *next = storage->written + first_reaching(storage, run.begin + 1);
-    const struct run *end = storage->written + storage->written_count;
+    const struct run *next = storage->written.at + first_reaching(storage, run.begin + 1);
+    const struct run *end = storage->written.at + storage->written.count;
     if (next != end && next->begin <= run.begin)
         run.begin = next++->end;
     *unwritten = (struct run){run.begin, next != end ? smaller(next->begin, run.end) : run.end};
@@ -78,7 +78,7 @@ static void report(const struct access *access, struct run unwritten)
 void check_written(const struct access *access)
 {
     const struct touch *touch = &access->touch;
-    if (touch_mode(&access->command->origin, touch) != ACCESS_READS)
+    if (touch_mode(&access->command->origin, touch) != ACCESS_READS || touch->extent == CERTAINTY_UNKNOWN)
         return;
     for (struct run run = {0}, unwritten; region_next_run(&touch->region, run.end, &run);) {
         if (!find_unwritten(access->storage, run, &unwritten))

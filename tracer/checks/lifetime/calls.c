@@ -51,21 +51,12 @@ void report_api_error(struct call *call, int status)
     finding_end(finding);
 }
 
-void give_up_ordering(const struct origin *origin, const char *why)
+void note_unknown_function(const char *function, struct place place, const char *why, bool may_create_or_wait)
 {
-    if (!__atomic_exchange_n(&origin->api->blind, true, __ATOMIC_ACQ_REL))
-        note_unchecked(origin->place, NOWHERE,
-                       "%s %s, so races, frees in flight and uses of released handles went unchecked from then on",
-                       origin->function, why);
-}
-
-void note_unknown_entry_point(struct api *api, const char *function, const void *caller, bool may_create_or_wait)
-{
-    if (may_create_or_wait)
-        STORE(api->blind, true);
-    note_unchecked(place_of_stack(stack_capture(caller)), NOWHERE, "%s is unknown to xpusan and was passed through%s",
-                   function,
-                   may_create_or_wait ? ". It may create handles or order commands, so races, frees in flight and uses "
-                                        "of released handles went unchecked from then on"
-                                      : "");
+    note_unchecked(place, NOWHERE, "%s %s%s", function, why,
+                   may_create_or_wait
+                       ? ". It may create handles or order commands, so the commands that were under way "
+                         "went unchecked, and so did uses of released handles, unmaps, sources of "
+                         "transfers and deadlocks from then on"
+                       : "");
 }

@@ -8,10 +8,7 @@ void check_use_after_fork(struct call *call);
 void check_may_block(struct call *call);
 bool call_is_made_by_driver(struct call *call); /* outside any API call, as by its destructors. It takes the stack */
 void report_api_error(struct call *call, int status);
-void note_unknown_entry_point(struct api *api, const char *function, const void *caller, bool may_create_or_wait);
-
-/* From now on the API's commands go unchecked. `why` follows the name of the command's function. */
-void give_up_ordering(const struct origin *origin, const char *why);
+void note_unknown_function(const char *function, struct place place, const char *why, bool may_create_or_wait);
 
 /* coverage.c */
 void check_coverage(void);
@@ -24,6 +21,8 @@ void check_leaks(void);
  * `stored` is where a handle was put for later, or nowhere. They may refuse the call. */
 bool check_unreferenced_use(struct call *call, struct object *object, const char *parameter, struct place stored);
 void report_forgotten_use(struct call *call, const char *parameter, struct place stored, int refusal);
+/* For an argument that may be a number instead. `object` may be NULL. */
+void report_doubtful_use(struct call *call, struct object *object, const char *parameter, struct place stored);
 void report_orphan_use(struct call *call, struct object *object, const char *parameter);
 void report_double_release(struct call *call, struct object *object);
 void check_wrapped_memory_exists(struct call *call, struct object *object, const char *parameter);

@@ -18,14 +18,16 @@ static void add_stored(struct finding *finding, struct place stored)
         finding_part(finding, "stored/storing", stored, RECORD_NO_THREAD);
 }
 
-static void report_dead_use(struct call *call, struct object *object, const char *parameter, struct place stored)
+/* `object` is NULL once it has been forgotten. */
+static void report_use(struct call *call, struct object *object, const char *parameter, struct place stored,
+                       enum severity severity)
 {
-    refuse(call, KIND_USE_AFTER_RELEASE, object->type->invalid);
-    struct finding *finding = finding_at_call(call, KIND_USE_AFTER_RELEASE, SEVERITY_ERROR, object->released, "used");
+    struct finding *finding =
+        finding_at_call(call, KIND_USE_AFTER_RELEASE, severity, object ? object->released : stored, "used");
     if (!finding)
         return;
-    finding_rule(finding, "dead-object", FACT("parameter", parameter), OBJECT_FACT("object", object),
-                 FACT("is_memory", object_is_allocation(object)));
+    finding_rule(finding, object ? "dead-object" : "forgotten-object", FACT("parameter", parameter),
+                 OBJECT_FACT("object", object), FACT("is_memory", object && object_is_allocation(object)));
     finding_add_release(finding, object);
     add_stored(finding, stored);
     finding_add_history(finding, object);
@@ -51,20 +53,22 @@ bool check_unreferenced_use(struct call *call, struct object *object, const char
             report_kept_use(call, object, parameter);
         return true;
     }
-    if (!LOAD(object->type->api->blind) || stored.bits)
-        report_dead_use(call, object, parameter, stored);
+    if (LOAD(object->type->api->has_unknown_calls) && !stored.bits)
+        return false;
+    refuse(call, KIND_USE_AFTER_RELEASE, object->type->invalid);
+    report_use(call, object, parameter, stored, SEVERITY_ERROR);
     return false;
 }
 
 void report_forgotten_use(struct call *call, const char *parameter, struct place stored, int refusal)
 {
     refuse(call, KIND_USE_AFTER_RELEASE, refusal);
-    struct finding *finding = finding_at_call(call, KIND_USE_AFTER_RELEASE, SEVERITY_ERROR, stored, "used");
-    if (!finding)
-        return;
-    finding_rule(finding, "forgotten-object", FACT("parameter", parameter));
-    add_stored(finding, stored);
-    finding_end(finding);
+    report_use(call, NULL, parameter, stored, SEVERITY_ERROR);
+}
+
+void report_doubtful_use(struct call *call, struct object *object, const char *parameter, struct place stored)
+{
+    report_use(call, object, parameter, stored, SEVERITY_WARNING);
 }
 
 void report_orphan_use(struct call *call, struct object *object, const char *parameter)
@@ -85,7 +89,7 @@ void report_orphan_use(struct call *call, struct object *object, const char *par
 
 void report_double_release(struct call *call, struct object *object)
 {
-    if (LOAD(object->type->api->blind))
+    if (LOAD(object->type->api->has_unknown_calls))
         return;
     refuse(call, KIND_DOUBLE_RELEASE, object->type->invalid);
     struct finding *finding = finding_at_call(call, KIND_DOUBLE_RELEASE, SEVERITY_ERROR, object->released, "released");
@@ -129,7 +133,7 @@ bool check_deallocator(struct call *call, const struct object_type *type, struct
     if (!type && driver_may_have_freed(call))
         return true;
     /* A forked child, or a call that we do not know, has allocations that we did not see. */
-    if (!block && (process.generation > 1 || LOAD(call->api->blind)))
+    if (!block && (process.generation > 1 || LOAD(call->api->has_unknown_calls)))
         return false;
     refuse(call, KIND_INVALID_FREE, type ? type->invalid : -1);
     struct finding *finding = finding_at_call(call, KIND_INVALID_FREE, SEVERITY_ERROR, NOWHERE, "freed");

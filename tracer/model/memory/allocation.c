@@ -1,16 +1,13 @@
 #include "tracer/model/memory/allocation.h"
 
+#include "tracer/limits.h"
 #include "tracer/model/memory/padding.h"
 #include "tracer/model/memory/storage.h"
-#include "tracer/model/memory/watch.h"
 #include "tracer/os/other_tools.h"
 #include "tracer/os/system.h"
 
-enum { REMEMBERED_FREED = 1024, MOST_KEPT_BYTES = 8 << 20 };
-
+/* Guarded by the address space's lock. */
 static FORK_RESET struct {
-    struct lock lock;
-    struct interval_set set; /* of the live and the remembered, which never overlap */
     struct list freed, unused;
     unsigned freed_count;
     uint64_t kept_bytes;
@@ -18,17 +15,25 @@ static FORK_RESET struct {
 
 static uint64_t bytes_of(const struct allocation *allocation)
 {
-    return allocation->interval.end - allocation->interval.begin;
+    return allocation->range.end - allocation->range.begin;
 }
 
 static struct allocation *first_overlap(uintptr_t begin, uintptr_t end)
 {
-    return LIST_ITEM(interval_next(&allocations.set, begin, end, NULL), struct allocation, interval);
+    const struct run run = {begin, end};
+    return RANGE_FIRST(address_space.allocations, run, struct allocation, range);
+}
+
+/* The driver frees a padded block by an address in front of the allocation. */
+static void count_in_filter(const struct allocation *allocation, int change)
+{
+    uint64_t in_front = process.options.deep ? smaller(allocation->range.begin, GUARD_BYTES) : 0;
+    address_filter_count((struct run){allocation->range.begin - in_front, allocation->range.end}, change);
 }
 
 const void *allocation_block(const struct allocation *allocation)
 {
-    return (const void *)(allocation->interval.begin - (allocation->is_padded ? GUARD_BYTES : 0));
+    return (const void *)(allocation->range.begin - (allocation->is_padded ? GUARD_BYTES : 0));
 }
 
 /* Drops the lock for a moment if there is a block to give back. */
@@ -36,16 +41,17 @@ static void forget_freed(struct allocation *allocation)
 {
     void (*free_kept)(void *) = allocation->free_kept;
     void *block = (void *)allocation_block(allocation);
-    watch_remove(&allocations.set, &allocation->interval);
+    range_map_remove(&address_space.allocations, &allocation->range);
+    count_in_filter(allocation, -1);
     list_remove(&allocations.freed, &allocation->link);
     list_append(&allocations.unused, &allocation->link);
     allocations.freed_count--;
     if (!free_kept)
         return;
     allocations.kept_bytes -= bytes_of(allocation);
-    lock_drop(&allocations.lock);
+    lock_drop(&address_space.lock);
     free_kept(block);
-    lock_take(&allocations.lock);
+    lock_take(&address_space.lock);
 }
 
 static void mark_freed(struct allocation *allocation)
@@ -57,14 +63,14 @@ static void mark_freed(struct allocation *allocation)
 
 static void forget_oldest(void)
 {
-    while (allocations.freed_count > REMEMBERED_FREED || allocations.kept_bytes > MOST_KEPT_BYTES)
+    while (allocations.freed_count > REMEMBERED_FREED_ALLOCATIONS || allocations.kept_bytes > MOST_KEPT_BYTES)
         forget_freed(CONTAINER_OF(allocations.freed.first, struct allocation, link));
 }
 
 void allocation_attach(struct object *object, enum allocation_kind kind)
 {
     uintptr_t begin = (uintptr_t)object->handle, end = capped_sum(begin, larger(object->bytes, 1));
-    lock_take(&allocations.lock);
+    lock_take(&address_space.lock);
     for (struct allocation *old; (old = first_overlap(begin, end));) {
         if (old->is_live) /* the driver has let it go with its context */
             mark_freed(old);
@@ -75,11 +81,13 @@ void allocation_attach(struct object *object, enum allocation_kind kind)
         list_remove(&allocations.unused, &allocation->link);
     else
         allocation = arena_alloc(sizeof *allocation);
-    *allocation = (struct allocation){.interval = {begin, end}, .object = object_ref(object), .kind = kind};
+    *allocation = (struct allocation){.object = object_ref(object), .kind = kind};
+    range_map_add(&address_space.allocations, &allocation->range, (struct run){begin, end});
+    count_in_filter(allocation, 1);
     STORE(allocation->is_live, true);
-    watch_insert(&allocations.set, &allocation->interval);
-    lock_drop(&allocations.lock);
+    lock_drop(&address_space.lock);
     object->as_memory.allocation = allocation;
+    object->as_memory.offset = begin;
     object->as_memory.kernel_mode = ACCESS_MAY_WRITE;
     object->as_memory.starts_unwritten = kind <= ALLOCATION_MAPPED;
 }
@@ -87,13 +95,13 @@ void allocation_attach(struct object *object, enum allocation_kind kind)
 void allocations_forget_freed(const void *pointer, uint64_t bytes)
 {
     uintptr_t begin = (uintptr_t)pointer, end = capped_sum(begin, bytes);
-    lock_take(&allocations.lock);
+    lock_take(&address_space.lock);
     for (struct allocation *old; begin < end && (old = first_overlap(begin, end));) {
-        begin = old->interval.end;
+        begin = old->range.end;
         if (!old->is_live)
             forget_freed(old);
     }
-    lock_drop(&allocations.lock);
+    lock_drop(&address_space.lock);
 }
 
 void allocation_died(struct object *object)
@@ -101,17 +109,17 @@ void allocation_died(struct object *object)
     struct allocation *allocation = object->as_memory.allocation;
     storage_drop(object->as_memory.storage);
     object->as_memory.storage = NULL;
-    lock_take(&allocations.lock);
+    lock_take(&address_space.lock);
     if (allocation->is_live && object_recall(allocation->object) == object)
         mark_freed(allocation);
     forget_oldest();
-    lock_drop(&allocations.lock);
+    lock_drop(&address_space.lock);
 }
 
 /* A driver may give the memory back to the heap with its context, or when a command frees it. */
 static bool surely_still_allocated(const struct allocation *allocation, const struct object *object)
 {
-    return !LOAD(allocation->is_doomed) && (!object->context || LOAD(object->context->references));
+    return !LOAD(allocation->is_being_freed) && (!object->context || LOAD(object->context->references));
 }
 
 ALWAYS_INLINE struct object *trusted_object(const struct allocation *allocation, bool is_live, const void *pointer,
@@ -129,14 +137,14 @@ static __attribute__((noinline)) struct object *look_up(struct allocation **cach
                                                         bool must_be_allocated)
 {
     uintptr_t address = (uintptr_t)pointer;
-    if (!watch_may_overlap(address, address + 1))
+    if (!address_may_be_known(pointer))
         return NULL;
     struct allocation found;
-    lock_take(&allocations.lock);
+    lock_take(&address_space.lock);
     struct allocation *allocation = first_overlap(address, address + 1);
     if (allocation)
         found = *(*cached = allocation);
-    lock_drop(&allocations.lock);
+    lock_drop(&address_space.lock);
     return allocation ? trusted_object(&found, found.is_live, pointer, must_be_allocated) : NULL;
 }
 
@@ -144,7 +152,7 @@ struct object *allocation_find(struct thread *thread, const void *pointer, bool 
 {
     uintptr_t address = (uintptr_t)pointer;
     struct allocation **cached = &thread->cached_allocations[hash_word(address) % THREAD_CACHED_ALLOCATIONS];
-    if (*cached && LOAD((*cached)->is_live) && address - (*cached)->interval.begin < bytes_of(*cached))
+    if (*cached && LOAD((*cached)->is_live) && address - (*cached)->range.begin < bytes_of(*cached))
         return trusted_object(*cached, true, pointer, must_be_allocated);
     return look_up(cached, pointer, must_be_allocated);
 }
@@ -153,7 +161,7 @@ bool allocation_keep(void *pointer, void (*free_later)(void *))
 {
     if (free_later && tools_watch_the_heap())
         return false;
-    lock_take(&allocations.lock);
+    lock_take(&address_space.lock);
     uintptr_t address = (uintptr_t)pointer;
     struct allocation *allocation = first_overlap(address + GUARD_BYTES, address + GUARD_BYTES + 1);
     if (!allocation || allocation_block(allocation) != pointer)
@@ -166,6 +174,6 @@ bool allocation_keep(void *pointer, void (*free_later)(void *))
         allocations.kept_bytes += free_later ? bytes_of(allocation) : 0;
         forget_oldest();
     }
-    lock_drop(&allocations.lock);
+    lock_drop(&address_space.lock);
     return kept;
 }

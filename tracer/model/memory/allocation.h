@@ -2,8 +2,8 @@
  * Any thread may call this. */
 #ifndef TRACER_MODEL_MEMORY_ALLOCATION_H
 #define TRACER_MODEL_MEMORY_ALLOCATION_H
+#include "tracer/model/memory/range_map.h"
 #include "tracer/model/objects/object.h"
-#include "tracer/os/interval.h"
 
 enum allocation_kind {
     ALLOCATION_DEVICE, /* the host cannot touch it */
@@ -21,16 +21,17 @@ enum pointer_rule {
 
 /* Reused but never freed, so a stale pointer stays readable. */
 struct allocation {
-    struct interval interval;
+    struct range range;
     struct object_ref object;
     enum allocation_kind kind;
     bool is_live;
-    bool is_pool;      /* a library hands it out in parts that we do not see */
-    bool has_atomics;  /* it is made for kernels that run at once */
-    bool is_doomed;    /* a command that frees it has been enqueued */
-    bool is_kept;      /* it is freed, but nobody else can get its address */
-    bool is_padded;    /* the driver's block begins GUARD_BYTES earlier */
-    bool is_announced; /* to Memcheck */
+    bool is_pool;        /* a library hands it out in parts that we do not see */
+    bool has_atomics;    /* it is made for kernels that run at once */
+    bool is_coherent;    /* the host sees what a kernel writes there while that runs */
+    bool is_being_freed; /* a command that frees it has been enqueued */
+    bool is_kept;        /* it is freed, but nobody else can get its address */
+    bool is_padded;      /* the driver's block begins GUARD_BYTES earlier */
+    bool is_announced;   /* to Memcheck */
     void (*free_kept)(void *);
     struct link link;
 };

@@ -2,7 +2,6 @@
 
 #include "tracer/log/finding.h"
 #include "tracer/model/memory/allocation.h"
-#include "tracer/model/memory/host_span.h"
 #include "tracer/model/memory/padding.h"
 
 struct storage *memory_storage(struct object *object)
@@ -12,6 +11,11 @@ struct storage *memory_storage(struct object *object)
         return storage;
     struct storage *made = storage_new(object->context->as_context.domain);
     made->tracks_written = object->as_memory.starts_unwritten && kind_is_enabled(KIND_UNINITIALIZED_READ);
+    if (object_is_allocation(object)) {
+        made->extent =
+            (struct range){.begin = object->as_memory.offset, .end = object->as_memory.offset + object->bytes};
+        made->is_on_host = object->as_memory.allocation->kind != ALLOCATION_DEVICE;
+    }
     if (__atomic_compare_exchange_n(&object->as_memory.storage, &storage, made, false, __ATOMIC_ACQ_REL,
                                     __ATOMIC_ACQUIRE))
         return made;
@@ -48,8 +52,10 @@ void memory_wrap(struct thread *thread, struct object *object, const void *host,
         memory_view(object, block, allocation_offset(block, host));
         return;
     }
-    struct storage *storage = memory_storage(object);
-    storage->wrapped = host_span_add_wrapped(storage, host, bytes);
+    if (block && !block->dead)
+        storage_share(memory_storage(block));
+    object->as_memory.offset = (uintptr_t)host;
+    storage_wrap(memory_storage(object), (struct run){(uintptr_t)host, capped_sum((uintptr_t)host, bytes)});
 }
 
 void memory_died(struct object *object)

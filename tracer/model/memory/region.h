@@ -9,6 +9,8 @@ struct run {
     uint64_t begin, end;
 };
 
+#define ALL_BYTES ((struct run){0, UINT64_MAX})
+
 /* Rows that touch are merged, so two runs of a region always have a gap between them. */
 struct region {
     uint64_t begin, end; /* equal when it is empty. `end` is UINT64_MAX after an overflow */

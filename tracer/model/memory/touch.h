@@ -13,6 +13,13 @@ enum access_mode {
     ACCESS_FREES,
 };
 
+/* How sure something about an access is. */
+enum certainty {
+    CERTAINTY_KNOWN,    /* the call says so */
+    CERTAINTY_DECLARED, /* a kernel's code or the memory's flags allow it */
+    CERTAINTY_UNKNOWN,
+};
+
 /* Where a command comes from. */
 struct origin {
     struct api *api;
@@ -20,7 +27,8 @@ struct origin {
     struct place place;
     struct place replayed; /* for a recorded command, the call that ran the recording */
     int thread;
-    uint32_t queue_number : 31;
+    uint32_t queue_number : 30;
+    uint32_t is_out_of_order : 1;
     uint32_t signals_in_vain : 1; /* its event was signalled already */
     const struct object_type *queue_type;
     struct signature *signature; /* of the kernel that it launches. Whoever keeps an origin holds this */
@@ -28,12 +36,13 @@ struct origin {
 };
 
 struct touch {
-    struct region region;     /* in the storage; for plain host memory, addresses */
+    struct region region;     /* in the storage */
     uint64_t object_begin;    /* where the object starts in the storage */
     struct object_ref object; /* none for plain host memory */
     const char *parameter;    /* the API's parameter, or NULL for a kernel's argument */
     uint32_t argument;
-    uint8_t mode; /* enum access_mode; for a kernel's argument, as far as the memory's own flags tell */
+    uint8_t mode;   /* enum access_mode; for a kernel's argument, as far as the memory's own flags tell */
+    uint8_t extent; /* enum certainty: it touches all of its region, some of it, or perhaps none */
 };
 
 /* Field by field and in place: copying a struct that was just built stalls the processor, at each step on its way. */
@@ -50,18 +59,19 @@ ALWAYS_INLINE void touch_set_run(struct touch *touch, struct object *memory, uin
     touch->parameter = parameter;
     touch->argument = argument;
     touch->mode = mode;
+    touch->extent = parameter ? CERTAINTY_KNOWN : CERTAINTY_DECLARED;
 }
 
 /* A kernel may touch any part of its region, and a transfer touches all of it. */
 static inline bool touch_is_exact(const struct touch *touch)
 {
-    return touch->parameter != NULL;
+    return touch->extent == CERTAINTY_KNOWN;
 }
 
 /* What it does, with what the kernel declares if that is known by now. */
 static inline enum access_mode touch_mode(const struct origin *origin, const struct touch *touch)
 {
-    if (touch_is_exact(touch) || touch->mode <= ACCESS_READS || !signature_is_known(origin->signature))
+    if (touch->parameter || touch->mode <= ACCESS_READS || !signature_is_known(origin->signature))
         return touch->mode;
     switch (origin->signature->parameters[touch->argument].use) {
     case PARAMETER_MAY_WRITE:
@@ -76,9 +86,22 @@ static inline enum access_mode touch_mode(const struct origin *origin, const str
     }
 }
 
+/* How sure touch_mode is. */
+static inline enum certainty touch_direction(const struct origin *origin, const struct touch *touch)
+{
+    if (touch_mode(origin, touch) != ACCESS_MAY_WRITE)
+        return touch->parameter ? CERTAINTY_KNOWN : CERTAINTY_DECLARED;
+    bool is_declared = touch->parameter ? touch->extent != CERTAINTY_UNKNOWN
+                                        : signature_is_known(origin->signature) &&
+                                              origin->signature->parameters[touch->argument].use != PARAMETER_POINTER;
+    return is_declared ? CERTAINTY_DECLARED : CERTAINTY_UNKNOWN;
+}
+
 struct side {
     struct origin origin;
     struct touch touch;
+    const void *context; /* the handle */
+    bool may_be_over;    /* the program may have learned so from a flag in memory */
 };
 
 #endif

@@ -18,8 +18,9 @@ struct api {
     bool release_is_final;     /* a released handle may not be used, even while children keep its object alive */
     bool events_come_first;    /* they exist before the commands that signal them, and may guard host memory */
 
-    unsigned used_in; /* process.generation at its last call */
-    bool blind;       /* the program has used an entry point that we do not know, which may create or wait */
+    unsigned used_in;       /* process.generation at its last call */
+    bool has_unknown_calls; /* the program uses an entry point that we do not know, which may create or wait */
+    bool has_hidden_calls;  /* ... and we do not see when */
 };
 
 /* Every API is listed with this, for the checks at exit. */

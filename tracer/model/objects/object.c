@@ -57,8 +57,8 @@ static void recycle(struct shard *shard, struct object *object)
 static __attribute__((noinline)) void bury(struct object *object)
 {
     struct object *parent = object->parent;
-    if (object->users)
-        users_forget(object);
+    if (object->dependents)
+        dependents_forget(object);
     if (object->type->died)
         object->type->died(object);
     struct shard *shard = shard_of(object->handle);

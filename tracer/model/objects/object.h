@@ -58,9 +58,9 @@ struct object {
     int32_t created_by, released_by;
     struct lock lock;
     bool dead, in_table;
-    uint16_t grave;      /* 1 + its index, once it has one */
-    bool is_borrowed;    /* the driver's own, which the program may use and need not release */
-    struct users *users; /* see users.h */
+    uint16_t grave;   /* 1 + its index, once it has one */
+    bool is_borrowed; /* the driver's own, which the program may use and need not release */
+    struct dependents *dependents;
     uint64_t bytes;
     union { /* by the kind of object: see the header of that name */
         struct {
@@ -84,10 +84,10 @@ struct object {
                 struct allocation *allocation;
             };
             struct padding *padding; /* with --deep */
-            uint64_t offset : 56;
-            uint64_t kernel_mode : 6; /* enum access_mode: the most that a kernel may do to it */
-            uint64_t starts_unwritten : 1;
-            uint64_t wraps_shared_block : 1; /* a buffer over an allocation that the host may always touch */
+            uint64_t offset;         /* in the storage */
+            uint8_t kernel_mode;     /* enum access_mode: the most that a kernel may do to it */
+            bool starts_unwritten;
+            bool wraps_shared_block; /* a buffer over an allocation that the host may always touch */
         } as_memory;
         struct queue *as_queue;
         struct kernel *as_kernel;

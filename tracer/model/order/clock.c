@@ -2,69 +2,142 @@
 
 #include "tracer/os/arena.h"
 
-enum { FIRST_CAPACITY = 4 };
+#include <string.h>
 
-static size_t bytes_for(uint32_t capacity)
+enum { TICKS = 1 << CLOCK_TICK_BITS, BRANCHES = 1 << CLOCK_BRANCH_BITS, SERIALS_AT_ONCE = 1 << 16 };
+
+static unsigned bits_under(unsigned height)
 {
-    return sizeof(struct clock) + capacity * sizeof(struct tick);
+    return CLOCK_TICK_BITS + height * CLOCK_BRANCH_BITS;
 }
 
-static uint32_t index_of(const struct clock *clock, const struct chain *chain)
+/* Takes the branch's bits out of `id`. */
+static unsigned branch_for(const struct clock *clock, uint64_t *id)
 {
-    uint32_t mask = clock->capacity - 1, index = hash_word(chain->id) & mask;
-    while (clock->ticks[index].chain && clock->ticks[index].chain != chain)
-        index = (index + 1) & mask;
+    unsigned bits = bits_under(clock->height - 1), index = *id >> bits;
+    *id -= (uint64_t)index << bits;
     return index;
 }
 
-static void put(struct clock *clock, struct tick tick)
+static struct clock *new_clock(unsigned height)
 {
-    struct tick *slot = &clock->ticks[index_of(clock, tick.chain)];
-    clock->count += !slot->chain;
-    if (tick.position > slot->position)
-        *slot = tick;
+    static uint64_t serials_taken;
+    static THREAD_LOCAL uint64_t next_serial;
+    if (next_serial % SERIALS_AT_ONCE == 0)
+        next_serial = ADD(serials_taken, SERIALS_AT_ONCE);
+    struct clock *clock = arena_alloc(sizeof *clock);
+    clock->references = 1;
+    clock->height = height;
+    clock->serial = next_serial++;
+    return clock;
 }
 
-static struct clock *grown(struct clock *old)
+void clock_free(struct clock *clock)
 {
-    uint32_t capacity = old ? 2 * old->capacity : FIRST_CAPACITY;
-    struct clock *clock = arena_alloc(bytes_for(capacity));
-    clock->references = 1;
-    clock->capacity = capacity;
-    for (uint32_t i = 0; old && i < old->capacity; i++)
-        if (old->ticks[i].chain)
-            put(clock, old->ticks[i]);
-    clock_drop(old);
+    for (unsigned i = 0; clock->height && i < BRANCHES; i++)
+        clock_drop(clock->branches[i]);
+    arena_free(clock, sizeof *clock);
+}
+
+static bool is_spent(const struct clock *clock)
+{
+    return !clock || clock->marks & CLOCK_COMPLETED;
+}
+
+/* Takes a reference, and gives a clock with the same pending ticks that nobody else has, and that has room for `id`. */
+static struct clock *made_writable(struct clock *old, uint64_t id)
+{
+    unsigned height = 0;
+    while (id >> bits_under(height))
+        height++;
+    if (is_spent(old)) {
+        clock_drop(old);
+        return new_clock(height);
+    }
+    if (height <= old->height && old->references == 1) {
+        old->marks = old->included_in = 0;
+        return old;
+    }
+    struct clock *clock = new_clock(larger(height, old->height));
+    if (height > old->height) {
+        clock->branches[0] = old;
+        return clock;
+    }
+    memcpy(clock->ticks, old->ticks, sizeof clock->ticks);
+    for (unsigned i = 0; clock->height && i < BRANCHES; i++)
+        clock_share(clock->branches[i]);
+    old->included_in = clock->serial;
+    old->references--;
     return clock;
 }
 
 void clock_add(struct clock **clock, struct tick tick)
 {
-    if (!tick_is_pending(tick))
+    if (!tick_is_pending(tick) || clock_includes(*clock, tick))
         return;
-    if (!*clock || 4 * ((*clock)->count + 1) > 3 * (*clock)->capacity)
-        *clock = grown(*clock);
-    put(*clock, tick);
+    uint64_t id = tick.chain->id;
+    while ((*clock = made_writable(*clock, id))->height)
+        clock = &(*clock)->branches[branch_for(*clock, &id)];
+    (*clock)->ticks[id] = tick;
 }
 
-void clock_add_all(struct clock **clock, const struct clock *other)
+static bool have_same_contents(const struct clock *a, const struct clock *b)
 {
-    if (!other || other->completed)
-        return;
-    /* Ticks come in hash order, which would pile up in a smaller table. */
-    while (!*clock || 4 * other->count > 3 * (*clock)->capacity)
-        *clock = grown(*clock);
-    for (uint32_t i = 0; i < other->capacity; i++)
-        clock_add(clock, other->ticks[i]);
+    return a->height == b->height && !memcmp(a->ticks, b->ticks, sizeof a->ticks);
+}
+
+/* Gives a new reference. Wherever one of the two knows all, it is that one's branch, so that they stay shared. */
+static struct clock *merged(struct clock *a, struct clock *b)
+{
+    if (is_spent(b) || a == b || (!is_spent(a) && b->included_in == a->serial))
+        return clock_share(a);
+    if (is_spent(a) || a->included_in == b->serial)
+        return clock_share(b);
+    if (a->height < b->height)
+        return merged(b, a);
+    struct clock *both = new_clock(a->height);
+    for (unsigned i = 0; !a->height && i < TICKS; i++)
+        both->ticks[i] = a->ticks[i].position >= b->ticks[i].position ? a->ticks[i] : b->ticks[i];
+    for (unsigned i = 0; a->height && i < BRANCHES; i++)
+        both->branches[i] = merged(a->branches[i], a->height == b->height ? b->branches[i] : i == 0 ? b : NULL);
+    struct clock *same = have_same_contents(both, a) ? a : have_same_contents(both, b) ? b : NULL;
+    if (same) {
+        clock_drop(both);
+        both = clock_share(same);
+    }
+    if (a != both)
+        a->included_in = both->serial;
+    if (b != both)
+        b->included_in = both->serial;
+    return both;
+}
+
+void clock_add_all(struct clock **clock, struct clock *other)
+{
+    struct clock *old = *clock;
+    *clock = merged(old, other);
+    clock_drop(old);
 }
 
 bool clock_includes(const struct clock *clock, struct tick tick)
 {
-    return clock && clock->ticks[index_of(clock, tick.chain)].position >= tick.position;
+    uint64_t id = clock ? tick.chain->id : 0;
+    for (; clock && !(id >> bits_under(clock->height)); clock = clock->branches[branch_for(clock, &id)])
+        if (!clock->height)
+            return clock->ticks[id].chain == tick.chain && clock->ticks[id].position >= tick.position;
+    return false;
 }
 
-void clock_drop(struct clock *clock)
+bool clock_visit(struct clock *clock, enum clock_mark mark, bool (*visit)(struct tick, void *), void *argument)
 {
-    if (clock && --clock->references == 0)
-        arena_free(clock, bytes_for(clock->capacity));
+    if (is_spent(clock) || clock->marks & mark)
+        return false;
+    for (unsigned i = 0; !clock->height && i < TICKS; i++)
+        if (tick_is_pending(clock->ticks[i]) && visit(clock->ticks[i], argument))
+            return true;
+    for (unsigned i = 0; clock->height && i < BRANCHES; i++)
+        if (clock_visit(clock->branches[i], mark, visit, argument))
+            return true;
+    clock->marks |= mark;
+    return false;
 }

@@ -1,19 +1,12 @@
 #include "tracer/model/order/command.h"
 
-#include "tracer/checks/commands/checks.h"
-#include "tracer/deep/destination.h"
-#include "tracer/deep/inspection.h"
-#include "tracer/events/trace.h"
+#include "tracer/limits.h"
 #include "tracer/log/finding.h"
-#include "tracer/model/memory/host_span.h"
+#include "tracer/model/memory/mapping.h"
 #include "tracer/model/order/event.h"
 #include "tracer/model/order/recording.h"
-#include "tracer/model/threads/handover.h"
-#include "tracer/os/other_tools.h"
 
 #include <string.h>
-
-enum { MOST_PENDING = 1 << 16 };
 
 struct command *command_new(struct domain *domain, struct queue *queue, const struct origin *origin)
 {
@@ -21,6 +14,14 @@ struct command *command_new(struct domain *domain, struct queue *queue, const st
     command->origin = *origin;
     signature_hold(origin->signature);
     return command;
+}
+
+struct command *command_new_marker(const struct command *part_of, struct queue *queue)
+{
+    struct command *marker = command_new(part_of->domain, queue, &part_of->origin);
+    marker->origin.event = object_ref(NULL);
+    marker->is_marker = true;
+    return marker;
 }
 
 void command_add_wait(struct command *command, struct object_ref event)
@@ -50,25 +51,20 @@ struct touch *command_add_touch(struct command *command, struct storage *storage
     struct access *access = arena_alloc(sizeof *access);
     access->command = command;
     access->storage = storage;
+    command->touches_host |= storage->is_on_host;
     list_append(&command->accesses, &access->in_command);
     return &access->touch;
 }
 
 static void end_access(struct access *access)
 {
-    if (unlikely(process.options.deep))
-        inspections_see_ended(access);
-    if (unlikely(access->destination))
-        destination_ended(access->destination, !access->command->domain->is_forgetting);
-    if (access->span) {
-        check_source_unchanged(access);
-        host_span_remove(access->span);
-    }
+    if (unlikely(access->source || process.options.deep))
+        access->command->domain->observer->access_ends(access);
     if (access->mapping) {
-        access->mapping->is_claimed &= !access->ends_mapping;
+        access->mapping->is_ending &= !access->ends_mapping;
         mapping_drop(access->mapping);
     }
-    storage_remove(access);
+    access_remove(access);
     storage_drop(access->storage);
     list_remove(&access->command->accesses, &access->in_command);
     arena_free(access, sizeof *access);
@@ -85,8 +81,7 @@ static void let_go_of_itself(struct command *command)
 /* Otherwise it is freed as soon as later commands stand for it, so a long run of them takes no memory. */
 static bool needed_until_complete(const struct command *command)
 {
-    return command->accesses.first || command->traced || command->launch_stamp || command->inspection ||
-           other_tools.valgrind || kind_is_enabled(KIND_MISSING_FLUSH);
+    return command->accesses.first || command->is_observed || command->waits_for_unknown;
 }
 
 void command_drop_accesses(struct command *command)
@@ -99,9 +94,7 @@ static void free_unused(struct node *node)
 {
     struct command *command = command_of(node);
     command_drop_accesses(command);
-    if (unlikely(command->inspection))
-        inspection_command_ended(command);
-    tell_valgrind(TOOL_FORGET, command, 0);
+    command->domain->observer->freed(command);
     if (command->wait_capacity)
         arena_free(command->waits, command->wait_capacity * sizeof *command->waits);
     signature_drop(command->origin.signature);
@@ -116,49 +109,69 @@ static void release_freed(const struct deferred *deferred)
         object_release(object, deferred->later.origin.place, deferred->later.origin.thread);
 }
 
-static void change_mapping(struct access *access)
+/* Once the driver may have freed them, the addresses can be another's. */
+static void free_addresses(struct access *access)
 {
-    struct mapping *mapping = access->mapping;
-    mapping->is_active = !access->ends_mapping;
-    if (access->ends_mapping) {
-        list_remove(&access->storage->mappings, &mapping->link);
-        mapping->users--;
-    }
-    mapping_drop(mapping);
-    access->mapping = NULL;
+    struct access_map *map = access->storage->accesses;
+    if (!access->storage->is_plain)
+        domain_defer(access->command->domain, release_freed, NULL, access, (struct run){0});
+    if (map != &address_space.accesses)
+        return;
+    accesses_lock(map);
+    accesses_forget(map, access_run(access));
+    accesses_unlock(map);
 }
 
-/* All that the command comes after is known now, so this is the moment at which, as far as we can tell, it runs. */
-static void judge(struct command *command)
+/* This is the moment at which, as far as we can tell, it runs. */
+static void take_effect(struct command *command)
 {
+    command->domain->observer->pending(command);
     LIST_EACH (struct access, access, command->accesses, in_command) {
-        if (unlikely(process.options.deep))
-            inspections_see_judged(access);
-        if (!command->node.cancelled) {
-            if (order_may_be_beside_others(&command->domain->order, &command->node))
-                check_races(access);
-            if (unlikely(access->storage->mappings.first))
-                check_not_mapped(access);
-            if (unlikely(access->storage->tracks_written))
-                check_written(access);
-        }
         if (unlikely(access->mapping))
-            change_mapping(access);
+            mapping_change(access);
         if (unlikely(access->touch.mode == ACCESS_FREES))
-            domain_defer(command->domain, release_freed, NULL, access, (struct run){0});
+            free_addresses(access);
     }
+}
+
+/* Takes it for complete with all before it, or with all that is pending if the program has seen it complete. */
+static void forget_later(const struct deferred *deferred)
+{
+    struct command *command = deferred->data;
+    struct domain *domain = command->domain;
+    domain_lock(domain);
+    if (command->waits_for_unknown && command->node.state == NODE_COMPLETE)
+        domain_forget_pending(domain);
+    domain->is_forgetting = true;
+    order_seen_complete(&domain->order, &command->node);
+    domain->is_forgetting = false;
+    command_drop(command);
+    domain_unlock(domain);
+}
+
+static void defer_forgetting(struct command *command)
+{
+    domain_defer_data(command->domain, forget_later, command_of(order_hold(&command->node)));
+}
+
+void command_tell(struct command *command)
+{
+    if (command->flag_count)
+        order_expose(&command->node);
+    if (command->tells_unseen)
+        defer_forgetting(command);
 }
 
 static void unblocked(struct node *node)
 {
     struct command *command = command_of(node);
-    judge(command);
+    take_effect(command);
+    if (unlikely(command->flag_count || command->tells_unseen))
+        command_tell(command);
     if (node->cancelled)
         command_drop_accesses(command);
     LIST_EACH (struct access, access, command->accesses, in_command) {
-        if (unlikely(access->destination))
-            destination_unblocked(access->destination);
-        struct access *redundant = storage_add_pending(access);
+        struct access *redundant = access_make_pending(access);
         if (!redundant)
             continue;
         struct command *earlier = redundant->command;
@@ -172,15 +185,9 @@ static void completed(struct node *node)
 {
     struct command *command = command_of(node);
     command_drop_accesses(command);
-    if (unlikely(command->inspection))
-        inspection_command_ended(command);
-    /* To Helgrind, the domain stands for the host's clock. */
-    tell_valgrind(TOOL_ACQUIRE, command, 0);
-    tell_valgrind(TOOL_RELEASE, command->domain, 0);
-    if (command->traced && !command->domain->is_forgetting)
-        trace_seen_complete(command);
-    if (command->launch_stamp)
-        handover_seen_complete(command->launch_stamp);
+    command->domain->observer->completed(command);
+    if (unlikely(command->waits_for_unknown) && !command->domain->is_forgetting)
+        defer_forgetting(command);
     if (command->held_by && command->held_by->as_event.state == EVENT_UNSIGNALLED) { /* a gate was forced open */
         command->held_by->as_event.state = EVENT_SIGNALLED;
         command->held_by->as_event.is_doubtful = true;
@@ -191,21 +198,30 @@ static void completed(struct node *node)
 
 const struct order_client command_order_client = {unblocked, completed, free_unused};
 
-static void make_room(struct command *command)
+static RARELY_CALLED void make_room(struct domain *domain)
 {
-    if (command->domain->order.load > MOST_PENDING)
-        note_unchecked(NOWHERE, NOWHERE,
-                       "over %d commands were pending in one context: the older ones were not checked against later "
-                       "ones or against frees",
-                       MOST_PENDING);
-    else if (command->waits_for_unknown)
-        note_unchecked(command->origin.place, NOWHERE,
-                       "%s waits for something that xpusan does not follow: the commands that were pending then were "
-                       "not checked against later ones",
-                       command->origin.function);
-    else
-        return;
-    domain_forget_pending(command->domain);
+    note_unchecked(NOWHERE, NOWHERE,
+                   "over %d commands were pending in one context: the older ones were not checked against later ones "
+                   "or against frees",
+                   MOST_PENDING_COMMANDS);
+    domain_forget_pending(domain);
+}
+
+static void wait_for_command(struct command *command, struct command *earlier)
+{
+    order_wait_for(&command->domain->order, &command->node, &earlier->node);
+    if (unlikely(command->traced))
+        command->domain->observer->ordered(earlier, command);
+}
+
+static void wait_for_event(struct command *command, struct object *event)
+{
+    if (unlikely(event->as_event.reset || event->as_event.is_doubtful) && event->as_event.kind != EVENT_FOREIGN)
+        event_wait_for_reset(event, command);
+    if (unlikely(event->as_event.kind == EVENT_FOREIGN))
+        command->waits_for_unknown = true;
+    else if (event_command(event))
+        wait_for_command(command, event_command(event));
 }
 
 static void wait_as(struct command *command, const struct command *like)
@@ -217,22 +233,30 @@ static void wait_as(struct command *command, const struct command *like)
         order_wait_for_lane(order, &command->node);
     for (uint32_t i = 0; i < like->wait_count; i++) {
         struct object *event = object_if_alive(like->waits[i]);
-        struct command *earlier = event ? event_command(event) : NULL;
-        if (event && unlikely(event->as_event.reset || event->as_event.is_doubtful))
-            event_wait_for_reset(event, command);
-        if (!earlier)
-            continue;
-        order_wait_for(order, &command->node, &earlier->node);
-        if (command->traced)
-            trace_edge(earlier, command);
+        if (event)
+            wait_for_event(command, event);
     }
-    for (uint32_t i = 0; i < like->after_count; i++) {
-        order_wait_for(order, &command->node, &like->after[i]->node);
-        if (command->traced)
-            trace_edge(like->after[i], command);
-    }
+    for (uint32_t i = 0; i < like->after_count; i++)
+        wait_for_command(command, like->after[i]);
     if (unlikely(like->resets_event))
         event_reset_follows_signal(object_if_alive(like->origin.event), command);
+    if (likely(!command->waits_for_unknown))
+        return;
+    command->node.follows_unknown = true;
+    note_unchecked(command->origin.place, NOWHERE,
+                   "%s waits for something that xpusan does not follow: what comes after it was not checked against "
+                   "the commands that were pending beside it",
+                   command->origin.function);
+}
+
+/* What may have been put into its queue unseen holds back all that follows there. */
+static RARELY_CALLED void enter_unseen_commands(const struct command *next)
+{
+    next->queue->known_since = next->domain->lost_at;
+    struct command *unseen = command_new_marker(next, next->queue);
+    unseen->holds_back_queue = unseen->node.follows_unknown = true;
+    command_enter(unseen, false);
+    command_drop(unseen);
 }
 
 /* Most commands are of this sort. */
@@ -240,33 +264,57 @@ static bool only_follows_its_queue(const struct command *command)
 {
     const struct queue *queue = command->queue;
     return queue && queue->in_order && !command->wait_count && !command->after_count && !command->resets_event &&
-           !command->holds_back_queue && order_can_append(&queue->lane);
+           !command->holds_back_queue && !command->waits_for_unknown && order_can_append(&queue->lane);
+}
+
+static RARELY_CALLED void begin_blocked(struct command *command)
+{
+    LIST_EACH (struct access, access, command->accesses, in_command)
+        if (!command->node.is_probe)
+            access_expect(access);
+    command->domain->observer->blocked(command);
+}
+
+/* Two barriers that may be in either order both hold back what follows. */
+static void submit_in_order(struct command *command)
+{
+    struct node *barrier = command->holds_back_queue && !command->after_count ? command->queue->lane.barrier : NULL;
+    struct command *overtaken = barrier && order_may_overtake(&command->node, barrier) && !command->queue->in_order
+                                    ? command_of(order_hold(barrier))
+                                    : NULL;
+    order_submit(&command->domain->order, &command->node, command->holds_back_queue);
+    if (likely(!overtaken))
+        return;
+    struct command *both = command_new_marker(command, command->queue);
+    both->holds_back_queue = true;
+    command_enter_after(both, (struct command *[]){overtaken, command}, 2);
+    command_drop(overtaken);
+    command_drop(both);
 }
 
 void command_enter(struct command *command, bool as_probe)
 {
-    make_room(command);
-    if (unlikely(trace_is_on()) && command->queue && !command->is_marker)
-        trace_command(command);
+    struct domain *domain = command->domain;
+    if (unlikely(domain->order.load > MOST_PENDING_COMMANDS))
+        make_room(domain);
+    if (unlikely(domain->lost_at) && command->queue && command->queue->known_since < domain->lost_at)
+        enter_unseen_commands(command);
+    struct object *event = object_if_alive(command->origin.event);
+    if (event) /* it may have become foreign since the command was recorded */
+        event_given_to(event, command);
+    domain->observer->entering(command);
     command->node.is_probe = as_probe;
     bool appends = !as_probe && only_follows_its_queue(command);
     if (unlikely(!appends))
         wait_as(command, command);
-    LIST_EACH (struct access, access, command->accesses, in_command) {
-        if (unlikely(access->storage->tracks_written))
-            note_written(access);
-        if (!as_probe && command->node.blocked_by)
-            storage_add_blocked(access);
-        if (unlikely(access->destination) && command->node.blocked_by)
-            destination_blocked(access->destination);
-    }
+    if (unlikely(command->node.blocked_by))
+        begin_blocked(command);
     command->holds_itself = !as_probe && needed_until_complete(command);
     command->node.references += command->holds_itself;
     if (likely(appends))
-        order_append(&command->domain->order, &command->node, &command->queue->lane);
+        order_append(&domain->order, &command->node, &command->queue->lane);
     else
-        order_submit(&command->domain->order, &command->node, command->holds_back_queue);
-    struct object *event = object_if_alive(command->origin.event);
+        submit_in_order(command);
     if (event && command->resets_event)
         event_reset_by_command(event, command);
     else if (event && !as_probe)
@@ -278,7 +326,7 @@ void command_finish_probe(struct command *command)
     struct order *order = &command->domain->order;
     order_force(order, &command->node);
     if (command->node.state == NODE_PENDING)
-        judge(command);
+        take_effect(command);
     order_seen_complete(order, &command->node);
     struct object *event = object_if_alive(command->origin.event);
     if (event)

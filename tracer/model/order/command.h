@@ -20,6 +20,7 @@ struct command {
     uint32_t after_count;
     struct object_ref owner, kernel; /* the queue or list that it was given to, and what it launches */
     struct list replays;             /* the recordings that it executes */
+    struct command *prologue;        /* the marker before those, until its call returns */
     struct command *awaited;         /* for the wait of a synchronous queue: what its call has submitted */
 
     bool blocks;             /* its call returns once it is complete */
@@ -28,6 +29,10 @@ struct command {
     bool waits_for_queue;    /* for all that came before it, also on an out-of-order queue */
     bool holds_back_queue;   /* all that comes after it waits for it */
     bool waits_for_unknown;  /* for something whose place in the order we do not know */
+    bool tells_unseen;       /* others may learn of its end, and tell the program, in a way that we do not see */
+    bool touches_host;       /* it has an access to memory that the host may use too */
+    bool is_observed;        /* the observer needs to see it complete */
+    uint8_t flag_count;      /* of the things that it may write, and the host may poll; at most 2 */
     bool touches_any_memory; /* host code, or a kernel with plain host pointers */
     bool holds_itself;       /* while it has accesses, or something else needs to see it complete */
     bool resets_event;       /* instead of signalling it */
@@ -57,6 +62,7 @@ ALWAYS_INLINE struct command *command_new_blank(struct domain *domain, struct qu
 }
 
 struct command *command_new(struct domain *domain, struct queue *queue, const struct origin *origin);
+struct command *command_new_marker(const struct command *part_of, struct queue *queue);
 void command_add_wait(struct command *command, struct object_ref event);
 /* NULL for a draft. */
 struct access *command_add_access(struct command *command, struct storage *storage, const struct touch *touch);
@@ -68,14 +74,23 @@ struct touch *command_add_touch(struct command *command, struct storage *storage
 void command_enter(struct command *command, bool as_probe);
 void command_finish_probe(struct command *command);
 
+/* For one that is pending: the program may learn unseen what its flags and `tells_unseen` allow. */
+void command_tell(struct command *command);
+
 /* submission.c. The first enters a command that a queue executes, with what its start holds back and the objects that
  * it needs. The last is for one whose call has failed since. */
 void command_submit(struct command *command);
 void command_enter_after(struct command *command, struct command *const *earlier, uint32_t count);
 void command_take_back(struct command *command);
 
+/* The order of the domain is not known for a while, or for good. Says so. `why` follows the name of the function. */
+void give_up_order(struct domain *domain, const struct origin *by, const char *why, bool for_good);
+
+/* Sets `tells_unseen`, and says so. Needs no lock before the command is entered. */
+void command_note_telling(struct command *command, const char *how);
+
 /* Programs destroy a list once its work is done, and do not wait for a mere signal or reset at its end. */
-static inline bool command_is_a_user(const struct command *command)
+static inline bool command_needs_its_list(const struct command *command)
 {
     return command->origin.api->children_need_parent &&
            (command->accesses.first || command->kernel.object || command->node.state == NODE_BLOCKED);
@@ -97,9 +112,18 @@ static inline struct command *command_of(const struct node *node)
     return LIST_ITEM(node, struct command, node);
 }
 
+/* A kernel's own flag can vouch for its other accesses to memory that the host sees at once. Needs no lock. */
+static inline bool access_may_be_over(const struct access *access)
+{
+    const struct command *command = access->command;
+    return order_is_exposed(&command->node) || command->runs ||
+           (command->origin.signature && access->storage->is_on_host && command->flag_count > access->may_be_flag);
+}
+
 static inline struct side access_side(const struct access *access)
 {
-    return (struct side){access->command->origin, access->touch};
+    return (struct side){access->command->origin, access->touch, access->command->domain->context,
+                         access_may_be_over(access)};
 }
 
 #endif

@@ -4,21 +4,25 @@
 
 static FORK_RESET struct {
     struct lock lock;
-    struct domain *first;
-} unused;
+    struct domain *unused, *newest;
+} domains;
 
-void context_attach(struct object *object, const void *platform)
+void context_attach(struct object *object, const void *platform, const struct observer *observer)
 {
-    lock_take(&unused.lock);
-    struct domain *domain = unused.first;
-    if (domain)
-        unused.first = domain->next_unused;
-    lock_drop(&unused.lock);
-    if (!domain) {
+    lock_take(&domains.lock);
+    struct domain *domain = domains.unused;
+    if (domain) {
+        domains.unused = domain->next_unused;
+    } else {
         domain = arena_alloc(sizeof *domain);
         domain->order.client = &command_order_client;
-        domain->host = storage_new(domain);
+        domain->observer = observer;
+        domain->host = storage_new_plain(domain);
+        domain->older = domains.newest;
+        STORE(domains.newest, domain);
     }
+    lock_drop(&domains.lock);
+    STORE(domain->api, object->type->api);
     domain->context = object->handle;
     object->context = object;
     object->as_context.domain = domain;
@@ -33,13 +37,40 @@ void context_died(struct object *object)
     domain->context = NULL;
     domain_forget_pending(domain);
     bool is_empty = domain->order.blocked_count == 0;
+    domain->is_lost_for_good &= !is_empty;
     domain_unlock(domain);
     if (!is_empty)
         return;
-    lock_take(&unused.lock);
-    domain->next_unused = unused.first;
-    unused.first = domain;
-    lock_drop(&unused.lock);
+    lock_take(&domains.lock);
+    domain->next_unused = domains.unused;
+    domains.unused = domain;
+    lock_drop(&domains.lock);
+}
+
+void domain_lose_sight(struct domain *domain, bool for_good)
+{
+    STORE(domain->is_lost, true);
+    domain->is_lost_for_good |= for_good;
+}
+
+void domains_lose_sight(const struct api *api)
+{
+    for (struct domain *domain = LOAD(domains.newest); domain; domain = domain->older) {
+        if (LOAD(domain->api) != api)
+            continue;
+        domain_lock(domain);
+        domain_lose_sight(domain, false);
+        domain_unlock(domain);
+    }
+}
+
+static RARELY_CALLED void try_to_regain_sight(struct domain *domain)
+{
+    if (domain->is_lost_for_good || domain->order.blocked_count)
+        return;
+    domain_forget_pending(domain);
+    domain->lost_at = ADD(sight_losses, 1);
+    STORE(domain->is_lost, false);
 }
 
 void domain_forget_pending(struct domain *domain)
@@ -49,12 +80,11 @@ void domain_forget_pending(struct domain *domain)
     domain->is_forgetting = false;
 }
 
-void domain_defer(struct domain *domain, void (*run)(const struct deferred *), const struct side *earlier,
-                  const struct access *later, struct run overlap)
+struct deferred *domain_defer(struct domain *domain, void (*run)(const struct deferred *), const struct side *earlier,
+                              const struct access *later, struct run overlap)
 {
     struct deferred *deferred = arena_alloc(sizeof *deferred);
     deferred->run = run;
-    deferred->context = domain->context;
     if (earlier)
         deferred->earlier = *earlier;
     deferred->later = access_side(later);
@@ -62,6 +92,7 @@ void domain_defer(struct domain *domain, void (*run)(const struct deferred *), c
     signature_hold(deferred->earlier.origin.signature);
     signature_hold(deferred->later.origin.signature);
     list_append(&domain->deferred, &deferred->link);
+    return deferred;
 }
 
 void domain_defer_data(struct domain *domain, void (*run)(const struct deferred *), void *data)
@@ -90,6 +121,8 @@ static RARELY_CALLED void unlock_and_run_deferred(struct domain *domain)
 
 void domain_unlock(struct domain *domain)
 {
+    if (unlikely(domain->is_lost))
+        try_to_regain_sight(domain);
     if (!domain->order.load && !domain->order.blocked_count) {
         domain->kernels.begun_when_idle = LOAD(domain->kernels.begun);
         domain->host_functions.begun_when_idle = LOAD(domain->host_functions.begun);

@@ -2,11 +2,12 @@
 #ifndef TRACER_MODEL_ORDER_DOMAIN_H
 #define TRACER_MODEL_ORDER_DOMAIN_H
 #include "tracer/model/memory/storage.h"
+#include "tracer/model/order/observer.h"
 
 /* Work that was found under the lock but may call the driver or end an object. */
 struct deferred {
     void (*run)(const struct deferred *deferred);
-    const void *context; /* the handle */
+    const void *context; /* the handle, with `data` */
     struct side earlier, later;
     struct run overlap;
     void *data;
@@ -23,16 +24,21 @@ struct activity {
 struct domain {
     struct lock lock;
     bool is_forgetting; /* commands complete although the program has not seen them do so */
+    bool is_lost;       /* its order is not known, until no command is blocked any more */
+    bool is_lost_for_good;
+    uint64_t lost_at; /* the count of sight_losses when it was last not known */
     struct order order;
+    const struct api *api;
+    const struct observer *observer;
     const void *context;
-    struct storage *host; /* all plain host memory, by address */
+    struct storage *host;
     struct list deferred;
     struct activity kernels, host_functions;
-    struct domain *next_unused;
+    struct domain *next_unused, *older;
 };
 
 /* `platform` tells contexts of different drivers apart. */
-void context_attach(struct object *object, const void *platform);
+void context_attach(struct object *object, const void *platform, const struct observer *observer);
 void context_died(struct object *object);
 
 static inline struct domain *domain_of(const struct object *object)
@@ -49,11 +55,22 @@ static inline void domain_lock(struct domain *domain)
 void domain_unlock(struct domain *domain);
 
 /* The rest is called under the lock. `earlier` may be NULL. */
-void domain_defer(struct domain *domain, void (*run)(const struct deferred *), const struct side *earlier,
-                  const struct access *later, struct run overlap);
+struct deferred *domain_defer(struct domain *domain, void (*run)(const struct deferred *), const struct side *earlier,
+                              const struct access *later, struct run overlap);
 void domain_defer_data(struct domain *domain, void (*run)(const struct deferred *), void *data);
 
 /* Takes every pending command for complete, when we cannot know better. That hides faults, and invents none. */
 void domain_forget_pending(struct domain *domain);
+
+/* Something may have been ordered, awaited or enqueued unseen. What is pending is forgotten, what is blocked goes
+ * unchecked, and the next command of each queue counts as waiting for something unknown. */
+void domain_lose_sight(struct domain *domain, bool for_good);
+void domains_lose_sight(const struct api *api); /* takes the locks */
+
+/* Needs no lock. */
+static inline bool domain_is_followed(const struct domain *domain)
+{
+    return !LOAD(domain->is_lost) && !LOAD(domain->api->has_hidden_calls);
+}
 
 #endif

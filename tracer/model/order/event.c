@@ -1,7 +1,5 @@
 #include "tracer/model/order/event.h"
-#include "tracer/checks/lifetime/checks.h"
 
-#include "tracer/checks/locks/checks.h"
 #include "tracer/model/order/dependents.h"
 
 static void attach(struct object *event, struct command *command)
@@ -84,12 +82,19 @@ void event_signal_by_host(struct object *event, bool failed)
     end_signal(event);
 }
 
+void event_give_up(struct object *event, const struct origin *by, const char *why)
+{
+    if (event->as_event.kind != EVENT_FOREIGN)
+        give_up_order(domain_of(event), by, why, false);
+    STORE(event->as_event.kind, EVENT_FOREIGN);
+}
+
 static void reset_now(struct object *event, const struct origin *by, bool is_held_back)
 {
     if (event->as_event.kind != EVENT_MANUAL)
         return;
-    if (!is_held_back && event->as_event.state == EVENT_SIGNALLED && users_find(event, NODE_BLOCKED))
-        give_up_ordering(by, "resets an event ahead of an earlier command that signals or waits for it");
+    if (!is_held_back && event->as_event.state == EVENT_SIGNALLED && dependents_find(event, NODE_BLOCKED))
+        event_give_up(event, by, "resets an event ahead of an earlier command that signals or waits for it");
     unsignal(event);
     event->as_event.is_doubtful = false;
 }
@@ -117,10 +122,13 @@ void event_reset_by_command(struct object *event, struct command *reset)
 {
     const struct command *gate = event->as_event.command;
     bool is_held_back = reset->node.state == NODE_BLOCKED;
+    if (event->as_event.kind == EVENT_FOREIGN)
+        return;
     if (is_held_back && gate && gate->node.is_shut) {
         if (event->as_event.resets_after_signal ||
             order_blocking_gate(&reset->domain->order, &reset->node) != &gate->node)
-            give_up_ordering(&reset->origin, "resets an event either before or after a signal that is still to come");
+            event_give_up(event, &reset->origin,
+                          "resets an event either before or after a signal that is still to come");
         event->as_event.resets_after_signal = true;
     }
     reset_now(event, &reset->origin, is_held_back);
@@ -143,7 +151,7 @@ void event_wait_for_reset(struct object *event, struct command *waiter)
         return;
     if (event->as_event.resets_after_signal ||
         (reset->node.state == NODE_BLOCKED && !share_a_queue(&reset->origin, &waiter->origin)))
-        give_up_ordering(&waiter->origin, "waits for an event either before or after a command resets it");
+        event_give_up(event, &waiter->origin, "waits for an event either before or after a command resets it");
     else
         order_wait_for(&waiter->domain->order, &waiter->node, &reset->node);
 }
@@ -160,7 +168,7 @@ void event_seen_signalled(struct object *event)
     if (reset && reset->node.state == NODE_PENDING)
         order_seen_complete(order, &reset->node);
     else if (reset && reset->node.state == NODE_BLOCKED)
-        give_up_ordering(&reset->origin, "was to reset an event that the host has seen signalled before that");
+        event_give_up(event, &reset->origin, "was to reset an event that the host has seen signalled before that");
 }
 
 bool event_is_blocked(struct object *event)
@@ -188,5 +196,5 @@ void event_died(struct object *event)
     set_reset(event, NULL);
     domain_unlock(domain);
     if (abandoned)
-        check_deadlock(NULL);
+        domain->observer->gate_abandoned();
 }

@@ -15,9 +15,19 @@ enum event_kind {
 /* What to wait for, or NULL. */
 struct command *event_command(struct object *event);
 
+/* Needs no lock before the command is entered. */
+static inline void event_given_to(const struct object *event, struct command *command)
+{
+    if (unlikely(LOAD(event->as_event.kind) == EVENT_FOREIGN) && !command->resets_event && !command->tells_unseen)
+        command_note_telling(command, "signals an event through which others may tell the program that it is complete");
+}
+
 /* These two do nothing to a manual event that is signalled already: waits on it go on passing. */
 void event_signal_by_command(struct object *event, struct command *command);
 void event_signal_by_host(struct object *event, bool failed);
+
+/* From now on it counts as foreign. `why` follows the name of the function of `by`. */
+void event_give_up(struct object *event, const struct origin *by, const char *why);
 
 /* `by` says who does it. */
 void event_reset_by_host(struct object *event, const struct origin *by);

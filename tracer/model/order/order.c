@@ -34,13 +34,46 @@ static void stop_being_leaf(struct order *order, struct node *node)
     order_drop(order, node);
 }
 
+/* Waits for a node of the lane. In place of one that it may overtake, it waits for what that follows in the lane. */
+static void wait_in_lane(struct order *order, struct node *node, struct node *earlier, struct list *passed)
+{
+    if (!order_may_overtake(node, earlier)) {
+        order_wait_for(order, node, earlier);
+    } else if (!earlier->is_passed) {
+        earlier->is_passed = true;
+        list_append(passed, &earlier->in_chain);
+    }
+}
+
+static void wait_behind(struct order *order, struct node *node, struct list *passed)
+{
+    LIST_EACH (const struct node, earlier, *passed, in_chain)
+        for (const struct edge *edge = earlier->waits; edge; edge = edge->next_wait)
+            if (edge->from->lane == node->lane)
+                wait_in_lane(order, node, edge->from, passed);
+    LIST_EACH (struct node, earlier, *passed, in_chain)
+        earlier->is_passed = false;
+}
+
+static struct node *barrier_before(const struct node *node)
+{
+    struct node *last = NULL;
+    for (const struct edge *edge = node->waits; edge; edge = edge->next_wait)
+        if (edge->from->lane == node->lane && edge->from->is_barrier && (!last || edge->from->serial > last->serial))
+            last = edge->from;
+    return last;
+}
+
 void order_begin(struct order *order, struct node *node, struct lane *lane)
 {
     node->references = 1;
-    node->serial = ++order->last_serial;
+    STORE(order->last_serial, node->serial = order->last_serial + 1);
     node->lane = lane;
-    if (lane && lane->barrier)
-        order_wait_for(order, node, lane->barrier);
+    struct node *barrier = lane ? lane->barrier : NULL;
+    while (barrier && order_may_overtake(node, barrier))
+        barrier = barrier_before(barrier);
+    if (barrier)
+        order_wait_for(order, node, barrier);
 }
 
 void order_wait_for(struct order *order, struct node *node, struct node *earlier)
@@ -63,10 +96,12 @@ void order_wait_for(struct order *order, struct node *node, struct node *earlier
 
 void order_wait_for_lane(struct order *order, struct node *node)
 {
+    struct list passed = {0};
     for (struct link *link = node->lane->leaves.first, *next; link; link = next) {
         next = link->next;
-        order_wait_for(order, node, CONTAINER_OF(link, struct node, in_lane));
+        wait_in_lane(order, node, CONTAINER_OF(link, struct node, in_lane), &passed);
     }
+    wait_behind(order, node, &passed);
 }
 
 static bool can_extend(struct tick tick, const struct node *node)
@@ -75,77 +110,97 @@ static bool can_extend(struct tick tick, const struct node *node)
            tick.chain->lane == node->lane;
 }
 
-static void fold_fork_into_clock(struct node *node)
+static void add_to_clock(struct node *node, struct tick tick, const struct chain *own)
 {
-    if (!tick_is_pending(node->fork))
-        return;
-    struct clock *folded = NULL;
-    clock_add_all(&folded, node->clock);
-    clock_add(&folded, node->fork);
-    clock_drop(node->clock);
-    node->clock = folded;
-    node->fork = (struct tick){0};
+    if (tick.chain != own)
+        clock_add(&node->clock, tick);
 }
 
 /* With one predecessor, which is the usual case, the clock is shared and nothing is copied. */
-static void inherit_clock(struct node *node, struct node *earlier)
+static void inherit_clock(struct node *node, struct node *earlier, const struct chain *own)
 {
-    if (can_extend(earlier->own, node)) {
-        node->fork = earlier->fork;
-    } else {
-        fold_fork_into_clock(earlier);
-        node->fork = earlier->own;
+    if (!own) {
+        clock_add(&earlier->clock, earlier->fork);
+        earlier->fork = (struct tick){0};
     }
+    node->fork = own ? earlier->fork : earlier->own;
     node->clock = clock_share(earlier->clock);
 }
 
-static void merge_clock(struct node *node, const struct node *earlier)
+/* `first` goes first, as its clock tends to know most of what the others do. */
+static void merge_clocks(struct node *node, const struct node *first, const struct chain *own)
 {
-    if (earlier->clock && earlier->clock->merged_into != node->serial) {
-        earlier->clock->merged_into = node->serial;
-        clock_add_all(&node->clock, earlier->clock);
-    }
-    clock_add(&node->clock, earlier->own);
-    clock_add(&node->clock, earlier->fork);
-}
-
-/* Returns the chain of a direct predecessor that the node can go on, if there is one. */
-static struct chain *build_clock(struct node *node)
-{
-    struct node *last = NULL;
-    struct chain *chain = NULL;
-    unsigned count = 0;
+    node->clock = clock_share(first->clock);
+    for (const struct edge *edge = node->waits; edge; edge = edge->next_wait)
+        if (edge->from->state == NODE_PENDING)
+            clock_add_all(&node->clock, edge->from->clock);
     for (const struct edge *edge = node->waits; edge; edge = edge->next_wait) {
         if (edge->from->state != NODE_PENDING)
             continue;
-        last = edge->from;
+        add_to_clock(node, edge->from->own, own);
+        add_to_clock(node, edge->from->fork, own);
+    }
+}
+
+/* A node keeps one unknown wait. After two, it counts as one itself. */
+static void inherit_unknown_wait(struct node *node, const struct node *earlier)
+{
+    struct tick *own = &node->unknown_wait, other = earlier->unknown_wait;
+    if (!tick_is_pending(other))
+        return;
+    node->follows_unknown |= own->chain && own->chain != other.chain;
+    if (other.position > own->position)
+        *own = other;
+}
+
+static uint64_t pending_length(const struct chain *chain)
+{
+    return chain->length - chain->completed;
+}
+
+/* Returns the longest chain of a direct predecessor that the node can go on, if there is one. */
+static struct chain *build_clock(struct node *node)
+{
+    struct node *first = NULL;
+    struct chain *chain = NULL;
+    unsigned count = 0;
+    for (const struct edge *edge = node->waits; edge; edge = edge->next_wait) {
+        struct node *earlier = edge->from;
+        if (earlier->state != NODE_PENDING)
+            continue;
         count++;
-        if (can_extend(last->own, node))
-            chain = last->own.chain;
+        inherit_unknown_wait(node, earlier);
+        if (can_extend(earlier->own, node) && (!chain || pending_length(earlier->own.chain) > pending_length(chain)))
+            chain = earlier->own.chain;
+        if (!chain || chain == earlier->own.chain)
+            first = earlier;
     }
     if (count == 1)
-        inherit_clock(node, last);
-    for (const struct edge *edge = node->waits; count > 1 && edge; edge = edge->next_wait)
-        if (edge->from->state == NODE_PENDING)
-            merge_clock(node, edge->from);
+        inherit_clock(node, first, chain);
+    else if (count)
+        merge_clocks(node, first, chain);
     return chain;
 }
 
-/* Reusing a chain that ends before the node keeps a loop of forks and joins as narrow as one round. */
-static struct chain *another_chain(struct order *order, const struct node *node)
+static bool take_if_free(struct tick tick, void *argument)
 {
-    struct clock *clock = node->clock;
-    while (clock && clock->tried_for_reuse < clock->capacity) {
-        struct tick tick = clock->ticks[clock->tried_for_reuse++];
-        if (can_extend(tick, node))
-            return tick.chain;
-    }
+    struct node *node = argument;
+    if (can_extend(tick, node))
+        node->own = (struct tick){tick.chain, tick.position + 1};
+    return node->own.chain;
+}
+
+/* Reusing a chain that ends before the node keeps a loop of forks and joins as narrow as one round. */
+static struct chain *another_chain(struct order *order, struct node *node)
+{
+    if (clock_visit(node->clock, CLOCK_TRIED_FOR_REUSE, take_if_free, node))
+        return node->own.chain;
     struct chain *chain = LIST_ITEM(order->idle_chains.last, struct chain, link);
     if (chain) {
         list_remove(&order->idle_chains, &chain->link);
     } else {
         chain = arena_alloc(sizeof *chain);
-        chain->id = ++order->chain_count;
+        chain->id = order->chain_count++;
     }
     chain->lane = node->lane;
     list_append(&order->busy_chains, &chain->link);
@@ -164,7 +219,10 @@ static void drop_edges(struct order *order, struct node *node)
 
 ALWAYS_INLINE void join_chain(struct order *order, struct node *node, struct chain *chain)
 {
-    node->own = (struct tick){chain, ++chain->length};
+    node->own.position = ++chain->length;
+    STORE(node->own.chain, chain);
+    if (unlikely(node->follows_unknown))
+        node->unknown_wait = node->own;
     list_append(&chain->pending, &node->in_chain);
     order->load++;
     order->client->unblocked(node);
@@ -217,6 +275,7 @@ void order_submit(struct order *order, struct node *node, bool holds_back_lane)
             if (lane->barrier)
                 order_drop(order, lane->barrier);
             lane->barrier = order_hold(node);
+            node->is_barrier = true;
         }
     }
     if (node->blocked_by)
@@ -229,9 +288,10 @@ void order_append(struct order *order, struct node *node, struct lane *lane)
 {
     struct node *last = CONTAINER_OF(lane->leaves.first, struct node, in_lane);
     struct chain *chain = last->own.chain;
-    node->serial = ++order->last_serial;
+    STORE(order->last_serial, node->serial = order->last_serial + 1);
     node->lane = lane;
     node->fork = last->fork;
+    node->unknown_wait = last->unknown_wait;
     node->clock = clock_share(last->clock);
     node->is_leaf = true;
     lane->leaves.first = lane->leaves.last = &order_hold(node)->in_lane;
@@ -309,7 +369,7 @@ static void complete_up_to(struct order *order, struct tick tick)
     if (!tick_is_pending(tick))
         return;
     struct chain *chain = tick.chain;
-    chain->completed = tick.position;
+    STORE(chain->completed, tick.position);
     for (struct node *node;
          (node = LIST_ITEM(chain->pending.first, struct node, in_chain)) && node->own.position <= tick.position;)
         complete(order, node);
@@ -320,22 +380,50 @@ static void complete_up_to(struct order *order, struct tick tick)
     }
 }
 
+/* Visits ticks that together stand for all that is before a pending node. */
+static bool visit_before(const struct node *node, enum clock_mark mark, bool (*visit)(struct tick, void *),
+                         void *argument)
+{
+    struct tick previous = {node->own.chain, node->own.position - 1};
+    return clock_visit(node->clock, mark, visit, argument) ||
+           (tick_is_pending(node->fork) && visit(node->fork, argument)) ||
+           (tick_is_pending(previous) && visit(previous, argument));
+}
+
+static bool complete_tick(struct tick tick, void *order)
+{
+    complete_up_to(order, tick);
+    return false;
+}
+
+void order_seen_started(struct order *order, struct node *node)
+{
+    if (order_hold(node)->state == NODE_PENDING)
+        visit_before(node, CLOCK_COMPLETED, complete_tick, order);
+    order_drop(order, node);
+}
+
 void order_seen_complete(struct order *order, struct node *node)
 {
     order_force(order, order_hold(node));
-    if (node->state == NODE_PENDING) {
-        struct clock *clock = node->clock;
-        for (uint32_t i = 0; clock && !clock->completed && i < clock->capacity; i++)
-            complete_up_to(order, clock->ticks[i]);
-        if (clock)
-            clock->completed = true;
-        complete_up_to(order, node->fork);
-        if (node->is_probe)
-            complete(order, node);
-        else
-            complete_up_to(order, node->own);
-    }
+    order_seen_started(order, node);
+    if (node->state == NODE_PENDING && node->is_probe)
+        complete(order, node);
+    else if (node->state == NODE_PENDING)
+        complete_up_to(order, node->own);
     order_drop(order, node);
+}
+
+static bool expose_tick(struct tick tick, void *unused)
+{
+    (void)unused;
+    raise_to(&tick.chain->exposed, tick.position);
+    return false;
+}
+
+void order_expose(struct node *node)
+{
+    visit_before(node, CLOCK_EXPOSED, expose_tick, NULL);
 }
 
 void order_complete_all_pending(struct order *order)
@@ -344,22 +432,24 @@ void order_complete_all_pending(struct order *order)
         complete_up_to(order, (struct tick){chain, chain->length});
 }
 
-static struct node *wanted_at(struct tick tick, bool (*wanted)(const struct node *))
+struct node_search {
+    bool (*wanted)(const struct node *);
+    struct node *found;
+};
+
+static bool is_wanted_at(struct tick tick, void *argument)
 {
-    if (!tick_is_pending(tick))
-        return NULL;
+    struct node_search *search = argument;
     LIST_EACH_BACKWARDS (struct node, node, tick.chain->pending, in_chain)
         if (node->own.position <= tick.position)
-            return wanted(node) ? node : NULL;
-    return NULL;
+            return search->wanted(node) && (search->found = node);
+    return false;
 }
 
 struct node *order_find_before(const struct node *node, bool (*wanted)(const struct node *))
 {
-    struct node *found = wanted_at(node->own, wanted);
-    if (!found)
-        found = wanted_at(node->fork, wanted);
-    for (uint32_t i = 0; !found && node->clock && i < node->clock->capacity; i++)
-        found = wanted_at(node->clock->ticks[i], wanted);
-    return found;
+    struct node_search search = {wanted, NULL};
+    if (!node->own.chain || !is_wanted_at(node->own, &search))
+        visit_before(node, CLOCK_UNMARKED, is_wanted_at, &search);
+    return search.found;
 }

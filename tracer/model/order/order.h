@@ -21,11 +21,15 @@ struct node {
     bool is_shut;   /* a gate that nothing has opened or been bound to */
     bool is_probe;  /* waits like a command, but nothing can wait for it */
     bool cancelled; /* behind a gate that failed */
-    bool is_leaf;
+    bool is_leaf, is_barrier, is_passed;
+    bool is_under_way;    /* its call has yet to reach the driver, or to return */
+    bool follows_unknown; /* it also waits for something that is no node */
     uint32_t references, blocked_by;
     uint64_t serial;
+    uint64_t overlaps_from; /* the first serial that was given out during its call, or 0 */
     struct lane *lane;
-    struct tick own, fork; /* `fork` is one more tick for a shared clock */
+    struct tick own, fork;    /* `fork` is one more tick for a shared clock, all of which is before it */
+    struct tick unknown_wait; /* the last node, up to this one, that follows something unknown */
     struct clock *clock;
     struct edge *waits, *waiters;
     struct link in_chain, in_lane;
@@ -43,11 +47,20 @@ struct order {
     uint32_t load; /* pending nodes and busy chains */
 };
 
-/* A node is zeroed, begun, told what it waits for, and submitted. The caller gets one reference. `lane` may be NULL. */
+/* A node is zeroed, begun, told what it waits for, and submitted. The caller gets one reference. `lane` may be NULL.
+ *
+ * Of two calls on one lane that overlap in time, the driver may have taken either first. So a node does not wait for a
+ * blocked one of such a call: it could run before that one's gate opens. */
 void order_begin(struct order *order, struct node *node, struct lane *lane);
 void order_wait_for(struct order *order, struct node *node, struct node *earlier);
 void order_wait_for_lane(struct order *order, struct node *node);
 void order_submit(struct order *order, struct node *node, bool holds_back_lane);
+
+static inline bool order_may_overtake(const struct node *node, const struct node *earlier)
+{
+    return earlier->state == NODE_BLOCKED &&
+           (earlier->is_under_way || (node->overlaps_from && earlier->serial >= node->overlaps_from));
+}
 
 /* A short cut through those four, for a node that waits for its lane alone, holds nothing back and is no probe. It needs
  * a lane that ends in one pending node, at the end of its chain. */
@@ -70,18 +83,46 @@ struct node *order_blocking_gate(const struct order *order, struct node *node);
 /* For a blocked node that has run all the same: opens the gates whose signals we missed. */
 void order_force(struct order *order, struct node *node);
 
-/* The host knows that this node has run, and so all before it. */
+/* The host knows that this node has run, or has started, and so that all before it have run. */
 void order_seen_complete(struct order *order, struct node *node);
+void order_seen_started(struct order *order, struct node *node);
 void order_complete_all_pending(struct order *order);
 
-/* For two pending nodes. */
+/* The host may learn unseen that this pending node has started. The second says whether it may so know a node complete. */
+void order_expose(struct node *node);
+static inline bool order_is_exposed(const struct node *node)
+{
+    const struct chain *chain = LOAD(node->own.chain);
+    return chain && node->own.position <= LOAD(chain->exposed);
+}
+
+/* For a pending node and a pending tick, which may be of another order. */
+static inline bool order_is_before_fork(const struct node *node, struct tick tick)
+{
+    return (tick.chain == node->fork.chain && tick.position <= node->fork.position) ||
+           clock_includes(node->clock, tick);
+}
+
+static inline bool order_includes(const struct node *node, struct tick tick)
+{
+    return tick.chain == node->own.chain ? tick.position <= node->own.position : order_is_before_fork(node, tick);
+}
+
 static inline bool order_precedes(const struct node *first, const struct node *second)
 {
-    struct tick tick = first->own;
-    if (tick.chain == second->own.chain)
-        return tick.position < second->own.position;
-    return (tick.chain == second->fork.chain && tick.position <= second->fork.position) ||
-           clock_includes(second->clock, tick);
+    return first != second && order_includes(second, first->own);
+}
+
+/* Whether a pending node comes after a wait for something unknown, which may be the end of any other. */
+static inline bool order_is_adrift(const struct node *node)
+{
+    return node->follows_unknown || tick_is_pending(node->unknown_wait);
+}
+
+/* The same for one other pending node of the order, which that wait is not before. */
+static inline bool order_may_follow_unseen(const struct node *node, const struct node *other)
+{
+    return order_is_adrift(node) && (node->follows_unknown || !order_includes(other, node->unknown_wait));
 }
 
 /* For a pending node: false if all other pending ones are ordered with it. */

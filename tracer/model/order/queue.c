@@ -1,9 +1,12 @@
 #include "tracer/model/order/queue.h"
 
+uint64_t sight_losses;
+
 struct queue *queue_new(bool in_order, bool needs_flush)
 {
     struct queue *queue = arena_alloc(sizeof *queue);
     *queue = (struct queue){.holders = 1, .in_order = in_order, .flushed = needs_flush ? 0 : UINT64_MAX};
+    queue->known_since = LOAD(sight_losses);
     return queue;
 }
 

@@ -3,16 +3,9 @@
 #include "tracer/model/memory/allocation.h"
 #include "tracer/model/memory/memory.h"
 
-/* The place for one more. */
-#define NEXT_IN(array)                                                                                       \
-    (unlikely((array).count == (array).capacity)                                                             \
-         ? (void)((array).at = arena_grow((array).at, sizeof *(array).at, (array).count, &(array).capacity)) \
-         : (void)0,                                                                                          \
-     &(array).at[(array).count++])
-#define FREE_ALL(array) arena_free((array).at, (array).capacity * sizeof *(array).at)
 #define COPY_ALL(to, from)                      \
     for (uint32_t i = 0; i < (from).count; i++) \
-    *NEXT_IN(to) = (from).at[i]
+    *ARRAY_NEXT(to) = (from).at[i]
 
 struct recording *recording_new(struct object *owner, bool in_order)
 {
@@ -42,7 +35,7 @@ static void free_draft(struct draft *draft)
 {
     if (!draft)
         return;
-    arena_free(draft->touches, draft->touch_capacity * sizeof *draft->touches);
+    ARRAY_FREE(draft->touches);
     arena_free(draft, sizeof *draft);
 }
 
@@ -53,11 +46,11 @@ void recording_free(struct recording *recording)
     recording_clear(recording);
     queue_drop(recording->lane);
     free_draft(recording->spare_draft);
-    FREE_ALL(recording->items);
-    FREE_ALL(recording->touches);
-    FREE_ALL(recording->waits);
-    FREE_ALL(recording->edges);
-    FREE_ALL(recording->kept);
+    ARRAY_FREE(recording->items);
+    ARRAY_FREE(recording->touches);
+    ARRAY_FREE(recording->waits);
+    ARRAY_FREE(recording->edges);
+    ARRAY_FREE(recording->kept);
     arena_free(recording, sizeof *recording);
 }
 
@@ -80,10 +73,7 @@ struct command *draft_begin(struct recording *recording)
 
 struct touch *draft_add_touch(struct command *command)
 {
-    struct draft *draft = draft_of(command);
-    if (unlikely(draft->touch_count == draft->touch_capacity))
-        draft->touches = arena_grow(draft->touches, sizeof *draft->touches, draft->touch_count, &draft->touch_capacity);
-    return &draft->touches[draft->touch_count++];
+    return ARRAY_NEXT(draft_of(command)->touches);
 }
 
 /* Undoes all that roles can do to a draft, which is much less than the whole of a command. */
@@ -92,11 +82,11 @@ static void blank(struct draft *draft)
     struct command *command = &draft->command;
     if (command->wait_capacity)
         arena_free(command->waits, command->wait_capacity * sizeof *command->waits);
-    draft->touch_count = command->wait_count = command->wait_capacity = 0;
+    draft->touches.count = command->wait_count = command->wait_capacity = 0;
     command->origin.signature = NULL;
     command->origin.event = command->kernel = object_ref(NULL);
     command->waits_for_queue = command->holds_back_queue = command->waits_for_unknown = false;
-    command->touches_any_memory = command->resets_event = false;
+    command->touches_any_memory = command->resets_event = command->tells_unseen = false;
 }
 
 void draft_discard(struct command *command)
@@ -111,19 +101,19 @@ static void keep(struct recording *recording, struct object_ref ref)
 {
     struct object *object = object_if_alive(ref);
     if (object && !object_is_allocation(object) && object_pin(object))
-        *NEXT_IN(recording->kept) = object;
+        *ARRAY_NEXT(recording->kept) = object;
 }
 
 struct recorded *recording_add(struct recording *recording, struct command *command, uint32_t label)
 {
     struct draft *draft = draft_of(command);
-    struct recorded *item = NEXT_IN(recording->items);
+    struct recorded *item = ARRAY_NEXT(recording->items);
     item->function = command->origin.function;
     item->place = command->origin.place;
     item->signature = command->origin.signature;
     item->event = command->origin.event;
     item->kernel = command->kernel;
-    item->touches = (struct part){recording->touches.count, draft->touch_count};
+    item->touches = (struct part){recording->touches.count, draft->touches.count};
     item->waits = (struct part){recording->waits.count, command->wait_count};
     item->edges = (struct part){recording->edges.count, 0};
     item->label = label;
@@ -131,16 +121,17 @@ struct recorded *recording_add(struct recording *recording, struct command *comm
     item->holds_back_queue = command->holds_back_queue;
     item->waits_for_unknown = command->waits_for_unknown;
     item->touches_any_memory = command->touches_any_memory;
+    item->tells_unseen = command->tells_unseen;
     item->resets_event = command->resets_event;
     item->may_outlive_event = false;
-    for (uint32_t i = 0; i < draft->touch_count; i++)
-        *NEXT_IN(recording->touches) = draft->touches[i];
+    for (uint32_t i = 0; i < draft->touches.count; i++)
+        *ARRAY_NEXT(recording->touches) = draft->touches.at[i];
     for (uint32_t i = 0; i < command->wait_count; i++)
-        *NEXT_IN(recording->waits) = command->waits[i];
+        *ARRAY_NEXT(recording->waits) = command->waits[i];
     if (!recording->owner->type->api->children_need_parent) {
         keep(recording, command->kernel);
-        for (uint32_t i = 0; i < draft->touch_count; i++)
-            keep(recording, draft->touches[i].object);
+        for (uint32_t i = 0; i < draft->touches.count; i++)
+            keep(recording, draft->touches.at[i].object);
     }
     blank(draft);
     if (unlikely(LOAD(recording->spare_draft)))
@@ -167,7 +158,7 @@ bool recording_add_edge(struct recording *recording, uint32_t label)
     uint32_t last = recording->items.count - 1, index = index_of(recording->items.at, label, last);
     if (index == last)
         return false;
-    *NEXT_IN(recording->edges) = index;
+    *ARRAY_NEXT(recording->edges) = index;
     recording->items.at[last].edges.count++;
     return true;
 }
@@ -200,11 +191,13 @@ struct command *recording_make_command(const struct recording *recording, const 
     origin.replayed = outer->place;
     origin.signature = item->signature;
     origin.event = item->event;
+    origin.is_out_of_order = !recording->in_order;
     struct command *command = command_new(recording->domain, recording->lane, &origin);
     command->waits_for_queue = item->waits_for_queue;
     command->holds_back_queue = item->holds_back_queue;
     command->waits_for_unknown = item->waits_for_unknown;
     command->touches_any_memory = item->touches_any_memory || recording->was_edited;
+    command->tells_unseen = item->tells_unseen;
     command->resets_event = item->resets_event;
     command->owner = object_ref(recording->owner);
     PART_EACH (i, item->waits)

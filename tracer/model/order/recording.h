@@ -7,8 +7,7 @@
 /* What an adapter's roles describe while a call records. It is never entered, and holds no storage. */
 struct draft {
     struct command command;
-    struct touch *touches;
-    uint32_t touch_count, touch_capacity;
+    ARRAY(struct touch) touches;
 };
 
 /* An item's part of one of the recording's arrays. */
@@ -25,26 +24,20 @@ struct recorded {
     struct part touches, waits, edges;
     uint32_t label; /* by which later ones name it, if the API has such */
     bool waits_for_queue : 1, holds_back_queue : 1, waits_for_unknown : 1, touches_any_memory : 1, resets_event : 1;
-    bool may_outlive_event : 1;
+    bool tells_unseen : 1, may_outlive_event : 1;
 };
-
-#define GROWING(Item)             \
-    struct {                      \
-        __typeof__(Item) *at;     \
-        uint32_t count, capacity; \
-    }
 
 struct recording {
     struct domain *domain;
     struct object *owner;
     bool in_order;
     bool was_edited; /* in ways that we do not follow, so that its kernels and their memory are unknown */
-    GROWING(struct recorded) items;
-    GROWING(struct touch) touches;
-    GROWING(struct object_ref) waits;
-    GROWING(uint32_t) edges;       /* the indexes of the items that an item waits for */
-    GROWING(struct object *) kept; /* pinned, in APIs where a recorded command keeps its objects alive */
-    struct draft *spare_draft;     /* atomic */
+    ARRAY(struct recorded) items;
+    ARRAY(struct touch) touches;
+    ARRAY(struct object_ref) waits;
+    ARRAY(uint32_t) edges;       /* the indexes of the items that an item waits for */
+    ARRAY(struct object *) kept; /* pinned, in APIs where a recorded command keeps its objects alive */
+    struct draft *spare_draft;   /* atomic */
 
     /* An execution has a lane of its own, so that barriers end with it. One that follows the last on its queue takes
      * over that lane: a new one each time would widen the clocks without end. */

@@ -55,7 +55,8 @@ enum obstacle wait_graph_obstacle(const struct thread *thread, struct origin *ev
     if (!command)
         return obstacle;
     domain_lock(command->domain);
-    if (command->node.state == NODE_BLOCKED && !LOAD(command->origin.api->blind)) {
+    if (command->node.state == NODE_BLOCKED && domain_is_followed(command->domain) &&
+        !LOAD(command->origin.api->has_unknown_calls)) {
         const struct command *unset = command_of(order_blocking_gate(&command->domain->order, &command->node));
         if (!unset) {
             obstacle = COMMAND_CYCLE;

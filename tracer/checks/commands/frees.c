@@ -1,0 +1,110 @@
+/* Memory belongs to a command until the program has seen that complete: the host may not free it. */
+#include "tracer/checks/commands/checks.h"
+#include "tracer/checks/describe.h"
+
+#include <inttypes.h>
+
+/* Of several commands, the report names the surest: a transfer before a kernel, and a writer before a reader. */
+static unsigned rank_of(const struct access *access)
+{
+    const struct storage *storage = access->storage;
+    bool is_held_back = access->list == EXPECTED_READERS || access->list == EXPECTED_WRITERS;
+    if (access->fills_view || (storage->is_plain && access->touch.mode == ACCESS_KEEPS) ||
+        !domain_is_followed(storage->domain))
+        return 0;
+    return 1 + 2 * (access->list >= EXPECTED_WRITERS) + 4 * (is_held_back && !storage->is_plain) +
+           8 * !storage->is_wrapped + 16 * !access_may_be_over(access);
+}
+
+struct culprit {
+    struct side side;
+    bool is_wrapped;
+};
+
+/* Finds a command that still needs these bytes, and then forgets them all: each would be found again. */
+static bool take_culprit(struct access_map *map, struct run run, struct culprit *culprit)
+{
+    const struct access *best = NULL;
+    unsigned best_rank = 0;
+    bool may_be_gone = false;
+    accesses_lock(map);
+    ACCESSES_EACH(access, map, run, EXPECTED_READERS)
+    {
+        unsigned rank = rank_of(access);
+        may_be_gone |= access->touch.mode == ACCESS_FREES; /* and this is a new block at the same address */
+        if (rank > best_rank || (rank && rank == best_rank && !access->storage->is_plain &&
+                                 access->command->node.serial > best->command->node.serial)) {
+            best = access;
+            best_rank = rank;
+        }
+    }
+    bool is_found = best && !may_be_gone;
+    if (is_found) {
+        *culprit = (struct culprit){access_side(best), best->storage->is_wrapped};
+        signature_hold(culprit->side.origin.signature);
+    }
+    accesses_forget(map, run);
+    accesses_unlock(map);
+    return is_found;
+}
+
+/* A number that equals a buffer's handle is no use of that buffer. */
+static bool is_a_number(const struct culprit *culprit)
+{
+    const struct side *side = &culprit->side;
+    return culprit->is_wrapped && !side->touch.parameter && signature_resolve(side->origin.signature, side->context) &&
+           side->origin.signature->parameters[side->touch.argument].use == PARAMETER_VALUE;
+}
+
+static void report(struct call *call, const char *what, const struct culprit *culprit)
+{
+    const struct origin *user = &culprit->side.origin;
+    const struct touch *touch = &culprit->side.touch;
+    struct name use = touch->parameter ? name_printf("%s of %s", touch->parameter, command_name(user).text)
+                                       : argument_name(user->signature, touch->argument);
+    enum severity severity = culprit->side.may_be_over ? SEVERITY_WARNING : SEVERITY_ERROR;
+    call->api = user->api;
+    struct finding *finding =
+        is_a_number(culprit) ? NULL : finding_at_call(call, KIND_FREE_IN_FLIGHT, severity, user->place, "freed");
+    if (finding) {
+        finding_rule(finding, "memory-in-use",
+                     FACT("memory", culprit->is_wrapped
+                                        ? name_printf("%s, which a memory object is made over,", what).text
+                                        : what),
+                     FACT("use", use.text), FACT("may_be_over", culprit->side.may_be_over));
+        finding_add_command(finding, "enqueued", user);
+        finding_end(finding);
+    }
+    signature_drop(user->signature);
+}
+
+void check_allocation_free(struct call *call, struct object *block, bool waits)
+{
+    struct storage *storage = LOAD(block->as_memory.storage);
+    struct culprit culprit;
+    if (!storage)
+        return;
+    domain_lock(storage->domain);
+    if (waits)
+        storage_seen_unused(storage, object_ref(NULL));
+    bool is_in_use = take_culprit(storage->accesses, range_run(&storage->extent), &culprit);
+    storage->wrapped_freed_by = call->thread->number; /* a buffer may be made over it */
+    STORE(storage->wrapped_freed.bits, call_place(call).bits);
+    domain_unlock(storage->domain);
+    struct api *own = call->api;
+    if (is_in_use && !waits)
+        report(call, object_name(block).text, &culprit);
+    else if (is_in_use)
+        signature_drop(culprit.side.origin.signature);
+    call->api = own;
+}
+
+void check_host_free(struct call *call, struct run run, bool may_stay)
+{
+    struct culprit culprit;
+    bool is_in_use = take_culprit(&address_space.accesses, run, &culprit);
+    if (is_in_use)
+        report(call, name_printf("the memory at %#" PRIx64, run.begin).text, &culprit);
+    if (storages_wrap_any(run))
+        storages_unwrap(run, is_in_use || may_stay ? NOWHERE : call_place(call), call->thread->number);
+}

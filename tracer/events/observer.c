@@ -1,0 +1,95 @@
+#include "tracer/events/observer.h"
+
+#include "tracer/deep/destination.h"
+#include "tracer/deep/inspection.h"
+#include "tracer/events/events.h"
+#include "tracer/events/trace.h"
+#include "tracer/model/threads/handover.h"
+#include "tracer/os/other_tools.h"
+
+static void entering(struct command *command)
+{
+    if (unlikely(trace_is_on()) && command->queue && !command->is_marker)
+        trace_command(command);
+    command->is_observed = command->traced || command->launch_stamp || command->inspection || other_tools.valgrind ||
+                           kind_is_enabled(KIND_MISSING_FLUSH);
+    if (likely(!kind_is_enabled(KIND_UNINITIALIZED_READ)))
+        return;
+    LIST_EACH (const struct access, access, command->accesses, in_command)
+        if (access->storage->tracks_written)
+            note_written(access);
+}
+
+static void blocked(struct command *command)
+{
+    LIST_EACH (const struct access, access, command->accesses, in_command)
+        if (access->destination)
+            destination_blocked(access->destination);
+}
+
+static void judge(const struct access *access, bool may_be_beside_others)
+{
+    const struct storage *storage = access->storage;
+    if (may_be_beside_others || storage->accesses == &address_space.accesses)
+        check_races(access);
+    if (unlikely(storage->mappings.root))
+        check_not_mapped(access);
+    if (unlikely(storage->tracks_written))
+        check_written(access);
+}
+
+static void pending(struct command *command)
+{
+    const struct domain *domain = command->domain;
+    bool is_judged = !command->node.cancelled && domain_is_followed(domain);
+    bool may_be_beside_others = order_may_be_beside_others(&domain->order, &command->node);
+    LIST_EACH (struct access, access, command->accesses, in_command) {
+        if (unlikely(process.options.deep))
+            inspections_see_judged(access);
+        if (likely(is_judged))
+            judge(access, may_be_beside_others);
+        if (unlikely(access->destination) && !command->node.cancelled)
+            destination_unblocked(access->destination);
+    }
+    /* Behind an event of such an API, the program may still be filling a source. */
+    if (command->touches_host && domain->api->events_come_first && !order_is_adrift(&command->node))
+        take_source_checksums(command);
+}
+
+static void access_ends(struct access *access)
+{
+    if (process.options.deep)
+        inspections_see_ended(access);
+    if (access->destination)
+        destination_ended(access->destination, !access->command->domain->is_forgetting);
+    if (access->source)
+        check_source_unchanged(access);
+}
+
+static void completed(struct command *command)
+{
+    if (unlikely(command->inspection))
+        inspection_command_ended(command);
+    /* To Helgrind, the domain stands for the host's clock. */
+    tell_valgrind(TOOL_ACQUIRE, command, 0);
+    tell_valgrind(TOOL_RELEASE, command->domain, 0);
+    if (command->traced && !command->domain->is_forgetting)
+        trace_seen_complete(command);
+    if (command->launch_stamp)
+        handover_seen_complete(command->launch_stamp);
+}
+
+static void freed(struct command *command)
+{
+    if (unlikely(command->inspection))
+        inspection_command_ended(command);
+    tell_valgrind(TOOL_FORGET, command, 0);
+}
+
+static void gate_abandoned(void)
+{
+    check_deadlock(NULL);
+}
+
+const struct observer checking_observer = {entering,    trace_edge, blocked, pending,
+                                           access_ends, completed,  freed,   gate_abandoned};

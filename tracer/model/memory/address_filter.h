@@ -1,0 +1,38 @@
+/* A test with no lock of whether the address space may know an address. It keeps `free`, and transfers of plain memory,
+ * away from that lock. Any thread may ask; a change needs the lock. */
+#ifndef TRACER_MODEL_MEMORY_ADDRESS_FILTER_H
+#define TRACER_MODEL_MEMORY_ADDRESS_FILTER_H
+#include "tracer/model/memory/region.h"
+
+/* Counts the ranges in a gigabyte, a megabyte, a page or a cache line. */
+struct address_cell {
+    uint32_t touching, covering;
+    struct address_cell *finer; /* for those that only touch it */
+};
+
+enum { FILTER_LEVELS = 4, FILTER_TOP_BITS = 47 };
+#define FILTER_CELL_BITS(level) ((const unsigned[]){FILTER_TOP_BITS, 30, 20, 12, 6}[(level) + 1])
+#define FILTER_CELLS(level) (UINT64_C(1) << (FILTER_CELL_BITS((level)-1) - FILTER_CELL_BITS(level)))
+
+extern struct address_cell address_filter[1 << (FILTER_TOP_BITS - 30)] __attribute__((visibility("hidden")));
+
+/* `change` is 1 for a range that comes, and -1 when the same range goes. */
+void address_filter_count(struct run run, int change);
+
+bool addresses_may_be_known(struct run run);
+
+ALWAYS_INLINE bool address_may_be_known(const void *pointer)
+{
+    const struct address_cell *cells = address_filter;
+#pragma GCC unroll 4
+    for (int level = 0; level < FILTER_LEVELS; level++) {
+        const struct address_cell *cell = &cells[((uintptr_t)pointer >> FILTER_CELL_BITS(level)) % FILTER_CELLS(level)];
+        if (likely(!LOAD(cell->touching)))
+            return false;
+        if (LOAD(cell->covering) || !(cells = LOAD(cell->finer)))
+            break;
+    }
+    return true;
+}
+
+#endif
