@@ -163,18 +163,23 @@ static bool has_lasting_severity(const struct finding *finding)
     return finding->kind != KIND_HANDLE_LEAK;
 }
 
-static const char *fingerprint(const struct finding *finding, enum severity severity, enum version version)
+static uint64_t hash_all_but_stacks(const struct finding *finding, enum severity severity)
 {
-    uint64_t places = 0;
-    for (size_t i = 0; i < finding_parties(finding); i++)
-        places += hash_callers(finding->stacks.items[i].trace, version);
-    uint64_t heading = hash_heading(finding, has_lasting_severity(finding) ? severity : SEVERITY_ERROR);
-    return format("%016" PRIx64, hash_number(hash_number(heading, hash_subject(finding)), places));
+    return hash_number(hash_heading(finding, has_lasting_severity(finding) ? severity : SEVERITY_ERROR),
+                       hash_subject(finding));
+}
+
+static const char *as_fingerprint(uint64_t subject, uint64_t places)
+{
+    return format("%016" PRIx64, hash_number(subject, places));
 }
 
 const char *finding_fingerprint(const struct finding *finding)
 {
-    return fingerprint(finding, finding->severity, CURRENT);
+    uint64_t places = 0;
+    for (size_t i = 0; i < finding_parties(finding); i++)
+        places += hash_callers(finding->stacks.items[i].trace, CURRENT);
+    return as_fingerprint(hash_all_but_stacks(finding, finding->severity), places);
 }
 
 static uint64_t native_places(const struct finding *finding)
@@ -192,9 +197,36 @@ static uint64_t native_places(const struct finding *finding)
     return any_other ? hash_number(hash_heading(finding, SEVERITY_ERROR), places) | 1 : 0;
 }
 
+/* One address is several frames where calls were inlined. */
+static struct backtrace innermost_address(const struct backtrace *trace)
+{
+    const struct frame *frames = trace->frames.items;
+    size_t count = 0;
+    while (count < trace->frames.count && frames[count].module == frames->module &&
+           frames[count].offset == frames->offset)
+        count++;
+    return (struct backtrace){.frames = {trace->frames.items, count}};
+}
+
+const char *former_fingerprint(const struct former_view *view, enum severity severity, unsigned shortened)
+{
+    uint64_t places = 0;
+    foreach (stack, &view->parties) {
+        places += shortened & 1 ? stack->shortened : stack->whole;
+        shortened >>= stack->shortened != stack->whole;
+    }
+    return as_fingerprint(view->subjects[severity], places);
+}
+
 struct former_view former_view_of(const struct finding *finding)
 {
-    const char *same = fingerprint(finding, finding->severity, FORMER);
-    const char *other = fingerprint(finding, !finding->severity, FORMER);
-    return (struct former_view){same, other == same ? NULL : other, native_places(finding), false};
+    struct former_view view = {
+        .subjects = {hash_all_but_stacks(finding, SEVERITY_WARNING), hash_all_but_stacks(finding, SEVERITY_ERROR)},
+        .native_places = native_places(finding)};
+    for (size_t i = 0; i < finding_parties(finding); i++) {
+        const struct backtrace *trace = finding->stacks.items[i].trace, shortened = innermost_address(trace);
+        *list_add(&view.parties) = (struct former_stack){hash_callers(trace, FORMER), hash_callers(&shortened, FORMER)};
+    }
+    view.fingerprint = former_fingerprint(&view, finding->severity, 0);
+    return view;
 }

@@ -13,4 +13,7 @@ uint64_t identity_across_versions(const struct finding *finding);
 const char *finding_fingerprint(const struct finding *finding);
 struct former_view former_view_of(const struct finding *finding);
 
+/* `shortened` has a bit for each party whose stack has more to it than its innermost address. */
+const char *former_fingerprint(const struct former_view *view, enum severity severity, unsigned shortened);
+
 #endif

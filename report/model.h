@@ -47,12 +47,18 @@ struct origin {
 
 enum visibility { UNJUDGED, SHOWN, SUPPRESSED, IN_BASELINE, TURNED_OFF };
 
+/* What a stack adds to a fingerprint, and what it would add if only its innermost address had been recorded. */
+struct former_stack {
+    uint64_t whole, shortened;
+};
+
 /* A finding as version 1 of fingerprints saw it, which release 0.1.0 put in users' baselines. */
 struct former_view {
     const char *fingerprint;
-    const char *other_fingerprint; /* with the other severity, or NULL if that makes no difference */
-    uint64_t native_places;        /* a hash of its stacks without other languages' frames, or 0 if it has none */
-    bool is_all;                   /* that release saved it, so it has no other fingerprint */
+    uint64_t subjects[SEVERITY_ERROR + 1]; /* all of the fingerprint but its stacks, for each severity */
+    LIST(struct former_stack) parties;
+    uint64_t native_places; /* a hash of its stacks without other languages' frames, or 0 if it has none */
+    bool is_all;            /* that release saved it, so it has only `fingerprint`, and no newer one */
 };
 
 struct finding {

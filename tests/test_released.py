@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from logs import Log, launch
-from support import CASES, ROOT, XPUSAN, run, sanitize
+from support import CASES, ROOT, XPUSAN, compile_program, run, sanitize
 from test_cases import Case
 from test_libraries import robot_program
 
@@ -41,6 +41,15 @@ def test_a_released_baseline_and_released_rules_hide_a_cases_bug(name, tmp_path)
 
 def test_they_hide_a_finding_in_a_library_that_the_release_took_for_a_runtime(tmp_path):
     assert SHARPER in assert_hidden_as_then("renamed_library", [robot_program(tmp_path, "libompl.so.17")]).stderr
+
+
+def test_they_hide_a_cycle_of_which_the_release_had_only_some_stacks_whole(tmp_path):
+    program = compile_program(ROOT / "tests/programs/report/ring.c", tmp_path)
+    live = assert_hidden_as_then("short_stacks", [program])
+    assert live.report["hidden"][0]["fingerprint"] != recorded("short_stacks")["findings"][0]["fingerprint"]
+    run([XPUSAN, "--save", tmp_path / "runs", program])
+    text = run([XPUSAN, "report", "--baseline", RELEASED / "baselines/short_stacks.json", tmp_path / "runs"]).stderr
+    assert text.endswith("xpusan: 0 errors, 1 in the baseline\n")
 
 
 def test_they_hide_what_was_one_finding_until_python_frames_told_its_places_apart():

@@ -1,16 +1,20 @@
 #include "report/filters/baseline.h"
 
 #include "report/base/escape.h"
+#include "report/fingerprint.h"
 #include "report/formats/json.h"
 
 struct entry {
     bool has_hidden[SEVERITY_ERROR + 1];
 };
 
+/* Version 1 is the former one. Where a whole stack cost too much, it had only the innermost address. */
+enum sort { CURRENT, FORMER, FORMER_WITH_SHORT_STACK };
+
 /* What entries are looked up by. */
 struct label {
     const char *fingerprint;
-    bool is_former; /* of version 1 */
+    enum sort sort;
     const char *source;
     int line;
 };
@@ -26,7 +30,7 @@ struct shelf {
 
 static uint64_t key_of(struct label label)
 {
-    uint64_t key = hash_number(hash_text(0, label.fingerprint), label.is_former);
+    uint64_t key = hash_number(hash_text(0, label.fingerprint), label.sort);
     return hash_number(hash_number(key, (uintptr_t)label.source), label.line);
 }
 
@@ -37,20 +41,40 @@ static struct label widened(struct label label, enum likeness likeness)
     return label;
 }
 
+static void shelve(struct baseline *baseline, struct label label, struct entry *entry)
+{
+    struct shelf *shelf = table_get(&baseline->shelves, key_of(label));
+    if (!shelf)
+        table_put(&baseline->shelves, key_of(label), shelf = allocate(sizeof *shelf));
+    *list_add(&shelf->entries) = entry;
+}
+
+static bool has_short_stack(const json_t *finding)
+{
+    size_t i;
+    json_t *stack;
+    json_array_foreach (json_object_get(finding, "stacks"), i, stack) {
+        json_t *frames = json_object_get(stack, "frames"), *last = json_array_get(frames, json_array_size(frames) - 1);
+        if (last && get_number(last, "offset") == get_number(json_array_get(frames, 0), "offset"))
+            return true;
+    }
+    return false;
+}
+
 static bool add_entry(struct baseline *baseline, json_t *finding)
 {
     json_t *location = json_object_get(finding, "location");
-    struct label label = {get_text(finding, "fingerprint"), !json_object_get(finding, "fingerprint_version"),
+    struct label label = {get_text(finding, "fingerprint"),
+                          json_object_get(finding, "fingerprint_version") ? CURRENT : FORMER,
                           get_text(location, "source"), (int)get_number(location, "line")};
     if (!label.fingerprint)
         return false;
     struct entry *entry = allocate(sizeof *entry);
-    for (int likeness = 0; likeness <= SAME_FINGERPRINT; likeness++) {
-        uint64_t key = key_of(widened(label, likeness));
-        struct shelf *shelf = table_get(&baseline->shelves, key);
-        if (!shelf)
-            table_put(&baseline->shelves, key, shelf = allocate(sizeof *shelf));
-        *list_add(&shelf->entries) = entry;
+    for (int likeness = 0; likeness <= SAME_FINGERPRINT; likeness++)
+        shelve(baseline, widened(label, likeness), entry);
+    if (label.sort == FORMER && has_short_stack(finding)) {
+        shelve(baseline, (struct label){label.fingerprint, FORMER_WITH_SHORT_STACK, any_source, ANY_LINE}, entry);
+        baseline->has_short_stacks = true;
     }
     baseline->digest = hash_text(baseline->digest, label.fingerprint);
     baseline->unused++;
@@ -111,20 +135,40 @@ static bool take_alike(struct baseline *baseline, struct label label, enum sever
     return label.source && take(baseline, label, severity, false);
 }
 
-/* The rules on severity have changed since version 1. On another line, it is more likely a new fault. */
-static bool take_other_severity(struct baseline *baseline, struct label label, enum severity severity)
-{
-    struct label sourceless = {label.fingerprint, true, NULL, ANY_LINE};
-    return take(baseline, widened(label, SAME_SOURCE_TEXT), severity, true) ||
-           take(baseline, widened(label, SAME_LINE), severity, true) || take(baseline, sourceless, severity, true);
-}
-
-static struct label label_of(const struct finding *finding, const char *fingerprint, bool is_former)
+static struct label label_of(const struct finding *finding, const char *fingerprint, enum sort sort)
 {
     const struct stack *stack = finding_stack(finding);
     const char *source = stack ? own_source_line(stack->trace) : NULL;
-    return (struct label){fingerprint, is_former, source ? as_utf8(source) : NULL,
-                          stack ? finding_place(finding)->line : 0};
+    return (struct label){fingerprint, sort, source ? as_utf8(source) : NULL, stack ? finding_place(finding)->line : 0};
+}
+
+/* The rules on severity have changed since version 1. On another line, it is more likely a new fault. */
+static bool take_other_severity(struct baseline *baseline, const struct finding *finding)
+{
+    enum severity severity = finding->severity;
+    struct label label = label_of(finding, former_fingerprint(&finding->former, !severity, 0), FORMER);
+    struct label sourceless = {label.fingerprint, FORMER, NULL, ANY_LINE};
+    return label.fingerprint != finding->former.fingerprint &&
+           (take(baseline, widened(label, SAME_SOURCE_TEXT), severity, true) ||
+            take(baseline, widened(label, SAME_LINE), severity, true) || take(baseline, sourceless, severity, true));
+}
+
+/* Any of the stacks may have been short then, and a cycle of locks may now begin elsewhere, so each choice is tried. */
+static bool take_with_shorter_stacks(struct baseline *baseline, const struct finding *finding)
+{
+    enum { MOST_CHOICES = 1 << 10 };
+    unsigned choices = 1;
+    foreach (stack, &finding->former.parties)
+        choices <<= stack->shortened != stack->whole && choices < MOST_CHOICES;
+    for (unsigned shortened = 1; shortened < choices; shortened++) {
+        for (int severity = SEVERITY_WARNING; severity <= SEVERITY_ERROR; severity++) {
+            struct label label = {former_fingerprint(&finding->former, severity, shortened), FORMER_WITH_SHORT_STACK,
+                                  any_source, ANY_LINE};
+            if (take(baseline, label, finding->severity, true))
+                return true;
+        }
+    }
+    return false;
 }
 
 /* Version 1 took findings with the same native stacks for one. Within a process, it did so whatever they were about,
@@ -137,15 +181,17 @@ static bool take_former(struct baseline *baseline, const struct finding *finding
     uint64_t in_process = by_process ? hash_number(former->native_places, finding->origins.items->pid) : anywhere;
     bool taken = table_get(&baseline->hidden, anywhere) || table_get(&baseline->hidden, in_process);
     if (!taken && likeness <= SAME_FINGERPRINT)
-        taken = take_alike(baseline, label_of(finding, former->fingerprint, true), finding->severity, likeness);
-    else if (!taken && likeness == OTHER_SEVERITY && former->other_fingerprint)
-        taken = take_other_severity(baseline, label_of(finding, former->other_fingerprint, true), finding->severity);
+        taken = take_alike(baseline, label_of(finding, former->fingerprint, FORMER), finding->severity, likeness);
+    else if (!taken && likeness == OTHER_SEVERITY && !former->is_all)
+        taken = take_other_severity(baseline, finding);
+    else if (!taken && likeness == LONGER_STACKS && baseline->has_short_stacks)
+        taken = take_with_shorter_stacks(baseline, finding);
     if (taken && former->native_places) {
         table_put(&baseline->hidden, anywhere, baseline);
         table_put(&baseline->hidden, in_process, baseline);
     }
     baseline->blunt +=
-        taken && (former->native_places || former->fingerprint != finding->fingerprint || likeness == OTHER_SEVERITY);
+        taken && (former->native_places || former->fingerprint != finding->fingerprint || likeness > SAME_FINGERPRINT);
     return taken;
 }
 
@@ -154,8 +200,8 @@ bool baseline_take(struct baseline *baseline, const struct finding *finding, enu
     if (!baseline->shelves.count)
         return false;
     bool taken = table_get(&baseline->hidden, finding->identity) ||
-                 (likeness <= SAME_FINGERPRINT &&
-                  take_alike(baseline, label_of(finding, finding->fingerprint, false), finding->severity, likeness)) ||
+                 (likeness <= SAME_FINGERPRINT && take_alike(baseline, label_of(finding, finding->fingerprint, CURRENT),
+                                                             finding->severity, likeness)) ||
                  take_former(baseline, finding, likeness);
     if (taken)
         table_put(&baseline->hidden, finding->identity, baseline);

@@ -157,6 +157,19 @@ static void put_origins(json_t *object, const struct finding *finding)
     }
 }
 
+static void put_former_view(json_t *finding, const struct former_view *view)
+{
+    json_t *object = put_object(finding, "former"), *parties = put_array(object, "parties");
+    put_number(object, "warning", view->subjects[SEVERITY_WARNING]);
+    put_number(object, "error", view->subjects[SEVERITY_ERROR]);
+    put_number(object, "native_places", view->native_places);
+    foreach (stack, &view->parties) {
+        json_t *party = add_object(parties);
+        put_number(party, "whole", stack->whole);
+        put_number(party, "shortened", stack->shortened);
+    }
+}
+
 static void add_finding(json_t *array, const struct finding *finding, bool whole)
 {
     json_t *object = add_object(array);
@@ -181,9 +194,7 @@ static void add_finding(json_t *array, const struct finding *finding, bool whole
     if (whole) {
         put_number(object, "identity", finding->identity);
         put_number(object, "stated_count", finding->stated_count);
-        put_text(object, "former_fingerprint", finding->former.fingerprint);
-        put_text(object, "other_former_fingerprint", finding->former.other_fingerprint);
-        put_number(object, "native_places", finding->former.native_places);
+        put_former_view(object, &finding->former);
     }
 }
 

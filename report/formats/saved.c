@@ -124,12 +124,18 @@ static stack_list read_stacks(const json_t *owner)
     return stacks;
 }
 
-static struct former_view read_former_view(const json_t *object)
+static struct former_view read_former_view(const json_t *finding)
 {
-    bool is_all = !json_object_get(object, "fingerprint_version");
-    return (struct former_view){get_text(object, is_all ? "fingerprint" : "former_fingerprint"),
-                                get_text(object, "other_former_fingerprint"), get_number(object, "native_places"),
-                                is_all};
+    if (!json_object_get(finding, "fingerprint_version"))
+        return (struct former_view){.fingerprint = get_text(finding, "fingerprint"), .is_all = true};
+    json_t *object = json_object_get(finding, "former"), *party;
+    struct former_view view = {.subjects = {get_number(object, "warning"), get_number(object, "error")},
+                               .native_places = get_number(object, "native_places")};
+    size_t i;
+    json_array_foreach (json_object_get(object, "parties"), i, party)
+        *list_add(&view.parties) = (struct former_stack){get_number(party, "whole"), get_number(party, "shortened")};
+    view.fingerprint = former_fingerprint(&view, get_severity(finding, "severity"), 0);
+    return view;
 }
 
 static struct finding *add_finding(struct report *report, const json_t *object, enum finding_kind kind)
@@ -150,6 +156,7 @@ static struct finding *add_finding(struct report *report, const json_t *object, 
     struct finding *twin = table_get(&report->saved_findings, key);
     if (twin && twin->former.is_all != draft.former.is_all) {
         free(draft.stacks.items);
+        free(draft.former.parties.items);
         return twin;
     }
     struct finding *finding = report_finding(report, &draft);

@@ -11,12 +11,12 @@ import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from support import CASES, ROOT, TOOLS, run
+from support import CASES, ROOT, TOOLS, compile_program, run
 from test_cases import Case
 from test_libraries import robot_program
 
 SAVED_CASES = ("queue-race__two_queues", "lock-order__submit_and_recycle", "handle-leak__chained_event")
-SCRIPTS = ROOT / "tests/programs/report"
+PROGRAMS = ROOT / "tests/programs/report"
 
 
 def main(xpusan, target, scratch):
@@ -42,7 +42,8 @@ def main(xpusan, target, scratch):
             env = dict(setting.split("=", 1) for setting in case.words("env"))
             keep_baseline(case.source.stem, [case.build(scratch), "bug"], case.words("options"), env)
     keep_baseline("renamed_library", [robot_program(scratch, "libompl.so.17")])
-    keep_baseline("python", ["/usr/bin/python3", "-B", SCRIPTS / "races.py", "first", "second", "leak"])
+    keep_baseline("short_stacks", [compile_program(PROGRAMS / "ring.c", scratch)])
+    keep_baseline("python", ["/usr/bin/python3", "-B", PROGRAMS / "races.py", "first", "second", "leak"])
     keep("generated.supp", "".join(sorted(set(rules))))
 
     (scratch / "rules").write_text("handle-leak:^main$\n")
