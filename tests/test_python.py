@@ -1,5 +1,6 @@
 """Python frames: on each CPython, from every kind of place, and when Python is in no state to be read."""
 
+import importlib.util
 import json
 import re
 import shutil
@@ -58,6 +59,7 @@ def check_case(source, interpreter):
     bug = sanitize([interpreter, "-B", source, "bug"])
     finding, line = bug.only(kind), line_of(source, "HERE")
     assert bug.status != 0 and places(bug) == [(source.name, line)]
+    assert "+0x" not in bug.stderr
     assert re.search(rf"> #\d+ \w+  \S*{source.name}:{line}\n +{line} \| .*# HERE", bug.stderr)
     for options in [], ["--deep"]:
         sanitize([interpreter, "-B", source, "fixed"], *options).assert_clean()
@@ -177,6 +179,42 @@ ffi.cdef("void *clCreateUserEvent(size_t context, int *status);")
 ffi.dlopen("libOpenCL.so.1").clCreateUserEvent(context.value, ffi.NULL)"""
     result = sanitize([sys.executable, "-c", script], env=ENV)
     assert places(result) == [("<string>", 5)] and "library" not in result.findings[0]
+
+
+def debians_python(name):
+    return run([DEBIANS, "-c", f"import sysconfig; print(sysconfig.get_config_var({name!r}))"]).stdout.strip()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("layer", ["pybind11", "nanobind"])
+def test_a_binding_layer_in_the_users_tree_is_not_their_code(layer, tmp_path):
+    source = PROGRAMS / "extension.cpp"
+    flags = ["-shared", "-fPIC", "-std=c++17", f"-I{debians_python('INCLUDEPY')}", f"-I{tmp_path}/vendor", "-lOpenCL"]
+    if layer == "pybind11":
+        shutil.copytree("/usr/include/pybind11", tmp_path / "vendor/pybind11")
+    else:
+        copy = shutil.copytree(Path(importlib.util.find_spec(layer).origin).parent, tmp_path / "vendor/nb")
+        flags += [f"-I{copy}/include", f"-I{copy}/ext/robin_map/include", copy / "src/nb_combined.cpp"]
+    compile_program(source, tmp_path, *flags).rename(tmp_path / "extension.so")
+    script = "import binding, extension; extension.leak(binding.context.value)"
+    result = sanitize([DEBIANS, "-c", script], env=ENV, cwd=tmp_path)
+    assert places(result) == [(source.name, marked_line(source, "LEAK"))]
+    assert "library" not in result.findings[0] and "vendor" not in result.stderr
+
+
+@pytest.mark.full
+def test_jna_is_neither_the_owner_nor_the_users_code():
+    result = sanitize(["java", "-cp", "/usr/share/java/jna.jar", PROGRAMS / "Leaks.java"])
+    assert "library" not in result.only("handle-leak")
+    assert "frames in JNA" in result.stderr and "  > " not in result.stderr
+
+
+@pytest.mark.full
+def test_a_python_that_is_linked_into_the_program_is_not_its_code(tmp_path):
+    library = f"{debians_python('LIBPL')}/{debians_python('LIBRARY')}"
+    program = compile_program(PROGRAMS / "linked.c", tmp_path, "-no-pie", "-rdynamic", library, "-lm", "-lz", "-lexpat")
+    result = sanitize([program, LEAK + "leak()"], env={**ENV, "PYTHONHOME": "/usr"})
+    assert places(result) == [("<string>", 3)] and "_Py" not in result.stderr
 
 
 def test_a_saved_run_gives_the_same_report(tmp_path):

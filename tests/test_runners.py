@@ -77,6 +77,7 @@ def test_a_baseline_of_one_race_does_not_hide_a_second_in_another_test(suite, py
     assert done.returncode == 1 and list(suite.failures) == ["test_new"], done.stdout + done.stderr
     assert "queue-race test_gpu.py:11 in test_new" in suite.failures["test_new"]
     assert "11 | twice(work, (N,), None, source, new_buffer(0)).wait()" in suite.failures["test_new"]
+    assert "pluggy" not in suite.failures["test_new"] and "exec(" not in suite.failures["test_new"]
     (finding,) = suite.findings
     assert (finding["test"], finding["location"]["line"]) == ("test_gpu.py::test_new", 11)
     assert "queue-race" not in done.stderr and "1 error, 1 in the baseline" in done.stderr

@@ -1,7 +1,7 @@
 /* Puts the calling thread's Python frames among its native ones.
  *
  * Only a thread itself changes its frames, and they keep their code alive, so it may read them with or without the
- * GIL. A capture hashes the code and the instruction of each, and finds the whole stack by that in the thread's cache.
+ * GIL. A capture hashes the instruction of each, and finds the whole stack by that in the thread's cache.
  * Names, lines and places among the native frames are worked out only when that fails. */
 #include "interpose/python/code.h"
 #include "interpose/python/interpreter.h"
@@ -40,16 +40,27 @@ ALWAYS_INLINE struct frame_list own_frames(const struct interpreter *python, con
     return list;
 }
 
-ALWAYS_INLINE uint64_t hash_frames(const struct python_layout *layout, struct frame_list list, uint64_t hash)
+/* Less work than hash_word, as this is most of what a Python frame costs. */
+ALWAYS_INLINE uint64_t stir(uint64_t hash, uint64_t word)
 {
-    const uint64_t odd = 0xff51afd7ed558ccdU;
-    size_t previous = layout->frame_previous, code = layout->frame_code, position = layout->frame_position;
-    /* Shifts out what follows a position that is an int. */
-    uint64_t factor = layout->code_instructions ? odd : odd << 32;
-    for (unsigned left = MOST_SOURCE_FRAMES; left && list.frame && list.frame != list.end; left--) {
-        hash = hash_word(hash + FIELD(uint64_t, list.frame, code) + FIELD(uint64_t, list.frame, position) * factor);
-        list.frame = FIELD(uintptr_t, list.frame, previous);
+    hash = (hash + word) * 0x9e3779b97f4a7c15U;
+    return hash << 32 | hash >> 32;
+}
+
+/* A position that points into a code object also says which one it is. */
+ALWAYS_INLINE uint64_t hash_frames(const struct python_layout *layout, uintptr_t frame, uint64_t hash)
+{
+    size_t previous = layout->frame_previous, position = layout->frame_position;
+    unsigned left = MOST_SOURCE_FRAMES;
+    if (likely(layout->code_instructions && !layout->code_copies)) {
+#pragma GCC unroll 4
+        for (; left && frame; left--, frame = FIELD(uintptr_t, frame, previous))
+            hash = stir(hash, FIELD(uintptr_t, frame, position));
+        return hash;
     }
+    uint64_t mask = layout->code_instructions ? UINT64_MAX : UINT32_MAX;
+    for (; left && frame; left--, frame = FIELD(uintptr_t, frame, previous))
+        hash = stir(stir(hash, FIELD(uintptr_t, frame, layout->frame_code)), FIELD(uint64_t, frame, position) & mask);
     return hash;
 }
 
@@ -182,7 +193,7 @@ static struct stack *add_python_frames(struct stack *native)
     struct frame_list list = own_frames(python, thread);
     if (!list.frame || list.frame == list.end)
         return native;
-    uint64_t hash = hash_frames(&python->layout, list, hash_word((uintptr_t)native));
+    uint64_t hash = hash_frames(&python->layout, list.frame, stir(0, (uintptr_t)native));
     struct stack *stack = map_find(&thread->mixed_stacks, hash);
     if (unlikely(!stack))
         map_add(&thread->mixed_stacks, hash, stack = mix(python, list, native));

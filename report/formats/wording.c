@@ -80,7 +80,7 @@ const char *finding_origins(const struct finding *finding)
             continue;
         fputs(commands.count > 1 ? "; " : "", out);
         print_ranks(out, finding, origin->command);
-        fputs(origin->command, out);
+        fputs(strstr(origin->command, "exec(eval(sys.stdin.readline()))") ? "an xdist worker" : origin->command, out);
     }
     if (commands.count > MOST_COMMANDS)
         fprintf(out, "; and %zu more", commands.count - MOST_COMMANDS);
@@ -157,7 +157,8 @@ static const char *fold_label(const struct frame *frames, size_t count)
     bool headers = true, one_module = true;
     for (const struct frame *frame = frames; frame < frames + count; frame++) {
         bool is_inlined_sycl = frame->function && starts_with(frame->function, "sycl::");
-        title = title ? title : known_library(is_inlined_sycl ? "libsycl.so" : frame->module)->title;
+        const char *its_title = known_library(is_inlined_sycl ? "libsycl.so" : frame->module)->title;
+        title = its_title && (!title || frame->plumbing) ? its_title : title; /* JNA, and not the libffi in it */
         headers &= frame->file && !ends_with(frame->file, ".c") && !ends_with(frame->file, ".cpp");
         one_module &= frame->module && frame->module == frames->module;
     }
@@ -187,6 +188,16 @@ static const char *python_fold_label(const struct frame *frames, size_t count)
     return format("%s in %s", counted(shown, "frame"), where);
 }
 
+/* How many frames are shown before any is folded. With none of the user's to look at, the system's are the story. */
+static size_t leading_frames(const struct backtrace *trace)
+{
+    const struct frame *first = trace->frames.items;
+    if (!own_frame(trace))
+        return MOST_FOREIGN_FRAMES;
+    /* An address in a package's stripped module tells a Python programmer nothing. */
+    return !first->function && frame_package(first) && has_python_frames(trace) ? 0 : 1;
+}
+
 struct fold fold_at(const struct backtrace *trace, size_t first)
 {
     const struct frame *frames = trace->frames.items;
@@ -199,11 +210,12 @@ struct fold fold_at(const struct backtrace *trace, size_t first)
     for (size_t i = 0; i < first; i++)
         shown_before += !frames[i].plumbing;
     size_t count = end - first;
-    bool in_python = has_python_frames(trace);
-    if (first > 0 && count > 0 && end == trace->frames.count && start_up + plumbing == count)
+    bool in_python = has_python_frames(trace), is_below_test = false;
+    for (size_t i = first; i < end && in_python && own_frame(trace); i++)
+        is_below_test |= frame_package(&frames[i]) == intern("_pytest");
+    if (first > 0 && count > 0 && end == trace->frames.count && (start_up + plumbing == count || is_below_test))
         return (struct fold){count, NULL};
-    /* With none of the user's frames to look at, the system's are the story. */
-    if (count - plumbing >= 2 && shown_before >= (own_frame(trace) ? 1 : MOST_FOREIGN_FRAMES))
+    if (count - plumbing >= 2 && shown_before >= leading_frames(trace))
         return (struct fold){count, (in_python ? python_fold_label : fold_label)(frames + first, count)};
     /* Python frames say all that the interpreter's own would. */
     bool is_silent = in_python || !leading_plumbing;

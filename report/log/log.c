@@ -123,7 +123,7 @@ static const struct backtrace *symbolize_stack(struct log *log, const struct log
             report_note(log->report, NOTE_UNCHECKED, &(struct note){.message = module_fault(module)})->count = 1;
     }
     name_entry_point(trace);
-    classify_code_without_file(trace);
+    classify_python_stack(trace);
     attach_excerpt(trace);
     table_put(&traces, key, trace);
     return trace;

@@ -29,13 +29,9 @@ static const char *const system_namespaces[] = {
     "std::", "__gnu_cxx::", "__gthread_", "cl::", "sycl::", "dnnl::", "tbb::", "core::", "alloc::", NULL};
 /* Foreign-function layers that are compiled into the module that uses them, and Python's own extension modules. */
 static const char *const plumbing_functions[] = {"pybind11::", "nanobind::", "boost::python::", "_cffi_", NULL};
-static const char *const plumbing_folders[] = {"/include/pybind11/",
-                                               "/include/nanobind/",
-                                               "/nanobind/src/",
-                                               "/boost/python/",
-                                               "/include/python3",
-                                               "/lib-dynload/",
+static const char *const plumbing_folders[] = {"/nanobind/src/", "/boost/python/", "/include/python3", "/lib-dynload/",
                                                NULL};
+static const char *const plumbing_headers[] = {"/pybind11/", "/nanobind/", NULL};
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
@@ -157,7 +153,8 @@ static bool is_plumbing(const struct frame *frame)
 {
     return library_is(frame->module, LIBRARY_PLUMBING) || contains_any(frame->module, plumbing_folders) ||
            (frame->function && starts_with_any(frame->function, plumbing_functions)) ||
-           (frame->file && contains_any(frame->file, plumbing_folders));
+           (frame->file && contains_any(frame->file, plumbing_folders)) ||
+           (frame->file && ends_with(frame->file, ".h") && contains_any(frame->file, plumbing_headers));
 }
 
 void classify_frame(struct frame *frame, bool in_installed_module)

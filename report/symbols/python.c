@@ -46,7 +46,7 @@ struct frame python_frame(const char *function, const char *file, int line, cons
     static struct table places;
     struct frame frame = {.language = LANGUAGE_PYTHON, .function = function, .file = file, .line = line};
     if (has_no_file(&frame)) {
-        frame.system = frame.was_system = true;
+        frame.system = true;
         return frame;
     }
     if (*file != '/' && folder && is_regular_file(format("%s/%s", folder, file)))
@@ -60,7 +60,6 @@ struct frame python_frame(const char *function, const char *file, int line, cons
     }
     frame.file = place->file;
     frame.system = place->system;
-    frame.was_system = true;
     frame.project_file = place->system ? NULL : place->project_file;
     return frame;
 }
@@ -112,10 +111,8 @@ static struct frame *launcher_in(struct frame *frames, struct frame *end)
     return end;
 }
 
-void classify_code_without_file(struct backtrace *trace)
+static void classify_code_without_file(struct backtrace *trace)
 {
-    if (!trace->frames.count)
-        return;
     struct frame *frames = trace->frames.items, *end = frames + trace->frames.count;
     const struct frame *launcher = launcher_in(frames, end);
     foreach (frame, &trace->frames)
@@ -126,4 +123,36 @@ void classify_code_without_file(struct backtrace *trace)
     foreach (frame, &trace->frames)
         if (!has_own && has_no_file(frame) && strcmp(frame->file, "<string>") == 0)
             frame->system = false;
+}
+
+static bool is_cpythons_source(const char *file)
+{
+    return strstr(file, "Objects/") || strstr(file, "Python/") || strstr(file, "Modules/") || strstr(file, "Include/");
+}
+
+/* A program that has CPython linked into it shares its module with the interpreter. Without debug information, all of
+ * it that Python has called passes for the interpreter. */
+static void classify_linked_interpreter(struct backtrace *trace)
+{
+    const struct frame *end = trace->frames.items + trace->frames.count, *evaluator = NULL;
+    foreach (frame, &trace->frames)
+        if (frame->language == LANGUAGE_PYTHON && frame + 1 < end && !frame[1].language)
+            evaluator = frame + 1;
+    foreach (frame, &trace->frames) {
+        if (!evaluator || frame->language || frame->module != evaluator->module)
+            continue;
+        const char *name = frame->function ? frame->function + (*frame->function == '_') : "";
+        if (frame->file ? is_cpythons_source(frame->file) : frame <= evaluator || starts_with(name, "Py")) {
+            frame->plumbing = frame->system = true;
+            frame->project_file = NULL;
+        }
+    }
+}
+
+void classify_python_stack(struct backtrace *trace)
+{
+    if (!has_python_frames(trace))
+        return;
+    classify_linked_interpreter(trace);
+    classify_code_without_file(trace);
 }

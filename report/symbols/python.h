@@ -6,7 +6,7 @@
 /* `folder` is where the process started, or NULL. */
 struct frame python_frame(const char *function, const char *file, int line, const char *folder);
 
-/* Code with no file is the user's or not by what else is on its stack. Call this when the stack is whole. */
-void classify_code_without_file(struct backtrace *trace);
+/* Judges the frames that only the rest of their stack can tell about. Call this when the stack is whole. */
+void classify_python_stack(struct backtrace *trace);
 
 #endif

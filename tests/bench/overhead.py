@@ -197,9 +197,13 @@ def threads() -> None:
         print_ratio(work, nanoseconds, [built("scale"), work, str(each), str(width)], most, ROUNDS)
 
 
+def python() -> None:
+    subprocess.run([sys.executable, "-B", ROOT / "tests/bench/python_frames.py"], check=True)
+
+
 SECTIONS = {
     section.__name__: section
-    for section in (calls, launches, appends, peers, programs, memory, growth, threads, suppressions)
+    for section in (calls, launches, appends, peers, programs, memory, growth, threads, suppressions, python)
 }
 
 if __name__ == "__main__":

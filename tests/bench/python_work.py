@@ -1,0 +1,57 @@
+"""The programs that python_frames.py measures. usage: python_work.py launches|calls|code|names COUNT"""
+
+import resource
+import sys
+import time
+
+import numpy as np
+import pyopencl as cl
+
+DEPTH = 20
+context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+queue = cl.CommandQueue(context)
+kernel = cl.Program(context, "kernel void add(global int *sum) { ++*sum; }").build().add
+buffer = cl.Buffer(context, cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR, hostbuf=np.zeros(1, np.int32))
+
+
+def launches(count):
+    for number in range(1, count + 1):
+        kernel(queue, (1,), (1,), buffer)
+        if number % 64 == 0:
+            queue.finish()
+    queue.finish()
+
+
+def calls(count):
+    for _ in range(count):
+        cl.UserEvent(context)
+
+
+def code(count):
+    """Each call comes from a code object of its own, which is then freed."""
+    template = compile("cl.UserEvent(context)", "<generated>", "exec")
+    for _ in range(count):
+        exec(template.replace())
+
+
+def names(count):
+    """The same, and each has a new name."""
+    template = compile("cl.UserEvent(context)", "<generated>", "exec")
+    for number in range(count):
+        exec(template.replace(co_filename=f"<generated {number}>"))
+
+
+def descend(levels, work, count):
+    return descend(levels - 1, work, count) if levels > 1 else work(count)
+
+
+def main(work, count):
+    descend(DEPTH - 3, work, 128)  # warm up: kernel compilation
+    start = time.perf_counter_ns()
+    descend(DEPTH - 3, work, count)
+    taken = time.perf_counter_ns() - start
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    print(f"{taken / count:.1f}")
+
+
+main(globals()[sys.argv[1]], int(sys.argv[2]))
