@@ -52,12 +52,17 @@ def test_they_hide_a_cycle_of_which_the_release_had_only_some_stacks_whole(tmp_p
     assert text.endswith("xpusan: 0 errors, 1 in the baseline\n")
 
 
-def test_they_hide_what_was_one_finding_until_python_frames_told_its_places_apart():
+def test_they_hide_what_was_one_finding_until_python_frames_told_its_places_apart(tmp_path):
     module = recorded("python")["findings"][0]["stacks"][0]["frames"][0]["module"]
     if not Path(module).exists():
         pytest.skip(f"the release's fingerprints name {module}, which this distribution does not have")
     live = assert_hidden_as_then("python", [*RACES, "first", "second", "leak"])
     assert (len(recorded("python")["findings"]), len(live.report["hidden"])) == (2, 3) and SHARPER in live.stderr
+    # The release had one line twice once the interpreter had specialized it.
+    doubled = recorded("python") | {"findings": 2 * recorded("python")["findings"]}
+    (tmp_path / "doubled").write_text(json.dumps(doubled))
+    text = sanitize([*RACES, "first"], "--baseline", tmp_path / "doubled").stderr
+    assert "doubled: 2 findings did not occur" in text and text.endswith(" 1 in the baseline\n")
 
 
 def test_released_runs_merge_into_the_same_reports(tmp_path):

@@ -6,6 +6,7 @@
 
 struct entry {
     bool has_hidden[SEVERITY_ERROR + 1];
+    bool occurred;
 };
 
 /* Version 1 is the former one. Where a whole stack cost too much, it had only the innermost address. */
@@ -26,6 +27,7 @@ enum { ANY_LINE = -1 };
 struct shelf {
     LIST(struct entry *) entries;
     size_t used_up[SEVERITY_ERROR + 1]; /* how many of the first can hide no more of that severity */
+    bool all_occurred;
 };
 
 static uint64_t key_of(struct label label)
@@ -113,6 +115,12 @@ static bool is_unused(const struct entry *entry)
     return !entry->has_hidden[SEVERITY_ERROR] && !entry->has_hidden[SEVERITY_WARNING];
 }
 
+static void note_occurred(struct baseline *baseline, struct entry *entry)
+{
+    baseline->unused -= !entry->occurred;
+    entry->occurred = true;
+}
+
 /* With `wholly`, the entry must be unused, and hides nothing else afterwards. */
 static bool take(struct baseline *baseline, struct label label, enum severity severity, bool wholly)
 {
@@ -121,7 +129,7 @@ static bool take(struct baseline *baseline, struct label label, enum severity se
         struct entry *entry = shelf->entries.items[shelf->used_up[severity]++];
         if (wholly ? !is_unused(entry) : entry->has_hidden[severity])
             continue;
-        baseline->unused -= is_unused(entry);
+        note_occurred(baseline, entry);
         entry->has_hidden[severity] = true;
         entry->has_hidden[!severity] |= wholly;
         return true;
@@ -171,6 +179,18 @@ static bool take_with_shorter_stacks(struct baseline *baseline, const struct fin
     return false;
 }
 
+/* Version 1 had an entry for each way that the interpreter took to one line. They are all one finding now. */
+static void note_all_occurred(struct baseline *baseline, const char *fingerprint)
+{
+    struct shelf *shelf =
+        table_get(&baseline->shelves, key_of((struct label){fingerprint, FORMER, any_source, ANY_LINE}));
+    if (!shelf || shelf->all_occurred)
+        return;
+    shelf->all_occurred = true;
+    foreach (entry, &shelf->entries)
+        note_occurred(baseline, *entry);
+}
+
 /* Version 1 took findings with the same native stacks for one. Within a process, it did so whatever they were about,
  * except for leaks. */
 static bool take_former(struct baseline *baseline, const struct finding *finding, enum likeness likeness)
@@ -189,6 +209,7 @@ static bool take_former(struct baseline *baseline, const struct finding *finding
     if (taken && former->native_places) {
         table_put(&baseline->hidden, anywhere, baseline);
         table_put(&baseline->hidden, in_process, baseline);
+        note_all_occurred(baseline, former->fingerprint);
     }
     baseline->blunt +=
         taken && (former->native_places || former->fingerprint != finding->fingerprint || likeness > SAME_FINGERPRINT);
