@@ -167,7 +167,7 @@ static bool is_plain(const cl_properties *properties, cl_mem_flags flags)
 static const struct object *padded_block_under(const struct object *context, cl_mem_flags flags, const void *host)
 {
     const struct object *block = flags & CL_MEM_USE_HOST_PTR ? allocation_find(current_thread, host, false) : NULL;
-    return cl_is_padded_block(block) && block->handle == host && block->context == context ? block : NULL;
+    return block && cl_is_padded_block(block) && block->handle == host && block->context == context ? block : NULL;
 }
 
 void cl_refuse_buffer_over_guard(struct call *call, cl_mem_flags flags, size_t bytes, const void *host)
