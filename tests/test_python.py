@@ -148,6 +148,34 @@ def test_code_with_no_file_keeps_its_name(words, name):
     assert places(sanitize([DEBIANS, *words], env=ENV, stdin=LEAK + "leak()")) == [(name, 3)]
 
 
+def lines_by_role(finding):
+    return {
+        stack["role"]: next(frame["line"] for frame in stack["frames"] if frame.get("file") == "<string>")
+        for stack in finding["stacks"]
+    }
+
+
+def test_a_retain_has_its_line():
+    script = """from binding import *
+event = c_void_p(create(context, None))
+for _ in range(3): cl.clRetainEvent(event)
+for _ in range(3): release(event)"""
+    leak = sanitize([DEBIANS, "-c", script], env=ENV).findings[0]
+    assert lines_by_role(leak) == {"created": 2, "retained": 3, "released": 4}
+
+
+def test_a_kernel_argument_has_the_line_that_gave_it_its_value():
+    script = """from pipeline import *
+first, second = new_buffer(0), new_buffer(0)
+for _ in range(3): twice.set_args(first, first)
+twice.set_arg(1, second)
+del second
+cl.enqueue_nd_range_kernel(work, twice, (N,), None).wait()"""
+    env = {**ENV, "PYTHONPATH": CASES / "python", "PYOPENCL_NO_CACHE": 1}
+    finding = sanitize([DEBIANS, "-c", script], env=env).only("use-after-release")
+    assert sorted(lines_by_role(finding).values()) == [2, 4, 5, 6]
+
+
 def test_a_package_is_not_the_users_code_and_owns_its_leak(tmp_path):
     package = tmp_path / "site-packages/gpukit"
     package.mkdir(parents=True)

@@ -72,6 +72,14 @@ ALWAYS_INLINE bool argument_is_own(const struct argument *argument, const struct
     return likely(argument->set.thread == thread->number) && likely(!argument->lost.place.bits);
 }
 
+/* Bindings set every argument for each launch. One that stays as it was is not worth another whole stack. */
+ALWAYS_INLINE bool argument_keeps_place(const struct argument *argument, const struct call *call,
+                                        const struct new_argument *value)
+{
+    return place_stack(argument->set.place) && !process.options.deep && argument_is_own(argument, call->thread) &&
+           argument->set.value == value->value && object_recall(argument->object) == value->object;
+}
+
 ALWAYS_INLINE void argument_store(struct argument *argument, const struct kernel *kernel, const struct thread *thread,
                                   struct place place, const struct new_argument *value)
 {
@@ -93,7 +101,7 @@ ALWAYS_INLINE void on_argument_set(struct call *call, struct object *object, uin
     if (value->bytes) /* only now has the driver vouched for their size */
         value->value = hash_bytes(0, value->bytes, value->value);
     struct argument *argument = &kernel->arguments[index];
-    struct place place = call_brief_place(call);
+    struct place place = argument_keeps_place(argument, call, value) ? argument->set.place : call_brief_place(call);
     bool locks = !argument_is_own(argument, call->thread) || process.options.deep;
     if (unlikely(locks))
         argument_lock(call, object, argument, value->value);

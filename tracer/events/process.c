@@ -194,6 +194,8 @@ __attribute__((constructor)) void process_start(void)
     STORE(process.checking, true);
     if (!process.options.trace[0] && !process.options.deep)
         STORE(process.routine, process.generation);
-    STORE(process.cuts_short, !process.options.trace[0] && !process.options.deep && !kind_is_enabled(KIND_API_ERROR));
+    process.takes_whole_stacks |= process.options.deep;
+    STORE(process.cuts_short,
+          !process.options.trace[0] && !process.takes_whole_stacks && !kind_is_enabled(KIND_API_ERROR));
     errno = saved_errno;
 }

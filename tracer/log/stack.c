@@ -135,6 +135,8 @@ static __attribute__((noinline)) struct stack *capture_slowly(struct cached_walk
 void stacks_mix_with(struct stack *(*mix)(struct stack *native))
 {
     STORE(mix_in, mix);
+    STORE(process.takes_whole_stacks, true);
+    STORE(process.cuts_short, false);
     STORE(is_more_than_native, true);
 }
 

@@ -37,7 +37,8 @@ struct record_frame source_frame(const struct source_line *line, bool may_add);
 struct stack *stack_mix(const struct stack *native, const struct record_frame *frames, unsigned depth,
                         unsigned interpreter);
 
-/* From now on, each captured stack passes through `mix`, on its thread. That is never entered twice at once. */
+/* From now on, each captured stack passes through `mix`, on its thread. That is never entered twice at once.
+ * The hottest calls take stacks too, since their return address is the same for every line of another language. */
 void stacks_mix_with(struct stack *(*mix)(struct stack *native));
 
 /* Stacks belong to this test from now on. It may be NULL, and must stay valid. */

@@ -4,15 +4,16 @@
 #include "tracer/options/options.h"
 #include "tracer/os/compiler.h"
 
-/* Written at start-up and in a forked child; read-only otherwise, except `checking`, `is_exiting`, `routine` and
- * `cuts_short`. */
+/* Written at start-up and in a forked child; read-only otherwise, except `checking`, `is_exiting`, `routine`,
+ * `cuts_short` and `takes_whole_stacks`. */
 extern struct process {
-    bool checking;       /* false before start-up and after a fatal shortage: every hook passes through */
-    bool is_exiting;     /* the destructors of a driver's libraries may have run */
-    unsigned generation; /* 1, and one more in each forked child */
-    unsigned routine;    /* `generation` while calls need no more than the usual checks; else no generation */
-    bool cuts_short;     /* calls are routine, and the options ask for no more than short cuts record */
-    int pid, parent;     /* not what getpid() says in a vfork child, which shares our memory */
+    bool checking;           /* false before start-up and after a fatal shortage: every hook passes through */
+    bool is_exiting;         /* the destructors of a driver's libraries may have run */
+    unsigned generation;     /* 1, and one more in each forked child */
+    unsigned routine;        /* `generation` while calls need no more than the usual checks; else no generation */
+    bool cuts_short;         /* calls are routine, and the options ask for no more than short cuts record */
+    bool takes_whole_stacks; /* also for the hottest calls: with --deep, or where an address says nothing */
+    int pid, parent;         /* not what getpid() says in a vfork child, which shares our memory */
     int launcher;
     const char *run_folder; /* NULL with no launcher */
     const char *start_folder;

@@ -55,7 +55,7 @@ static inline struct place call_place(struct call *call)
 /* For calls that are too hot for a whole stack. */
 static inline struct place call_brief_place(struct call *call)
 {
-    return unlikely(process.options.deep) ? call_place(call) : place_of_address(call->caller);
+    return unlikely(process.takes_whole_stacks) ? call_place(call) : place_of_address(call->caller);
 }
 
 #endif
