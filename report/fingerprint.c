@@ -2,6 +2,7 @@
 
 #include "report/base/files.h"
 #include "report/symbols/names.h"
+#include "report/symbols/python_scope.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -53,7 +54,7 @@ static uint64_t hash_heading(const struct finding *finding, enum severity severi
 static uint64_t hash_frame(uint64_t hash, const struct frame *frame, bool is_own)
 {
     if (frame->language == LANGUAGE_PYTHON)
-        return hash_text(hash_text(hash, frame->function), base_name(frame->file));
+        return hash_text(hash_text(hash, qualified_function(frame)), python_import_path(frame->file));
     /* A system library's names and files depend on whether its debug information is installed. */
     if (frame->function && is_own)
         return hash_text(hash_text(hash, unqualified_name(frame->function)),

@@ -39,6 +39,11 @@ const char *frame_path(const struct frame *frame)
     return include ? include + strlen("/include/") : frame->file;
 }
 
+const char *qualified_function(const struct frame *frame)
+{
+    return frame->class_name ? format("%s.%s", frame->class_name, frame->function) : frame->function;
+}
+
 bool has_python_frames(const struct backtrace *trace)
 {
     foreach (frame, &trace->frames)

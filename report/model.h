@@ -13,6 +13,7 @@ enum { REPORT_FORMAT = 1, FINGERPRINT_VERSION = 2, NO_RANK = -1 };
 struct frame {
     const char *function, *file, *module;
     const char *project_file; /* `file` relative to its repository */
+    const char *class_name;   /* of a method in the user's Python code */
     uint64_t offset;
     int line;
     enum record_language language; /* only a native frame has a module and an offset */
@@ -140,6 +141,9 @@ struct report {
 
 /* A frame's file as people know it: from its repository, or a system header from its include folder. */
 const char *frame_path(const struct frame *frame);
+
+/* A frame's function, with its class in front where that is kept apart. */
+const char *qualified_function(const struct frame *frame);
 
 /* "python", as in the JSON. NULL for native code. */
 const char *language_name(enum record_language language);

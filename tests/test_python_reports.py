@@ -7,7 +7,7 @@ import shutil
 import html5lib
 import junitparser
 import pytest
-from support import ROOT, sanitize
+from support import ROOT, XPUSAN, run, sanitize
 
 PYTHON = ["/usr/bin/python3", "-B"]
 RACES = ROOT / "tests/programs/report/races.py"
@@ -60,7 +60,7 @@ class Job:
         (lambda: {LEAK})()
 Job().تشغيل()"""
     rules = generated_rules(run_script(tmp_path, body, "--gen-suppressions", name=name))
-    assert sorted(rule.rpartition(":")[2] for rule in rules) == ["11$", "6$", "7$", "تشغيل$"]
+    assert sorted(rule.rpartition(":")[2] for rule in rules) == ["11$", "6$", "7$", "Job.تشغيل$"]
     for rule in rules:
         (tmp_path / "rules").write_text(rule)
         result = run_script(tmp_path, body, "--suppressions=rules", name=name)
@@ -68,11 +68,56 @@ Job().تشغيل()"""
 
 
 def test_a_fingerprint_has_nothing_that_differs_between_versions_of_python(tmp_path):
-    plain = run_script(tmp_path, f"def run():\n    {LEAK}\nrun()")
+    plain = run_script(tmp_path, f"class Job:\n    def run():\n        {LEAK}\nJob.run()")
     nested = run_script(tmp_path, f"class Job:\n    def run():\n        [{LEAK} for _ in 'a']\nJob.run()")
-    other = run_script(tmp_path, f"def walk():\n    {LEAK}\nwalk()")
+    other = run_script(tmp_path, f"class Job:\n    def walk():\n        {LEAK}\nJob.walk()")
     plain, nested, other = (result.only("handle-leak")["fingerprint"] for result in (plain, nested, other))
     assert plain == nested != other
+
+
+def test_functions_of_one_name_have_their_own_rule_fingerprint_and_report(tmp_path):
+    body = f"""
+class First(
+    object,
+):
+    source = '''
+kernel void f(global int *a) {{
+if (*a) *a = *a > 1 ? 0 : 1;
+}}'''
+# class Remark:
+    @staticmethod
+    def run(
+    ):
+        def helper(): pass
+        {LEAK}
+    class Inner:
+        async def run(): {LEAK}
+if True:
+    def run():
+        {LEAK}
+class Second:
+\tif True:
+\t\tdef run():
+\t\t\t{LEAK}
+First.run(), run(), Second.run(), next(First.Inner.run().__await__(), None)"""
+    result = run_script(tmp_path, body, "--gen-suppressions", "--save=runs")
+    rules = sorted(generated_rules(result))
+    assert rules == [f"handle-leak:^app.py:{scope}run$" for scope in ("First.Inner.", "First.", "Second.", "")]
+    assert len({finding["fingerprint"] for finding in result.findings}) == 4
+    for rule, totals in (rules[1], "3 errors, 1 suppressed"), ("*:^app.py:*run$", "0 errors, 4 suppressed"):
+        (tmp_path / "rules").write_text(rule)
+        text = run([XPUSAN, "report", "--suppressions=rules", "runs"], cwd=tmp_path).stderr
+        assert text.endswith(f"xpusan: {totals}\n") and "xpusan: also" not in text
+
+
+def test_a_fingerprint_has_the_package_and_not_the_checkouts_name(tmp_path):
+    def fingerprint(checkout, package):
+        for name in ".git/HEAD", "__init__.py", f"{package}/__init__.py":
+            (tmp_path / checkout / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / checkout / name).touch()
+        return run_script(tmp_path / checkout / package, LEAK).only("handle-leak")["fingerprint"]
+
+    assert fingerprint("here", "unit") == fingerprint("there", "unit") != fingerprint("here", "system")
 
 
 def test_a_baseline_tells_two_tests_apart_however_deep_their_common_helpers_go(tmp_path):

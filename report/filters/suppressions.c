@@ -154,7 +154,7 @@ static const struct frame *python_place(const struct backtrace *trace)
 static const char *place_name(const struct frame *frame, bool by_line)
 {
     const char *file = *frame_path(frame) == '/' ? base_name(frame->file) : frame_path(frame);
-    return by_line ? format("%s:%d", file, frame->line) : format("%s:%s", file, frame->function);
+    return by_line ? format("%s:%d", file, frame->line) : format("%s:%s", file, qualified_function(frame));
 }
 
 static void try_python_place(struct search *search, const struct stack *stack)

@@ -11,7 +11,7 @@ static uint64_t family_key(const struct finding *finding)
     if (!place || !place->function)
         return finding->identity;
     uint64_t key = hash_number(hash_number(0, finding->kind), finding->severity);
-    return hash_text(hash_text(key, place->function), place->file ? frame_path(place) : place->module);
+    return hash_text(hash_text(key, qualified_function(place)), place->file ? frame_path(place) : place->module);
 }
 
 family_list families_of(const struct report *report)

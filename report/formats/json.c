@@ -113,6 +113,7 @@ static void put_frames(json_t *stack, const struct backtrace *trace, bool whole)
         if (whole && !frame->system) {
             put_number(object, "own", 1);
             put_text(object, "project_file", frame->project_file);
+            put_text(object, "class", frame->class_name);
         }
     }
 }

@@ -99,6 +99,7 @@ static const struct backtrace *read_trace(const json_t *stack)
         *list_add(&trace->frames) = (struct frame){.function = get_text(object, "function"),
                                                    .file = file,
                                                    .project_file = file ? get_text(object, "project_file") : NULL,
+                                                   .class_name = get_text(object, "class"),
                                                    .module = *module ? module : NULL,
                                                    .offset = get_number(object, "offset"),
                                                    .line = file ? get_small(object, "line") : 0,

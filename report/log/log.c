@@ -6,6 +6,7 @@
 #include "report/rules/rules.h"
 #include "report/symbols/names.h"
 #include "report/symbols/python.h"
+#include "report/symbols/source.h"
 #include "report/symbols/symbolizer.h"
 #include "tracer/log/record.h"
 

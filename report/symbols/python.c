@@ -2,6 +2,7 @@
 
 #include "report/base/files.h"
 #include "report/symbols/ownership.h"
+#include "report/symbols/python_scope.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +62,7 @@ struct frame python_frame(const char *function, const char *file, int line, cons
     frame.file = place->file;
     frame.system = place->system;
     frame.project_file = place->system ? NULL : place->project_file;
+    frame.class_name = place->system ? NULL : python_class_of(&frame);
     return frame;
 }
 

@@ -20,7 +20,4 @@ const char *module_fault(const struct module *module);
 /* Whether a file has line information, in itself or in a separate debug file. */
 bool has_debug_information(const char *path);
 
-/* Quotes the lines around the user's frame, if its file is at hand. */
-void attach_excerpt(struct backtrace *trace);
-
 #endif

@@ -1,14 +1,13 @@
+#include "report/symbols/source.h"
+
 #include "report/base/files.h"
-#include "report/symbols/symbolizer.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { CONTEXT_LINES = 2, LONGEST_LINE = 200, LARGEST_SOURCE = 16 << 20, TAB_WIDTH = 4 };
 
-typedef LIST(const char *) line_list;
-
-static const line_list *lines_of(const char *file)
+const line_list *source_lines(const char *file)
 {
     static struct table sources;
     line_list *lines = table_get(&sources, (uintptr_t)file);
@@ -41,7 +40,7 @@ static void quote_line(FILE *out, const char *line)
 void attach_excerpt(struct backtrace *trace)
 {
     const struct frame *own = own_frame(trace);
-    const line_list *lines = own && own->line ? lines_of(own->file) : NULL;
+    const line_list *lines = own && own->line ? source_lines(own->file) : NULL;
     if (!lines || (size_t)own->line > lines->count)
         return;
     trace->excerpt_line = own->line > CONTEXT_LINES ? own->line - CONTEXT_LINES : 1;
