@@ -22,13 +22,26 @@ static uint64_t hash_place(uint64_t hash, const struct frame *frame)
     return hash_number(hash_text(hash, frame->module ? base_name(frame->module) : NULL), frame->offset);
 }
 
+/* A test or a fixture is the same whoever has asked pytest for it. pytest calls both through pluggy. */
+static struct backtrace within_test(const struct backtrace *trace)
+{
+    const struct frame *frame = own_frame(trace), *end = trace->frames.items + trace->frames.count;
+    while (frame && frame < end && !(frame->language && frame_package(frame) == intern("pluggy")))
+        frame++;
+    return (struct backtrace){.frames = {trace->frames.items, (frame ? frame : end) - trace->frames.items}};
+}
+
+/* An interpreter takes another way through itself once a line has run a few times, and a framework has many ways to one
+ * of the user's functions. */
 uint64_t backtrace_identity(const struct backtrace *trace)
 {
-    /* An interpreter takes another way through itself once a line has run a few times. */
-    bool skips_plumbing = has_python_frames(trace);
+    const struct backtrace part = within_test(trace);
+    const struct frame *own = own_frame(trace);
+    bool in_python = has_python_frames(trace);
     uint64_t hash = 0;
-    foreach (frame, &trace->frames)
-        hash = frame->plumbing && skips_plumbing ? hash : hash_place(hash, frame);
+    foreach (frame, &part.frames)
+        if (!in_python || !(own && frame > own ? frame->system : frame->plumbing))
+            hash = hash_place(hash, frame);
     return hash;
 }
 
@@ -178,8 +191,10 @@ static const char *as_fingerprint(uint64_t subject, uint64_t places)
 const char *finding_fingerprint(const struct finding *finding)
 {
     uint64_t places = 0;
-    for (size_t i = 0; i < finding_parties(finding); i++)
-        places += hash_callers(finding->stacks.items[i].trace, CURRENT);
+    for (size_t i = 0; i < finding_parties(finding); i++) {
+        const struct backtrace part = within_test(finding->stacks.items[i].trace);
+        places += hash_callers(&part, CURRENT);
+    }
     return as_fingerprint(hash_all_but_stacks(finding, finding->severity), places);
 }
 

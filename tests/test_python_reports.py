@@ -134,6 +134,16 @@ def test_new():
     assert run_script(tmp_path, body + "test_new()", "--baseline=baseline").status == 66
 
 
+def test_one_line_is_one_finding_however_a_library_gets_there(tmp_path):
+    body = f"""import threading, concurrent.futures
+def job():
+    {LEAK}
+thread = threading.Thread(target=job)
+thread.start(), thread.join()
+concurrent.futures.ThreadPoolExecutor().submit(job).result()"""
+    assert run_script(tmp_path, body).only("handle-leak")["count"] == 2
+
+
 def test_every_format_names_the_test_and_leads_to_the_python_line(tmp_path):
     (tmp_path / ".git").mkdir()
     test = "test_app.py::test_処理[<b>&]"

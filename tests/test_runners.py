@@ -83,6 +83,20 @@ def test_a_baseline_of_one_race_does_not_hide_a_second_in_another_test(suite, py
     assert "queue-race" not in done.stderr and "1 error, 1 in the baseline" in done.stderr
 
 
+def test_a_known_fault_in_a_fixture_is_not_new_when_it_is_reached_another_way(suite):
+    fixture = "@pytest.fixture\ndef bad(): release(released_event()), create(context, None)\ndef test_old(bad): pass\n"
+    suite.write_with_ctypes(fixture)
+    assert suite.run().returncode == 1 and len(suite.findings) == 2
+    shutil.copy(suite.folder / "found.json", suite.folder / "baseline.json")
+    suite.write_with_ctypes(f"""{fixture}
+@pytest.fixture
+def outer(bad): pass
+def test_indirect(outer): pass
+def test_dynamic(request): request.getfixturevalue("bad")""")
+    done = suite.run(options="baseline=baseline.json")
+    assert done.returncode == 0 and "0 errors, 2 in the baseline" in done.stderr, done.stdout + done.stderr
+
+
 def test_a_tests_failure_folds_the_findings_of_one_function(suite):
     suite.write_with_ctypes("def test_thrice():\n" + "    release(released_event())\n" * 3)
     assert suite.run().returncode == 1 and len(suite.findings) == 3
