@@ -10,7 +10,7 @@ PROGRAMS = ROOT / "tests/programs/locks"
 FAULTY, CORRECT, OPENCL, STANDARD = (
     PROGRAMS / name for name in ("faulty.c", "correct.c", "with_opencl.c", "standard.cpp")
 )
-FLAGS = {OPENCL: ["-lOpenCL"], STANDARD: ["-O0", "-std=c++17"]}
+FLAGS = {OPENCL: ["-lOpenCL"], STANDARD: ["-O0", "-std=c++17", "-fopenmp"]}
 
 # A thread's first acquisitions take other paths through the hooks than its later ones.
 cold_and_warm = pytest.mark.parametrize("env", [{}, {"WARM": 1}], ids=["cold", "warm"])
@@ -117,6 +117,9 @@ def test_a_bad_unlock_is_one_error(built, words, marks, env):
     ("words", "marks"),
     table("""
         two_orders: OUTER, INNER
+        two_orders_on_the_heap: OUTER, INNER
+        two_orders_on_the_stack 0: OUTER, INNER
+        two_orders_on_the_stack 1: OUTER, INNER
         three_in_a_ring: OUTER, INNER
         two_orders_in_a_forked_child: INNER
         outer_lock_left_out_once: INNER
@@ -128,6 +131,27 @@ def test_a_bad_unlock_is_one_error(built, words, marks, env):
 )
 def test_a_possible_cycle_is_one_warning(built, words, marks, env):
     check(sanitize([built(FAULTY), *words], env=env), FAULTY, marks, "lock-order", "warning")
+
+
+@pytest.mark.parametrize(
+    ("source", "words", "text"),
+    [
+        (FAULTY, "two_orders_on_the_stack 2", "may be a new lock"),
+        (STANDARD, "locals_in_openmp", "may be a new lock"),
+        (FAULTY, "long_ring", "so long a ring"),
+    ],
+)
+def test_a_cycle_that_is_not_judged_is_said_to_go_unchecked(built, source, words, text):
+    result = sanitize([built(source), *words.split()])
+    result.assert_clean()
+    assert {text in note["message"] for note in result.report["unchecked"]} == {True}
+
+
+def test_the_locks_of_a_closed_library_are_forgotten(built, tmp_path):
+    (tmp_path / "plugin.c").write_text("#include <pthread.h>\npthread_mutex_t lock;")
+    plugin = compile_program(tmp_path / "plugin.c", tmp_path, "-shared", "-fPIC")
+    result = sanitize([built(CORRECT), "new_locks_in_a_reopened_library"], env={"PLUGIN": plugin})
+    assert (result.status, result.stderr) == (0, "")
 
 
 def test_a_possible_cycle_prints_the_interleaving(built):
@@ -197,7 +221,8 @@ CORRECT_SCENARIOS = """
     recursion_is_no_new_order hand_over_hand new_locks_at_old_addresses ring_through_a_destroyed_lock
     unmapped_while_held robust_owner_dies long_wait parent_holds_shared_mutex contention_on_small_stacks
     cancelled_in_a_wait_in_an_initializer forks_with_handlers child_tidies_up_after_lost_threads c11_threads
-    old_conditions""".split()
+    old_conditions new_locks_in_memory_that_was_freed new_locks_on_the_stack_of_an_ended_thread
+    no_byte_of_a_lock_changes child_replaces_a_read_lock read_before_start""".split()
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,15 @@ static int owner_of(const void *lock)
     return writer > 0 ? writer : state >> READER_SHIFT || state & WRITE_LOCKED ? LOCK_OWNER_UNKNOWN : LOCK_IS_FREE;
 }
 
-#define TYPE(shared, writers)                                                                              \
-    {                                                                                                      \
-        "pthread", "rwlock", "RW", RELOCK_FAILS, writers, .between_processes = (shared), .owner = owner_of \
+static unsigned readers_of(const void *lock)
+{
+    return LOAD(((const pthread_rwlock_t *)lock)->__data.__readers) >> READER_SHIFT;
+}
+
+#define TYPE(shared, writers)                                                                               \
+    {                                                                                                       \
+        "pthread", "rwlock", "RW", RELOCK_FAILS, writers, .between_processes = (shared), .owner = owner_of, \
+                                                          .readers = readers_of                             \
     }
 
 static const struct lock_type types[2][2] = {{TYPE(false, false), TYPE(false, true)},

@@ -3,13 +3,23 @@
 #include "tracer/checks/locks/checks.h"
 #include "tracer/checks/locks/waiting.h"
 #include "tracer/model/threads/handover.h"
+#include "tracer/options/libraries.h"
+#include "tracer/os/module.h"
+
+static struct record_frame starter_in(const struct stack *stack)
+{
+    for (unsigned i = 0; i < stack->depth; i++)
+        if (!library_is(module_frame_path(stack->frames[i]), LIBRARY_WRAPS_THREADS))
+            return stack->frames[i];
+    return (struct record_frame){0};
+}
 
 struct thread *on_thread_create(size_t stack_bytes, const void *caller)
 {
     struct thread *thread = thread_prepare();
     model_of(thread)->stack_bytes = stack_bytes;
     if (locking_thread())
-        UNOBSERVED(current_thread, model_of(thread)->started_at = stack_capture(caller)->native);
+        UNOBSERVED(current_thread, model_of(thread)->started_by = starter_in(stack_capture(caller)->native));
     handover_to_new_thread(current_thread, thread);
     return thread;
 }

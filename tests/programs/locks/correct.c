@@ -1,6 +1,7 @@
 /* Programs that use locks rightly, in ways that could fool or break the hooks. */
 #include "scenarios.h"
 
+#include <dlfcn.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -46,6 +47,8 @@ static void before_constructors(int argc, char **argv)
 {
     if (argc > 1 && strcmp(argv[1], "locked_before_start") == 0)
         lock_early();
+    else if (argc > 1 && strcmp(argv[1], "read_before_start") == 0)
+        CK(pthread_rwlock_rdlock(&rw));
     else
         CK(pthread_atfork(lock_early, unlock_early, unlock_early));
 }
@@ -174,6 +177,110 @@ SCENARIO(new_locks_at_old_addresses)
         make_mutex(&a, PTHREAD_MUTEX_NORMAL, PTHREAD_MUTEX_ROBUST, 0, 0);
         nest(life % 2 ? &a : &b, life % 2 ? &b : &a);
     }
+}
+
+static void nest_gates(void)
+{
+    nest(&gates[0], &gates[1]);
+}
+
+/* Through free, realloc and munmap, in a small block and at the end of a large one. */
+SCENARIO(new_locks_in_memory_that_was_freed)
+{
+    for (int round = 0; round < 12; round++) {
+        size_t count = round / 4 ? 100000 : 2, bytes = count * sizeof a;
+        pthread_mutex_t *locks =
+            round < 8 ? malloc(bytes) : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        locks[count - 1] = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        if (round % 2) {
+            nest(&a, &locks[count - 1]);
+        } else {
+            LOCK(&locks[count - 1]);
+            LOCK(&a);
+            UNLOCK(&locks[count - 1]);
+            UNLOCK(&a);
+        }
+        if (round < 8)
+            free(round % 4 < 2 ? locks : realloc(locks, 1));
+        else
+            CK(munmap(locks, bytes));
+    }
+}
+
+static void nest_own_lock(void)
+{
+    static __thread pthread_mutex_t own = PTHREAD_MUTEX_INITIALIZER;
+    total++ % 2 ? nest(&a, &own) : nest(&own, &a);
+}
+
+SCENARIO(new_locks_on_the_stack_of_an_ended_thread)
+{
+    for (int i = 0; i < 4; i++)
+        on_another_thread(nest_own_lock);
+}
+
+static void nest_plugins_lock(void)
+{
+    void *plugin = dlopen(getenv("PLUGIN"), RTLD_NOW);
+    NEED(plugin);
+    pthread_mutex_t *own = dlsym(plugin, "lock");
+    total++ % 2 ? nest(&a, own) : nest(own, &a);
+    CK(dlclose(plugin));
+}
+
+SCENARIO(new_locks_in_a_reopened_library)
+{
+    for (int i = 0; i < 4; i++)
+        on_another_thread(nest_plugins_lock);
+}
+
+SCENARIO(no_byte_of_a_lock_changes)
+{
+    static const pthread_mutex_t new_mutex = PTHREAD_MUTEX_INITIALIZER;
+    static const pthread_rwlock_t new_rwlock = PTHREAD_RWLOCK_INITIALIZER;
+    CK(pthread_rwlock_rdlock(&rw));
+    nest_gates();
+    CK(pthread_rwlock_unlock(&rw));
+    EXPECT(!memcmp(gates[1].__size, new_mutex.__size, sizeof a) && !memcmp(rw.__size, new_rwlock.__size, sizeof rw));
+}
+
+static void read_for_a_while(void)
+{
+    CK(pthread_rwlock_rdlock(&rw));
+    done = 1;
+    nap(100);
+    CK(pthread_rwlock_unlock(&rw));
+}
+
+static pthread_t spawn_reader(void)
+{
+    pthread_t reader = spawn(read_for_a_while);
+    while (!done)
+        nap(1);
+    return reader;
+}
+
+SCENARIO(child_replaces_a_read_lock)
+{
+    CK(pthread_rwlock_rdlock(&rw));
+    pid_t child = fork();
+    if (child == 0) {
+        rw = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+        pthread_t reader = spawn_reader();
+        CK(pthread_rwlock_wrlock(&rw));
+        CK(pthread_rwlock_unlock(&rw));
+        join(reader);
+        _exit(0);
+    }
+    CK(pthread_rwlock_unlock(&rw));
+    reap(child);
+}
+
+SCENARIO(read_before_start)
+{
+    pthread_t reader = spawn_reader();
+    CK(pthread_rwlock_unlock(&rw));
+    join(reader);
 }
 
 SCENARIO(ring_through_a_destroyed_lock)

@@ -287,6 +287,51 @@ SCENARIO(two_orders)
     }
 }
 
+static pthread_mutex_t *pair;
+
+static void nest_pair(void)
+{
+    nest(&pair[0], &pair[1]);
+}
+
+static void nest_pair_backwards_later(void)
+{
+    nap(100);
+    nest(&pair[1], &pair[0]);
+}
+
+SCENARIO(two_orders_on_the_heap)
+{
+    pair = calloc(2, sizeof *pair);
+    on_another_thread(nest_pair);
+    free(malloc(2 * sizeof *pair));
+    nest_pair_backwards_later();
+}
+
+/* 0: the threads run side by side. 1: one after the other, with locks that a call has made. 2: with no such call. */
+SCENARIO(two_orders_on_the_stack)
+{
+    pthread_mutex_t locals[2] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+    for (int i = 0; amount == 1 && i < 2; i++)
+        CK(pthread_mutex_init(&locals[i], NULL));
+    pair = locals;
+    pthread_t first = spawn(nest_pair);
+    if (amount)
+        join(first);
+    on_another_thread(nest_pair_backwards_later);
+    if (!amount)
+        join(first);
+    pair = NULL;
+}
+
+SCENARIO(long_ring)
+{
+    static pthread_mutex_t ring[13];
+    for (size_t i = 0; i < COUNT_OF(ring) - 1; i++)
+        nest(&ring[i], &ring[i + 1]);
+    nest(&ring[COUNT_OF(ring) - 1], &ring[0]);
+}
+
 SCENARIO(three_in_a_ring)
 {
     nest(&a, &b);

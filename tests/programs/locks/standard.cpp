@@ -39,6 +39,17 @@ void throw_from_once()
     }
 }
 
+void locals_in_openmp()
+{
+    for (int i = 0; i < 4; i++) {
+        std::mutex first, second;
+#pragma omp parallel for num_threads(2) schedule(static, 1)
+        for (int k = 0; k < 2; k++)
+            if (k == i % 2)
+                std::lock_guard<std::mutex> outer(k ? first : second), inner(k ? second : first);
+    }
+}
+
 void upgrade()
 {
     std::shared_lock<std::shared_mutex> reader(table); /* FIRST */
@@ -49,9 +60,10 @@ void upgrade()
 int main(int argc, char **argv)
 {
     const std::string name = argc == 2 ? argv[1] : "";
-    void (*scenario)() = name == "correct"           ? correct
-                         : name == "throw_from_once" ? throw_from_once
-                         : name == "upgrade"         ? upgrade
-                                                     : std::abort;
+    void (*scenario)() = name == "correct"            ? correct
+                         : name == "throw_from_once"  ? throw_from_once
+                         : name == "locals_in_openmp" ? locals_in_openmp
+                         : name == "upgrade"          ? upgrade
+                                                      : std::abort;
     scenario();
 }

@@ -3,10 +3,8 @@
 #include "tracer/model/objects/site.h"
 #include "tracer/model/threads/callback.h"
 #include "tracer/model/threads/handover.h"
-#include "tracer/options/libraries.h"
 #include "tracer/os/array.h"
 #include "tracer/os/map.h"
-#include "tracer/os/module.h"
 #include "tracer/os/system.h"
 
 #include <stdio.h>
@@ -18,7 +16,6 @@ struct running {
     const struct thread *thread;
     bool is_busy; /* else it waits for another thread of the program, as those of a pool do between jobs */
     bool has_used_handles;
-    unsigned started_by; /* the module */
 };
 
 static ARRAY(struct running) threads;         /* other than the caller, and the idle ones of drivers */
@@ -65,10 +62,6 @@ static bool has_taken_from(const struct thread *thread, const struct object *obj
 static void look_at(struct running *running, unsigned *naps)
 {
     const struct thread *thread = running->thread;
-    const struct stack *start = model_of(thread)->started_at;
-    for (unsigned i = 0; start && i < start->depth && !running->started_by; i++)
-        if (!library_is(module_frame_path(start->frames[i]), LIBRARY_WRAPS_THREADS))
-            running->started_by = start->frames[i].module;
     running->is_busy = running->is_busy || !is_parked(thread, naps);
     if (LOAD(thread->callback_depth) && thread->born_in_driver)
         in_callback = running;
@@ -122,7 +115,7 @@ void running_threads_list(void)
 static bool may_work_for(const struct running *running, const struct stack *creation)
 {
     for (unsigned i = 0; i < creation->depth; i++)
-        if (creation->frames[i].module == running->started_by)
+        if (creation->frames[i].module == model_of(running->thread)->started_by.module)
             return true;
     return running->has_used_handles;
 }

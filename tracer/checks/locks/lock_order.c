@@ -96,6 +96,18 @@ static bool is_on_a_stack(const void *lock)
     return is_found;
 }
 
+/* OpenMP and TBB hand over by atomics. */
+static bool is_of_runtimes_pool(int number)
+{
+    bool is_found = false;
+    lock_take(&thread_list.lock);
+    LIST_EACH (const struct thread, thread, thread_list.live, link)
+        is_found |=
+            thread->number == number && library_is(module_frame_path(model_of(thread)->started_by), LIBRARY_RUNTIME);
+    lock_drop(&thread_list.lock);
+    return is_found;
+}
+
 static void forget_held(const struct lock_step *step)
 {
     lock_graph_forget((uintptr_t)step->held.lock, (uintptr_t)step->held.lock + 1);
@@ -107,10 +119,10 @@ static void forget_held(const struct lock_step *step)
 static bool forget_if_replaced(const struct lock_cycle *cycle, const struct thread *thread)
 {
     const struct lock_step *steps = cycle->steps, *end = steps + cycle->length;
-    bool is_one_loop = true, is_ordered = false, is_doubtful = false;
+    bool is_one_loop = true, is_ordered = is_of_runtimes_pool(thread->number), is_doubtful = false;
     for (const struct lock_step *step = steps + 1; step < end; step++) {
         is_one_loop &= step->moment.thread == thread->number && step->wanted.place.bits == steps->wanted.place.bits;
-        is_ordered |= handover_orders(step->moment, thread);
+        is_ordered |= handover_orders(step->moment, thread) || is_of_runtimes_pool(step->moment.thread);
     }
     if (is_one_loop) {
         forget_held(steps);

@@ -33,7 +33,8 @@ bool check_relock(struct lock_call *call)
 {
     const struct hold *wanted = &call->hold, *first = held_find(call->thread, wanted->lock), unlisted = {0};
     const struct lock_type *type = wanted->type;
-    if (!first || !hold_is_confirmed(call->thread, first))
+    if (!first || !hold_is_confirmed(call->thread, first) ||
+        (first->is_shared && !wanted->is_shared && unlisted_readers(wanted) < 0))
         first = lock_owner(wanted) == call->thread->system_id ? &unlisted : NULL;
     if (!first || type->relock == RELOCK_COUNTS)
         return false;
@@ -84,7 +85,8 @@ void check_unlisted_unlock(struct lock_call *call)
     const struct hold *lock = &call->hold;
     const struct lock_type *type = lock->type;
     int owner = lock_owner(lock);
-    if (owner == call->thread->system_id || (owner == LOCK_OWNER_UNKNOWN && locks_of(call->thread)->overflows))
+    if (owner == call->thread->system_id ||
+        (owner == LOCK_OWNER_UNKNOWN && (locks_of(call->thread)->overflows || unlisted_readers(lock) > 0)))
         return;
     bool is_refused = type->relock == RELOCK_COUNTS || type->relock == RELOCK_CHECKED || type->outlives_owner;
     struct holder holder = find_holder(lock, !is_refused);

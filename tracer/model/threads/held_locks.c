@@ -40,6 +40,20 @@ bool hold_is_still_true(const struct thread *thread, const struct hold *hold)
            (!system_can_read(hold->lock, LARGEST_LOCK_BYTES) || hold_is_confirmed(thread, hold));
 }
 
+int unlisted_readers(const struct hold *hold)
+{
+    if (!hold->type->readers)
+        return 0;
+    unsigned before = hold->type->readers(hold->lock), listed = 0;
+    lock_take(&thread_list.lock);
+    LIST_EACH (struct thread, thread, thread_list.live, link) {
+        const struct hold *found = held_find(thread, hold->lock);
+        listed += found && found->is_shared ? 1 + found->repeats : 0;
+    }
+    lock_drop(&thread_list.lock);
+    return (int)(larger(before, hold->type->readers(hold->lock)) - listed);
+}
+
 struct hold *held_against(struct thread *thread, const struct hold *wanted)
 {
     struct hold *listed = held_find(thread, wanted->lock);

@@ -29,6 +29,7 @@ struct lock_type {
 
     /* The system's id of the thread that holds it, or one of the two constants above. May be NULL. */
     int (*owner)(const void *lock);
+    unsigned (*readers)(const void *lock); /* how many shared holds it has. May be NULL */
 };
 
 static inline int lock_owner(const struct hold *hold)
@@ -73,6 +74,9 @@ void held_remove_within(struct thread *thread, uintptr_t begin, uintptr_t end);
 /* Whether the lock itself agrees. The first is for a lock that is known to be readable. */
 bool hold_is_confirmed(const struct thread *thread, const struct hold *hold);
 bool hold_is_still_true(const struct thread *thread, const struct hold *hold);
+
+/* How many more shared holds a lock has than the lists show. Below 0, a list has one of an earlier lock. */
+int unlisted_readers(const struct hold *hold);
 
 /* These two are called under the thread list's lock. The first gives the hold by which `thread` keeps out `wanted`. */
 struct hold *held_against(struct thread *thread, const struct hold *wanted);

@@ -41,8 +41,9 @@ struct thread_model {
     uint64_t clock[THREAD_CLOCK_SLOTS];
     const void *last_signalled, *waits_on; /* conditions or semaphores */
 
-    const struct stack *started_at;
-    size_t stack_bytes; /* these two are 0 unless we saw it start */
+    /* These are 0 unless we saw it start. */
+    struct record_frame started_by; /* the code that asked for the thread */
+    size_t stack_bytes;
 };
 _Static_assert(sizeof(struct thread_model) <= THREAD_MODEL_BYTES, "os/thread.h leaves too little room");
 
