@@ -177,12 +177,18 @@ def test_a_possible_cycle_prints_the_interleaving(built):
         philosophers 5: LEFT, RIGHT
         philosophers 20: LEFT, RIGHT
         writer_waits_for_blocked_reader: HOLD
+        condition_needs_its_mutex_back: HOLD
         initializer_needs_the_waiters_lock: HOLD"""),
 )
 def test_a_cycle_that_has_happened_is_an_error_with_each_threads_stack(built, words, marks):
     finding = check(sanitize([built(FAULTY), *words]), FAULTY, marks, "lock-order")
     threads = min(int(words[1]), 14) if words[1:] else 2
     assert [stack["role"] for stack in finding["stacks"]] == ["wanted", "held"] * threads
+
+
+def test_a_reader_waits_for_a_writer_that_comes_first(built):
+    result = sanitize([built(FAULTY), "reader_behind_a_waiting_writer"])
+    assert any("3 threads have deadlocked" in finding["message"] for finding in result.findings), result.stderr
 
 
 def test_a_cycle_is_reported_once_although_the_process_is_slow_to_end(built):

@@ -8,11 +8,12 @@ int condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t 
     bool is_checked = mutex_call_begin(&call, mutex, called);
     if (is_checked)
         on_condition_wait(&call, condition, deadline != NULL);
-    int error = !deadline                ? REAL(pthread_cond_wait)(condition, mutex)
-                : clock == DEFAULT_CLOCK ? REAL(pthread_cond_timedwait)(condition, mutex, deadline)
-                                         : REAL(pthread_cond_clockwait)(condition, mutex, clock, deadline);
-    if (is_checked)
-        on_condition_wait_ends(&call);
+    int error;
+    pthread_cleanup_push(on_condition_wait_ends, is_checked ? &call : NULL);
+    error = !deadline                ? REAL(pthread_cond_wait)(condition, mutex)
+            : clock == DEFAULT_CLOCK ? REAL(pthread_cond_timedwait)(condition, mutex, deadline)
+                                     : REAL(pthread_cond_clockwait)(condition, mutex, clock, deadline);
+    pthread_cleanup_pop(true);
     return error;
 }
 

@@ -42,7 +42,7 @@ const struct rule lock_rules[] = {
     {"lock-cycle", "",
      "{locks} locks are taken in orders that form a cycle. This would deadlock: "
      "{*step?{@stepper} takes {held}|, }; then {*step?{@stepper} waits for {wanted}|, }",
-     .help = "{@one-order}"},
+     .help = "{@one-order} If a lock was made anew in an old one's memory, call pthread_mutex_destroy on the old one."},
 
     {"deadlocked-threads", "function",
      "{function}: {threads} threads have deadlocked: "

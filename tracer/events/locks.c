@@ -3,6 +3,7 @@
 #include "tracer/checks/locks/callback_locks.h"
 #include "tracer/checks/locks/checks.h"
 #include "tracer/checks/locks/waiting.h"
+#include "tracer/events/threads.h"
 #include "tracer/model/threads/wait_graph.h"
 
 #include <sys/single_threaded.h>
@@ -228,10 +229,13 @@ void on_lock_timed_wait(struct lock_call *call)
 static void begin_condition_wait(struct lock_call *call, bool is_timed)
 {
     struct thread *thread = call->thread;
-    if (!held_find(thread, call->hold.lock))
+    if (!held_find(thread, call->hold.lock)) {
         check_unlisted_unlock(call);
-    else if (locks_of(thread)->count > 1)
+    } else if (locks_of(thread)->count > 1) { /* however the wait ends, it needs the lock again */
         check_chain(call);
+        lock_call_place(call);
+        wait_graph_set(thread, &(struct endless_wait){call->function, call->hold.place, .wanted = call->hold});
+    }
     if (process.options.deep)
         handover_lock_released(thread, &call->hold);
     if (!is_timed)
@@ -244,10 +248,12 @@ void on_condition_wait(struct lock_call *call, const void *condition, bool is_ti
     UNOBSERVED(call->thread, begin_condition_wait(call, is_timed));
 }
 
-void on_condition_wait_ends(struct lock_call *call)
+void on_condition_wait_ends(void *argument)
 {
-    STORE(model_of(call->thread)->waits_on, NULL);
-    waiting_end(call->thread);
+    struct lock_call *call = argument;
+    if (!call)
+        return;
+    on_wait_ends(call->thread);
     if (process.options.deep)
         handover_lock_taken(call->thread, &call->hold);
 }

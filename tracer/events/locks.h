@@ -100,7 +100,7 @@ void on_lock_timed_wait(struct lock_call *call);
 
 /* Around a wait on a condition, which lets go of the lock and takes it again, also if the thread is cancelled. */
 void on_condition_wait(struct lock_call *call, const void *condition, bool is_timed);
-void on_condition_wait_ends(struct lock_call *call);
+void on_condition_wait_ends(void *call); /* a clean-up handler; takes NULL */
 
 /* An initializer has returned. C++ makes a future ready in one. */
 void on_initialized(struct lock_call *call);

@@ -478,6 +478,41 @@ SCENARIO(initializer_needs_the_waiters_lock)
     initialize();
 }
 
+static void signal_then_lock_a(void)
+{
+    LOCK(&b);
+    CK(pthread_cond_signal(&condition));
+    lock_a();
+}
+
+SCENARIO(condition_needs_its_mutex_back)
+{
+    LOCK(&a);
+    LOCK(&b);
+    spawn(signal_then_lock_a);
+    for (;;)
+        CK(pthread_cond_wait(&condition, &b));
+}
+
+static void write_rw(void)
+{
+    CK(pthread_rwlock_wrlock(&rw));
+}
+
+SCENARIO(reader_behind_a_waiting_writer)
+{
+    rw = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+    CK(pthread_barrier_init(&barrier, NULL, 2));
+    LOCK(&a);
+    spawn(read_then_lock_a);
+    pthread_barrier_wait(&barrier);
+    spawn(write_rw);
+    for (;; nap(10)) { /* until it comes after the writer */
+        CK(pthread_rwlock_rdlock(&rw));
+        unlock_rw();
+    }
+}
+
 SCENARIO(join_under_its_lock)
 {
     LOCK(&a);
