@@ -49,16 +49,24 @@ void errors_put_back(struct error_state saved)
     errno = saved.number;
 }
 
+/* Not strncmp: other sanitizers hook that, and call dlsym before their hooks work. */
+static bool has_prefix(const char *name, const char *prefix)
+{
+    while (*prefix && *name == *prefix)
+        name++, prefix++;
+    return !*prefix;
+}
+
 /* Before glibc 2.36, RTLD_NEXT finds the oldest version of a function, and these have changed since. */
 static void *current_version(const char *name, void *symbol)
 {
     static const struct {
-        const char *name, *oldest, *current;
+        const char *prefix, *oldest, *current;
     } changed[] = {{"posix_spawn", OLDEST_GLIBC_VERSION, "GLIBC_2.15"},
-                   {"posix_spawnp", OLDEST_GLIBC_VERSION, "GLIBC_2.15"},
-                   {"quick_exit", "GLIBC_2.10", "GLIBC_2.24"}};
-    for (size_t i = 0; i < COUNT_OF(changed); i++)
-        if (!strcmp(name, changed[i].name) && symbol == dlvsym(RTLD_NEXT, name, changed[i].oldest))
+                   {"quick_exit", "GLIBC_2.10", "GLIBC_2.24"},
+                   {"pthread_cond_", OLDEST_GLIBC_VERSION, "GLIBC_2.3.2"}};
+    for (size_t i = 0; i < COUNT_OF(changed) && !has_prefix(name, "pthread_cond_clockwait"); i++)
+        if (has_prefix(name, changed[i].prefix) && symbol == dlvsym(RTLD_NEXT, name, changed[i].oldest))
             return dlvsym(RTLD_NEXT, name, changed[i].current);
     return symbol;
 }
@@ -82,13 +90,21 @@ void *definition_in(const char *library, const char *name)
     return module_is_ours((uintptr_t)symbol) ? NULL : symbol;
 }
 
-__attribute__((constructor)) static void resolve_next_definitions(void)
+void next_definitions_resolve(void)
 {
     extern struct next_definition __start_next_definitions[] __attribute__((visibility("hidden")));
     extern struct next_definition __stop_next_definitions[] __attribute__((visibility("hidden")));
     struct error_state saved = errors_set_aside();
     for (struct next_definition *next = __start_next_definitions; next < __stop_next_definitions; next++)
-        STORE(next->symbol, current_version(next->name, next_definition(next->name)));
+        if (!LOAD(next->symbol))
+            STORE(next->symbol, current_version(next->name, real_dlsym(RTLD_NEXT, next->name)));
+    errors_put_back(saved);
+}
+
+__attribute__((constructor)) static void prepare_hooks(void)
+{
+    next_definitions_resolve();
+    struct error_state saved = errors_set_aside();
     char *loader_error = dlvsym(RTLD_NEXT, "__libc_dlerror_result", "GLIBC_PRIVATE");
     errors_put_back(saved);
     if (loader_error)
@@ -125,14 +141,6 @@ static struct answer answer_for_scope(void *handle, struct entry *entry, const v
     if (finds_ours && !entry_resolve(entry, caller))
         return (struct answer){.symbol = unless_absent(entry, caller)};
     return (struct answer){.ask_instead = next_dlsym()};
-}
-
-/* Not strncmp: other sanitizers hook that, and call dlsym before their hooks work. */
-static bool has_prefix(const char *name, const char *prefix)
-{
-    while (*prefix && *name == *prefix)
-        name++, prefix++;
-    return !*prefix;
 }
 
 static struct answer answer_for_unknown(void *handle, const char *name)

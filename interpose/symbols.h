@@ -13,13 +13,14 @@ struct next_definition {
     void *symbol;
 };
 
-/* The definition that a hook on the C library hides: another tool's, or the library's own. All are looked up at
- * start-up, since a hook may run in a signal handler, after vfork, or while another thread is in dlopen. */
+/* The definition that a hook on the C library hides: another tool's, or the library's own. All are looked up together
+ * at start-up, since a hook may run in a signal handler, after vfork, or while another thread is in dlopen. */
+void next_definitions_resolve(void) __attribute__((cold));
 #define NEXT(function)                                                                                         \
     (__extension__({                                                                                           \
         static struct next_definition next __attribute__((section("next_definitions"))) = {.name = #function}; \
         if (unlikely(!LOAD(next.symbol)))                                                                      \
-            STORE(next.symbol, next_definition(next.name));                                                    \
+            next_definitions_resolve();                                                                        \
         (__typeof__(function) *)LOAD(next.symbol);                                                             \
     }))
 

@@ -1,8 +1,6 @@
 /* C11's names for the pthread locks. glibc's own go straight to its internals, past our hooks. */
-#include "interpose/symbols.h"
 #include "interpose/system/mutexes.h"
 
-#include <errno.h>
 #include <threads.h>
 
 static int status_of(int error)

@@ -5,14 +5,13 @@ int condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t 
                    struct called called)
 {
     struct lock_call call;
-    bool is_checked = mutex_call_begin(&call, mutex, called);
-    if (is_checked)
+    if (mutex_call_begin(&call, mutex, called))
         on_condition_wait(&call, condition, deadline != NULL);
     int error;
-    pthread_cleanup_push(on_condition_wait_ends, is_checked ? &call : NULL);
-    error = !deadline                ? REAL(pthread_cond_wait)(condition, mutex)
-            : clock == DEFAULT_CLOCK ? REAL(pthread_cond_timedwait)(condition, mutex, deadline)
-                                     : REAL(pthread_cond_clockwait)(condition, mutex, clock, deadline);
+    pthread_cleanup_push(on_condition_wait_ends, &call);
+    error = !deadline                ? NEXT(pthread_cond_wait)(condition, mutex)
+            : clock == DEFAULT_CLOCK ? NEXT(pthread_cond_timedwait)(condition, mutex, deadline)
+                                     : NEXT(pthread_cond_clockwait)(condition, mutex, clock, deadline);
     pthread_cleanup_pop(true);
     return error;
 }
@@ -38,24 +37,24 @@ EXPORTED int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *
 
 EXPORTED int pthread_cond_init(pthread_cond_t *condition, const pthread_condattr_t *attributes)
 {
-    return REAL(pthread_cond_init)(condition, attributes);
+    return NEXT(pthread_cond_init)(condition, attributes);
 }
 
 EXPORTED int pthread_cond_destroy(pthread_cond_t *condition)
 {
-    return REAL(pthread_cond_destroy)(condition);
+    return NEXT(pthread_cond_destroy)(condition);
 }
 
 EXPORTED int pthread_cond_signal(pthread_cond_t *condition)
 {
     if (locking_thread())
         on_condition_signal(condition);
-    return REAL(pthread_cond_signal)(condition);
+    return NEXT(pthread_cond_signal)(condition);
 }
 
 EXPORTED int pthread_cond_broadcast(pthread_cond_t *condition)
 {
     if (locking_thread())
         on_condition_signal(condition);
-    return REAL(pthread_cond_broadcast)(condition);
+    return NEXT(pthread_cond_broadcast)(condition);
 }

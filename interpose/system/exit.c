@@ -5,19 +5,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static void (*next_exit)(int);
-
-/* Now, since _exit is called where dlsym must not be: in signal handlers and after vfork. */
-__attribute__((constructor)) static void resolve_exit(void)
-{
-    next_exit = next_definition("_exit");
-}
-
 EXPORTED void _exit(int status)
 {
     status = on_immediate_exit(status);
-    if (next_exit)
-        next_exit(status);
+    NEXT(_exit)(status);
     process_end_now(status);
 }
 

@@ -1,7 +1,6 @@
 /* Hooks on pthread mutexes. They read glibc's fields, which the static initializers make part of its ABI. */
 #include "interpose/system/mutexes.h"
 
-#include <errno.h>
 #include <linux/futex.h>
 #include <sys/single_threaded.h>
 
@@ -39,19 +38,13 @@ bool mutex_call_begin(struct lock_call *call, pthread_mutex_t *mutex, struct cal
     const struct lock_type *types = kind & ROBUST              ? robust_types
                                     : kind & BETWEEN_PROCESSES ? shared_types
                                                                : private_types;
+    call->thread = NULL;
     return kind != DESTROYED && lock_call_begin(call, &types[kind & TYPE_BITS], mutex, called.function, called.caller);
-}
-
-ALWAYS_INLINE int note_if_taken(struct lock_call *call, int error)
-{
-    if (!error || error == EOWNERDEAD)
-        on_locked(call);
-    return error;
 }
 
 static int attempt(void *mutex, const struct timespec *deadline)
 {
-    return REAL(pthread_mutex_timedlock)(mutex, deadline);
+    return NEXT(pthread_mutex_timedlock)(mutex, deadline);
 }
 
 /* A trylock must not come first on a robust mutex: on one that is beyond recovery, glibc's leaves it locked. */
@@ -59,10 +52,10 @@ __attribute__((noinline)) int mutex_lock(pthread_mutex_t *mutex, struct called c
 {
     struct lock_call call;
     if (!mutex_call_begin(&call, mutex, called))
-        return REAL(pthread_mutex_lock)(mutex);
+        return NEXT(pthread_mutex_lock)(mutex);
     on_lock_wanted(&call.hold);
-    int error = call.hold.type->outlives_owner ? EBUSY : REAL(pthread_mutex_trylock)(mutex);
-    return note_if_taken(&call, error == EBUSY || error == EDEADLK ? on_lock_wait(&call, attempt) : error);
+    int error = call.hold.type->outlives_owner ? EBUSY : NEXT(pthread_mutex_trylock)(mutex);
+    return on_lock_attempted(&call, error == EBUSY || error == EDEADLK ? on_lock_wait(&call, attempt) : error);
 }
 
 /* Whether taking it cannot fail, and is not expected to wait. */
@@ -83,8 +76,8 @@ static __attribute__((noinline)) int lock_nested(pthread_mutex_t *mutex, struct 
     if (likely(nesting_is_routine(thread, &hold))) {
         held_push(thread, &hold);
         if (__libc_single_threaded) /* then glibc's lock needs no atomic instruction, unlike its trylock */
-            return real_locks.pthread_mutex_lock(mutex);
-        if (likely(real_locks.pthread_mutex_trylock(mutex) == 0))
+            return NEXT(pthread_mutex_lock)(mutex);
+        if (likely(NEXT(pthread_mutex_trylock)(mutex) == 0))
             return 0;
         locks_of(thread)->count--;
     }
@@ -97,17 +90,16 @@ static int (*next_lock)(pthread_mutex_t *) = lock_at_first, (*next_unlock)(pthre
 
 static int lock_at_first(pthread_mutex_t *mutex)
 {
-    STORE(next_lock, REAL(pthread_mutex_lock));
+    STORE(next_lock, NEXT(pthread_mutex_lock));
     return next_lock(mutex);
 }
 
 static int unlock_at_first(pthread_mutex_t *mutex)
 {
-    STORE(next_unlock, REAL(pthread_mutex_unlock));
+    STORE(next_unlock, NEXT(pthread_mutex_unlock));
     return next_unlock(mutex);
 }
 
-/* Locking is routine only after many calls, so the real functions are known by then. */
 EXPORTED int pthread_mutex_lock(pthread_mutex_t *mutex)
 {
     struct thread *thread = locking_thread();
@@ -119,7 +111,7 @@ EXPORTED int pthread_mutex_lock(pthread_mutex_t *mutex)
         return lock_nested(mutex, thread, CALLER);
     struct hold hold = plain_hold(mutex, CALLER);
     held_push(thread, &hold);
-    return real_locks.pthread_mutex_lock(mutex);
+    return next_lock(mutex);
 }
 
 __attribute__((noinline)) int mutex_unlock(pthread_mutex_t *mutex, struct called called)
@@ -127,7 +119,7 @@ __attribute__((noinline)) int mutex_unlock(pthread_mutex_t *mutex, struct called
     struct lock_call call;
     if (mutex_call_begin(&call, mutex, called))
         on_unlock(&call);
-    return REAL(pthread_mutex_unlock)(mutex);
+    return NEXT(pthread_mutex_unlock)(mutex);
 }
 
 EXPORTED int pthread_mutex_unlock(pthread_mutex_t *mutex)
@@ -141,34 +133,23 @@ EXPORTED int pthread_mutex_unlock(pthread_mutex_t *mutex)
 int mutex_try(pthread_mutex_t *mutex, struct called called)
 {
     struct lock_call call;
-    int error = REAL(pthread_mutex_trylock)(mutex);
-    if (error == EBUSY || !mutex_call_begin(&call, mutex, called))
-        return error;
+    mutex_call_begin(&call, mutex, called);
     call.may_give_up = true;
-    return note_if_taken(&call, error);
+    return on_lock_attempted(&call, NEXT(pthread_mutex_trylock)(mutex));
 }
 
 EXPORTED int pthread_mutex_trylock(pthread_mutex_t *mutex)
 {
-    struct thread *thread = idle_locking_thread();
-    if (!thread || !is_plain_and_free(mutex))
-        return mutex_try(mutex, CALLED);
-    struct hold hold = plain_hold(mutex, CALLER);
-    int error = real_locks.pthread_mutex_trylock(mutex);
-    if (likely(!error))
-        held_push(thread, &hold);
-    return error;
+    return mutex_try(mutex, CALLED);
 }
 
 int mutex_lock_until(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *deadline, struct called called)
 {
     struct lock_call call;
-    bool is_checked = mutex_call_begin(&call, mutex, called);
-    if (is_checked)
-        on_lock_timed_wait(&call);
-    int error = clock == DEFAULT_CLOCK ? REAL(pthread_mutex_timedlock)(mutex, deadline)
-                                       : REAL(pthread_mutex_clocklock)(mutex, clock, deadline);
-    return is_checked ? note_if_taken(&call, error) : error;
+    mutex_call_begin(&call, mutex, called);
+    on_lock_timed_wait(&call);
+    return on_lock_attempted(&call, clock == DEFAULT_CLOCK ? NEXT(pthread_mutex_timedlock)(mutex, deadline)
+                                                           : NEXT(pthread_mutex_clocklock)(mutex, clock, deadline));
 }
 
 EXPORTED int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *deadline)
@@ -183,7 +164,7 @@ EXPORTED int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock, co
 
 EXPORTED int pthread_mutex_init(pthread_mutex_t *mutex, const pthread_mutexattr_t *attributes)
 {
-    int error = REAL(pthread_mutex_init)(mutex, attributes);
+    int error = NEXT(pthread_mutex_init)(mutex, attributes);
     if (!error)
         on_lock_create(mutex);
     return error;
@@ -194,11 +175,10 @@ __attribute__((noinline)) int mutex_destroy(pthread_mutex_t *mutex, struct calle
     struct lock_call call;
     if (mutex_call_begin(&call, mutex, called))
         on_lock_destroy(&call);
-    return REAL(pthread_mutex_destroy)(mutex);
+    return NEXT(pthread_mutex_destroy)(mutex);
 }
 
 EXPORTED int pthread_mutex_destroy(pthread_mutex_t *mutex)
 {
-    return locking_thread() || !LOAD(real_locks.pthread_mutex_destroy) ? mutex_destroy(mutex, CALLED)
-                                                                       : real_locks.pthread_mutex_destroy(mutex);
+    return locking_thread() ? mutex_destroy(mutex, CALLED) : NEXT(pthread_mutex_destroy)(mutex);
 }

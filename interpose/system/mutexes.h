@@ -1,7 +1,7 @@
 /* What the hooks on mutexes share with those on conditions and C11's names for both. */
 #ifndef INTERPOSE_SYSTEM_MUTEXES_H
 #define INTERPOSE_SYSTEM_MUTEXES_H
-#include "interpose/system/real_locks.h"
+#include "interpose/symbols.h"
 #include "tracer/events/threads.h"
 
 /* The program's call, as reports name it. */

@@ -51,7 +51,7 @@ static void run_routine(void)
 {
     struct attempt *attempt = latest_attempt;
     on_lock_wait_ends(&attempt->call);
-    on_locked(&attempt->call);
+    on_lock_attempted(&attempt->call, 0);
     run_unwindably(attempt->routine);
     on_initialized(&attempt->call);
 }
@@ -60,12 +60,12 @@ static __attribute__((noinline)) int run_checked(pthread_once_t *control, void (
 {
     struct attempt attempt = {.routine = routine};
     if (!lock_call_begin(&attempt.call, &type, control, called.function, called.caller))
-        return REAL(pthread_once)(control, routine);
+        return NEXT(pthread_once)(control, routine);
     if (LOAD(*control) & RUNNING)
         on_lock_blocks(&attempt.call);
     struct attempt *interrupted = latest_attempt; /* by a signal handler */
     latest_attempt = &attempt;
-    int error = REAL(pthread_once)(control, run_routine);
+    int error = NEXT(pthread_once)(control, run_routine);
     latest_attempt = interrupted;
     on_lock_wait_ends(&attempt.call);
     return error;
@@ -74,7 +74,7 @@ static __attribute__((noinline)) int run_checked(pthread_once_t *control, void (
 int run_once(pthread_once_t *control, void (*routine)(void), struct called called)
 {
     if (likely(LOAD(*control) & DONE))
-        return REAL(pthread_once)(control, routine);
+        return NEXT(pthread_once)(control, routine);
     return run_checked(control, routine, called);
 }
 

@@ -222,7 +222,8 @@ int on_lock_wait(struct lock_call *call, int (*attempt)(void *lock, const struct
 void on_lock_timed_wait(struct lock_call *call)
 {
     call->may_give_up = true;
-    UNOBSERVED(call->thread, check_relock(call));
+    if (call->thread)
+        UNOBSERVED(call->thread, check_relock(call));
 }
 
 /* The lock stays listed, which is right if the thread is cancelled. Meanwhile the lock itself tells the truth. */
@@ -251,7 +252,7 @@ void on_condition_wait(struct lock_call *call, const void *condition, bool is_ti
 void on_condition_wait_ends(void *argument)
 {
     struct lock_call *call = argument;
-    if (!call)
+    if (!call->thread)
         return;
     on_wait_ends(call->thread);
     if (process.options.deep)

@@ -3,7 +3,7 @@
  *     if (!lock_call_begin(&call, &type, lock, __func__, caller)) just forward it;
  *     call.hold.is_shared = ...; call.may_give_up = ...;
  *     if (the lock cannot be had at once) { on_lock_blocks(&call); wait for it; on_lock_wait_ends(&call); }
- *     if (it was taken) on_locked(&call);
+ *     return on_lock_attempted(&call, error);
  *
  * and calls on_unlock or on_lock_destroy before it forwards those. All of them keep errno. An adapter whose lock is a
  * pthread mutex underneath leaves it to the pthread hooks, or has in_driver set while it forwards. */
@@ -31,14 +31,13 @@ ALWAYS_INLINE struct thread *locking_thread(void)
     return likely(thread && !thread->in_driver) ? thread : NULL;
 }
 
+/* Whether the call is checked. One that is not may still be given to on_lock_timed_wait and on_lock_attempted. */
 ALWAYS_INLINE bool lock_call_begin(struct lock_call *call, const struct lock_type *type, const void *lock,
                                    const char *function, const void *caller)
 {
-    struct thread *thread = locking_thread();
-    if (unlikely(!thread || !process.checking || interrupts_own_work()))
-        return false;
+    struct thread *thread = likely(process.checking && !interrupts_own_work()) ? locking_thread() : NULL;
     *call = (struct lock_call){thread, function, caller, .hold = {lock, type, .place = place_of_address(caller)}};
-    return true;
+    return thread;
 }
 
 /* A new lock is made at this address. */
@@ -77,12 +76,16 @@ ALWAYS_INLINE bool locking_is_routine(const struct thread *thread)
 
 void on_locked_slowly(struct lock_call *call);
 
-ALWAYS_INLINE void on_locked(struct lock_call *call)
+/* Takes and returns the result of an attempt to get the lock: 0, or an errno value. */
+ALWAYS_INLINE int on_lock_attempted(struct lock_call *call, int error)
 {
+    if (!call->thread || (error && error != EOWNERDEAD))
+        return error;
     if (likely(locking_is_routine(call->thread) && !locks_of(call->thread)->count))
         held_push(call->thread, &call->hold);
     else
         on_locked_slowly(call);
+    return error;
 }
 
 void on_unlock(struct lock_call *call);
@@ -100,21 +103,13 @@ void on_lock_timed_wait(struct lock_call *call);
 
 /* Around a wait on a condition, which lets go of the lock and takes it again, also if the thread is cancelled. */
 void on_condition_wait(struct lock_call *call, const void *condition, bool is_timed);
-void on_condition_wait_ends(void *call); /* a clean-up handler; takes NULL */
+void on_condition_wait_ends(void *call); /* a clean-up handler, also for a call that is not checked */
 
 /* An initializer has returned. C++ makes a future ready in one. */
 void on_initialized(struct lock_call *call);
 
-/* Shortcuts for the hottest wrappers, which do all that on_locked and on_unlock would. */
-
-/* The thread, if it holds no lock and locking is routine. Then held_push stands for on_locked. */
-ALWAYS_INLINE struct thread *idle_locking_thread(void)
-{
-    struct thread *thread = locking_thread();
-    return likely(thread && locking_is_routine(thread) && !locks_of(thread)->count) ? thread : NULL;
-}
-
-/* If so, and locking is routine, held_push stands for on_locked. */
+/* Short cuts for the hottest wrappers. If locking is routine and the thread holds no lock, or the first of these says
+ * so, held_push stands for on_lock_attempted. The second stands for on_unlock if it returns true. */
 ALWAYS_INLINE bool nesting_is_routine(struct thread *thread, const struct hold *wanted)
 {
     uint64_t chain = chain_start();

@@ -24,8 +24,9 @@ static bool waits_for(const struct thread *waiter, struct thread *other)
     const struct endless_wait *wait = wait_of(waiter);
     if (waiter == other || !LOAD(other->system_id))
         return false;
-    if (wait->wanted.is_shared && wait->wanted.type->writers_first && wait_of(other)->wanted.lock == wait->wanted.lock)
-        return !wait_of(other)->wanted.is_shared;
+    /* One that waits for the same lock does not hold it, although in a condition wait it has it listed. */
+    if (wait->wanted.lock && wait_of(other)->wanted.lock == wait->wanted.lock)
+        return wait->wanted.is_shared && wait->wanted.type->writers_first && !wait_of(other)->wanted.is_shared;
     if (wait->wanted.lock)
         return held_against(other, &wait->wanted) || lock_owner(&wait->wanted) == other->system_id;
     return wait->joined && !model_of(waiter)->may_be_cancelled && pthread_equal(wait->joined, other->id);
