@@ -108,7 +108,7 @@ static inline struct object *live_object(struct call *call, const struct object_
         return result;                                                                       \
     }
 
-/* Classifies a function that takes no handle whose life we follow, and orders nothing. */
+/* Classifies a function that takes no handle that we follow, and orders nothing. */
 #define NEEDS_NO_CHECK(api, name) DEFINE_ENTRY(api, name, NULL, false)
 
 #endif

@@ -55,10 +55,8 @@ enum { WATCHPOINTS_FOR_A_PLACE = 100 }; /* borrows: setting watchpoints takes ma
 /* --deep */
 enum { GUARD_BYTES = 4096 }; /* a whole page, so that padding keeps every alignment up to that */
 enum { FRONT_SLACK_BYTES = 64 << 10, BACK_SLACK_BYTES = 256 << 10 }; /* spare addresses around a buffer's guards */
-enum {
-    MOST_SLACK_BYTES = 128 << 20,
-    ALWAYS_SLACK_FROM_BYTES = 2 << 20
-};                                                                     /* the first is for smaller buffers together */
+enum { ALWAYS_SLACK_FROM_BYTES = 2 << 20 };
+enum { MOST_SLACK_BYTES = 128 << 20 };                                 /* of all smaller buffers together */
 enum { MOST_SAMPLES = 256, LARGEST_SAMPLE_MEGABYTES = 64 };            /* of one launch */
 enum { MOST_COPIED_BYTES = 512 << 20 };                                /* of all pending launches */
 enum { SMALLEST_PINNED_BYTES = 4 << 20, MOST_PINNED_BYTES = 1 << 30 }; /* of one context */

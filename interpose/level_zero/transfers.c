@@ -42,7 +42,7 @@ static void write_timestamps(struct call *call, void *results, const size_t *off
     }
 }
 
-/* It is meant to differ from the list's, so only its life is checked. */
+/* It is meant to differ from the list's, so it is only checked for a use after release. */
 static void use_source_context(struct call *call, ze_context_handle_t handle)
 {
     struct object *context = object_find(call->thread, &ze_contexts, handle);

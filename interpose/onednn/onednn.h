@@ -63,7 +63,7 @@ struct onednn_row {
     struct map targets; /* by the module that calls it */
 };
 
-/* Which real function a row stands for. A process may hold several copies of oneDNN, each with its own users. */
+/* Which real function a row stands for. A process may hold several copies of oneDNN, each with its own callers. */
 struct onednn_target {
     void *real;
     const void *library;

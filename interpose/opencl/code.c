@@ -2,6 +2,7 @@
  * build would show in its options, binaries and queries. So the source is built once more, in a program of ours. */
 #include "interpose/opencl/code.h"
 
+#include "tracer/os/array.h"
 #include "tracer/os/roomy_stack.h"
 
 #include <string.h>
@@ -136,18 +137,18 @@ static cl_program build_unit(const struct cl_code *code, struct unit *unit, cl_c
 
 static cl_program build_linked(const struct cl_code *code, cl_context context)
 {
-    cl_program *parts = NULL, linked = NULL;
-    uint32_t count = 0, capacity = 0;
+    ARRAY(cl_program) parts = {0};
     for (struct unit *unit = code->units; unit; unit = unit->next) {
-        parts = arena_grow(parts, sizeof *parts, count, &capacity);
-        parts[count] = build_unit(code, unit, context, true);
-        count += parts[count] != NULL;
+        cl_program part = build_unit(code, unit, context, true);
+        if (part)
+            *ARRAY_NEXT(parts) = part;
     }
-    if (count)
-        linked = DRIVER(clLinkProgram)(context, 1, &code->device, NULL, count, parts, NULL, NULL, NULL);
-    while (count)
-        DRIVER(clReleaseProgram)(parts[--count]);
-    arena_free(parts, capacity * sizeof *parts);
+    cl_program linked = NULL;
+    if (parts.count)
+        linked = DRIVER(clLinkProgram)(context, 1, &code->device, NULL, parts.count, parts.at, NULL, NULL, NULL);
+    ARRAY_EACH (part, parts)
+        DRIVER(clReleaseProgram)(*part);
+    ARRAY_FREE(parts);
     return linked;
 }
 

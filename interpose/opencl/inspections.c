@@ -9,10 +9,9 @@ struct cl_launch {
     struct inspection *inspection;
     struct cl_pinned_pool *pool; /* until the copies are back */
     cl_command_queue queue;
-    cl_event own; /* the launch's */
-    ARRAY(cl_event)
-    chain;            /* of all our commands and the launch, in order. PoCL crashes if one fails that nobody holds */
-    cl_event *wanted; /* where the program wants an event, or NULL */
+    cl_event own;          /* the launch's */
+    ARRAY(cl_event) chain; /* of the launch and our commands. PoCL crashes if one fails that nobody holds */
+    cl_event *wanted;      /* where the program wants an event, or NULL */
     bool is_refused;
     bool has_failed;      /* atomic, as is the next */
     uint32_t notices_due; /* from the driver */
@@ -188,10 +187,10 @@ static bool copy(struct cl_launch *launch, const struct sample *sample, void *in
  * the host may write meanwhile. */
 static void copy_before(struct cl_launch *launch)
 {
-    bool is_gated = launch->inspection->is_gated;
+    bool is_blocked = launch->inspection->is_blocked;
     LIST_EACH (struct sample, sample, launch->inspection->samples, in_inspection)
         if (sample->kind == SAMPLE_GUARD && !sample->host_may_write)
-            sample->is_taken = copy(launch, sample, NULL, !is_gated);
+            sample->is_taken = copy(launch, sample, NULL, !is_blocked);
     LIST_EACH (struct sample, sample, launch->inspection->samples, in_inspection)
         if (sample->kind != SAMPLE_GUARD || sample->host_may_write)
             sample->is_taken = copy(launch, sample, sample->before, true);
@@ -200,13 +199,13 @@ static void copy_before(struct cl_launch *launch)
 /* Intel's runtime fails only the commands that wait for a failed user event directly, so these do too. */
 static void copy_after(struct cl_launch *launch)
 {
-    bool is_gated = launch->inspection->is_gated;
+    bool is_blocked = launch->inspection->is_blocked;
     LIST_EACH (struct sample, sample, launch->inspection->samples, in_inspection)
-        if (!sample->is_taken || !copy(launch, sample, sample->after, is_gated))
+        if (!sample->is_taken || !copy(launch, sample, sample->after, is_blocked))
             on_copy_refused(sample);
     /* A later launch behind the same user event has had its guards written already. */
     LIST_EACH (struct sample, sample, launch->inspection->samples, in_inspection)
-        if (is_gated && sample->kind == SAMPLE_GUARD)
+        if (is_blocked && sample->kind == SAMPLE_GUARD)
             copy(launch, sample, NULL, true);
 }
 

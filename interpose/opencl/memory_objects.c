@@ -1,4 +1,4 @@
-/* The life of buffers, images, pipes and samplers. */
+/* Creating, retaining and releasing buffers, images, pipes and samplers. */
 #include "interpose/opencl/memory_objects.h"
 
 #include "interpose/opencl/deep.h"

@@ -70,7 +70,7 @@ struct inspection *inspection_begin(struct inspection *inspection)
     }
     signature_hold(inspection->origin.signature);
     for (uint32_t i = 0; i < command->wait_count; i++)
-        inspection->is_gated |= event_is_blocked(object_if_alive(command->waits[i]));
+        inspection->is_blocked |= event_is_blocked(object_if_alive(command->waits[i]));
     domain_lock(command->domain);
     command->inspection = inspection;
     LIST_EACH (struct sample, sample, inspection->samples, in_inspection)

@@ -63,7 +63,7 @@ struct inspection {
     const struct inspector *inspector;
     void *data;
     struct list samples;
-    bool is_gated; /* the launch names an event that is blocked */
+    bool is_blocked; /* the launch names an event that is blocked */
     struct origin origin;
     struct object_ref context;
     struct command *command; /* until it is complete or discarded. Guarded by the domain's lock */

@@ -81,14 +81,11 @@ void on_indirect_pointers(struct call *call, struct object *object, const void *
     if (!kernel)
         return;
     lock_take(&kernel->lock);
-    kernel->indirect_count = 0;
+    kernel->indirect.count = 0;
     for (size_t i = 0; i < count; i++) {
         struct object *block = allocation_find(call->thread, pointers[i], false);
-        if (!block)
-            continue;
-        kernel->indirect =
-            arena_grow(kernel->indirect, sizeof *kernel->indirect, kernel->indirect_count, &kernel->indirect_capacity);
-        kernel->indirect[kernel->indirect_count++] = object_ref(block);
+        if (block)
+            *ARRAY_NEXT(kernel->indirect) = object_ref(block);
     }
     lock_drop(&kernel->lock);
 }
@@ -177,8 +174,8 @@ void on_launch(struct call *call, struct object *object, int refusal)
     /* That a kernel of another context has arguments of that context is no second fault. */
     bool is_foreign = call->anchor && call->anchor->context != object->context;
     on_launch_with(call, kernel->signature, is_foreign ? NULL : kernel->arguments, refusal);
-    for (uint32_t i = 0; i < kernel->indirect_count; i++) {
-        struct object *block = object_if_alive(kernel->indirect[i]);
+    ARRAY_EACH (indirect, kernel->indirect) {
+        struct object *block = object_if_alive(*indirect);
         if (block)
             on_access(call, block, region_linear(0, block->bytes), ACCESS_KEEPS, "an indirect pointer");
     }

@@ -50,7 +50,7 @@ static inline bool tools_allow_page_traps(void)
 }
 
 /* They have a quarantine of their own, and must see each free to report a use after it. */
-static inline bool tools_watch_the_heap(void)
+static inline bool tools_track_the_heap(void)
 {
     return other_tools.valgrind || other_tools.sanitizer;
 }

@@ -63,7 +63,7 @@ static bool is_of_only_thread(const struct lock_cycle *cycle)
 }
 
 /* A user cannot change the locks of others' libraries, so those count only where they can hurt this program. */
-static bool is_not_users_concern(const struct lock_cycle *cycle)
+static bool is_private_to_libraries(const struct lock_cycle *cycle)
 {
     return is_wholly_in(cycle, is_runtime) || (is_of_only_thread(cycle) && is_wholly_in(cycle, is_installed));
 }
@@ -152,7 +152,7 @@ void check_lock_order(struct lock_call *call)
         bool adds = held->lock && held->lock != call->hold.lock && !held->type->is_once;
         while (adds) {
             struct lock_cycle *cycle = lock_graph_add(thread, held, &call->hold);
-            bool counts = cycle && hold_is_still_true(thread, held) && !is_not_users_concern(cycle);
+            bool counts = cycle && hold_is_still_true(thread, held) && !is_private_to_libraries(cycle);
             adds = counts && forget_if_replaced(cycle, thread);
             if (counts && !adds)
                 report(cycle);

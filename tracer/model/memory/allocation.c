@@ -159,7 +159,7 @@ struct object *allocation_find(struct thread *thread, const void *pointer, bool 
 
 bool allocation_keep(void *pointer, void (*free_later)(void *))
 {
-    if (free_later && tools_watch_the_heap())
+    if (free_later && tools_track_the_heap())
         return false;
     lock_take(&address_space.lock);
     uintptr_t address = (uintptr_t)pointer;

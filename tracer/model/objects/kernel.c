@@ -36,7 +36,7 @@ void kernel_died(struct object *object)
         return;
     object->as_kernel = NULL;
     struct signature *signature = kernel->signature;
-    arena_free(kernel->indirect, kernel->indirect_capacity * sizeof *kernel->indirect);
+    ARRAY_FREE(kernel->indirect);
     arena_free(kernel, bytes_for(signature));
     signature_drop(signature);
 }

@@ -4,6 +4,7 @@
 #include "tracer/model/objects/object.h"
 #include "tracer/model/objects/signature.h"
 #include "tracer/model/threads/handover.h"
+#include "tracer/os/array.h"
 
 /* One thread's setting of one argument. */
 struct setting {
@@ -35,8 +36,7 @@ struct kernel {
     struct signature *signature;
     uint64_t launches;
     struct kernel_use last_set, last_launch; /* with --deep */
-    struct object_ref *indirect;             /* allocations that it reaches through pointers in memory */
-    uint32_t indirect_count, indirect_capacity;
+    ARRAY(struct object_ref) indirect;       /* allocations that it reaches through pointers in memory */
     struct argument arguments[];
 };
 

@@ -33,7 +33,7 @@ struct callback {
     bool pins_object;        /* the driver hands it to the function, so it stays usable */
     struct command *after;   /* a probe: when the function runs, all that this waits for is complete */
     struct storage *storage; /* when the function runs, no command uses this any more */
-    bool is_of_view;         /* its destruction says nothing about the other users of `storage` */
+    bool is_of_view;         /* its destruction says nothing about what else uses `storage` */
     struct link link;
     struct {
         struct link with_object;
@@ -41,7 +41,7 @@ struct callback {
         struct queue *queue; /* and the serial, of its event's command */
         uint64_t serial;
         bool was_awaited;
-    } locks; /* for checks/callback_locks.c */
+    } locks; /* for checks/locks/callback_locks.c */
 };
 
 /* The callbacks that have yet to run or to return, other than notices. */

@@ -9,8 +9,7 @@ enum arc_end { HELD, WANTED };
 
 struct vertex {
     const void *lock;
-    struct rank
-        *rank; /* no arc leads to a lower one, so all locks of a cycle have the same. NULL before its first arc */
+    struct rank *rank;           /* no arc leads to a lower one, so a cycle has one. NULL before any arc */
     ARRAY(struct arc *) arcs[2]; /* by the end that this is */
     uint32_t seen_in[2];         /* the last search that reached it, by the end that it leaves vertices from */
     const struct lock_type *type;
