@@ -316,20 +316,18 @@ def test_what_a_running_thread_holds_at_exit_is_a_warning_unless_it_piles_up(int
     ("words", "count", "severity"),
     [
         *(("condition,sleeps", 900, "warning"), ("condition,parks", 900, "warning"), ("semaphore,parks", 5, "warning")),
-        *(
-            ("polled,sleeps", 5, "warning"),
-            ("atomic,begun,sleeps", 900, "warning"),
-            ("atomic,begun,parks", 5, "warning"),
-        ),
-        *(
-            ("condition,ended,parks", 5, "warning"),
-            ("condition,producer", 5, "warning"),
-            ("condition,idle", 1, "error"),
-        ),
+        *(("polled,sleeps", 5, "warning"), ("atomic,sleeps", 5, "warning"), ("atomic,sleeps", 900, "error")),
+        *(("atomic,begun,sleeps", 900, "warning"), ("atomic,begun,parks", 5, "warning")),
+        *(("condition,ended,parks", 5, "warning"), ("condition,producer", 5, "warning")),
+        ("condition,idle", 1, "error"),
     ],
 )
 def test_a_handle_that_may_wait_in_a_queue_of_work_at_exit_is_no_error(interruptions, words, count, severity):
     sanitize([interruptions, "exit_beside_a_queue_of_work", words, count]).only("handle-leak", severity)
+
+
+def test_buffers_in_a_pipe_behind_the_workers_first_one_are_no_error(interruptions):
+    assert sanitize([interruptions, "exit_beside_a_pipe_of_buffers"]).only("handle-leak", "warning")["count"] == 3
 
 
 def test_a_busy_thread_is_no_excuse_for_a_leak_at_an_address_that_it_has_given_up(interruptions):

@@ -294,6 +294,31 @@ SCENARIO(exit_beside_a_queue_of_work)
     nap(100);
 }
 
+static int jobs[2];
+
+static void *work_through_pipe(void *unused)
+{
+    size_t bytes;
+    for (cl_mem buffer; read(jobs[0], &buffer, sizeof buffer) > 0; CK(clReleaseMemObject(buffer))) {
+        CK(clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof bytes, &bytes, NULL));
+        work.taken++;
+        nap(60000);
+    }
+    return unused;
+}
+
+SCENARIO(exit_beside_a_pipe_of_buffers)
+{
+    e = env_open();
+    CK(pipe(jobs));
+    start(work_through_pipe, 0, 0);
+    for (volatile int i = 0; i < 3; i++) /* not unrolled, so that all come from one place */
+        NEED(write(jobs[1], (cl_mem[]){new_buffer(&e, 0)}, sizeof(cl_mem)) > 0);
+    env_close(&e);
+    while (!work.taken)
+        nap(1);
+}
+
 static void *wait_then_release(void *unused)
 {
     CK(clWaitForEvents(1, &gate));

@@ -15,7 +15,7 @@ enum { SETTLING_NAPS = 30, NAP_NANOSECONDS = 1000000 };
 struct running {
     const struct thread *thread;
     bool is_busy; /* else it waits for another thread of the program, as those of a pool do between jobs */
-    bool has_used_handles;
+    bool has_used_handles, has_taken_any;
 };
 
 static ARRAY(struct running) threads;         /* other than the caller, and the idle ones of drivers */
@@ -73,9 +73,11 @@ static void look_at(struct running *running, unsigned *naps)
         if (!site)
             continue;
         running->has_used_handles = true;
-        if (LOAD(object->references) && running->is_busy) /* a released one's handle may be another's by now */
+        running->has_taken_any |= has_taken_from(thread, object);
+        bool is_in_use = running->is_busy && LOAD(object->references); /* a released handle may be another's by now */
+        if (is_in_use)
             add_once(&by_use, (uintptr_t)object->handle, running);
-        if (has_taken_from(thread, object))
+        if (has_taken_from(thread, object) || (is_in_use && object->created_by != thread->number))
             add_once(&by_place, (uintptr_t)site->first_of_place, running);
     }
 }
@@ -120,6 +122,12 @@ static bool may_work_for(const struct running *running, const struct stack *crea
     return running->has_used_handles;
 }
 
+/* By atomics or a pipe, work is handed over with no sign. Only a thread that is seen to do other work gets none. */
+static bool may_be_fed_unseen(const struct running *running)
+{
+    return !running->has_used_handles || running->has_taken_any;
+}
+
 /* A queue of work is out of sight, but not all that goes with one. Its worker has taken other handles of the place, or
  * has yet to hear the creator's last signal, or polls under a lock. One that waits for that signal has seen the queue. */
 static struct releaser worker_for(const struct object *object)
@@ -130,10 +138,12 @@ static struct releaser worker_for(const struct object *object)
     bool has_shared = signal || !creator || locks_of(creator)->stacks_taken;
     const struct running *worker = map_find(&by_place, (uintptr_t)object->site->first_of_place);
     bool has_backlog = is_unheard || (worker && worker->is_busy);
-    ARRAY_EACH (running, threads)
-        if (!worker && running->thread != creator && (is_unheard || (has_shared && running->is_busy)) &&
+    ARRAY_EACH (running, threads) {
+        bool may_come_to_it = is_unheard || (running->is_busy && (has_shared || may_be_fed_unseen(running)));
+        if (!worker && running->thread != creator && may_come_to_it &&
             may_work_for(running, object->site->stack->native))
             worker = running;
+    }
     if (!worker)
         return (struct releaser){0};
     return (struct releaser){worker->thread->number, has_backlog ? UINT64_MAX : MOST_HANDLES_IN_WORK};
