@@ -130,10 +130,21 @@ void on_locked_slowly(struct lock_call *call)
         UNOBSERVED(thread, note_acquisition(call));
 }
 
+/* Shared memory may be mapped twice, and a lock in it be taken through one mapping and let go through the other. */
+static struct hold *held_through_other_mapping(struct thread *thread, const struct hold *lock)
+{
+    HELD_EACH (hold, thread)
+        if (hold->lock && hold->type == lock->type && lock->type->between_processes &&
+            ((uintptr_t)hold->lock - (uintptr_t)lock->lock) % PAGE_BYTES == 0 && hold_is_confirmed(thread, lock))
+            return hold;
+    return NULL;
+}
+
 void on_unlock(struct lock_call *call)
 {
     struct thread *thread = call->thread;
     struct hold *listed = held_find(thread, call->hold.lock);
+    listed = listed ? listed : held_through_other_mapping(thread, &call->hold);
     if (unlikely(process.options.deep))
         handover_lock_released(thread, listed ? listed : &call->hold);
     if (!listed)

@@ -462,3 +462,41 @@ STYLE(cancelled_through_a_user_event)
     go.setStatus(-1);
     REQUIRE(fails([&] { done.wait(); }));
 }
+
+STYLE(workers_take_a_kernel_in_turns_and_leave_a_default_in_it)
+{
+    Setup setup;
+    cl::Kernel kernel = setup.kernel("fill");
+    std::mutex mutex;
+    auto work = [&](int value) {
+        cl::Buffer buffer = setup.buffer();
+        for (int round = 0; round < 50; round++, std::this_thread::yield()) {
+            std::lock_guard lock(mutex);
+            fill(setup.queue, kernel, buffer, value);
+            kernel.setArg(1, -value);
+        }
+        REQUIRE(holds(setup.queue, buffer, value));
+    };
+    std::jthread first(work, 1), second(work, 2), third(work, 3);
+}
+
+STYLE(user_event_is_set_after_a_condition_under_two_locks)
+{
+    Setup setup;
+    cl::UserEvent start(setup.context);
+    cl::Buffer buffer = setup.buffer();
+    std::mutex outer[2], inner;
+    std::condition_variable changed;
+    int step = 0;
+    auto work = [&](int self) {
+        std::lock_guard own(outer[self]);
+        std::unique_lock lock(inner);
+        for (; step < 20000; step++, changed.notify_one())
+            changed.wait(lock, [&] { return step % 2 == self; });
+        if (self == 0)
+            start.setStatus(CL_COMPLETE);
+    };
+    std::jthread first(work, 0), second(work, 1);
+    fill(setup.queue, setup.kernel("fill"), buffer, 7, {start}).wait();
+    REQUIRE(holds(setup.queue, buffer, 7));
+}

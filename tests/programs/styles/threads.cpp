@@ -9,6 +9,7 @@
 #include <latch>
 #include <list>
 #include <shared_mutex>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <thread>
 #include <ucontext.h>
@@ -209,4 +210,130 @@ STYLE(daemon_forks_twice_under_its_lock)
         _exit(0);
     }
     REQUIRE(wait(&status) > 0 && status == 0);
+}
+
+STYLE(conditions_under_outer_locks_beside_a_slow_holder)
+{
+    std::mutex outer[3], inner;
+    std::condition_variable changed;
+    int step = 0;
+    std::jthread blocked([&] {
+        std::this_thread::sleep_for(50ms);
+        std::lock_guard lock(outer[0]);
+    });
+    on_threads(3, [&](int self) {
+        std::lock_guard own(outer[self]);
+        std::unique_lock lock(inner);
+        for (int round = 0; round < 4; round++) {
+            changed.wait(lock, [&] { return step % 3 == self; });
+            std::this_thread::sleep_for(60ms);
+            step++;
+            changed.notify_all();
+        }
+    });
+}
+
+STYLE(reader_upgrades_by_letting_go_while_writers_come_first)
+{
+    pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+    on_threads(4, [&](int self) {
+        for (int round = 0; round < 3; round++) {
+            REQUIRE(pthread_rwlock_rdlock(&lock) == 0);
+            std::this_thread::sleep_for(self * 25ms);
+            REQUIRE(pthread_rwlock_trywrlock(&lock) == EBUSY && pthread_rwlock_unlock(&lock) == 0);
+            REQUIRE(pthread_rwlock_wrlock(&lock) == 0 && pthread_rwlock_unlock(&lock) == 0);
+        }
+    });
+}
+
+STYLE(waiter_is_cancelled_under_two_locks)
+{
+    static std::mutex outer, inner;
+    static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+    std::latch has_both(1);
+    std::thread waiter([&] {
+        std::lock_guard first(outer), second(inner);
+        has_both.count_down();
+        for (;;)
+            pthread_cond_wait(&never, inner.native_handle());
+    });
+    has_both.wait();
+    std::jthread next([] { std::lock_guard first(outer), second(inner); });
+    std::this_thread::sleep_for(600ms);
+    pthread_cancel(waiter.native_handle());
+    waiter.join();
+}
+
+STYLE(lock_is_let_go_by_a_key_destructor_while_another_waits)
+{
+    std::mutex mutex;
+    std::latch is_held(1);
+    pthread_key_t key;
+    pthread_key_create(&key, [](void *held) {
+        std::this_thread::sleep_for(600ms);
+        static_cast<std::mutex *>(held)->unlock();
+    });
+    std::thread([&] {
+        mutex.lock();
+        pthread_setspecific(key, &mutex);
+        is_held.count_down();
+    }).detach();
+    is_held.wait();
+    std::lock_guard lock(mutex);
+}
+
+STYLE(main_thread_ends_first)
+{
+    static std::recursive_mutex mutex;
+    std::lock_guard lock(mutex);
+    std::thread([first = pthread_self()] {
+        REQUIRE(pthread_join(first, nullptr) == 0);
+        std::scoped_lock again(mutex);
+    }).detach();
+    pthread_exit(nullptr);
+}
+
+STYLE(shared_locks_are_reached_through_two_mappings)
+{
+    struct Locks {
+        pthread_mutex_t mutex;
+        pthread_rwlock_t rwlock;
+        pthread_spinlock_t spin;
+    };
+    int file = memfd_create("locks", 0);
+    REQUIRE(ftruncate(file, sizeof(Locks)) == 0);
+    auto map = [&] {
+        return static_cast<Locks *>(mmap(nullptr, sizeof(Locks), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
+    };
+    Locks *one = map(), *other = map();
+    pthread_mutexattr_t mutex_kind{};
+    pthread_rwlockattr_t rwlock_kind{};
+    pthread_mutexattr_setpshared(&mutex_kind, PTHREAD_PROCESS_SHARED);
+    pthread_rwlockattr_setpshared(&rwlock_kind, PTHREAD_PROCESS_SHARED);
+    pthread_mutex_init(&one->mutex, &mutex_kind);
+    pthread_rwlock_init(&one->rwlock, &rwlock_kind);
+    pthread_spin_init(&one->spin, PTHREAD_PROCESS_SHARED);
+    on_threads(3, [&](int) {
+        for (int round = 0; round < 20; round++) {
+            REQUIRE(pthread_mutex_lock(&one->mutex) == 0 && usleep(100) == 0);
+            REQUIRE(pthread_mutex_unlock(&other->mutex) == 0);
+            REQUIRE((round % 2 ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&one->rwlock) == 0 && usleep(100) == 0);
+            REQUIRE(pthread_rwlock_unlock(&other->rwlock) == 0);
+            REQUIRE(pthread_spin_lock(&one->spin) == 0 && usleep(100) == 0);
+            REQUIRE(pthread_spin_unlock(&other->spin) == 0);
+        }
+    });
+}
+
+STYLE(pooled_locks_are_made_anew_after_their_holder_has_ended)
+{
+    std::shared_mutex lock;
+    std::jthread([&] { lock.lock_shared(); }).join();
+    new (&lock) std::shared_mutex;
+    on_threads(3, [&](int self) {
+        std::shared_lock reading(lock, std::defer_lock);
+        std::unique_lock writing(lock, std::defer_lock);
+        self ? reading.lock() : writing.lock();
+        std::this_thread::sleep_for(300ms);
+    });
 }
