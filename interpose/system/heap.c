@@ -61,24 +61,24 @@ static bool keeps_for_driver(void *block)
     return thread->in_driver && next_free != free_at_first && allocation_keep(block, next_free);
 }
 
-static void forget_locks_in(void *block)
+ALWAYS_INLINE struct run block_run(void *block)
 {
-    if (block && locks_may_be_freed())
-        on_lock_memory_freed((uintptr_t)block, (uintptr_t)block + (usable_bytes ? usable_bytes(block) : 1));
+    return (struct run){(uintptr_t)block, (uintptr_t)block + (likely(usable_bytes) ? usable_bytes(block) : 1)};
 }
 
-/* Whether the real function may have the block. */
+/* Whether the real function may have the block. Only a block of the allocator's can be measured. */
 static __attribute__((noinline)) bool check_block(const char *function, const void *caller, void *block, bool may_stay)
 {
-    uintptr_t address = (uintptr_t)block;
-    forget_locks_in(block);
-    if (!block || (current_thread && current_thread->in_driver))
-        return may_stay || !block || !keeps_for_driver(block);
-    if (block == checked_already)
+    bool is_drivers = current_thread && current_thread->in_driver;
+    if (!block || (block == checked_already && !is_drivers))
         return true;
-    if (address_may_be_known(block) && !on_host_free_pointer(function, caller, block))
+    if (!is_drivers && address_may_be_known(block) && !on_host_free_pointer(function, caller, block))
         return false;
-    struct run run = {address, address + (usable_bytes ? usable_bytes(block) : 1)};
+    struct run run = block_run(block);
+    if (locks_may_be_freed())
+        on_lock_memory_freed(run.begin, run.end);
+    if (is_drivers)
+        return may_stay || !keeps_for_driver(block);
     if (addresses_may_be_known(run))
         on_host_free_range(function, caller, run, may_stay);
     return true;
@@ -103,6 +103,16 @@ static __attribute__((noinline)) void free_with_checks(void *block, const void *
         return;
     LOAD(next_free)(block);
     heap_free_ends();
+}
+
+/* The block does not begin in anything that is known. Most hold nothing of the kind further on either. */
+static __attribute__((noinline)) void free_after_measuring(void *block, const void *caller)
+{
+    struct run run = block_run(block);
+    if (unlikely(lock_memory_may_matter(run.begin, run.end) || addresses_may_be_known(run)))
+        free_with_checks(block, caller);
+    else
+        LOAD(next_free)(block);
 }
 
 /* A sanitizer's operator delete passes our hook by, and so does its free if it is linked into the program. */
@@ -150,10 +160,12 @@ void heap_start(void)
 
 EXPORTED void free(void *block)
 {
-    if (likely(!free_may_matter(block)))
-        LOAD(next_free)(block);
-    else
+    if (unlikely(address_may_be_known(block)))
         free_with_checks(block, CALLER);
+    else if (unlikely(block_sizes_matter()) && block)
+        free_after_measuring(block, CALLER);
+    else
+        LOAD(next_free)(block);
 }
 
 EXPORTED void *realloc(void *block, size_t bytes)

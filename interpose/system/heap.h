@@ -4,9 +4,14 @@
 #include "tracer/events/events.h"
 #include "tracer/events/locks.h"
 
+ALWAYS_INLINE bool block_sizes_matter(void)
+{
+    return host_memory_is_lent() || locks_may_be_freed();
+}
+
 ALWAYS_INLINE bool free_may_matter(const void *block)
 {
-    return host_memory_is_lent() || locks_may_be_freed() || address_may_be_known(block);
+    return block_sizes_matter() || address_may_be_known(block);
 }
 
 /* Once, from a constructor, before the next function is asked. */

@@ -1,6 +1,7 @@
 """Prints sanitized over native cost. Many short runs alternate, as the machine's load changes."""
 
 import functools
+import json
 import os
 import statistics
 import subprocess
@@ -28,6 +29,17 @@ CALLS = {
     "create": (400_000, 2.5),
     "event": (400_000, 2.5),
     "launch": (50_000, 1.15),
+}
+# Mode of scaling.c: items, options, and the most microseconds that it may add for each.
+SHAPES = {
+    "gather": (10_000, [], 5),
+    "tasks": (10_000, [], 5),
+    "disjoint": (30_000, [], 5),
+    "sweeps": (10_000, [], 5),
+    "uploads": (30_000, [], 5),
+    "accounts": (200_000, [], 5),
+    "slices": (6_000, ["--deep"], None),
+    "buffers": (30_000, ["--deep"], None),
 }
 PYOPENCL = """
 import numpy, pyopencl, pyopencl.array as array
@@ -189,6 +201,45 @@ def growth() -> None:
         print(f"{f'{count}, {queues}':<24}{native:>14.0f}{checked:>10.0f}")
 
 
+def shape_cost(mode: str, count: int, options: list[str]) -> tuple[float, float, float, str]:
+    """The added microseconds for each item, resident and mapped megabytes, and whether all was checked."""
+    command, report = [built("scaling"), mode, str(count)], Path(FOLDER.name, "scaling.json")
+    checked = [*XPUSAN, *options, "--json", str(report), *command]
+    pairs = [(numbers(command), numbers(checked)) for _ in range(ROUNDS)]
+    resident, mapped, each = (statistics.median(pair[1][i] - pair[0][i] for pair in pairs) for i in range(3))
+    said = json.loads(report.read_text())
+    return each / 1e3, resident / 1024, mapped / 1024, "no" if said["findings"] or said["unchecked"] else "yes"
+
+
+def shapes() -> None:
+    """Flat means that ten times the items add at most 2.5 times as much for each."""
+    print(f"{'items':<26}{'added us':>9}{'at most':>9}{'at a tenth':>12}{'MB':>6}{'mapped':>8}{'all checked':>13}")
+    for mode, (count, options, most) in SHAPES.items():
+        each, resident, mapped, is_checked = shape_cost(mode, count, options)
+        at_a_tenth = shape_cost(mode, count // 10, options)[0]
+        name = " ".join([str(count), mode, *options])
+        print(f"{name:<26}{each:>9.2f}{most or '':>9}{at_a_tenth:>12.2f}{resident:>6.0f}{mapped:>8.0f}{is_checked:>13}")
+    print_ratio_heading("work", "ns")
+    for mode in ("heap", "busy-heap"):
+        print_ratio(mode, nanoseconds, [built("scaling"), mode, "5000000"], 1.3, 4 * ROUNDS)
+
+
+def records() -> None:
+    """What a run pays for what it writes down."""
+    count, trace = 20_000, Path(FOLDER.name, "trace.json")
+    launch = [built("callcost"), "launch", str(count)]
+    plain, traced = ([*XPUSAN, *options, *launch] for options in ([], ["--trace", str(trace)]))
+    untraced_ns, traced_ns = best(nanoseconds, plain, traced, rounds=3)
+    untraced_s, traced_s = best(seconds, plain, traced, rounds=3)
+    print(
+        f"--trace adds {traced_ns - untraced_ns:.0f} ns to a launch, {(traced_s - untraced_s) * 1e6 / count:.0f} us "
+        f"with the writing of the file, and {trace.stat().st_size / count:.0f} bytes to that"
+    )
+    count = 100_000
+    one, many = (numbers([*XPUSAN, built("scale"), mode, str(count)]) for mode in ("stack", "stacks"))
+    print(f"a distinct stack adds {(many[1] - one[1]) / 1e3:.1f} us and {(many[0] - one[0]) * 1024 / count:.0f} bytes")
+
+
 def threads() -> None:
     width = min(16, len(os.sched_getaffinity(0)))
     print_ratio_heading(f"{width} threads", "ns")
@@ -203,7 +254,10 @@ def python() -> None:
 
 SECTIONS = {
     section.__name__: section
-    for section in (calls, launches, appends, peers, programs, memory, growth, threads, suppressions, python)
+    for section in (
+        *(calls, launches, appends, peers, programs, memory),
+        *(growth, shapes, records, threads, suppressions, python),
+    )
 }
 
 if __name__ == "__main__":

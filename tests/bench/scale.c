@@ -65,6 +65,23 @@ static void run_findings(void)
         at_place(leak_one, i, 2 * PLACE_BITS);
 }
 
+static void use_one(void)
+{
+    CK(clReleaseEvent(new_set_event(&e)));
+}
+
+static void run_one_stack(void)
+{
+    for (long i = 0; i < count; i++)
+        at_place(use_one, 0, 2 * PLACE_BITS);
+}
+
+static void run_stacks(void)
+{
+    for (long i = 0; i < count; i++)
+        at_place(use_one, i, 2 * PLACE_BITS);
+}
+
 static void run_locks(void)
 {
     static pthread_mutex_t outer = PTHREAD_MUTEX_INITIALIZER;
@@ -229,14 +246,12 @@ static const struct mode {
     void (*run)(void);
     void (*step)(struct own *);
 } modes[] = {
-    {"events", run_events, NULL},     {"handles", run_handles, NULL},
-    {"leaks", run_leaks, NULL},       {"locks", run_locks, NULL},
-    {"findings", run_findings, NULL}, {"commands", run_commands, NULL},
-    {"threads", run_threads, NULL},   {"mutex", NULL, own_mutex},
-    {"mutex2", NULL, own_mutex2},     {"malloc", NULL, own_malloc},
-    {"retain", NULL, own_retain},     {"setarg", NULL, own_setarg},
-    {"create", NULL, own_create},     {"event", NULL, own_event},
-    {"launch", NULL, own_launch},     {NULL, NULL, NULL},
+    {"events", run_events, NULL},   {"handles", run_handles, NULL},   {"leaks", run_leaks, NULL},
+    {"locks", run_locks, NULL},     {"findings", run_findings, NULL}, {"commands", run_commands, NULL},
+    {"threads", run_threads, NULL}, {"mutex", NULL, own_mutex},       {"mutex2", NULL, own_mutex2},
+    {"malloc", NULL, own_malloc},   {"retain", NULL, own_retain},     {"setarg", NULL, own_setarg},
+    {"create", NULL, own_create},   {"event", NULL, own_event},       {"stack", run_one_stack, NULL},
+    {"stacks", run_stacks, NULL},   {"launch", NULL, own_launch},     {NULL, NULL, NULL},
 };
 
 int main(int argc, char **argv)

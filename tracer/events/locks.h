@@ -55,10 +55,15 @@ ALWAYS_INLINE bool locks_may_be_freed(void)
     return LOAD(known_locks.freeable);
 }
 
+ALWAYS_INLINE bool lock_memory_may_matter(uintptr_t begin, uintptr_t end)
+{
+    return lock_graph_may_know(begin, end) || (current_thread && locks_of(current_thread)->count);
+}
+
 void on_lock_memory_freed_slowly(uintptr_t begin, uintptr_t end);
 ALWAYS_INLINE void on_lock_memory_freed(uintptr_t begin, uintptr_t end)
 {
-    if (unlikely(lock_graph_may_know(begin, end)) || (current_thread && unlikely(locks_of(current_thread)->count)))
+    if (unlikely(lock_memory_may_matter(begin, end)))
         on_lock_memory_freed_slowly(begin, end);
 }
 

@@ -81,7 +81,7 @@ static bool any_in(struct address_cell *cells, int level, struct run rest)
     return false;
 }
 
-bool addresses_may_be_known(struct run run)
+bool address_filter_search(struct run run)
 {
     return any_in(address_filter, 0, once_around(run));
 }

@@ -19,20 +19,28 @@ extern struct address_cell address_filter[1 << (FILTER_TOP_BITS - 30)] __attribu
 /* `change` is 1 for a range that comes, and -1 when the same range goes. */
 void address_filter_count(struct run run, int change);
 
-bool addresses_may_be_known(struct run run);
+bool address_filter_search(struct run run);
 
-ALWAYS_INLINE bool address_may_be_known(const void *pointer)
+/* Goes down as long as the run lies in one cell, which most do. */
+ALWAYS_INLINE bool addresses_may_be_known(struct run run)
 {
     const struct address_cell *cells = address_filter;
 #pragma GCC unroll 4
     for (int level = 0; level < FILTER_LEVELS; level++) {
-        const struct address_cell *cell = &cells[((uintptr_t)pointer >> FILTER_CELL_BITS(level)) % FILTER_CELLS(level)];
+        if ((run.begin ^ (run.end - 1)) >> FILTER_CELL_BITS(level))
+            return address_filter_search(run);
+        const struct address_cell *cell = &cells[(run.begin >> FILTER_CELL_BITS(level)) % FILTER_CELLS(level)];
         if (likely(!LOAD(cell->touching)))
             return false;
         if (LOAD(cell->covering) || !(cells = LOAD(cell->finer)))
             break;
     }
     return true;
+}
+
+ALWAYS_INLINE bool address_may_be_known(const void *pointer)
+{
+    return addresses_may_be_known((struct run){(uintptr_t)pointer, (uintptr_t)pointer + 1});
 }
 
 #endif
