@@ -2,8 +2,6 @@
 
 #include "tracer/os/arena.h"
 
-enum { LINES = FILTER_LEVELS - 1 };
-
 /* A forked child keeps the parent's counts, which costs it only some needless searches. */
 struct address_cell address_filter[1 << (FILTER_TOP_BITS - 30)];
 
@@ -12,7 +10,7 @@ static FORK_RESET struct address_cell *spare_lines;
 
 static struct address_cell *new_cells(int level)
 {
-    struct address_cell *cells = level == LINES ? spare_lines : NULL;
+    struct address_cell *cells = level == FILTER_LINES ? spare_lines : NULL;
     if (!cells)
         return arena_alloc(FILTER_CELLS(level) * sizeof *cells);
     spare_lines = cells->finer;
@@ -32,8 +30,8 @@ static struct piece next_piece(struct address_cell *cells, int level, struct run
     uint64_t bytes = UINT64_C(1) << FILTER_CELL_BITS(level);
     struct run run = {rest->begin, smaller(capped_sum(rest->begin | (bytes - 1), 1), rest->end)};
     rest->begin = run.end;
-    return (struct piece){&cells[(run.begin >> FILTER_CELL_BITS(level)) % FILTER_CELLS(level)], run,
-                          level == LINES || run.end - run.begin == bytes};
+    return (struct piece){&cells[FILTER_INDEX(run.begin, level)], run,
+                          level == FILTER_LINES || run.end - run.begin == bytes};
 }
 
 static struct run once_around(struct run run)
@@ -55,7 +53,7 @@ static void count(struct address_cell *cells, int level, struct run rest, int ch
         else
             count(cell->finer, level + 1, piece.run, change);
         STORE(cell->touching, cell->touching + change);
-        if (level + 1 == LINES && cell->finer && !cell->touching) {
+        if (level + 1 == FILTER_LINES && cell->finer && !cell->touching) {
             STORE(cell->finer->finer, spare_lines);
             spare_lines = cell->finer;
             STORE(cell->finer, NULL);

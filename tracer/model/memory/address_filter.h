@@ -10,9 +10,10 @@ struct address_cell {
     struct address_cell *finer; /* for those that only touch it */
 };
 
-enum { FILTER_LEVELS = 4, FILTER_TOP_BITS = 47 };
+enum { FILTER_LINES = 3, FILTER_TOP_BITS = 47 }; /* the first is the last level */
 #define FILTER_CELL_BITS(level) ((const unsigned[]){FILTER_TOP_BITS, 30, 20, 12, 6}[(level) + 1])
 #define FILTER_CELLS(level) (UINT64_C(1) << (FILTER_CELL_BITS((level)-1) - FILTER_CELL_BITS(level)))
+#define FILTER_INDEX(address, level) (((address) >> FILTER_CELL_BITS(level)) % FILTER_CELLS(level))
 
 extern struct address_cell address_filter[1 << (FILTER_TOP_BITS - 30)] __attribute__((visibility("hidden")));
 
@@ -21,21 +22,25 @@ void address_filter_count(struct run run, int change);
 
 bool address_filter_search(struct run run);
 
-/* Goes down as long as the run lies in one cell, which most do. */
+/* Goes down as long as the run lies in one cell, which most do until they come to the lines of a page. */
 ALWAYS_INLINE bool addresses_may_be_known(struct run run)
 {
     const struct address_cell *cells = address_filter;
-#pragma GCC unroll 4
-    for (int level = 0; level < FILTER_LEVELS; level++) {
-        if ((run.begin ^ (run.end - 1)) >> FILTER_CELL_BITS(level))
+    uintptr_t last = run.end - 1;
+#pragma GCC unroll 3
+    for (int level = 0; level < FILTER_LINES; level++) {
+        if (unlikely((run.begin ^ last) >> FILTER_CELL_BITS(level)))
             return address_filter_search(run);
-        const struct address_cell *cell = &cells[(run.begin >> FILTER_CELL_BITS(level)) % FILTER_CELLS(level)];
+        const struct address_cell *cell = &cells[FILTER_INDEX(run.begin, level)];
         if (likely(!LOAD(cell->touching)))
             return false;
         if (LOAD(cell->covering) || !(cells = LOAD(cell->finer)))
-            break;
+            return true;
     }
-    return true;
+    for (size_t line = FILTER_INDEX(run.begin, FILTER_LINES); line <= FILTER_INDEX(last, FILTER_LINES); line++)
+        if (LOAD(cells[line].touching))
+            return true;
+    return false;
 }
 
 ALWAYS_INLINE bool address_may_be_known(const void *pointer)

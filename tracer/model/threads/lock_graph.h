@@ -41,13 +41,14 @@ extern __attribute__((visibility("hidden"))) struct known_locks {
 enum { SLOT_SHIFT = 4, SLOTS = 1 << 24, SLOTS_PER_WORD = 64 };
 extern __attribute__((visibility("hidden"))) uint64_t used_slots[SLOTS / SLOTS_PER_WORD];
 
-/* For a small block, that takes one look. */
+/* For a small block, that takes a look at two words. */
 ALWAYS_INLINE bool lock_graph_may_know(uintptr_t begin, uintptr_t end)
 {
-    size_t first = begin >> SLOT_SHIFT, last = (end - 1) >> SLOT_SHIFT;
-    uint64_t word = LOAD(used_slots[first % SLOTS / SLOTS_PER_WORD]);
-    return (first ^ last) >= SLOTS_PER_WORD || (word >> first % SLOTS_PER_WORD)
-                                                   << (SLOTS_PER_WORD - 1 - (last - first));
+    size_t first = begin >> SLOT_SHIFT, last = (end - 1) >> SLOT_SHIFT, skipped = first % SLOTS_PER_WORD;
+    uint64_t low = LOAD(used_slots[first % SLOTS / SLOTS_PER_WORD]);
+    uint64_t high = LOAD(used_slots[last % SLOTS / SLOTS_PER_WORD]);
+    uint64_t from_first = low >> skipped | high << 1 << (SLOTS_PER_WORD - 1 - skipped);
+    return last - first >= SLOTS_PER_WORD || from_first << (SLOTS_PER_WORD - 1 - (last - first));
 }
 
 /* A chain is a thread's held locks and the one that it takes. Those in this cache need no second look. */
