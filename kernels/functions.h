@@ -56,7 +56,7 @@ enum function_class {
     ROW(FLOOR, "Floor", SLOW, "f", NONE, LIBM(floor, a), 0) \
     ROW(FMOD, "FMod", DIVISION, "", NONE, LIBM_OF_TWO(fmod, a, b), integer_rest(i, j, 0)) \
     ROW(GELU, "Gelu", ACTIVATION, "", NONE, gelu(a), 0) \
-    ROW(GELU_TANH, "GeluTanh", ACTIVATION, "", NONE, a * logistic(a * (1.5957691F + 0.071354816F * a * a)), 0) \
+    ROW(GELU_TANH, "GeluTanh", ACTIVATION, "", NONE, gated(a, a * (1.5957691F + 0.071354816F * a * a)), 0) \
     ROW(GREATER, "Greater", PREDICATE, "nn", NONE, TRUTH(a > b), i > j) \
     ROW(GREATER_OR_EQUAL, "GreaterOrEqual", PREDICATE, "nn", NONE, TRUTH(a >= b), i >= j) \
     ROW(HARD_SIGMOID, "HardSigmoid", ACTIVATION, "f", ("alpha:f beta:f ", 0.2F, 0.5F), saturated(a * b + c), 0) \
@@ -83,9 +83,9 @@ enum function_class {
         c * CHOOSE(a < 0.0F, b * exponential_less_one(a), a), 0) \
     ROW(SHRINK, "Shrink", PLAIN, "f", ("bias:f lambd:f ", 0, 0.5F), \
         CHOOSE(a < -c, a + b, CHOOSE(a > c, a - b, 0.0F)), 0) \
-    ROW(SIGMOID, "Sigmoid", ACTIVATION, "f", NONE, logistic(a), 0) \
+    ROW(SIGMOID, "Sigmoid", ACTIVATION, "f", NONE, gated(REAL(1), a), 0) \
     ROW(SIGN, "Sign", PLAIN, "n", NONE, CHOOSE(a > 0.0F, 1.0F, CHOOSE(a < 0.0F, -1.0F, a)), (i > 0) - (i < 0)) \
-    ROW(SILU, "Silu", ACTIVATION, "", NONE, a * logistic(a), 0) \
+    ROW(SILU, "Silu", ACTIVATION, "", NONE, gated(a, a), 0) \
     ROW(SIN, "Sin", SLOW, "f", NONE, LIBM(sin, a), 0) \
     ROW(SINH, "Sinh", SLOW, "f", NONE, LIBM(sinh, a), 0) \
     ROW(SOFTPLUS, "Softplus", PLAIN, "f", NONE, softplus(a), 0) \
@@ -93,7 +93,7 @@ enum function_class {
     ROW(SQRT, "Sqrt", PLAIN, "f", NONE, square_root(a), 0) \
     ROW(SQUARE, "Square", PLAIN, "", NONE, a * a, WRAPPING(i) * i) \
     ROW(SUB, "Sub", PLAIN, "nn", NONE, a - b, WRAPPING(i) - j) \
-    ROW(SWISH, "Swish", ACTIVATION, "f", ALPHA(1), a * logistic(a * b), 0) \
+    ROW(SWISH, "Swish", ACTIVATION, "f", ALPHA(1), gated(a, a * b), 0) \
     ROW(TAN, "Tan", SLOW, "f", NONE, LIBM(tan, a), 0) \
     ROW(TANH, "Tanh", PLAIN, "f", NONE, hyperbolic_tangent(a), 0) \
     ROW(THRESHOLDED_RELU, "ThresholdedRelu", PLAIN, "f", ALPHA(1), CHOOSE(a > b, a, 0.0F), 0) \

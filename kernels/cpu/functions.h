@@ -37,24 +37,25 @@ INLINE vec polynomial(vec x, const float *coefficients, int count)
     return sum;
 }
 
-/* Adding this leaves the nearest integer in the low bits. */
-#define INTEGER_ROUNDER 0x1.8p23F
+/* Adding this leaves the nearest integer in the low bits, as the exponent of a float has it. */
+#define EXPONENT_ROUNDER (0x1.8p23F + 127)
 
 INLINE vec power_of_two(vec rounded)
 {
-    return (vec)(((vec_bits)rounded + 127) << 23);
+    return (vec)((vec_bits)rounded << 23);
 }
 
+/* The polynomial with the least relative error up to ln(2) / 2, which is 1e-7. */
 INLINE vec exp_near_zero(vec x)
 {
-    return POLYNOMIAL(x, 1.F / 720, 1.F / 120, 1.F / 24, 1.F / 6, 0.5F, 1, 1);
+    return POLYNOMIAL(x, 0.0082902295F, 0.0418983908F, 0.166676401F, 0.499991461F, 0.999999705F, 1);
 }
 
 /* For x <= 0. Far tails become zero, since subnormal numbers slow some processors a hundredfold. */
 INLINE vec exp_of_negative(vec x)
 {
-    vec rounded = multiply_add(x, splat((float)M_LOG2E), splat(INTEGER_ROUNDER));
-    vec rest = multiply_add(rounded - INTEGER_ROUNDER, splat(-(float)M_LN2), x);
+    vec rounded = multiply_add(x, splat((float)M_LOG2E), splat(EXPONENT_ROUNDER));
+    vec rest = multiply_add(rounded - EXPONENT_ROUNDER, splat(-(float)M_LN2), x);
     return (vec)((vec_bits)(power_of_two(rounded) * exp_near_zero(rest)) & ~(vec_bits)(x < splat(-64)));
 }
 
@@ -62,10 +63,10 @@ INLINE vec exp_of_negative(vec x)
 INLINE vec exponential(vec x)
 {
     x = smaller(splat(90), larger(splat(-105), x));
-    vec whole = multiply_add(x, splat((float)M_LOG2E), splat(INTEGER_ROUNDER)) - INTEGER_ROUNDER;
+    vec whole = multiply_add(x, splat((float)M_LOG2E), splat(EXPONENT_ROUNDER)) - EXPONENT_ROUNDER;
     vec rest = multiply_add(whole, splat(2.12194440e-4F), multiply_add(whole, splat(-0.693359375F), x));
-    vec half = multiply_add(whole, splat(0.5F), splat(INTEGER_ROUNDER));
-    return exp_near_zero(rest) * power_of_two(half) * power_of_two(whole - (half - INTEGER_ROUNDER) + INTEGER_ROUNDER);
+    vec half = multiply_add(whole, splat(0.5F), splat(EXPONENT_ROUNDER));
+    return exp_near_zero(rest) * power_of_two(half) * power_of_two(whole - (half - EXPONENT_ROUNDER) + EXPONENT_ROUNDER);
 }
 
 INLINE vec exponential_less_one(vec x)
@@ -74,10 +75,13 @@ INLINE vec exponential_less_one(vec x)
     return CHOOSE(magnitude(x) < 0.25F, near, exponential(x) - 1);
 }
 
-INLINE vec logistic(vec x)
+/* x * sigmoid(gate). At the lower bound, the power of two is infinity. */
+INLINE vec gated(vec x, vec gate)
 {
-    vec decay = exp_of_negative(-magnitude(x));
-    return CHOOSE(x < 0.0F, decay, 1.0F) / (1 + decay);
+    gate = smaller(splat(64), larger(splat(-89), gate));
+    vec rounded = multiply_add(gate, splat(-(float)M_LOG2E), splat(EXPONENT_ROUNDER));
+    vec rest = multiply_add(rounded - EXPONENT_ROUNDER, splat(-(float)M_LN2), -gate);
+    return x / multiply_add(power_of_two(rounded), exp_near_zero(rest), splat(1));
 }
 
 /* ln(1 + d) = 2 atanh(d / (2 + d)), whose series needs few terms for d <= 1. */

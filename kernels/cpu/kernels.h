@@ -90,6 +90,7 @@ struct cpu_kernels {
                   int64_t count);
     /* x * cosines + (-second half of x, first half of x) * sines. */
     void (*rotate)(const float *x, const float *cosines, const float *sines, float *out, int64_t count);
+    void (*column_sums)(const float *matrix, int64_t stride, int64_t rows, int64_t columns, float *sums);
     /* For each column: its mean, and the sum of the squared distances from that. */
     void (*column_moments)(const float *matrix, int64_t rows, int64_t columns, float *means, float *spreads);
     /* All elements from the result on are so low that they hide a score from a softmax. It is not always the least. */

@@ -25,16 +25,40 @@ static TARGET void rotate(const float *x, const float *cosines, const float *sin
     }
 }
 
+enum { SUMS = 4 }; /* as many hide the latency of an addition */
+
+/* Sums up one vector of columns, less `center`, and their squares. */
+INLINE void sum_down(const float *column, int64_t stride, int64_t rows, int64_t left, vec center, vec *sum, vec *squares)
+{
+    vec sums[2][SUMS] = {0};
+    for (int64_t row = 0; row < rows; row += SUMS) {
+        UNROLL (part, SUMS) {
+            if (row + part >= rows)
+                continue;
+            vec distance = load_up_to(column + (row + part) * stride, left) - center;
+            sums[0][part] += distance;
+            sums[1][part] = multiply_add(distance, distance, sums[1][part]);
+        }
+    }
+    *sum = (sums[0][0] + sums[0][1]) + (sums[0][2] + sums[0][3]);
+    *squares = (sums[1][0] + sums[1][1]) + (sums[1][2] + sums[1][3]);
+}
+
+static TARGET void column_sums(const float *matrix, int64_t stride, int64_t rows, int64_t count, float *sums)
+{
+    EACH_VECTOR (i, count) {
+        vec sum, unused;
+        sum_down(matrix + i, stride, rows, count - i, splat(0), &sum, &unused);
+        store_up_to(sums + i, sum, count - i);
+    }
+}
+
 /* Sums are taken around the first row, which keeps their digits under a large mean. */
 static TARGET void column_moments(const float *matrix, int64_t rows, int64_t count, float *means, float *spreads)
 {
     EACH_VECTOR (i, count) {
-        vec first = AT(matrix), sum = splat(0), squares = splat(0);
-        for (int64_t row = 1; row < rows; row++) {
-            vec distance = AT(matrix + row * count) - first;
-            sum += distance;
-            squares = multiply_add(distance, distance, squares);
-        }
+        vec first = AT(matrix), sum, squares;
+        sum_down(matrix + i, count, rows, count - i, first, &sum, &squares);
         vec shift = sum / (float)rows;
         store_up_to(means + i, first + shift, count - i);
         store_up_to(spreads + i, larger(splat(0), squares - sum * shift), count - i);
@@ -74,10 +98,9 @@ static TARGET bool softmax(const float *x, float *out, int64_t count)
     return !isnan(share);
 }
 
-/* The mean of x - center, or of its square. Four sums hide the latency of the additions. */
+/* The mean of x - center, or of its square. */
 INLINE float moment(const float *x, int64_t count, float center, bool squared)
 {
-    enum { SUMS = 4 };
     vec sums[SUMS] = {0};
     int64_t i = 0;
     for (; i + SUMS * LANES <= count; i += SUMS * LANES) {

@@ -48,9 +48,9 @@ INLINE float4 saturated(float4 x)
     return smaller(1.0f, larger(0.0f, x));
 }
 
-INLINE float4 logistic(float4 x)
+INLINE float4 gated(float4 x, float4 gate)
 {
-    return 1.0f / (1.0f + exp(-x));
+    return x / (1.0f + exp(-gate));
 }
 
 INLINE float4 softplus(float4 x)

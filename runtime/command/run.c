@@ -86,6 +86,10 @@ static xgraph_status compile(struct session *session)
         TRY(add_tensor(session, session->inputs + i));
     }
     CALL(xgraph_queue_wait(session->queue));
+    for (struct host_tensor *input = session->host; input < session->host + session->inputs; input++) {
+        constant_release(input->elements);
+        input->elements = NULL;
+    }
     return XGRAPH_OK;
 }
 

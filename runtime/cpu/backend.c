@@ -42,6 +42,7 @@ struct program {
     void **constants; /* by buffer; NULL for one that is only read packed */
     float **packed;   /* by step */
     bool *winograd;   /* by step */
+    size_t *workspace_places; /* by step, in an instance's memory */
 };
 
 static xgraph_status choose_kernels(const struct cpu_kernels **kernels)
@@ -136,7 +137,13 @@ static bool is_packed(const struct plan *plan, const struct step *step, int oper
     return operand == 1 && has_weights(step) && plan->buffers[step->in[1].buffer].kind == BUFFER_CONSTANT;
 }
 
-/* Winograd's larger weights may add only a share to the model's. The first layers gain the most for each byte. */
+static int64_t output_pixels(const struct step *step)
+{
+    return view_count(step->out) / step->out[0].dims[1];
+}
+
+/* Winograd's larger weights may add only a share to the model's. The largest images gain the most for each byte, so
+ * each round takes those that are over half as large as in the round before. */
 static void choose_winograd(const xgraph_executable *executable)
 {
     const struct plan *plan = &executable->plan;
@@ -144,14 +151,16 @@ static void choose_winograd(const xgraph_executable *executable)
     for (int i = 1; i < plan->buffer_count; i++)
         budget += plan->buffers[i].kind == BUFFER_CONSTANT ? plan->buffers[i].bytes / WINOGRAD_SHARE : 0;
     budget = MAX(budget, LEAST_WINOGRAD_BYTES);
-    for (int s = 0; s < plan->step_count; s++) {
-        struct run run = start_run(executable, s);
-        if (!is_packed(plan, run.step, 1) || !winograd_suits(run.step))
-            continue;
-        size_t extra = winograd_packed_bytes(&run) - packed_bytes(&run);
-        if (extra <= budget) {
-            budget -= extra;
-            ((struct program *)executable->program)->winograd[s] = true;
+    for (int64_t least = MAX_ELEMENTS / 2; least; least /= 2) {
+        for (int s = 0; s < plan->step_count; s++) {
+            struct run run = start_run(executable, s);
+            if (run.winograd || !is_packed(plan, run.step, 1) || !winograd_suits(run.step) || output_pixels(run.step) < least)
+                continue;
+            size_t extra = winograd_packed_bytes(&run) - packed_bytes(&run);
+            if (extra <= budget) {
+                budget -= extra;
+                ((struct program *)executable->program)->winograd[s] = true;
+            }
         }
     }
 }
@@ -209,6 +218,35 @@ static xgraph_status lay_out_copy(xgraph_executable *executable, struct layout *
     return XGRAPH_OK;
 }
 
+/* A language model looks its tokens up in the weights of its last product. Gives that step, or NULL. */
+static const struct step *product_with_table(const xgraph_executable *executable, const struct step *step)
+{
+    const struct plan *plan = &executable->plan;
+    const struct view *table = step->in;
+    if (step->kind != STEP_GATHER || table->dims[0] != 1)
+        return NULL;
+    struct run last = start_run(executable, plan->buffers[table->buffer].last_reader);
+    if (last.step->kind != STEP_MATMUL || !is_packed(plan, last.step, 1))
+        return NULL;
+    struct view weights = weights_view(&last), columns = view_move_axis(&weights, WEIGHT_COLUMN, WEIGHT_DEPTH);
+    bool same = weights.dims[WEIGHT_COLUMN] == table->dims[1] && weights.dims[WEIGHT_DEPTH] == table->dims[2];
+    return same && view_same_elements(&columns, table) ? last.step : NULL;
+}
+
+static xgraph_status lay_out_operand(xgraph_executable *executable, struct layout *layout, int number, int operand)
+{
+    struct program *program = executable->program;
+    const struct step *steps = executable->plan.steps, *step = &steps[number];
+    const struct step *product = operand == 0 ? product_with_table(executable, step) : NULL;
+    if (product) {
+        TRY(lay_out_weights(executable, layout, (int)(product - steps)));
+        program->packed[number] = program->packed[product - steps];
+        return XGRAPH_OK;
+    }
+    return is_packed(&executable->plan, step, operand) ? lay_out_weights(executable, layout, number)
+                                                       : lay_out_copy(executable, layout, step->in[operand].buffer);
+}
+
 static xgraph_status lay_out_constants(xgraph_executable *executable, struct layout *layout)
 {
     struct plan *plan = &executable->plan;
@@ -217,13 +255,27 @@ static xgraph_status lay_out_constants(xgraph_executable *executable, struct lay
     for (int s = 0; s < plan->step_count; s++) {
         const struct step *step = &plan->steps[s];
         for (int i = 0; i < STEP_INPUTS; i++)
-            TRY(is_packed(plan, step, i) ? lay_out_weights(executable, layout, s)
-                                         : lay_out_copy(executable, layout, step->in[i].buffer));
+            TRY(lay_out_operand(executable, layout, s, i));
         for (int i = 0; i < STEP_INPUTS && layout->memory; i++)
             if (plan->buffers[step->in[i].buffer].last_reader == s)
                 plan_drop_constant(plan, step->in[i].buffer);
     }
     return XGRAPH_OK;
+}
+
+/* A step's workspace starts where the scratch that is live ends. */
+static void place_workspaces(xgraph_executable *executable)
+{
+    const struct plan *plan = &executable->plan;
+    size_t *places = ((struct program *)executable->program)->workspace_places, end = plan->scratch_bytes;
+    for (const struct buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++)
+        for (int s = buffer->producer; buffer->kind == BUFFER_SCRATCH && s <= MAX(buffer->producer, buffer->last_reader); s++)
+            places[s] = MAX(places[s], (size_t)round_up((int64_t)(buffer->place + buffer->bytes), MEMORY_ALIGNMENT));
+    for (int s = 0; s < plan->step_count; s++) {
+        struct run run = start_run(executable, s);
+        end = MAX(end, places[s] + workspace_bytes(&run, run.packed));
+    }
+    executable->workspace_bytes = end - plan->scratch_bytes;
 }
 
 static xgraph_status cpu_compile(xgraph_executable *executable)
@@ -235,17 +287,15 @@ static xgraph_status cpu_compile(xgraph_executable *executable)
     program->constants = arena_allocate(&plan->arena, plan->buffer_count, sizeof *program->constants);
     program->packed = arena_allocate(&plan->arena, plan->step_count, sizeof *program->packed);
     program->winograd = arena_allocate(&plan->arena, plan->step_count, sizeof *program->winograd);
-    REQUIRE_MEMORY(program->constants && program->packed && program->winograd);
+    program->workspace_places = arena_allocate(&plan->arena, plan->step_count, sizeof *program->workspace_places);
+    REQUIRE_MEMORY(program->constants && program->packed && program->winograd && program->workspace_places);
     choose_winograd(executable);
 
     struct layout measured = {0};
     TRY(lay_out_constants(executable, &measured));
     TRY(context_allocate(executable->context, measured.bytes, &program->memory));
     TRY(lay_out_constants(executable, &(struct layout){.memory = program->memory}));
-    for (int i = 0; i < plan->step_count; i++) {
-        struct run run = start_run(executable, i);
-        executable->workspace_bytes = MAX(executable->workspace_bytes, workspace_bytes(&run, run.packed));
-    }
+    place_workspaces(executable);
     return XGRAPH_OK;
 }
 
@@ -268,7 +318,7 @@ static xgraph_status execute(const struct xgraph_instance *instance, bool timed)
         }
         for (int i = 0; i < STEP_OUTPUTS; i++)
             out[i] = instance->buffers[run.step->out[i].buffer];
-        run.workspace = instance->workspace;
+        run.workspace = (char *)instance->memory + program->workspace_places[s];
         TRY_IN(run_step(&run, in, out), "node '%s' (%s)", run.step->node, step_label(run.step).text);
         if (timed)
             executable_record(executable, s, clock_nanoseconds() - start);

@@ -75,9 +75,55 @@ static void advance(int64_t *position, const int64_t *limits, int count)
 static void unravel(int64_t index, const int64_t *limits, int count, int64_t *position)
 {
     while (count--) {
-        position[count] = index ? index % limits[count] : 0;
-        index = index ? index / limits[count] : 0;
+        position[count] = index ? (uint32_t)index % (uint32_t)limits[count] : 0;
+        index = index ? (uint32_t)index / (uint32_t)limits[count] : 0;
     }
+}
+
+static void locate_pixels(const struct product *product, const struct row_request *request, const float **pieces)
+{
+    const struct conv *conv = (const struct conv *)product;
+    const float *channels = conv->elements + request->matrix * product->depth + request->start;
+    for (int row = 0; row < request->rows; row++)
+        pieces[row] = channels + (request->row + row) * conv->input.dims[1];
+}
+
+/* Whether each row of the product is the same pixel of a dense input. */
+static bool is_pointwise(const struct conv *conv)
+{
+    const struct step *step = conv->product.run->step;
+    struct view pixels = view_move_axis(&conv->input, 1, 4);
+    bool pointwise = view_is_dense(&pixels);
+    for (int axis = 0; axis < SPATIAL_AXES; axis++)
+        pointwise &= step->window.size[axis] == 1 && step->window.stride[axis] == 1 && conv->input.dims[2 + axis] == step->in[0].dims[2 + axis] &&
+                     step->in[0].dims[2 + axis] == step->out[0].dims[2 + axis];
+    return pointwise;
+}
+
+/* Most tiles lie in one row of the image, and away from its padding. Gives false for the others. */
+static bool locate_inner_rows(const struct conv *conv, const struct row_request *request, const float *image,
+                              const int64_t *pixel, int64_t *tap, const float **pieces)
+{
+    const struct window *window = &conv->window;
+    const int64_t *strides = conv->input.strides + 2;
+    if (pixel[AXIS_W] + request->rows > conv->product.run->step->out[0].dims[4])
+        return false;
+    for (int axis = 0; axis < SPATIAL_AXES; axis++) {
+        int64_t corner = pixel[axis] * window->stride[axis] - window->pad_before[axis];
+        int64_t last = corner + (axis == AXIS_W ? (request->rows - 1) * window->stride[axis] : 0);
+        if (corner < 0 || last + (window->size[axis] - 1) * window->dilation[axis] >= conv->input.dims[2 + axis])
+            return false;
+        image += corner * strides[axis];
+    }
+    int64_t step = window->stride[AXIS_W] * strides[AXIS_W];
+    for (int64_t i = 0; i < request->taps; i++, advance(tap, window->size, SPATIAL_AXES)) {
+        const float *first = image;
+        for (int axis = 0; axis < SPATIAL_AXES; axis++)
+            first += tap[axis] * window->dilation[axis] * strides[axis];
+        for (int row = 0; row < request->rows; row++)
+            pieces[i * TILE_ROWS + row] = first + row * step;
+    }
+    return true;
 }
 
 static void locate_rows(const struct product *product, const struct row_request *request, const float **pieces)
@@ -90,12 +136,14 @@ static void locate_rows(const struct product *product, const struct row_request 
     const float *channels = conv->elements + request->matrix * step->in[1].dims[1] + request->start;
     int64_t pixel[1 + SPATIAL_AXES], tap[SPATIAL_AXES], corners[TILE_ROWS][SPATIAL_AXES], origins[TILE_ROWS];
     unravel(request->row, pixels, 1 + SPATIAL_AXES, pixel);
+    unravel(request->tap, window->size, SPATIAL_AXES, tap);
+    if (locate_inner_rows(conv, request, channels + pixel[0] * conv->input.strides[0], pixel + 1, tap, pieces))
+        return;
     for (int row = 0; row < request->rows; row++, advance(pixel, pixels, 1 + SPATIAL_AXES)) {
         origins[row] = pixel[0] * conv->input.strides[0];
         for (int axis = 0; axis < SPATIAL_AXES; axis++)
             corners[row][axis] = pixel[1 + axis] * window->stride[axis] - window->pad_before[axis];
     }
-    unravel(request->tap, window->size, SPATIAL_AXES, tap);
     for (int64_t i = 0; i < request->taps; i++, advance(tap, window->size, SPATIAL_AXES)) {
         int64_t along[] = {tap[0] * window->dilation[0], tap[1] * window->dilation[1], tap[2] * window->dilation[2]};
         for (int row = 0; row < request->rows; row++) {
@@ -168,11 +216,11 @@ xgraph_status run_conv(const struct run *run)
         .depth = step->in[1].dims[1],
         .stride = filters,
         .activation = step->activation,
-        .locate_rows = locate_rows,
         .locate_matrix = locate_group,
     };
     if (needs_staging(step))
         stage(run, &conv);
+    conv.product.locate_rows = is_pointwise(&conv) ? locate_pixels : locate_rows;
     conv.product.taps = shape_count(SPATIAL_AXES, conv.window.size);
     if (runs_in_strips(run))
         run_ranges(run, conv.product.rows / step->out[0].dims[4], step->out[0].dims[4] * filters * 2, convolve_rows,

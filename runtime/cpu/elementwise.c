@@ -29,6 +29,10 @@ static struct matrix moved(struct matrix matrix, int64_t row, int64_t column)
 
 void activate(const struct run *run, struct activation activation, struct result_block block)
 {
+    if (block.columns == block.stride) {
+        block.columns *= block.rows;
+        block.rows = 1;
+    }
     struct mapping mapping = {{{block.out, block.stride, false}, {&activation.b, 0, true}, {&activation.c, 0, true}},
                               block.out,
                               block.stride,
@@ -55,21 +59,44 @@ static void copy_block(const struct matrix *operands, int64_t rows, int64_t colu
             memcpy(moved(*to, row, i).start, moved(*from, row, i).start, run * size);
 }
 
-static int64_t integer_at(const struct matrix *matrix, int64_t row, int64_t column)
+#define CONVERT(count, to, from)           \
+    for (int64_t i = 0; i < (count); i++) \
+    (to) = (from)
+
+static void read_integers(struct matrix row, int64_t count, long *values)
 {
-    return element_as_int(matrix->type, matrix->start, row * matrix->row_stride + column * matrix->step);
+    if (row.type == XGRAPH_BOOL)
+        CONVERT(count, values[i], row.start[i * row.step] != 0);
+    else if (row.type == XGRAPH_INT32)
+        CONVERT(count, values[i], ((int32_t *)row.start)[i * row.step]);
+    else
+        CONVERT(count, values[i], ((int64_t *)row.start)[i * row.step]);
+}
+
+static void write_integers(struct matrix row, int64_t count, const long *values)
+{
+    if (row.type == XGRAPH_BOOL)
+        CONVERT(count, row.start[i], (char)(values[i] != 0));
+    else if (row.type == XGRAPH_INT32)
+        CONVERT(count, ((int32_t *)row.start)[i], (int32_t)values[i]);
+    else
+        CONVERT(count, ((int64_t *)row.start)[i], values[i]);
 }
 
 static void integer_block(struct map *map, const struct matrix *operands, int64_t rows, int64_t columns)
 {
+    long values[OPERANDS][PIECE_COLUMNS] = {0};
+    enum function function = map->function;
     for (int64_t row = 0; row < rows; row++) {
-        for (int64_t i = 0; i < columns; i++) {
-            int64_t second = integer_at(&operands[2], row, i);
-            if (!second && function_facts[map->function].class == DIVISION)
-                map->divided_by_zero = true;
-            element_set_int(operands->type, operands->start, row * operands->row_stride + i,
-                            integer_result(map->function, integer_at(&operands[1], row, i), second,
-                                           integer_at(&operands[3], row, i)));
+        for (int64_t column = 0; column < columns; column += PIECE_COLUMNS) {
+            int64_t count = MIN(PIECE_COLUMNS, columns - column);
+            for (int i = 1; i < map->count; i++)
+                read_integers(moved(operands[i], row, column), count, values[i]);
+            for (int64_t i = 0; i < count && function_facts[function].class == DIVISION; i++)
+                if (!values[2][i])
+                    map->divided_by_zero = true;
+            CONVERT(count, values[0][i], integer_result(function, values[1][i], values[2][i], values[3][i]));
+            write_integers(moved(operands[0], row, column), count, values[0]);
         }
     }
 }
@@ -86,15 +113,14 @@ static struct map_input as_floats(const struct matrix *in, int64_t rows, int64_t
     if (in->type == XGRAPH_FLOAT32)
         copy_matrix((float *)in->start, in->row_stride, in->step, rows, columns, room, columns);
     for (int64_t row = 0; row < rows && in->type != XGRAPH_FLOAT32; row++) {
-        const char *first = moved(*in, row, 0).start;
-        for (int64_t i = 0; i < columns; i++)
-            room[row * columns + i] =
-                in->type == XGRAPH_BOOL ? (float)(first[i * in->step] != 0) : (float)integer_at(in, row, i);
+        long values[PIECE_COLUMNS];
+        read_integers(moved(*in, row, 0), columns, values);
+        CONVERT(columns, room[row * columns + i], (float)values[i]);
     }
     return (struct map_input){room, columns, false};
 }
 
-/* Unless all operands suit the kernels, it has at most PIECE_ELEMENTS. */
+/* Unless all operands suit the kernels, it has at most PIECE_ELEMENTS and PIECE_COLUMNS. */
 static void real_piece(const struct run *run, const struct map *map, const struct matrix *operands, int64_t rows,
                        int64_t columns)
 {

@@ -2,8 +2,8 @@
  * fetched from memory. A is never packed. Each sum is taken in one order, whatever the number of threads. */
 #include "runtime/cpu/product.h"
 
-enum { BLOCK_FLOATS = 48 * 1024 };
-enum { TASKS_PER_WORKER = 12, LEAST_TASK_TILES = 4, LEAST_TASKS_PER_WORKER = 4 };
+enum { BLOCK_FLOATS = 48 * 1024, FINISHED_TOGETHER = 1024 };
+enum { TASKS_PER_WORKER = 12, LEAST_TASK_TILES = 4, LEAST_TASKS_PER_WORKER = 4, LEAST_TASK_PRODUCTS = 1 << 17 };
 
 struct blocking {
     const struct product *product;
@@ -42,8 +42,8 @@ static void multiply_block(const struct blocking *blocking, struct block *block)
     const float *pieces[MAX_BLOCK_TAPS * TILE_ROWS];
     int64_t width = kernels->panel_columns, panel_floats = product->taps * product->depth * width;
     int64_t first_row_of_b = request->tap * product->depth + request->start;
-    int64_t first_column = block->first_panel * width,
-            columns = MIN(block->end_panel * width, product->columns) - first_column;
+    int64_t first_column = block->first_panel * width;
+    struct result_block unfinished = {.stride = product->stride, .columns = MIN(block->end_panel * width, product->columns) - first_column};
     const float *addend = block->is_first ? operands->residual : operands->out;
     int64_t row_bytes = width * (int64_t)sizeof(float), fetched = 0;
     /* Each tile fetches its share of the upcoming panel. */
@@ -74,9 +74,12 @@ static void multiply_block(const struct blocking *blocking, struct block *block)
             tile.out = operands->out + at;
             kernels->multiply(&tile);
         }
-        if (block->is_last)
-            finish_rows(product->run, product->activation, operands, request->row * product->stride + first_column,
-                        (struct result_block){.stride = product->stride, .rows = tile.rows, .columns = columns});
+        unfinished.rows += tile.rows;
+        if (block->is_last && (unfinished.rows * unfinished.columns >= FINISHED_TOGETHER || t + 1 == block->end_tile)) {
+            int64_t first_row = request->row + tile.rows - unfinished.rows;
+            finish_rows(product->run, product->activation, operands, first_row * product->stride + first_column, unfinished);
+            unfinished.rows = 0;
+        }
         ahead += tile.upcoming_step * tile.taps * tile.depth;
         fetched += (int64_t)tile.upcoming_step;
         if (fetched >= row_bytes)
@@ -134,6 +137,8 @@ void run_product(const struct product *product)
 
     /* More tasks, for the workers to even out: by columns while B is the larger operand, and then by rows. */
     int64_t wanted = run->workers > 1 ? divide_up(TASKS_PER_WORKER * run->workers, product->matrices) : 1;
+    double products = (double)(blocking.tiles * TILE_ROWS * product->columns) * (double)(product->taps * product->depth);
+    wanted = (int64_t)MIN((double)wanted, 1 + products / LEAST_TASK_PRODUCTS);
     if (product->columns > product->rows) {
         blocking.column_blocks = MAX(blocking.column_blocks, MIN(wanted, blocking.panels));
         wanted = divide_up(wanted * LEAST_TASKS_PER_WORKER, TASKS_PER_WORKER); /* few rows cannot hide B's fetch */

@@ -20,15 +20,24 @@ static double fold_reals(enum function fold, double a, double b)
     return isnan(a) || (fold == FUNCTION_MAX ? a > b : a < b) ? a : b;
 }
 
+static void fold_in_floats(const struct run *run, const float *matrix, int64_t stride, int64_t rows, int64_t columns,
+                           float *results)
+{
+    if (run->step->function == FUNCTION_ADD) {
+        run->kernels->column_sums(matrix, stride, rows, columns, results);
+        return;
+    }
+    memcpy(results, matrix, columns * sizeof *results);
+    struct map_input so_far = {results, 0, false}, rest = {matrix + (rows > 1 ? stride : 0), stride, false};
+    run->kernels->map(run->step->function, &(struct mapping){{so_far, rest, rest}, results, 0, rows - 1, columns});
+}
+
 static void fold_columns(const struct run *run, const float *matrix, int64_t stride, int64_t rows, int64_t columns,
                          double *results)
 {
     float part[FOLDED_COLUMNS];
     for (int64_t row = 0; row < rows; row += FOLDED_ROWS) {
-        memcpy(part, matrix + row * stride, columns * sizeof *part);
-        struct map_input so_far = {part, 0, false}, rest = {matrix + MIN(row + 1, rows - 1) * stride, stride, false};
-        run->kernels->map(run->step->function,
-                          &(struct mapping){{so_far, rest, rest}, part, 0, MIN(FOLDED_ROWS, rows - row) - 1, columns});
+        fold_in_floats(run, matrix + row * stride, stride, MIN(FOLDED_ROWS, rows - row), columns, part);
         for (int64_t i = 0; i < columns; i++)
             results[i] = row ? fold_reals(run->step->function, results[i], part[i]) : part[i];
     }

@@ -14,7 +14,7 @@ struct run {
     int workers;
     const void *in[STEP_INPUTS]; /* each view's first element, or NULL */
     void *out[STEP_OUTPUTS];
-    const float *packed; /* in[1] of a product, if it was packed at compile time */
+    const float *packed; /* in[1] of a product, or a gather's table, if it was packed at compile time */
     bool winograd;       /* and if so, whether for winograd.h */
     char *workspace;
 };
