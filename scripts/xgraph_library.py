@@ -58,13 +58,17 @@ def open_context(backend: str, device: int) -> c_void_p:
     return make("context_create", byref(Options(ctypes.sizeof(Options), backend.encode(), device, 1)))
 
 
-class Model:
-    """A model of float32 tensors, compiled for its inputs. It lives until the process ends."""
+def describe(x: NDArray[np.generic]) -> Desc:
+    return Desc(helper.np_dtype_to_tensor_dtype(x.dtype), x.ndim, (c_int64 * 8)(*x.shape))
 
-    def __init__(self, context: c_void_p, path: Path, inputs: Sequence[Array]) -> None:
+
+class Model:
+    """A model with float32 outputs, compiled for its inputs. It lives until the process ends."""
+
+    def __init__(self, context: c_void_p, path: Path, inputs: Sequence[NDArray[np.generic]]) -> None:
         self.queue = make("queue_create", context, 0)
         partition = make("partition_create", make("graph_load", bytes(path)), None, c_size_t(0), None, c_size_t(0))
-        descs = (Desc * len(inputs))(*(Desc(1, x.ndim, (c_int64 * 8)(*x.shape)) for x in inputs))
+        descs = (Desc * len(inputs))(*map(describe, inputs))
         self.executable = make("compile", context, partition, descs, None, c_size_t(len(inputs)))
         count = LIBRARY.xgraph_partition_output_count(partition)
         self.results = [LIBRARY.xgraph_executable_output(self.executable, c_size_t(i)).contents for i in range(count)]

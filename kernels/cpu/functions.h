@@ -92,9 +92,14 @@ INLINE vec softplus(vec x)
     return multiply_add(ratio, series, larger(splat(0), x));
 }
 
+INLINE vec bounded(vec x, struct bounds bounds)
+{
+    return smaller(splat(bounds.highest), larger(splat(bounds.lowest), x));
+}
+
 INLINE vec saturated(vec x)
 {
-    return smaller(splat(1), larger(splat(0), x));
+    return bounded(x, (struct bounds){0, 1});
 }
 
 /* 1 / erfc(x * unit) for 0 <= x * unit <= 6, by formula 7.1.28 of Abramowitz and Stegun. */

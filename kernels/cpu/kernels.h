@@ -10,6 +10,13 @@
 
 enum { TILE_ROWS = 6 };
 
+/* What a result is clipped to, which is Relu and Clip. */
+struct bounds {
+    float lowest, highest;
+};
+
+#define NO_BOUNDS ((struct bounds){-__builtin_inff(), __builtin_inff()})
+
 /* out = scale * A x B + bias + residual, for up to TILE_ROWS rows and one panel of B.
  * A row of A comes in `taps` pieces of `depth` elements, so that a convolution can point at its input in place. */
 struct tile {
@@ -18,7 +25,7 @@ struct tile {
     int64_t taps, depth;
     int rows, columns;
     float scale;
-    bool relu;
+    struct bounds bounds;
     const float *bias, *residual; /* either may be NULL; `residual` may be `out` */
     float *out;
     int64_t stride; /* between the rows of `out` and of `residual` */
@@ -33,7 +40,7 @@ struct patch {
     const float *planes;
     int64_t plane_stride, channels, row_stride;
     int rows, columns;
-    bool relu;
+    struct bounds bounds;
     const float *bias, *residual; /* either may be NULL */
     float *out;
 };
@@ -49,7 +56,7 @@ struct strip {
     const float *weights; /* [panel][tap][group_width][panel_width] */
     int64_t first_tap, taps;
     int pixels;
-    bool relu;
+    struct bounds bounds;
     const float *bias, *residual; /* either may be NULL */
     float *out;
 };
@@ -90,6 +97,7 @@ struct cpu_kernels {
                   int64_t count);
     /* x * cosines + (-second half of x, first half of x) * sines. */
     void (*rotate)(const float *x, const float *cosines, const float *sines, float *out, int64_t count);
+    float (*row_sum)(const float *x, int64_t count);
     void (*column_sums)(const float *matrix, int64_t stride, int64_t rows, int64_t columns, float *sums);
     /* For each column: its mean, and the sum of the squared distances from that. */
     void (*column_moments)(const float *matrix, int64_t rows, int64_t columns, float *means, float *spreads);

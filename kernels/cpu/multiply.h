@@ -51,7 +51,8 @@ INLINE void finish(const struct tile *tile, tile_sums sums, int rows, int vector
     const float *residual = tile->residual;
     float *out = tile->out;
     int64_t stride = tile->stride;
-    vec floor = splat(tile->relu ? 0 : -INFINITY), scale = splat(tile->scale);
+    struct bounds bounds = tile->bounds;
+    vec scale = splat(tile->scale);
     int last = tile->columns - (vectors - 1) * LANES;
     UNROLL (v, vectors) {
         vec bias = tile->bias ? load_up_to(tile->bias + v * LANES, v + 1 < vectors ? LANES : last) : splat(0);
@@ -64,7 +65,7 @@ INLINE void finish(const struct tile *tile, tile_sums sums, int rows, int vector
                 sums[row][v] += load_up_to(residual + row * stride + v * LANES, v + 1 < vectors ? LANES : last);
     UNROLL (row, rows)
         UNROLL (v, vectors)
-            store_up_to(out + row * stride + v * LANES, larger(floor, sums[row][v]), v + 1 < vectors ? LANES : last);
+            store_up_to(out + row * stride + v * LANES, bounded(sums[row][v], bounds), v + 1 < vectors ? LANES : last);
 }
 
 /* The ends of a tile are far apart in memory, where no hardware prefetcher follows. */

@@ -98,7 +98,7 @@ static TARGET bool softmax(const float *x, float *out, int64_t count)
     return !isnan(share);
 }
 
-/* The mean of x - center, or of its square. */
+/* The sum of x - center, or of its square. */
 INLINE float moment(const float *x, int64_t count, float center, bool squared)
 {
     vec sums[SUMS] = {0};
@@ -114,14 +114,19 @@ INLINE float moment(const float *x, int64_t count, float center, bool squared)
         vec term = (vec)((vec_bits)(AT(x) - center) & first_lanes(count - i < LANES ? (int)(count - i) : LANES));
         sums[0] += squared ? term * term : term;
     }
-    return sum_of_lanes((sums[0] + sums[1]) + (sums[2] + sums[3])) / (float)count;
+    return sum_of_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
+static TARGET float row_sum(const float *x, int64_t count)
+{
+    return moment(x, count, 0, false);
 }
 
 static TARGET void normalize(const struct normalization *how, const float *x, float *out, int64_t count)
 {
     const float *scale = how->scale, *shift = how->shift;
-    float mean = how->centers ? moment(x, count, 0, false) : 0;
-    float factor = 1 / sqrtf(moment(x, count, mean, true) + how->epsilon);
+    float mean = how->centers ? moment(x, count, 0, false) / (float)count : 0;
+    float factor = 1 / sqrtf(moment(x, count, mean, true) / (float)count + how->epsilon);
     EACH_VECTOR (i, count) {
         vec normal = (AT(x) - mean) * factor;
         store_up_to(out + i, multiply_add(normal, scale ? AT(scale) : splat(1), shift ? AT(shift) : splat(0)),

@@ -59,7 +59,6 @@ INLINE void convolve_shaped(const struct strip *given, int size, int step, bool 
 {
     const struct strip strip = *given;
     int64_t group_width = grouped ? strip.group_width : 1, count = strip.channels;
-    vec floor = splat(strip.relu ? 0 : -INFINITY);
     vec_bits group_starts;
     UNROLL (lane, LANES)
         group_starts[lane] = lane & -group_width;
@@ -82,11 +81,10 @@ INLINE void convolve_shaped(const struct strip *given, int size, int step, bool 
             }
         }
         UNROLL (pixel, STRIP_PIXELS) {
-            if (pixel < strip.pixels)
-                store_up_to(
-                    strip.out + pixel * count + i,
-                    larger(floor, strip.residual ? sums[pixel] + AT(strip.residual + pixel * count) : sums[pixel]),
-                    count - i);
+            if (pixel >= strip.pixels)
+                continue;
+            vec sum = strip.residual ? sums[pixel] + AT(strip.residual + pixel * count) : sums[pixel];
+            store_up_to(strip.out + pixel * count + i, bounded(sum, strip.bounds), count - i);
         }
     }
 }

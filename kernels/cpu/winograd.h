@@ -63,7 +63,6 @@ INLINE void collect_channels(const struct patch *patch, int64_t at, int64_t coun
         collect_line(line, &halfway[0][0] + x, PATCH_SIDE);
     }
     vec bias = patch->bias ? load_up_to(patch->bias + at, count) : splat(0);
-    vec floor = splat(patch->relu ? 0 : -INFINITY);
     for (int y = 0; y < patch->rows; y++) {
         collect_line(halfway[y], line, 1);
         UNROLL (x, PATCH_STEP) {
@@ -71,7 +70,7 @@ INLINE void collect_channels(const struct patch *patch, int64_t at, int64_t coun
             if (x >= patch->columns)
                 continue;
             vec sum = patch->residual ? bias + load_up_to(patch->residual + place, count) : bias;
-            store_up_to(patch->out + place, larger(floor, sum + line[x]), count);
+            store_up_to(patch->out + place, bounded(sum + line[x], patch->bounds), count);
         }
     }
 }

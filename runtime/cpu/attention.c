@@ -78,6 +78,7 @@ static void multiply_rows(const struct cpu_kernels *kernels, struct tile tile, c
     int64_t depth = tile.depth;
     tile.a = pieces;
     tile.taps = 1;
+    tile.bounds = NO_BOUNDS;
     tile.upcoming = (uintptr_t)packed;
     for (int64_t column = 0; column < columns; column += kernels->panel_columns) {
         tile.b = packed + column * depth;

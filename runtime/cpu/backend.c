@@ -173,6 +173,7 @@ struct layout {
         bool copied;
         int packed_for; /* the latest step that packed it, plus one */
     } * buffers;
+    int *packed_before; /* by step: what `packed_for` was before that step packed the buffer in another way */
 };
 
 /* Layers that share their weights share the packed ones too. */
@@ -187,12 +188,15 @@ static xgraph_status lay_out_weights(xgraph_executable *executable, struct layou
 {
     struct program *program = executable->program;
     struct run run = start_run(executable, step);
-    int buffer = run.step->in[1].buffer, earlier = layout->buffers[buffer].packed_for - 1;
-    struct run earlier_run = start_run(executable, MAX(earlier, 0));
-    if (earlier >= 0 && packs_alike(&run, &earlier_run)) {
-        program->packed[step] = program->packed[earlier];
-        return XGRAPH_OK;
+    int buffer = run.step->in[1].buffer;
+    for (int earlier = layout->buffers[buffer].packed_for; earlier--; earlier = layout->packed_before[earlier]) {
+        struct run earlier_run = start_run(executable, earlier);
+        if (packs_alike(&run, &earlier_run)) {
+            program->packed[step] = program->packed[earlier];
+            return XGRAPH_OK;
+        }
     }
+    layout->packed_before[step] = layout->buffers[buffer].packed_for;
     layout->buffers[buffer].packed_for = step + 1;
     if (layout->memory) {
         program->packed[step] = (float *)(layout->memory + layout->bytes);
@@ -251,7 +255,8 @@ static xgraph_status lay_out_constants(xgraph_executable *executable, struct lay
 {
     struct plan *plan = &executable->plan;
     layout->buffers = arena_allocate(&plan->arena, plan->buffer_count, sizeof *layout->buffers);
-    REQUIRE_MEMORY(layout->buffers);
+    layout->packed_before = arena_allocate(&plan->arena, plan->step_count, sizeof *layout->packed_before);
+    REQUIRE_MEMORY(layout->buffers && layout->packed_before);
     for (int s = 0; s < plan->step_count; s++) {
         const struct step *step = &plan->steps[s];
         for (int i = 0; i < STEP_INPUTS; i++)

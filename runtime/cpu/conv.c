@@ -180,7 +180,7 @@ static void convolve_rows(const struct run *run, void *job, int64_t first, int64
         .group_width = step_group_width(step),
         .weights = run->packed,
         .taps = conv->product.taps,
-        .relu = step->activation.function == FUNCTION_RELU,
+        .bounds = bounds_of(step->activation),
     };
     for (int64_t row = first; row < end; row++) {
         struct taps_inside deep = taps_inside(step, 0, row / dims[3] % dims[2]),

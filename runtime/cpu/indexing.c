@@ -62,11 +62,13 @@ static struct view at_index_zero(const struct step *step, const struct view *dat
 xgraph_status run_gather_elements(const struct run *run)
 {
     const struct view *data = run->step->in, *out = run->step->out, others = at_index_zero(run->step, data);
-    int axis = run->step->axis;
-    for (int64_t i = 0, count = view_count(out), index; i < count; i++) {
-        TRY(read_index(run, i, data->dims[axis], &index));
-        copy_slice(run, i, view_position(&others, others.rank, i) + index * data->strides[axis],
-                   (int64_t)type_size(out->type));
+    int axis = run->step->axis, last = out->rank - 1;
+    int64_t width = out->dims[last], size = (int64_t)type_size(out->type);
+    for (int64_t row = 0, rows = shape_count(last, out->dims), index; row < rows; row++) {
+        for (int64_t i = 0, start = view_position(&others, last, row); i < width; i++) {
+            TRY(read_index(run, row * width + i, data->dims[axis], &index));
+            copy_slice(run, row * width + i, start + i * others.strides[last] + index * data->strides[axis], size);
+        }
     }
     return XGRAPH_OK;
 }

@@ -23,10 +23,18 @@ struct block {
 
 const float padding_row[MAX_BLOCK_DEPTH] = {0};
 
+struct bounds bounds_of(struct activation activation)
+{
+    if (activation.function == FUNCTION_CLIP)
+        return (struct bounds){activation.b, activation.c};
+    return activation.function == FUNCTION_RELU ? (struct bounds){0, NO_BOUNDS.highest} : NO_BOUNDS;
+}
+
 void finish_rows(const struct run *run, struct activation activation, const struct matrix_operands *operands,
                  int64_t at, struct result_block block)
 {
-    activation.function = activation.function == FUNCTION_RELU ? FUNCTION_NONE : activation.function;
+    if (activation.function == FUNCTION_RELU || activation.function == FUNCTION_CLIP)
+        activation.function = FUNCTION_NONE;
     block.out = operands->out + at;
     block.gate = operands->gate ? operands->gate + at : NULL;
     if (activation.function || block.gate)
@@ -53,7 +61,7 @@ static void multiply_block(const struct blocking *blocking, struct block *block)
         .taps = request->taps,
         .depth = block->depth,
         .scale = product->run->step->scale,
-        .relu = block->is_last && product->activation.function == FUNCTION_RELU,
+        .bounds = block->is_last ? bounds_of(product->activation) : NO_BOUNDS,
         .stride = product->stride,
         .upcoming_step = MIN(share, width),
     };

@@ -33,7 +33,9 @@ struct product {
 
 void run_product(const struct product *product);
 
-/* Applies the gate, and any activation but Relu, which the kernels do themselves. The block starts at element `at`. */
+/* The kernels apply these themselves. */
+struct bounds bounds_of(struct activation activation);
+/* Applies any other activation, and the gate. The block starts at element `at`. */
 void finish_rows(const struct run *run, struct activation activation, const struct matrix_operands *operands,
                  int64_t at, struct result_block block);
 

@@ -45,6 +45,12 @@ static void fold_columns(const struct run *run, const float *matrix, int64_t str
 
 static double fold_line(const struct run *run, const float *line, int64_t step, int64_t length)
 {
+    if (step == 1 && run->step->function == FUNCTION_ADD) {
+        double sum = 0;
+        for (int64_t i = 0; i < length; i += FOLDED_ROWS * ROW_LANES)
+            sum += run->kernels->row_sum(line + i, MIN(FOLDED_ROWS * ROW_LANES, length - i));
+        return sum;
+    }
     double lanes[ROW_LANES] = {*line};
     int64_t rows = step == 1 ? length / ROW_LANES : 0;
     fold_columns(run, line, ROW_LANES, rows, ROW_LANES, lanes);

@@ -153,7 +153,7 @@ static void collect_range(const struct run *run, void *job, int64_t first, int64
             .row_stride = width * filters,
             .rows = (int)MIN(PATCH_STEP, height - corner.y),
             .columns = (int)MIN(PATCH_STEP, width - corner.x),
-            .relu = run->step->activation.function == FUNCTION_RELU,
+            .bounds = bounds_of(run->step->activation),
             .bias = operands.bias,
             .residual = operands.residual,
             .out = operands.out,

@@ -33,6 +33,7 @@ struct upload {
     const void *data;
     int buffer;
     struct call packing;
+    struct view packed; /* what the call reads */
 };
 
 struct program {

@@ -47,11 +47,18 @@ static xgraph_status pack(struct translation *translation, struct view weights, 
         TRY(make_copy(translation, &rows, *packed, &weights, place_of(translation, &weights), &call));
         return add_call(translation, &call);
     }
+    for (int i = translation->upload_count - 1; i >= 0; i--) { /* layers and the turns of a loop may share weights */
+        const struct upload *earlier = &translation->uploads[i];
+        *packed = (struct place){AREA_CONSTANTS, (int64_t)earlier->offset};
+        if (earlier->packed.buffer == weights.buffer && earlier->packed.dims[earlier->packed.rank - 1] == p->columns &&
+            view_same_elements(&earlier->packed, &weights))
+            return XGRAPH_OK;
+    }
     *packed = (struct place){AREA_CONSTANTS, (int64_t)translation->constant_bytes};
     struct place staged = {AREA_STAGING, weights.offset * (int64_t)sizeof(float)};
     TRY(make_copy(translation, &rows, *packed, &weights, staged, &call));
     translation->staging_bytes = MAX(translation->staging_bytes, buffer->bytes);
-    add_constant(translation, (struct upload){.bytes = bytes, .buffer = weights.buffer, .packing = call});
+    add_constant(translation, (struct upload){.bytes = bytes, .buffer = weights.buffer, .packing = call, .packed = weights});
     return XGRAPH_OK;
 }
 

@@ -6,7 +6,7 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/shape.h"
 
-enum { MAX_OPSET = 25, MAX_VALUES = 1 << 17, MAX_PORTS = 4096 };
+enum { MAX_OPSET = 27, MAX_VALUES = 1 << 17, MAX_PORTS = 4096 };
 
 enum value_origin { VALUE_UNDEFINED, VALUE_INPUT, VALUE_CONSTANT, VALUE_COMPUTED };
 

@@ -122,14 +122,22 @@ static xgraph_status convert_tensor_attribute(struct import *import, const Onnx_
     return status;
 }
 
-static xgraph_status convert_string_attribute(ProtobufCBinaryData text, struct arena *scratch,
-                                              xgraph_attribute *attribute)
+/* Several strings become one, with spaces between them. */
+static xgraph_status convert_strings(const ProtobufCBinaryData *texts, size_t count, struct arena *scratch,
+                                     xgraph_attribute *attribute)
 {
-    char *terminated = arena_allocate(scratch, 1, text.len + 1);
-    REQUIRE_MEMORY(terminated);
-    if (text.len)
-        memcpy(terminated, text.data, text.len);
-    *attribute = (xgraph_attribute){.kind = XGRAPH_ATTRIBUTE_STRING, .data = terminated};
+    size_t bytes = 1;
+    for (size_t i = 0; i < count; i++)
+        bytes += texts[i].len + 1;
+    char *end = arena_allocate(scratch, 1, bytes);
+    REQUIRE_MEMORY(end);
+    *attribute = (xgraph_attribute){.kind = XGRAPH_ATTRIBUTE_STRING, .data = end};
+    for (size_t i = 0; i < count; i++) {
+        if (i)
+            *end++ = ' ';
+        if (texts[i].len)
+            end = mempcpy(end, texts[i].data, texts[i].len);
+    }
     return XGRAPH_OK;
 }
 
@@ -151,7 +159,9 @@ static xgraph_status convert_attribute(struct import *import, const Onnx__Attrib
             (xgraph_attribute){.kind = XGRAPH_ATTRIBUTE_FLOATS, .count = proto->n_floats, .data = proto->floats};
         return XGRAPH_OK;
     case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRING:
-        return convert_string_attribute(proto->s, scratch, attribute);
+        return convert_strings(&proto->s, 1, scratch, attribute);
+    case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRINGS:
+        return convert_strings(proto->strings, proto->n_strings, scratch, attribute);
     case ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__TENSOR:
         return convert_tensor_attribute(import, proto->t, scratch, attribute);
     default:

@@ -35,6 +35,7 @@ static xgraph_status run_body(struct lowering *node, const struct body *body, co
 
 static xgraph_status decide(struct builder *builder, const struct view *view, long double *number)
 {
+    REQUIRE_MODEL(view->type != TYPE_SEQUENCE, "a condition is a sequence");
     REQUIRE(is_constant(builder->plan, view), XGRAPH_UNSUPPORTED,
             "a condition or count that compiling cannot decide is not supported");
     return constant_number(builder, view, number);
@@ -64,6 +65,7 @@ static xgraph_status take_turn(struct lowering *node, struct loop *loop)
     memcpy(&node->in[LOOP_CONDITION], loop->results, (1 + loop->carried) * sizeof *node->in);
     for (size_t i = 0; i < loop->stacked; i++) {
         const struct view *slice = &loop->results[1 + loop->carried + i];
+        REQUIRE_MODEL(slice->type != TYPE_SEQUENCE, "a sequence cannot be stacked");
         REQUIRE(slice->rank < XGRAPH_MAX_RANK, XGRAPH_UNSUPPORTED, "the result's rank is over %d", XGRAPH_MAX_RANK);
         TRY(MAKE_ROOM(loop->stacks[i], loop->turns));
         loop->stacks[i][loop->turns] = with_unit_axes(slice, 1, slice->rank + 1);

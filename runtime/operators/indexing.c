@@ -165,16 +165,26 @@ static xgraph_status pad_with_value(struct builder *builder, const struct view *
 }
 
 /* A negative pad cuts. */
-static xgraph_status cut_axis(struct view *x, int axis, int64_t pads[2])
+static xgraph_status cut_axis(struct view *x, int axis, const int64_t pads[2])
 {
     for (int side = 0; side < 2; side++) {
-        REQUIRE_MODEL(pads[side] >= -x->dims[axis] && pads[side] <= MAX_ELEMENTS,
-                      "a pad of %" PRId64 " does not fit axis %d of shape %s", pads[side], axis, VIEW_TEXT(x));
+        REQUIRE_MODEL(pads[side] >= -x->dims[axis], "a pad of %" PRId64 " does not fit axis %d of shape %s", pads[side], axis, VIEW_TEXT(x));
         int64_t cut = MAX(-pads[side], 0);
         *x = view_slice(x, axis, side ? 0 : cut, x->dims[axis] - cut, 1);
-        pads[side] += cut;
     }
     return XGRAPH_OK;
+}
+
+/* A cut may reach into the constant padding of the other side. The other modes pad with what the cuts leave. */
+static xgraph_status pad_axis(struct builder *builder, enum pad_mode mode, const struct view *value, int axis,
+                              const int64_t pads[2], struct view *x)
+{
+    int64_t added[] = {MAX(pads[0], 0), MAX(pads[1], 0)};
+    REQUIRE_MODEL(MAX(added[0], added[1]) <= MAX_ELEMENTS, "a pad of %" PRId64 " is too large", MAX(added[0], added[1]));
+    if (mode == PAD_CONSTANT)
+        TRY(pad_with_value(builder, value, axis, added, x));
+    TRY(cut_axis(x, axis, pads));
+    return mode != PAD_CONSTANT && (added[0] || added[1]) ? pad_from_itself(builder, mode, axis, added, x) : XGRAPH_OK;
 }
 
 xgraph_status lower_pad(struct lowering *node)
@@ -195,10 +205,7 @@ xgraph_status lower_pad(struct lowering *node)
     for (int i = 0, axis; i < count; i++) {
         int64_t pads[] = {all.at[i], all.at[count + i]};
         TRY(resolve_axis(axes.given ? axes.at[i] : i, x->rank, &axis));
-        TRY(cut_axis(x, axis, pads));
-        if (pads[0] || pads[1])
-            TRY(mode == PAD_CONSTANT ? pad_with_value(node->builder, &value, axis, pads, x)
-                                     : pad_from_itself(node->builder, mode, axis, pads, x));
+        TRY(pad_axis(node->builder, mode, &value, axis, pads, x));
     }
     return XGRAPH_OK;
 }

@@ -151,6 +151,14 @@ static xgraph_status split_lengths(struct lowering *node, const void **lengths, 
     return input->buffer ? builder_elements(node->builder, input, lengths) : XGRAPH_OK;
 }
 
+xgraph_status take_part(const struct view *x, int axis, int64_t first, int64_t length, bool is_last, struct view *part)
+{
+    int64_t left = x->dims[axis] - first;
+    REQUIRE_MODEL(length >= 0 && (is_last ? length == left : length <= left), "the parts do not add up to axis %d of shape %s", axis, VIEW_TEXT(x));
+    *part = view_slice(x, axis, first, length, 1);
+    return XGRAPH_OK;
+}
+
 xgraph_status lower_split(struct lowering *node)
 {
     int axis;
@@ -161,9 +169,7 @@ xgraph_status lower_split(struct lowering *node)
     int64_t whole = node->in[0].dims[axis], parts = (int64_t)node->node->output_count, first = 0;
     for (int64_t i = 0; i < parts; i++) {
         int64_t length = lengths ? element_as_int(type, lengths, i) : MIN(divide_up(whole, parts), whole - first);
-        REQUIRE_MODEL(length >= 0 && length <= whole - first && (i + 1 < parts || length == whole - first),
-                      "the parts do not add up to axis %d of shape %s", axis, VIEW_TEXT(node->in));
-        node->out[i] = view_slice(node->in, axis, first, length, 1);
+        TRY(take_part(node->in, axis, first, length, i + 1 == parts, &node->out[i]));
         first += length;
     }
     return XGRAPH_OK;

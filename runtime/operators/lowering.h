@@ -13,6 +13,11 @@ struct walk {
     bool *given;        /* by graph value: it is an input of the partition */
     const char **names; /* by node: the plan's copy of its name, once it has been lowered */
     size_t spent;
+    struct sequence {
+        struct view *items;
+        size_t count;
+    } *sequences; /* by dims[0] of a view of TYPE_SEQUENCE */
+    size_t sequence_count;
 };
 
 struct lowering {
@@ -27,6 +32,7 @@ struct lowering {
 /* walk.c */
 /* Counts tensors that nodes and bodies read or write, which bounds how far loops unroll. */
 xgraph_status walk_spend(struct walk *walk, size_t tensors);
+void walk_free_sequences(struct walk *walk);
 xgraph_status walk_value(struct walk *walk, const struct value *value, struct view *view);
 xgraph_status walk_nodes(struct walk *walk, const struct node *const *nodes, size_t count);
 
@@ -65,6 +71,8 @@ xgraph_status build_reduction(struct builder *builder, enum function fold, struc
 xgraph_status build_softmax(struct builder *builder, struct view x, int axis, struct view *result);
 xgraph_status build_extreme_index(struct builder *builder, struct view x, int axis, bool smallest, struct view *result);
 xgraph_status build_concat(struct builder *builder, int axis, struct view a, struct view b, struct view *result);
+/* One of the parts that an axis is split into. */
+xgraph_status take_part(const struct view *x, int axis, int64_t first, int64_t length, bool is_last, struct view *part);
 /* Joins `count` views, which it overwrites. */
 xgraph_status build_concat_all(struct builder *builder, int axis, struct view *views, size_t count,
                                struct view *result);
@@ -110,11 +118,16 @@ lowering_function lower_batch_norm, lower_group_norm, lower_instance_norm, lower
     lower_softmax;
 /* products.c */
 lowering_function lower_gemm, lower_matmul;
+/* recurrent.c */
+lowering_function lower_gru, lower_lstm, lower_rnn;
 /* reductions.c */
 lowering_function lower_arg_extreme, lower_cumulative_sum, lower_global_pool, lower_reduce, lower_reduce_l2,
     lower_reduce_log_sum, lower_reduce_log_sum_exp, lower_reduce_sum_of, lower_top_k;
 /* resize.c */
 lowering_function lower_resize;
+/* sequences.c */
+lowering_function lower_concat_from_sequence, lower_sequence_at, lower_sequence_construct, lower_sequence_erase,
+    lower_sequence_insert, lower_sequence_length, lower_split_to_sequence;
 /* windows.c */
 lowering_function lower_average_pool, lower_conv, lower_conv_transpose, lower_max_pool, lower_response_norm;
 

@@ -143,9 +143,9 @@ static xgraph_status apply_scales(struct lowering *node, const struct view *give
         REQUIRE_MODEL(scales[i] > 0, "a scale of %g is out of range", scales[i]);
         axis->scale = scales[i];
         axis->count = scales[i] == 1 ? axis->length : (int64_t)exact;
-        /* ONNX's own tests of that time put the last corner at the fraction, and the runtimes do not. */
-        REQUIRE(resize->mapping != ALIGN_CORNERS || node->opset > 13 || exact == floorf(exact), XGRAPH_UNSUPPORTED,
-                "align_corners with a scale that gives no whole length is not supported before opset 14: give sizes");
+        /* ONNX puts the last corner at the fraction, and PyTorch and ONNX Runtime do not. Either answer would be wrong for some. */
+        REQUIRE(resize->mapping != ALIGN_CORNERS || exact == floorf(exact), XGRAPH_UNSUPPORTED,
+                "align_corners with a scale that gives no whole length is not supported: give sizes");
     }
     return XGRAPH_OK;
 }

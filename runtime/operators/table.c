@@ -8,6 +8,7 @@
 
 #define WINDOW "auto_pad:s dilations:I kernel_shape:I pads:I strides:I "
 #define REDUCTION "axes:I keepdims:i noop_with_empty_axes:i "
+#define RECURRENT "activations:s clip:f direction:s hidden_size:i layout:i "
 #define EXTREME "axis:i keepdims:i select_last_index:i "
 
 static const struct operator_row operators[] = {
@@ -23,6 +24,7 @@ static const struct operator_row operators[] = {
     {"CastLike", "a-", 1, "saturate:i round_mode:s ", lower_cast_like},
     {"Clip", "n?nn", 1, "min:f max:f ", lower_clip},
     {"Concat", "a*", 1, "axis:i ", lower_concat},
+    {"ConcatFromSequence", "q", 1, "axis:i new_axis:i ", lower_concat_from_sequence},
     {"Constant", "", 1, "value:t value_float:f value_floats:F value_int:i value_ints:I ", lower_constant},
     {"ConstantOfShape", "s", 1, "value:t ", lower_constant_of_shape},
     {"Conv", "ff?f", 1, WINDOW "group:i ", lower_conv},
@@ -34,6 +36,7 @@ static const struct operator_row operators[] = {
     {"Expand", "as", 1, "", lower_expand},
     {"EyeLike", "-", 1, "dtype:e k:i ", lower_eye_like},
     {"Flatten", "a", 1, "axis:i ", lower_flatten},
+    {"GRU", "fff?fif", 2, RECURRENT "linear_before_reset:i ", lower_gru},
     {"Gather", "ai", 1, "axis:i ", lower_gather},
     {"GatherElements", "ai", 1, "axis:i ", lower_gather_elements},
     {"GatherND", "ai", 1, "batch_dims:i ", lower_gather_nd},
@@ -43,14 +46,15 @@ static const struct operator_row operators[] = {
     {"GlobalMaxPool", "f", 1, "", lower_global_pool, FUNCTION_MAX},
     {"GroupNormalization", "fff", 1, "epsilon:f num_groups:i stash_type:i ", lower_group_norm},
     {"Hardmax", "f", 1, "axis:i ", lower_softmax, FUNCTION_MAX},
-    {"Identity", "a", 1, "", lower_identity},
+    {"Identity", "v", 1, "", lower_identity},
     {"If", "k", MAX_NODE_TENSORS, "then_branch:g else_branch:g ", lower_if},
     {"InstanceNormalization", "fff", 1, "epsilon:f ", lower_instance_norm},
     {"IsInf", "f", 1, "detect_negative:i detect_positive:i ", lower_is_inf},
     {"LRN", "f", 1, "alpha:f beta:f bias:f size:i ", lower_response_norm},
+    {"LSTM", "fff?fifff", 3, RECURRENT "input_forget:i ", lower_lstm},
     {"LayerNormalization", "ff?f", 3, "axis:i epsilon:f stash_type:i ", lower_layer_norm, FUNCTION_SUB},
     {"LogSoftmax", "f", 1, "axis:i ", lower_softmax, FUNCTION_LOG},
-    {"Loop", "?kkx*", MAX_NODE_TENSORS, "body:g ", lower_loop},
+    {"Loop", "?kkv*", MAX_NODE_TENSORS, "body:g ", lower_loop},
     {"LpNormalization", "f", 1, "axis:i p:i ", lower_lp_norm},
     {"MatMul", "ff", 1, "", lower_matmul},
     {"MaxPool", "f", 2, WINDOW "ceil_mode:i storage_order:i ", lower_max_pool},
@@ -61,6 +65,7 @@ static const struct operator_row operators[] = {
     {"Pad", "a?sas", 1, "mode:s pads:I value:f ", lower_pad},
     {"Pow", "ne", 1, "", lower_pow},
     {"RMSNormalization", "ff", 1, "axis:i epsilon:f stash_type:i ", lower_layer_norm},
+    {"RNN", "fff?fif", 2, RECURRENT, lower_rnn},
     {"Range", "rrr", 1, "", lower_range},
     {"ReduceL1", "n?s", 1, REDUCTION, lower_reduce_sum_of, FUNCTION_ABS},
     {"ReduceL2", "f?s", 1, REDUCTION, lower_reduce_l2, FUNCTION_SQUARE},
@@ -81,12 +86,19 @@ static const struct operator_row operators[] = {
     {"Scatter", "aia", 1, "axis:i ", lower_scatter_elements},
     {"ScatterElements", "aia", 1, "axis:i reduction:s ", lower_scatter_elements},
     {"ScatterND", "aia", 1, "reduction:s ", lower_scatter_nd},
+    {"SequenceAt", "qs", 1, "", lower_sequence_at},
+    {"SequenceConstruct", "a*", 1, "", lower_sequence_construct},
+    {"SequenceEmpty", "", 1, "dtype:e ", lower_sequence_construct},
+    {"SequenceErase", "q?s", 1, "", lower_sequence_erase},
+    {"SequenceInsert", "qx?s", 1, "", lower_sequence_insert},
+    {"SequenceLength", "l", 1, "", lower_sequence_length},
     {"Shape", "-", 1, "start:i end:i ", lower_shape},
     {"Size", "-", 1, "", lower_size},
     {"Slice", "a?ssss", 1, "starts:I ends:I axes:I ", lower_slice},
     {"Softmax", "f", 1, "axis:i ", lower_softmax},
     {"SpaceToDepth", "a", 1, "blocksize:i ", lower_space_to_depth},
     {"Split", "a?s", MAX_NODE_TENSORS, "axis:i num_outputs:i split:I ", lower_split},
+    {"SplitToSequence", "a?s", 1, "axis:i keepdims:i ", lower_split_to_sequence},
     {"Squeeze", "a?s", 1, "axes:I ", lower_squeeze},
     {"Sum", "f*", 1, "", lower_function, FUNCTION_ADD},
     {"Tile", "as", 1, "", lower_tile},
@@ -178,6 +190,8 @@ xgraph_status operator_for(const xgraph_node *node, const struct operator_row **
 /* NULL if the type fits the letter. */
 static const char *wanted_instead(char letter, xgraph_type type)
 {
+    if (letter != 'v' && (type == TYPE_SEQUENCE) != (letter == 'q' || letter == 'l'))
+        return type == TYPE_SEQUENCE ? "a tensor" : "a sequence";
     if (letter == 'f' && type != XGRAPH_FLOAT32)
         return "float32";
     if (letter == 'b' && type != XGRAPH_BOOL)
@@ -195,11 +209,11 @@ xgraph_status operator_check_types(const struct node *node, const struct view *i
             continue;
         char letter = input_letter(node->op, i);
         const char *wanted = wanted_instead(letter, inputs[i].type);
-        if (strchr("anrw", letter)) {
+        if (!wanted && strchr("anrw", letter)) {
             first = first ? first : &inputs[i];
             wanted = first->type == inputs[i].type ? wanted : type_name(first->type);
         }
-        REQUIRE_MODEL(!wanted, "input '%s' is %s, but must be %s", node->inputs[i]->name, type_name(inputs[i].type),
+        REQUIRE_MODEL(!wanted, "input '%s' is %s, but must be %s", node->inputs[i]->name, inputs[i].type == TYPE_SEQUENCE ? "a sequence" : type_name(inputs[i].type),
                       wanted);
     }
     return XGRAPH_OK;
@@ -208,5 +222,5 @@ xgraph_status operator_check_types(const struct node *node, const struct view *i
 bool operator_needs_value(const struct operator_row *op, size_t input, bool result_decides_shape)
 {
     char letter = input_letter(op, input);
-    return strchr("srk", letter) || (result_decides_shape && letter != '-');
+    return strchr("srk", letter) || (result_decides_shape && !strchr("-l", letter));
 }

@@ -7,13 +7,17 @@
 
 enum { MAX_FIXED_TENSORS = 8, MAX_NODE_TENSORS = 4096 };
 
+/* The type of a view that stands for a sequence of tensors. It is known only while nodes are lowered. */
+#define TYPE_SEQUENCE ((xgraph_type)-1)
+
 struct lowering;
 
 struct operator_row {
     const char *name;
     /* A letter for each input. Of one type throughout the node: a any type, n any number, w an integer, r a number that
      * compiling needs. On their own: f float32, b bool, i int32 or int64, e any number, x any type, - only its shape
-     * and type are read. Needed for compiling: s an integer, k any type.
+     * and type are read. Needed for compiling: s an integer, k any type. Not only tensors: q a sequence, l a sequence
+     * of which only the length is read, v a tensor or a sequence.
      * Those after ? are optional, and * repeats the last. */
     const char *inputs;
     size_t outputs;

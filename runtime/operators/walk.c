@@ -1,6 +1,8 @@
 /* Lowers nodes one after another, and keeps the view that each value has become. */
 #include "runtime/operators/lowering.h"
 
+#include <stdlib.h>
+
 enum { MAX_TENSOR_USES = 1 << 20 };
 
 xgraph_status walk_spend(struct walk *walk, size_t tensors)
@@ -9,6 +11,13 @@ xgraph_status walk_spend(struct walk *walk, size_t tensors)
     REQUIRE(walk->spent <= MAX_TENSOR_USES, XGRAPH_UNSUPPORTED,
             "with its loops unrolled, the graph's nodes have over %d inputs and outputs", MAX_TENSOR_USES);
     return XGRAPH_OK;
+}
+
+void walk_free_sequences(struct walk *walk)
+{
+    for (size_t i = 0; i < walk->sequence_count; i++)
+        free(walk->sequences[i].items);
+    free(walk->sequences);
 }
 
 xgraph_status walk_value(struct walk *walk, const struct value *value, struct view *view)

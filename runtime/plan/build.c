@@ -69,6 +69,7 @@ static xgraph_status bind_output(struct build *build, size_t index)
     struct port *port = &plan->outputs[index];
     struct view view;
     TRY(walk_value(&build->walk, value, &view));
+    REQUIRE(view.type != TYPE_SEQUENCE, XGRAPH_UNSUPPORTED, "output '%s' is a sequence: only tensors are supported", value->name);
     *port = (struct port){.name = arena_string(&plan->arena, value->name), .desc = {view.type, view.rank}};
     REQUIRE_MEMORY(port->name);
     memcpy(port->desc.dims, view.dims, view.rank * sizeof *view.dims);
@@ -111,6 +112,7 @@ xgraph_status plan_build(struct plan *plan, const xgraph_partition *partition, c
     struct build build = {.walk = {.builder = {.plan = plan, .evaluate = evaluate}, .opset = partition->graph->opset},
                           .partition = partition};
     xgraph_status status = lower_partition(&build, inputs, values);
+    walk_free_sequences(&build.walk);
     arena_free(&build.scratch);
     TRY(status);
     TRY(plan_fuse(plan));

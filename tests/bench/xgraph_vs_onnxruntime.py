@@ -127,7 +127,7 @@ def race(folder, threads, rounds):
     ours, theirs = times.values()
     paired = statistics.median(b / a for a, b in zip(ours, theirs, strict=True))
     memory = peak_bytes(model, files, threads) / sum(path.stat().st_size for path in folder.glob("model.onnx*"))
-    figures = [f"{min(ours):.1f}", f"{min(theirs):.1f}", f"{min(theirs) / min(ours):.2f}", f"{paired:.2f}"]
+    figures = [f"{min(ours):.2f}", f"{min(theirs):.2f}", f"{min(theirs) / min(ours):.2f}", f"{paired:.2f}"]
     return [folder.name, threads, *figures, *(f"{min(taken):.0f}" for taken in loads.values()), f"{memory:.2f}"]
 
 
@@ -137,7 +137,7 @@ def main():
     parser.add_argument("--threads", type=int, action="append")
     parser.add_argument("--rounds", type=int, default=20)
     arguments = parser.parse_args()
-    row = "{:14} {:>7} {:>9} {:>9} {:>10} {:>12} {:>11} {:>11} {:>12}".format
+    row = "{:22} {:>7} {:>9} {:>9} {:>10} {:>12} {:>11} {:>11} {:>12}".format
     print(f"ONNX Runtime {onnxruntime.__version__}; times are the best, in ms; speed-ups are of xgraph")
     print(
         row("model", "threads", "xgraph", "ORT", "of bests", "median pair", "xgraph load", "ORT load", "peak/weights")

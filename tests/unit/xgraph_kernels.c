@@ -73,7 +73,7 @@ static double reference_tile(const struct tile *tile, const float *matrix, int r
         sum += (double)tile->a[k / DEPTH * TILE_ROWS + row][k % DEPTH] * matrix[column * TAPS * DEPTH + k];
     sum = sum * tile->scale + (tile->bias ? tile->bias[column] : 0) +
           (tile->residual ? tile->residual[row * STRIDE + column] : 0);
-    return tile->relu ? fmax(sum, 0) : sum;
+    return fmin(fmax(sum, tile->bounds.lowest), tile->bounds.highest);
 }
 
 static void check_tile(const struct cpu_kernels *kernels, int rows, int columns, int variant)
@@ -94,7 +94,7 @@ static void check_tile(const struct cpu_kernels *kernels, int rows, int columns,
                         rows,
                         columns,
                         .scale = 0.75F,
-                        .relu = variant & 4,
+                        .bounds = variant & 4 ? (struct bounds){0, 1} : NO_BOUNDS,
                         .bias = variant & 1 ? bias : NULL,
                         .residual = variant & 2 ? residual : NULL,
                         .out = out,
