@@ -25,7 +25,7 @@ static const struct {
     [STEP_MATMUL] = {run_matmul, NULL},
     [STEP_CONV] = {run_conv, conv_workspace},
     [STEP_MAX_POOL] = {run_max_pool, NULL},
-    [STEP_REDUCE] = {run_reduce, NULL},
+    [STEP_REDUCE] = {run_reduce, reduce_workspace},
     [STEP_CUMULATIVE_SUM] = {run_cumulative_sum, NULL},
     [STEP_TOP_K] = {run_top_k, NULL},
     [STEP_SOFTMAX] = {run_normalization, NULL},

@@ -8,7 +8,7 @@ enum { TASKS_PER_WORKER = 12, LEAST_TASK_TILES = 4, LEAST_TASKS_PER_WORKER = 4, 
 struct blocking {
     const struct product *product;
     int64_t tiles, panels;
-    int64_t row_blocks, column_blocks;
+    int64_t bands, row_blocks, column_blocks; /* tasks go through a band's row blocks, for each block of columns */
     int64_t tap_blocks, depth_blocks; /* one of them is 1, unless there is a tap block for each tap */
 };
 
@@ -100,19 +100,20 @@ static void multiply_task(void *job, int64_t task, int worker)
     (void)worker;
     const struct blocking *blocking = job;
     const struct product *product = blocking->product;
-    int64_t row_block = task % blocking->row_blocks, width = product->run->kernels->panel_columns;
+    int64_t width = product->run->kernels->panel_columns, all_row_blocks = blocking->bands * blocking->row_blocks;
     int64_t column_block = task / blocking->row_blocks % blocking->column_blocks;
-    int64_t matrix = task / blocking->row_blocks / blocking->column_blocks;
+    int64_t band = task / blocking->row_blocks / blocking->column_blocks, matrix = band / blocking->bands;
+    int64_t row_block = band % blocking->bands * blocking->row_blocks + task % blocking->row_blocks;
     struct block block = {
         .operands = product->locate_matrix(product, matrix),
-        .first_tile = part_start(blocking->tiles, blocking->row_blocks, row_block),
-        .end_tile = part_start(blocking->tiles, blocking->row_blocks, row_block + 1),
+        .first_tile = part_start(blocking->tiles, all_row_blocks, row_block),
+        .end_tile = part_start(blocking->tiles, all_row_blocks, row_block + 1),
         .first_panel = part_start(blocking->panels, blocking->column_blocks, column_block),
         .end_panel = part_start(blocking->panels, blocking->column_blocks, column_block + 1),
         .request.matrix = matrix,
     };
     struct row_request *request = &block.request;
-    int64_t next_panels = row_block + 1 == blocking->row_blocks ? block.end_panel - block.first_panel : 0;
+    int64_t next_panels = (row_block + 1) % blocking->row_blocks == 0 ? block.end_panel - block.first_panel : 0;
     for (int64_t t = 0; t < blocking->tap_blocks; t++) {
         request->tap = part_start(product->taps, blocking->tap_blocks, t);
         request->taps = part_start(product->taps, blocking->tap_blocks, t + 1) - request->tap;
@@ -135,6 +136,7 @@ void run_product(const struct product *product)
     int64_t width = run->kernels->panel_columns;
     struct blocking blocking = {
         .product = product,
+        .bands = 1,
         .tiles = divide_up(product->rows, TILE_ROWS),
         .panels = divide_up(product->columns, width),
         .depth_blocks = divide_up(product->depth, MAX_BLOCK_DEPTH),
@@ -143,16 +145,19 @@ void run_product(const struct product *product)
     int64_t depth = divide_up(product->taps, blocking.tap_blocks) * divide_up(product->depth, blocking.depth_blocks);
     blocking.column_blocks = divide_up(blocking.panels, MAX(BLOCK_FLOATS / (depth * width), 1));
 
-    /* More tasks, for the workers to even out: by columns while B is the larger operand, and then by rows. */
+    /* More tasks, for the workers to even out. While B is larger than A and the result, workers share out its columns.
+     * Otherwise each starts with a band of rows, which the step before has left in its cache. */
     int64_t wanted = run->workers > 1 ? divide_up(TASKS_PER_WORKER * run->workers, product->matrices) : 1;
-    double products = (double)(blocking.tiles * TILE_ROWS * product->columns) * (double)(product->taps * product->depth);
-    wanted = (int64_t)MIN((double)wanted, 1 + products / LEAST_TASK_PRODUCTS);
-    if (product->columns > product->rows) {
+    int64_t weights = product->taps * product->depth * product->columns, most = divide_up(blocking.tiles, LEAST_TASK_TILES);
+    wanted = (int64_t)MIN((double)wanted, 1 + (double)(blocking.tiles * TILE_ROWS) * (double)weights / LEAST_TASK_PRODUCTS);
+    if (weights > product->rows * (product->depth + product->columns)) {
         blocking.column_blocks = MAX(blocking.column_blocks, MIN(wanted, blocking.panels));
         wanted = divide_up(wanted * LEAST_TASKS_PER_WORKER, TASKS_PER_WORKER); /* few rows cannot hide B's fetch */
+    } else if (product->matrices == 1) {
+        blocking.bands = MIN(MIN(run->workers, wanted), most);
     }
-    blocking.row_blocks = MIN(divide_up(wanted, blocking.column_blocks), divide_up(blocking.tiles, LEAST_TASK_TILES));
-    run_tasks(run, product->matrices * blocking.column_blocks * blocking.row_blocks, multiply_task, &blocking);
+    blocking.row_blocks = MIN(divide_up(wanted, blocking.column_blocks * blocking.bands), most / blocking.bands);
+    run_tasks(run, product->matrices * blocking.bands * blocking.column_blocks * blocking.row_blocks, multiply_task, &blocking);
 }
 
 struct matrix_operands operands_at(const struct run *run, int64_t packed, int64_t bias, int64_t out)

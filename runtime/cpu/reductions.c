@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* The kernels fold so many rows in floats. Their results are then folded in doubles, so a long sum keeps its digits. */
-enum { FOLDED_ROWS = 128, FOLDED_COLUMNS = 256, ROW_LANES = 16 };
+enum { FOLDED_ROWS = 128, LEAST_BAND_ROWS = 16, ROW_LANES = 16 };
 
 static const char *line_of(const struct run *run, int64_t line)
 {
@@ -32,17 +32,6 @@ static void fold_in_floats(const struct run *run, const float *matrix, int64_t s
     run->kernels->map(run->step->function, &(struct mapping){{so_far, rest, rest}, results, 0, rows - 1, columns});
 }
 
-static void fold_columns(const struct run *run, const float *matrix, int64_t stride, int64_t rows, int64_t columns,
-                         double *results)
-{
-    float part[FOLDED_COLUMNS];
-    for (int64_t row = 0; row < rows; row += FOLDED_ROWS) {
-        fold_in_floats(run, matrix + row * stride, stride, MIN(FOLDED_ROWS, rows - row), columns, part);
-        for (int64_t i = 0; i < columns; i++)
-            results[i] = row ? fold_reals(run->step->function, results[i], part[i]) : part[i];
-    }
-}
-
 static double fold_line(const struct run *run, const float *line, int64_t step, int64_t length)
 {
     if (step == 1 && run->step->function == FUNCTION_ADD) {
@@ -51,33 +40,68 @@ static double fold_line(const struct run *run, const float *line, int64_t step, 
             sum += run->kernels->row_sum(line + i, MIN(FOLDED_ROWS * ROW_LANES, length - i));
         return sum;
     }
-    double lanes[ROW_LANES] = {*line};
+    float lanes[ROW_LANES] = {*line};
     int64_t rows = step == 1 ? length / ROW_LANES : 0;
-    fold_columns(run, line, ROW_LANES, rows, ROW_LANES, lanes);
+    if (rows)
+        fold_in_floats(run, line, ROW_LANES, rows, ROW_LANES, lanes);
+    double result = lanes[0];
     for (int lane = 1; lane < ROW_LANES && rows; lane++)
-        lanes[0] = fold_reals(run->step->function, lanes[0], lanes[lane]);
+        result = fold_reals(run->step->function, result, lanes[lane]);
     for (int64_t i = MAX(rows * ROW_LANES, 1); i < length; i++)
-        lanes[0] = fold_reals(run->step->function, lanes[0], line[i * step]);
-    return lanes[0];
+        result = fold_reals(run->step->function, result, line[i * step]);
+    return result;
 }
 
-/* After a convolution, neighbouring lines are neighbours in memory, and are folded together. */
+static void put_result(const struct run *run, int64_t line, double result)
+{
+    ((float *)run->out[0])[line] = (float)(run->step->averages ? result * (1 / (double)run->step->in[0].dims[2]) : result);
+}
+
 static void fold_real_range(const struct run *run, void *job, int64_t first, int64_t end)
 {
     (void)job;
     const struct view *x = run->step->in;
-    bool together = x->dims[1] > 1 && x->strides[1] == 1;
-    for (int64_t count; first < end; first += count) {
-        double results[FOLDED_COLUMNS];
-        const float *line = (const float *)line_of(run, first);
-        count = together ? MIN(MIN(end - first, x->dims[1] - first % x->dims[1]), FOLDED_COLUMNS) : 1;
-        if (together)
-            fold_columns(run, line, x->strides[2], x->dims[2], count, results);
-        else
-            results[0] = fold_line(run, line, x->strides[2], x->dims[2]);
-        double share = run->step->averages ? 1 / (double)x->dims[2] : 1;
-        for (int64_t i = 0; i < count; i++)
-            ((float *)run->out[0])[first + i] = (float)(results[i] * share);
+    for (int64_t i = first; i < end; i++)
+        put_result(run, i, fold_line(run, (const float *)line_of(run, i), x->strides[2], x->dims[2]));
+}
+
+/* After a convolution, the lines are the columns of a matrix. Each band of its rows is then folded into one row of the
+ * workspace, by the worker that has it in its cache. 0 for any other step. */
+static int64_t count_bands(const struct step *step)
+{
+    const struct view *x = step->in;
+    bool are_columns = x->type == XGRAPH_FLOAT32 && x->dims[1] > 1 && x->strides[1] == 1;
+    return are_columns ? MIN(2 * divide_up(x->dims[2], 2 * FOLDED_ROWS), divide_up(x->dims[2], LEAST_BAND_ROWS)) : 0;
+}
+
+size_t reduce_workspace(const struct run *run)
+{
+    return view_count(run->step->out) * count_bands(run->step) * sizeof(float);
+}
+
+static void fold_bands(const struct run *run, void *job, int64_t first, int64_t end)
+{
+    (void)job;
+    const struct view *x = run->step->in;
+    for (int64_t i = first, bands = count_bands(run->step); i < end; i++) {
+        int64_t row = part_start(x->dims[2], bands, i % bands), rows = part_start(x->dims[2], bands, i % bands + 1) - row;
+        fold_in_floats(run, (const float *)run->in[0] + i / bands * x->strides[0] + row * x->strides[2], x->strides[2], rows, x->dims[1],
+                       (float *)run->workspace + i * x->dims[1]);
+    }
+}
+
+static void join_bands(const struct run *run, void *job, int64_t first, int64_t end)
+{
+    (void)job;
+    int64_t columns = run->step->in[0].dims[1], bands = count_bands(run->step);
+    for (int64_t i = first, matrix = first / columns, column = first % columns; i < end; i++) {
+        const float *parts = (const float *)run->workspace + matrix * bands * columns + column;
+        double result = *parts;
+        for (int64_t band = 1; band < bands; band++)
+            result = fold_reals(run->step->function, result, parts[band * columns]);
+        put_result(run, i, result);
+        if (++column == columns)
+            column = 0, matrix++;
     }
 }
 
@@ -96,11 +120,14 @@ static void fold_integer_range(const struct run *run, void *job, int64_t first, 
 
 xgraph_status run_reduce(const struct run *run)
 {
-    enum { LEAST_LINES_OF_A_TASK = 64 };
     const struct view *x = run->step->in;
-    int64_t cost = x->strides[1] == 1 ? MIN(x->dims[2], ELEMENTS_PER_TASK / LEAST_LINES_OF_A_TASK) : x->dims[2];
-    run_ranges(run, view_count(run->step->out), cost, x->type == XGRAPH_FLOAT32 ? fold_real_range : fold_integer_range,
-               NULL);
+    int64_t lines = view_count(run->step->out), bands = count_bands(run->step);
+    if (bands) {
+        run_ranges(run, x->dims[0] * bands, x->dims[1] * (x->dims[2] / bands), fold_bands, NULL);
+        run_ranges(run, lines, bands, join_bands, NULL);
+    } else {
+        run_ranges(run, lines, x->dims[2], x->type == XGRAPH_FLOAT32 ? fold_real_range : fold_integer_range, NULL);
+    }
     return XGRAPH_OK;
 }
 

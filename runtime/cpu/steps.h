@@ -55,6 +55,6 @@ step_runner run_elementwise, run_concat, run_gather, run_gather_elements, run_ga
 
 /* The bytes of workspace that a step needs, besides that for packing in[1]. */
 typedef size_t workspace_sizer(const struct run *run);
-workspace_sizer conv_workspace, group_norm_workspace, attention_workspace;
+workspace_sizer conv_workspace, reduce_workspace, group_norm_workspace, attention_workspace;
 
 #endif

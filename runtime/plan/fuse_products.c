@@ -98,3 +98,35 @@ bool fuse_gate(struct plan *plan, const struct step *last, struct step *fused)
     }
     return false;
 }
+
+/* Squeeze and excitation scales each channel of an image. Where a convolution's weights are much the smaller, they take
+ * the factors instead. The multiplication is rewritten in place. */
+bool scale_weights_instead(struct plan *plan, const struct step *last, struct step *fused)
+{
+    enum { LEAST_SAVING = 8 };
+    if (last->kind != STEP_CONV)
+        return false;
+    const struct view *weights = &last->in[1];
+    struct view pixels = view_move_axis(last->in, 1, 4), image, factors;
+    bool pays = last->groups == 1 && LEAST_SAVING * view_count(weights) <= view_count(&pixels);
+    const struct step *mul = pays ? function_source(plan, &pixels, FUNCTION_MUL, 1) : NULL;
+    if (!mul || plan->buffers[weights->buffer].kind != BUFFER_CONSTANT || shape_count(SPATIAL_AXES, weights->dims + 2) > 1)
+        return false;
+    for (int side = 0; side < 2; side++) {
+        if (!view_is_dense(&mul->in[side]) || !as_repeated_row(&mul->in[!side], weights->dims[1], &factors))
+            continue;
+        view_reshape(&mul->in[side], pixels.rank, pixels.dims, &image);
+        struct step *scaling = &plan->steps[mul - plan->steps];
+        view_reshape(weights, 2, weights->dims, &scaling->in[0]);
+        view_broadcast(&factors, 2, weights->dims, &scaling->in[1]);
+        scaling->out[0] = view_dense(pixels.buffer, XGRAPH_FLOAT32, 2, weights->dims);
+        plan->buffers[pixels.buffer].bytes = view_count(weights) * sizeof(float);
+        plan->buffers[image.buffer].readers--;
+        plan->buffers[weights->buffer].readers++;
+        *fused = *last;
+        fused->in[0] = view_move_axis(&image, 4, 1);
+        fused->in[1] = view_dense(pixels.buffer, XGRAPH_FLOAT32, weights->rank, weights->dims);
+        return true;
+    }
+    return false;
+}
