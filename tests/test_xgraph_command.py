@@ -169,6 +169,14 @@ def nested_graphs(depth):
     return field(7, graph) + field(8, helper.make_opsetid("", 17).SerializeToString())
 
 
+def nested_loops(m, x, depth):
+    return (
+        m.Loop(4096, "", x, body=m.body(lambda _, goes_on, y: [goes_on, nested_loops(m, y, depth - 1)], 7, 9, 1))
+        if depth
+        else x
+    )
+
+
 BAD_MODELS = {
     "node 'n0' (Det): this operator is not supported": lambda m: m.Det(m.input(2)),
     "node 'n0' (com.microsoft.Gelu): this operator": lambda m: m.Gelu(m.input(2), domain="com.microsoft"),
@@ -198,6 +206,46 @@ BAD_MODELS = {
     "(Reshape): a shape depends on values that are too costly": lambda m: m.Reshape(
         m.input(1), m.Cast(m.ReduceMean(m.Expand(1.0, [2**30])), to=7)
     ),
+    "(Scatter): index -4 is out of range for 3": lambda m: m.ScatterElements(m.input(3), m.given([-4]), m.input(1)),
+    "(Gather): index 2 is out of range for 2": lambda m: m.ScatterND(m.input(3, 2), m.given([[0, 2]]), m.input(1)),
+    "(ScatterND): the updates have shape [1], but must have [1,2]": lambda m: m.ScatterND(
+        m.input(3, 2), [[0]], m.input(1)
+    ),
+    "(TopK): 4 elements cannot be taken": lambda m: m.TopK(m.input(3), [4], outputs=2),
+    "(CumSum): axis 1 is out of range": lambda m: m.CumSum(m.input(3), 1),
+    "(Split): the parts do not add up": lambda m: m.Split(m.input(3), [2, 2], outputs=2),
+    "(Pad): a pad of -4 does not fit": lambda m: m.Pad(m.input(3), [-4, 0]),
+    "(Pad): a pad of 4611686018427387904 is too large": lambda m: m.Pad(m.input(3), [0, 2**62], mode="edge"),
+    "(Pad): mode 'mirror' is unknown": lambda m: m.Pad(m.input(3), [1, 1], mode="mirror"),
+    "(Tile): the repeats": lambda m: m.Tile(m.input(3), [-2]),
+    "(Einsum): axis 0 of shape [4] must have 3": lambda m: m.Einsum(m.input(3), m.input(4), equation="i,i"),
+    "(Einsum): the equation has a stray '?'": lambda m: m.Einsum(m.input(3), equation="?"),
+    "(Resize): a scale of -1 is out of range": lambda m: m.Resize(m.input(3), "", np.float32([-1])),
+    "(AveragePool): 'strides' holds 0": lambda m: m.AveragePool(m.input(1, 1, 3), kernel_shape=[2], strides=[0]),
+    "(ConvTranspose): the pads leave nothing": lambda m: m.ConvTranspose(
+        m.input(1, 1, 2), m.weight(1, 1, 2), pads=[2, 2]
+    ),
+    "(GroupNormalization): shape [1,3,2] does not have channels for 2": lambda m: m.GroupNormalization(
+        m.input(1, 3, 2), m.weight(2), m.weight(2), num_groups=2
+    ),
+    "(Attention): heads of shape [1,2,4,4] do not fit": lambda m: m.Attention(
+        m.input(1, 3, 4, 4), *[m.input(1, 2, 4, 4)] * 2
+    ),
+    "(RotaryEmbedding): 3 elements of heads of 3 cannot": lambda m: m.RotaryEmbedding(
+        m.input(1, 1, 2, 3), *[m.input(1, 2, 1)] * 2
+    ),
+    "(LSTM): input 1 has shape [1,6,3], but must have [1,8,3]": lambda m: m.LSTM(
+        m.input(2, 1, 3), m.weight(1, 6, 3), m.weight(1, 8, 2)
+    ),
+    "(RNN): activation 'Softsign' is not supported": lambda m: m.RNN(*[m.input(1, 1, 1)] * 3, activations=["Softsign"]),
+    "(SequenceAt): index 1 is out of range for 1": lambda m: m.SequenceAt(m.SequenceConstruct(m.input(1)), 1),
+    "(Relu): input 'n0_0' is a sequence, but must be a tensor": lambda m: m.Relu(m.SequenceEmpty()),
+    "output 'n0_0' is a sequence": lambda m: m.SequenceEmpty(),
+    "(If): it has no 'else_branch'": lambda m: m.If(False, then_branch=m.body(lambda: [1.0])),
+    "(Loop): a loop of over 4096 turns is not supported": lambda m: m.Loop(
+        "", True, m.input(1), body=m.body(lambda _, goes_on, x: [goes_on, x], 7, 9, 1)
+    ),
+    "with its loops unrolled, the graph's nodes have over 1048576": lambda m: nested_loops(m, 1.0, 3),
     "the graph needs over 65536 steps": lambda m: [m.Max(*[m.input(1)] * 4096) for _ in range(17)],
 }
 
@@ -207,6 +255,43 @@ def test_a_bad_model_gives_one_message_that_names_the_file_and_the_node(message,
     model = Model()
     path, files = model.save(BAD_MODELS[message](model), tmp_path)
     assert re.match(f"xgraph: {path}: .*{re.escape(message)}", refusal_of(path, files))
+
+
+def test_a_refusal_lists_all_that_the_model_lacks_with_counts(tmp_path):
+    m = Model(99)
+    outputs = [m.Det(m.Det(m.Det(m.input(2, 2)))), m.Add(m.NonZero(m.given(np.ones(2))), 1, broadcast=1)]
+    assert [
+        re.sub(r": use [^(]*", " ", lack) for lack in refusal_of(m.save(outputs, tmp_path)[0]).strip().split("; ")[1:]
+    ] == [
+        "node 'n0' (Det): this operator is not supported (3 nodes)",
+        "node 'n3' (NonZero): this operator is not supported (1 node)",
+        "node 'n4' (Add): attribute 'broadcast' is not supported (1 node)",
+        "input 'x1': element type float64 (11) is not supported (1 input)",
+    ]
+
+
+def test_a_function_that_calls_itself_is_refused(tmp_path):
+    model = Model()
+    proto = model.proto(model.Again(model.input(1), domain="own"))
+    call = helper.make_node("Again", ["a"], ["b"], domain="own")
+    proto.functions.append(helper.make_function("own", "Again", ["a"], ["b"], [call], []))
+    onnx.save(proto, tmp_path / "model.onnx")
+    assert "or a function calls itself" in refusal_of(tmp_path / "model.onnx")
+
+
+def test_inputs_of_both_formats_and_the_model_may_come_from_pipes(tmp_path):
+    model = Model()
+    path, files = model.save(model.Sub(model.input(200, 300), model.input(300)), tmp_path)
+    onnx.save_tensor(onnx.numpy_helper.from_array(model.inputs["x1"]), tmp_path / "x1")
+    script = 'cat "$2" | "$0" run <(cat "$1") --input x0=/dev/stdin --input x1=<(cat "$3") --output-dir "$4"'
+    done = run(["bash", "-c", script, XGRAPH, path, files["x0"], tmp_path / "x1", tmp_path])
+    assert (done.returncode, done.stderr) == (0, "")
+    np.testing.assert_array_equal(np.load(tmp_path / "output_0.npy"), model.inputs["x0"] - model.inputs["x1"])
+    files["x0"].write_bytes(files["x0"].read_bytes()[:-1])
+    assert (
+        "/dev/stdin: it is cut off"
+        in run(["bash", "-c", script, XGRAPH, path, files["x0"], files["x1"], tmp_path]).stderr
+    )
 
 
 def test_a_file_that_is_no_whole_model_is_refused_by_name(tmp_path):

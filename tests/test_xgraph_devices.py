@@ -125,16 +125,17 @@ def test_onnx_node_tests_pass_with_only_pool_indices_on_the_cpu(backend, depth, 
 
 
 def check_small_models(backend, folder, *options, chosen="", **how):
-    model, outputs = Model(17), []
-    for name, (build, arguments, opset, _) in CASES.items():
-        if opset in (14, 17) and re.match(chosen, name):
-            built = build(model, *arguments)
-            outputs += [(name, output) for output in ([built] if isinstance(built, str) else built)]
-    path, files = model.save([output for _, output in outputs], folder)
-    actual, _ = run_sanitized(path, files, backend, folder, *options, **how)
-    for (name, _), output, wanted in zip(outputs, actual, onnx_runtime_outputs(path, model.inputs), strict=True):
-        print(name)
-        assert_close(output, wanted)
+    for opsets in ((14, 17), (20, 23)):
+        model, outputs = Model(opsets[-1]), []
+        for name, (build, arguments, opset, _) in CASES.items():
+            if opset in opsets and re.match(chosen, name):
+                built = build(model, *arguments)
+                outputs += [(name, output) for output in ([built] if isinstance(built, str) else built)]
+        path, files = model.save([output for _, output in outputs], folder)
+        actual, _ = run_sanitized(path, files, backend, folder, *options, **how)
+        for (name, _), output, wanted in zip(outputs, actual, onnx_runtime_outputs(path, model.inputs), strict=True):
+            print(name)
+            assert_close(output, wanted)
 
 
 @pytest.mark.parametrize("depth", DEPTHS)
@@ -142,7 +143,9 @@ def test_small_models_match_onnx_runtime_on_opencl(depth, tmp_path):
     check_small_models("opencl", tmp_path, depth=depth)
 
 
-@pytest.mark.parametrize("chosen", ["classifier", pytest.param("", id="all", marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "chosen", ["classifier|llama|squeeze|norms", pytest.param("", id="all", marks=pytest.mark.full)]
+)
 @pytest.mark.parametrize("options", [[], ["--immediate-lists"], ["--replay"]], ids=str)
 def test_small_models_match_onnx_runtime_on_level_zero(options, chosen, tmp_path):
     check_small_models("level-zero", tmp_path, *options, chosen=chosen, depth=["--deep"])
@@ -188,11 +191,18 @@ def test_steps_that_fit_no_tile_run_on_the_cpu_also_in_a_replay(tmp_path):
     assert on_cpu == {"MatMul"}
 
 
-def test_a_division_by_zero_on_the_device_names_its_node(tmp_path):
+@pytest.mark.parametrize(
+    "message, build",
+    [
+        ("(Div): an integer is divided by zero", lambda m: m.Div([4, 2], m.given([1, 0]))),
+        ("(Scatter): index 3 is out of range for 3", lambda m: m.ScatterElements(m.input(3), m.given([3]), m.input(1))),
+    ],
+)
+def test_a_bad_divisor_or_index_on_the_device_names_its_node(message, build, tmp_path):
     model = Model()
-    path, files = model.save(model.Div([4, 2], model.given(np.int64([1, 0]))), tmp_path)
-    message = refusal("run", path, f"--input=x0={files['x0']}", "--backend=opencl")
-    assert "node 'n0' (Div): an integer is divided by zero" in message
+    path, files = model.save(build(model), tmp_path)
+    inputs = [f"--input={name}={file}" for name, file in files.items()]
+    assert f"node 'n0' {message}" in refusal("run", path, *inputs, "--backend=opencl")
 
 
 @pytest.mark.parametrize("way", WAYS)

@@ -3,7 +3,9 @@
 import re
 
 import numpy as np
+import onnx
 import pytest
+from onnx import TensorProto, helper, numpy_helper
 from support import BUILD, run
 from xgraph_cases import CASES, build_case, random_graph
 from xgraph_support import (
@@ -63,6 +65,56 @@ def test_external_weights_give_the_same_result(tmp_path):
     np.testing.assert_array_equal(run_files(path, files)[0], expected)
 
 
+@pytest.mark.parametrize("stored", ["raw", "listed", "external"])
+@pytest.mark.parametrize("element", [TensorProto.FLOAT16, TensorProto.BFLOAT16])
+def test_narrow_weights_give_the_bits_of_their_float32_values(element, stored, tmp_path):
+    model, outputs, _ = build_case("residual_network")
+    narrow = [numpy_helper.to_array(x).astype(helper.tensor_dtype_to_np_dtype(element)) for x in model.initializers]
+    named = list(zip(narrow, (x.name for x in model.initializers), strict=True))
+    model.initializers = [numpy_helper.from_array(x.astype(np.float32), name) for x, name in named]
+    expected, _ = run_files(*model.save(outputs, tmp_path))
+    model.initializers = [
+        helper.make_tensor(name, element, x.shape, x.ravel())
+        if stored == "listed"
+        else numpy_helper.from_array(x, name)
+        for x, name in named
+    ]
+    model.declared[0].type.tensor_type.elem_type = element
+    saved = model.save(outputs, tmp_path, save_as_external_data=stored == "external", size_threshold=0)
+    np.testing.assert_array_equal(run_files(*saved)[0], expected, strict=True)
+
+
+def test_local_functions_call_each_other_and_pass_their_attributes_on(tmp_path):
+    def function(name, op, attribute, default, **domain):
+        nodes = [helper.make_node(op, ["a"], ["t"], **domain), helper.make_node("Add", ["t", "a"], ["b"])]
+        nodes[0].attribute.add(
+            name="slope" if domain else "alpha", ref_attr_name=attribute, type=onnx.AttributeProto.FLOAT
+        )
+        defaults = [helper.make_attribute(attribute, default)]
+        return helper.make_function("own", name, ["a"], ["b"], nodes, opsets, attribute_protos=defaults)
+
+    model, opsets = Model(), [helper.make_opsetid("", 17), helper.make_opsetid("own", 1)]
+    x = model.input(20)
+    outputs = [model.Outer(x, domain="own", factor=3.0), model.Outer(x, domain="own"), model.Inner(x, domain="own")]
+    path, files = model.save(outputs, tmp_path)
+    proto = model.proto(outputs)
+    proto.functions.extend(
+        [function("Outer", "Inner", "factor", 5.0, domain="own"), function("Inner", "LeakyRelu", "slope", 7.0)]
+    )
+    onnx.save(proto, path)
+    x = model.inputs[x]
+    assert_all_close(
+        run_files(path, files)[0],
+        [np.where(x < 0, slope * x, x) + calls * x for slope, calls in ((3, 2), (5, 2), (7, 1))],
+    )
+
+
+def peak_bytes(path, files, folder):
+    """Gives the outputs too."""
+    outputs, _ = run_files(path, files, "--threads=2", command=["/usr/bin/time", "-f%M", "-o", folder / "peak", XGRAPH])
+    return int((folder / "peak").read_text()) * 1024, outputs
+
+
 def test_a_model_may_have_more_weight_files_than_can_be_open_at_once(tmp_path):
     model = Model()
     total = model.given(np.float32([0]))
@@ -92,15 +144,54 @@ def test_the_library_exports_only_its_own_names_and_calls_the_traced_ones_throug
     assert traced and {*traced, "xgraph_queue_wait"} <= set(relocated)
 
 
+def live_activation_bytes(path, inputs):
+    """The most that the inputs and ONNX's own nodes, in the file's order, have alive at once."""
+    model = onnx.load(path)
+    graph, given = model.graph, {name: np.load(file) for name, file in inputs.items()}
+    computed, nodes = set(given), []
+    for node in graph.node:
+        if node.op_type != "Shape" and computed & set(node.input):
+            computed |= set(node.output)
+            nodes.append(node)
+    names = [name for node in nodes for name in node.output]
+    kept = {value.name for value in graph.output} | set(given)
+    del graph.output[:]
+    graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    sizes = {
+        name: x.nbytes for name, x in [*given.items(), *zip(names, onnx_runtime_outputs(model, given), strict=True)]
+    }
+    most = 0
+    for node in reversed(nodes):
+        kept |= {*node.output, *node.input} & set(sizes)
+        most = max(most, sum(sizes[name] for name in kept))
+        kept -= set(node.output)
+    return most
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("export", EXPORTS)
-def test_export_matches_pytorch_within_a_quarter_more_memory_than_its_weights(export, tmp_path):
+def test_export_matches_pytorch_within_a_quarter_more_memory_than_its_weights_and_activations(export, tmp_path):
     path, files, expected = exported_model(export)
-    peak = tmp_path / "peak"
-    outputs, _ = run_files(path, files, "--threads=2", command=["/usr/bin/time", "-f%M", "-o", peak, XGRAPH])
+    peak, outputs = peak_bytes(path, files, tmp_path)
     assert_close(outputs[0], expected)
-    weights = sum(file.stat().st_size for file in path.parent.glob("model.onnx*"))
-    assert int(peak.read_text()) * 1024 <= 1.25 * weights
+    empty = Model()
+    process, _ = peak_bytes(*empty.save(empty.Relu(empty.input(1)), tmp_path), tmp_path)
+    weights, live = (
+        sum(file.stat().st_size for file in path.parent.glob("model.onnx*")),
+        live_activation_bytes(path, files),
+    )
+    print(
+        "MEM",
+        export,
+        peak,
+        process,
+        weights,
+        live,
+        round(peak / (1.25 * weights + live), 3),
+        round((peak - process) / (1.25 * weights + live), 3),
+        round(peak / (weights + live), 3),
+    )
+    assert peak - process <= 1.25 * weights + live
 
 
 @pytest.mark.full

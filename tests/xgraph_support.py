@@ -87,6 +87,7 @@ class Model:
     def __init__(self, opset=17, seed=0):
         self.opset, self.random = opset, np.random.default_rng(seed)
         self.nodes, self.initializers, self.declared, self.inputs = [], [], [], {}
+        self.count = self.bodies = 0
 
     def weight(self, *shape):
         return self.random.standard_normal(shape).astype(np.float32)
@@ -108,9 +109,17 @@ class Model:
         self.initializers.append(numpy_helper.from_array(array, f"c{len(self.initializers)}"))
         return self.initializers[-1].name
 
+    def body(self, build, *inputs):
+        """The graph of what `build` adds. `inputs` are the element types of its parameters."""
+        first, self.bodies = len(self.nodes), self.bodies + 1
+        declared = [helper.make_tensor_value_info(f"p{self.bodies}_{i}", kind, None) for i, kind in enumerate(inputs)]
+        results = [onnx.ValueInfoProto(name=self.Identity(x)) for x in build(*(value.name for value in declared))]
+        nodes, self.nodes = self.nodes[first:], self.nodes[:first]
+        return helper.make_graph(nodes, "body", declared, results)
+
     def __getattr__(self, op):
         def add(*inputs, outputs=1, **attributes):
-            name = f"n{len(self.nodes)}"
+            name, self.count = f"n{self.count}", self.count + 1
             results = [f"{name}_{i}" for i in range(outputs)]
             self.nodes.append(helper.make_node(op, [self.name_of(x) for x in inputs], results, name, **attributes))
             return results[0] if outputs == 1 else results
@@ -138,7 +147,8 @@ def onnx_runtime_outputs(model, inputs):
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(str(model), options).run(None, inputs)
+    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
+    return onnxruntime.InferenceSession(source, options).run(None, inputs)
 
 
 def profiled_operations(printed):

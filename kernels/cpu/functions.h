@@ -66,7 +66,8 @@ INLINE vec exponential(vec x)
     vec whole = multiply_add(x, splat((float)M_LOG2E), splat(EXPONENT_ROUNDER)) - EXPONENT_ROUNDER;
     vec rest = multiply_add(whole, splat(2.12194440e-4F), multiply_add(whole, splat(-0.693359375F), x));
     vec half = multiply_add(whole, splat(0.5F), splat(EXPONENT_ROUNDER));
-    return exp_near_zero(rest) * power_of_two(half) * power_of_two(whole - (half - EXPONENT_ROUNDER) + EXPONENT_ROUNDER);
+    return exp_near_zero(rest) * power_of_two(half) *
+           power_of_two(whole - (half - EXPONENT_ROUNDER) + EXPONENT_ROUNDER);
 }
 
 INLINE vec exponential_less_one(vec x)

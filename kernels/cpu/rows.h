@@ -28,7 +28,8 @@ static TARGET void rotate(const float *x, const float *cosines, const float *sin
 enum { SUMS = 4 }; /* as many hide the latency of an addition */
 
 /* Sums up one vector of columns, less `center`, and their squares. */
-INLINE void sum_down(const float *column, int64_t stride, int64_t rows, int64_t left, vec center, vec *sum, vec *squares)
+INLINE void sum_down(const float *column, int64_t stride, int64_t rows, int64_t left, vec center, vec *sum,
+                     vec *squares)
 {
     vec sums[2][SUMS] = {0};
     for (int64_t row = 0; row < rows; row += SUMS) {

@@ -10,7 +10,7 @@
 #define KERNEL_SET(name)                                                                                               \
     {                                                                                                                  \
         name, usable, LANES, PANEL_COLUMNS, multiply, spread_patch, collect_patch, convolve_strip, map, blend, rotate, \
-            row_sum, column_sums, column_moments, visible_end, softmax, normalize                                                            \
+            row_sum, column_sums, column_moments, visible_end, softmax, normalize                                      \
     }
 
 #endif

@@ -39,9 +39,9 @@ static const struct {
 struct program {
     const struct cpu_kernels *kernels;
     void *memory;
-    void **constants; /* by buffer; NULL for one that is only read packed */
-    float **packed;   /* by step */
-    bool *winograd;   /* by step */
+    void **constants;         /* by buffer; NULL for one that is only read packed */
+    float **packed;           /* by step */
+    bool *winograd;           /* by step */
     size_t *workspace_places; /* by step, in an instance's memory */
 };
 
@@ -154,7 +154,8 @@ static void choose_winograd(const xgraph_executable *executable)
     for (int64_t least = MAX_ELEMENTS / 2; least; least /= 2) {
         for (int s = 0; s < plan->step_count; s++) {
             struct run run = start_run(executable, s);
-            if (run.winograd || !is_packed(plan, run.step, 1) || !winograd_suits(run.step) || output_pixels(run.step) < least)
+            if (run.winograd || !is_packed(plan, run.step, 1) || !winograd_suits(run.step) ||
+                output_pixels(run.step) < least)
                 continue;
             size_t extra = winograd_packed_bytes(&run) - packed_bytes(&run);
             if (extra <= budget) {
@@ -274,7 +275,8 @@ static void place_workspaces(xgraph_executable *executable)
     const struct plan *plan = &executable->plan;
     size_t *places = ((struct program *)executable->program)->workspace_places, end = plan->scratch_bytes;
     for (const struct buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++)
-        for (int s = buffer->producer; buffer->kind == BUFFER_SCRATCH && s <= MAX(buffer->producer, buffer->last_reader); s++)
+        for (int s = buffer->producer;
+             buffer->kind == BUFFER_SCRATCH && s <= MAX(buffer->producer, buffer->last_reader); s++)
             places[s] = MAX(places[s], (size_t)round_up((int64_t)(buffer->place + buffer->bytes), MEMORY_ALIGNMENT));
     for (int s = 0; s < plan->step_count; s++) {
         struct run run = start_run(executable, s);

@@ -5,8 +5,6 @@
 #include "runtime/cpu/weights.h"
 #include "runtime/cpu/windows.h"
 
-#include <string.h>
-
 enum { FEW_CHANNELS = 8 };
 
 struct conv {
@@ -52,12 +50,17 @@ static void stage(const struct run *run, struct conv *conv)
     struct view inside = conv->input = staged_view(step);
     float *staged = (float *)run->workspace;
     conv->elements = staged;
-    if (inside.dims[4] != step->in[0].dims[4]) {
-        memset(staged, 0, view_count(&inside) * sizeof(float));
-        staged += conv->window.pad_before[AXIS_W] * inside.strides[4];
-        inside.dims[4] = step->in[0].dims[4];
+    int64_t before = merges_rows(step) ? conv->window.pad_before[AXIS_W] : 0, width = step->in[0].dims[4];
+    for (int side = 0; side < 2; side++) {
+        struct view pad = view_slice(&inside, 4, side ? before + width : 0,
+                                     side ? inside.dims[4] - before - width : before, 1),
+                    zeros;
+        view_broadcast(&(struct view){.type = XGRAPH_FLOAT32}, pad.rank, pad.dims, &zeros);
+        if (pad.dims[4])
+            copy_view(run, &zeros, padding_row, &pad, staged + pad.offset);
     }
-    copy_view(run, step->in, run->in[0], &inside, staged);
+    inside = view_slice(&inside, 4, before, width, 1);
+    copy_view(run, step->in, run->in[0], &inside, staged + inside.offset);
     if (merges_rows(step)) {
         conv->product.depth *= conv->window.size[AXIS_W];
         conv->window.size[AXIS_W] = 1;
@@ -95,7 +98,8 @@ static bool is_pointwise(const struct conv *conv)
     struct view pixels = view_move_axis(&conv->input, 1, 4);
     bool pointwise = view_is_dense(&pixels);
     for (int axis = 0; axis < SPATIAL_AXES; axis++)
-        pointwise &= step->window.size[axis] == 1 && step->window.stride[axis] == 1 && conv->input.dims[2 + axis] == step->in[0].dims[2 + axis] &&
+        pointwise &= step->window.size[axis] == 1 && step->window.stride[axis] == 1 &&
+                     conv->input.dims[2 + axis] == step->in[0].dims[2 + axis] &&
                      step->in[0].dims[2 + axis] == step->out[0].dims[2 + axis];
     return pointwise;
 }

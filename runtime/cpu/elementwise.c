@@ -59,7 +59,7 @@ static void copy_block(const struct matrix *operands, int64_t rows, int64_t colu
             memcpy(moved(*to, row, i).start, moved(*from, row, i).start, run * size);
 }
 
-#define CONVERT(count, to, from)           \
+#define CONVERT(count, to, from)          \
     for (int64_t i = 0; i < (count); i++) \
     (to) = (from)
 

@@ -30,8 +30,8 @@ static void copy_slice(const struct run *run, int64_t to, int64_t from, int64_t 
 static void copy_packed_column(const struct run *run, int64_t to, int64_t column)
 {
     const int64_t *dims = run->step->in[0].dims, first = column - column % run->kernels->panel_columns;
-    copy_matrix(run->packed + first * dims[2] + column - first, 0, panel_width(run->kernels, dims[1] - first), 1, dims[2],
-                (float *)run->out[0] + to * dims[2], 0);
+    copy_matrix(run->packed + first * dims[2] + column - first, 0, panel_width(run->kernels, dims[1] - first), 1,
+                dims[2], (float *)run->out[0] + to * dims[2], 0);
 }
 
 xgraph_status run_gather(const struct run *run)
@@ -44,7 +44,8 @@ xgraph_status run_gather(const struct run *run)
             if (run->packed)
                 copy_packed_column(run, i, index);
             else
-            copy_slice(run, outer * count + i, outer * length + index, out->dims[2] * (int64_t)type_size(out->type));
+                copy_slice(run, outer * count + i, outer * length + index,
+                           out->dims[2] * (int64_t)type_size(out->type));
         }
     }
     return XGRAPH_OK;

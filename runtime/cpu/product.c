@@ -9,7 +9,7 @@ struct blocking {
     const struct product *product;
     int64_t tiles, panels;
     int64_t bands, row_blocks, column_blocks; /* tasks go through a band's row blocks, for each block of columns */
-    int64_t tap_blocks, depth_blocks; /* one of them is 1, unless there is a tap block for each tap */
+    int64_t tap_blocks, depth_blocks;         /* one of them is 1, unless there is a tap block for each tap */
 };
 
 struct block {
@@ -51,7 +51,8 @@ static void multiply_block(const struct blocking *blocking, struct block *block)
     int64_t width = kernels->panel_columns, panel_floats = product->taps * product->depth * width;
     int64_t first_row_of_b = request->tap * product->depth + request->start;
     int64_t first_column = block->first_panel * width;
-    struct result_block unfinished = {.stride = product->stride, .columns = MIN(block->end_panel * width, product->columns) - first_column};
+    struct result_block unfinished = {.stride = product->stride,
+                                      .columns = MIN(block->end_panel * width, product->columns) - first_column};
     const float *addend = block->is_first ? operands->residual : operands->out;
     int64_t row_bytes = width * (int64_t)sizeof(float), fetched = 0;
     /* Each tile fetches its share of the upcoming panel. */
@@ -85,7 +86,8 @@ static void multiply_block(const struct blocking *blocking, struct block *block)
         unfinished.rows += tile.rows;
         if (block->is_last && (unfinished.rows * unfinished.columns >= FINISHED_TOGETHER || t + 1 == block->end_tile)) {
             int64_t first_row = request->row + tile.rows - unfinished.rows;
-            finish_rows(product->run, product->activation, operands, first_row * product->stride + first_column, unfinished);
+            finish_rows(product->run, product->activation, operands, first_row * product->stride + first_column,
+                        unfinished);
             unfinished.rows = 0;
         }
         ahead += tile.upcoming_step * tile.taps * tile.depth;
@@ -148,8 +150,10 @@ void run_product(const struct product *product)
     /* More tasks, for the workers to even out. While B is larger than A and the result, workers share out its columns.
      * Otherwise each starts with a band of rows, which the step before has left in its cache. */
     int64_t wanted = run->workers > 1 ? divide_up(TASKS_PER_WORKER * run->workers, product->matrices) : 1;
-    int64_t weights = product->taps * product->depth * product->columns, most = divide_up(blocking.tiles, LEAST_TASK_TILES);
-    wanted = (int64_t)MIN((double)wanted, 1 + (double)(blocking.tiles * TILE_ROWS) * (double)weights / LEAST_TASK_PRODUCTS);
+    int64_t weights = product->taps * product->depth * product->columns,
+            most = divide_up(blocking.tiles, LEAST_TASK_TILES);
+    wanted =
+        (int64_t)MIN((double)wanted, 1 + (double)(blocking.tiles * TILE_ROWS) * (double)weights / LEAST_TASK_PRODUCTS);
     if (weights > product->rows * (product->depth + product->columns)) {
         blocking.column_blocks = MAX(blocking.column_blocks, MIN(wanted, blocking.panels));
         wanted = divide_up(wanted * LEAST_TASKS_PER_WORKER, TASKS_PER_WORKER); /* few rows cannot hide B's fetch */
@@ -157,7 +161,8 @@ void run_product(const struct product *product)
         blocking.bands = MIN(MIN(run->workers, wanted), most);
     }
     blocking.row_blocks = MIN(divide_up(wanted, blocking.column_blocks * blocking.bands), most / blocking.bands);
-    run_tasks(run, product->matrices * blocking.bands * blocking.column_blocks * blocking.row_blocks, multiply_task, &blocking);
+    run_tasks(run, product->matrices * blocking.bands * blocking.column_blocks * blocking.row_blocks, multiply_task,
+              &blocking);
 }
 
 struct matrix_operands operands_at(const struct run *run, int64_t packed, int64_t bias, int64_t out)

@@ -54,7 +54,8 @@ static double fold_line(const struct run *run, const float *line, int64_t step, 
 
 static void put_result(const struct run *run, int64_t line, double result)
 {
-    ((float *)run->out[0])[line] = (float)(run->step->averages ? result * (1 / (double)run->step->in[0].dims[2]) : result);
+    ((float *)run->out[0])[line] =
+        (float)(run->step->averages ? result * (1 / (double)run->step->in[0].dims[2]) : result);
 }
 
 static void fold_real_range(const struct run *run, void *job, int64_t first, int64_t end)
@@ -84,9 +85,10 @@ static void fold_bands(const struct run *run, void *job, int64_t first, int64_t 
     (void)job;
     const struct view *x = run->step->in;
     for (int64_t i = first, bands = count_bands(run->step); i < end; i++) {
-        int64_t row = part_start(x->dims[2], bands, i % bands), rows = part_start(x->dims[2], bands, i % bands + 1) - row;
-        fold_in_floats(run, (const float *)run->in[0] + i / bands * x->strides[0] + row * x->strides[2], x->strides[2], rows, x->dims[1],
-                       (float *)run->workspace + i * x->dims[1]);
+        int64_t row = part_start(x->dims[2], bands, i % bands),
+                rows = part_start(x->dims[2], bands, i % bands + 1) - row;
+        fold_in_floats(run, (const float *)run->in[0] + i / bands * x->strides[0] + row * x->strides[2], x->strides[2],
+                       rows, x->dims[1], (float *)run->workspace + i * x->dims[1]);
     }
 }
 

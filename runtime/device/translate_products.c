@@ -58,7 +58,8 @@ static xgraph_status pack(struct translation *translation, struct view weights, 
     struct place staged = {AREA_STAGING, weights.offset * (int64_t)sizeof(float)};
     TRY(make_copy(translation, &rows, *packed, &weights, staged, &call));
     translation->staging_bytes = MAX(translation->staging_bytes, buffer->bytes);
-    add_constant(translation, (struct upload){.bytes = bytes, .buffer = weights.buffer, .packing = call, .packed = weights});
+    add_constant(translation,
+                 (struct upload){.bytes = bytes, .buffer = weights.buffer, .packing = call, .packed = weights});
     return XGRAPH_OK;
 }
 

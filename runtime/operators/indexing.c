@@ -168,7 +168,8 @@ static xgraph_status pad_with_value(struct builder *builder, const struct view *
 static xgraph_status cut_axis(struct view *x, int axis, const int64_t pads[2])
 {
     for (int side = 0; side < 2; side++) {
-        REQUIRE_MODEL(pads[side] >= -x->dims[axis], "a pad of %" PRId64 " does not fit axis %d of shape %s", pads[side], axis, VIEW_TEXT(x));
+        REQUIRE_MODEL(pads[side] >= -x->dims[axis], "a pad of %" PRId64 " does not fit axis %d of shape %s", pads[side],
+                      axis, VIEW_TEXT(x));
         int64_t cut = MAX(-pads[side], 0);
         *x = view_slice(x, axis, side ? 0 : cut, x->dims[axis] - cut, 1);
     }
@@ -180,7 +181,8 @@ static xgraph_status pad_axis(struct builder *builder, enum pad_mode mode, const
                               const int64_t pads[2], struct view *x)
 {
     int64_t added[] = {MAX(pads[0], 0), MAX(pads[1], 0)};
-    REQUIRE_MODEL(MAX(added[0], added[1]) <= MAX_ELEMENTS, "a pad of %" PRId64 " is too large", MAX(added[0], added[1]));
+    REQUIRE_MODEL(MAX(added[0], added[1]) <= MAX_ELEMENTS, "a pad of %" PRId64 " is too large",
+                  MAX(added[0], added[1]));
     if (mode == PAD_CONSTANT)
         TRY(pad_with_value(builder, value, axis, added, x));
     TRY(cut_axis(x, axis, pads));

@@ -154,7 +154,8 @@ static xgraph_status split_lengths(struct lowering *node, const void **lengths, 
 xgraph_status take_part(const struct view *x, int axis, int64_t first, int64_t length, bool is_last, struct view *part)
 {
     int64_t left = x->dims[axis] - first;
-    REQUIRE_MODEL(length >= 0 && (is_last ? length == left : length <= left), "the parts do not add up to axis %d of shape %s", axis, VIEW_TEXT(x));
+    REQUIRE_MODEL(length >= 0 && (is_last ? length == left : length <= left),
+                  "the parts do not add up to axis %d of shape %s", axis, VIEW_TEXT(x));
     *part = view_slice(x, axis, first, length, 1);
     return XGRAPH_OK;
 }

@@ -16,7 +16,7 @@ struct walk {
     struct sequence {
         struct view *items;
         size_t count;
-    } *sequences; /* by dims[0] of a view of TYPE_SEQUENCE */
+    } * sequences; /* by dims[0] of a view of TYPE_SEQUENCE */
     size_t sequence_count;
 };
 

@@ -36,7 +36,8 @@ static xgraph_status add_recurrence(struct pass *pass, struct view hidden, int f
     struct view product;
     TRY(build_product(pass->builder, hidden, gates_of(pass, &pass->recurrence, first, count), 1, &product));
     if (pass->recurrent_bias.buffer)
-        TRY(BUILD_FUNCTION(pass->builder, FUNCTION_ADD, &product, product, gates_of(pass, &pass->recurrent_bias, first, count)));
+        TRY(BUILD_FUNCTION(pass->builder, FUNCTION_ADD, &product, product,
+                           gates_of(pass, &pass->recurrent_bias, first, count)));
     if (sum->buffer)
         TRY(BUILD_FUNCTION(pass->builder, FUNCTION_ADD, &product, product, *sum));
     *sum = product;
@@ -86,7 +87,8 @@ static xgraph_status lstm_gate(struct pass *pass, const struct view *gates, int 
     *gate = gates_of(pass, gates, which, 1);
     if (!pass->peepholes.buffer)
         return XGRAPH_OK;
-    TRY(BUILD_FUNCTION(pass->builder, FUNCTION_MULTIPLY_ADD, gate, gates_of(pass, &pass->peepholes, which, 1), pass->states[CELL], *gate));
+    TRY(BUILD_FUNCTION(pass->builder, FUNCTION_MULTIPLY_ADD, gate, gates_of(pass, &pass->peepholes, which, 1),
+                       pass->states[CELL], *gate));
     return open_gate(pass, 0, gate);
 }
 
@@ -115,9 +117,11 @@ static xgraph_status read_activations(struct pass *pass, const struct cell *cell
     const char *given = string_attribute(pass->node, "activations", NULL), *word = given ? given : cell->activations;
     for (int i = given ? -direction * cell->activation_count : 0; i < cell->activation_count; i++) {
         size_t length = strcspn(word, " "), which = 0;
-        while (which < COUNT_OF(known) && (strlen(function_facts[known[which]].name) != length || strncasecmp(word, function_facts[known[which]].name, length)))
+        while (which < COUNT_OF(known) && (strlen(function_facts[known[which]].name) != length ||
+                                           strncasecmp(word, function_facts[known[which]].name, length)))
             which++;
-        REQUIRE(which < COUNT_OF(known), XGRAPH_UNSUPPORTED, "activation '%.*s' is not supported: only Sigmoid, Tanh and Relu are", (int)length, word);
+        REQUIRE(which < COUNT_OF(known), XGRAPH_UNSUPPORTED,
+                "activation '%.*s' is not supported: only Sigmoid, Tanh and Relu are", (int)length, word);
         pass->activations[MAX(i, 0)] = known[which];
         word += length + (word[length] == ' ');
     }
@@ -134,11 +138,13 @@ static xgraph_status take_direction(struct pass *pass, int input, int direction,
     REQUIRE_MODEL(x->rank == shape.rank && !memcmp(x->dims, shape.dims, shape.rank * sizeof *x->dims),
                   "input %d has shape %s, but must have %s", input, VIEW_TEXT(x), VIEW_TEXT(&shape));
     *part = view_slice(x, 0, direction, 1, 1);
-    return build_reshape(pass->builder, part, SHAPE(shape.rank == 3 ? shape.dims[1] : 1, shape.dims[shape.rank - 1]), part);
+    return build_reshape(pass->builder, part, SHAPE(shape.rank == 3 ? shape.dims[1] : 1, shape.dims[shape.rank - 1]),
+                         part);
 }
 
 /* Gives the inputs of all times, through the weights. */
-static xgraph_status start_pass(struct pass *pass, const struct cell *cell, int directions, int direction, struct view *given)
+static xgraph_status start_pass(struct pass *pass, const struct cell *cell, int directions, int direction,
+                                struct view *given)
 {
     const struct view *x = pass->node->in;
     int64_t columns = cell->gates * pass->width;
@@ -149,18 +155,22 @@ static xgraph_status start_pass(struct pass *pass, const struct cell *cell, int 
     TRY(take_direction(pass, BIAS, direction, SHAPE(directions, 2 * columns), &bias));
     TRY(take_direction(pass, PEEPHOLES, direction, SHAPE(directions, 3 * pass->width), &pass->peepholes));
     for (int i = 0; i < cell->states; i++) {
-        TRY(take_direction(pass, FIRST_HIDDEN + i, direction, SHAPE(directions, pass->batch, pass->width), &pass->states[i]));
+        TRY(take_direction(pass, FIRST_HIDDEN + i, direction, SHAPE(directions, pass->batch, pass->width),
+                           &pass->states[i]));
         if (!pass->states[i].buffer)
             TRY(build_filled(pass->builder, XGRAPH_FLOAT32, 0, SHAPE(pass->batch, pass->width), &pass->states[i]));
     }
     pass->recurrence = view_move_axis(&pass->recurrence, 0, 1);
     pass->recurrent_bias = bias.buffer ? gates_of(pass, &bias, cell->gates, cell->gates) : bias;
     TRY(build_product(pass->builder, *x, view_move_axis(&weights, 0, 1), 1, given));
-    return bias.buffer ? BUILD_FUNCTION(pass->builder, FUNCTION_ADD, given, *given, gates_of(pass, &bias, 0, cell->gates)) : XGRAPH_OK;
+    return bias.buffer
+               ? BUILD_FUNCTION(pass->builder, FUNCTION_ADD, given, *given, gates_of(pass, &bias, 0, cell->gates))
+               : XGRAPH_OK;
 }
 
 /* Beyond its length, a sequence keeps its states and gives zeros. */
-static xgraph_status take_time(struct pass *pass, const struct cell *cell, const struct view *given, int64_t time, struct view *result)
+static xgraph_status take_time(struct pass *pass, const struct cell *cell, const struct view *given, int64_t time,
+                               struct view *result)
 {
     struct view before[STATES] = {pass->states[HIDDEN], pass->states[CELL]}, now = view_slice(given, 0, time, 1, 1);
     struct view goes_on = pass->node->in[LENGTHS];
@@ -209,12 +219,15 @@ static xgraph_status unroll(struct lowering *node, const struct cell *cell)
     int way;
     TRY(choice_attribute(node, "direction", "forward reverse bidirectional ", &way));
     REQUIRE(!int_attribute(node, "input_forget", 0), XGRAPH_UNSUPPORTED, "'input_forget' is not supported");
-    REQUIRE_MODEL(in[X].rank == 3 && in[RECURRENCE].rank == 3, "shapes %s and %s must both have three axes", VIEW_TEXT(in), VIEW_TEXT(&in[RECURRENCE]));
+    REQUIRE_MODEL(in[X].rank == 3 && in[RECURRENCE].rank == 3, "shapes %s and %s must both have three axes",
+                  VIEW_TEXT(in), VIEW_TEXT(&in[RECURRENCE]));
     for (int i = X; i <= FIRST_CELL && batch_first; i = i == X ? FIRST_HIDDEN : i + 1)
         in[i] = in[i].rank == 3 ? view_move_axis(&in[i], 0, 1) : in[i];
     struct pass pass = {node, node->builder, in[X].dims[0], in[X].dims[1], .width = in[RECURRENCE].dims[2]};
-    REQUIRE_MODEL(int_attribute(node, "hidden_size", pass.width) == pass.width, "'hidden_size' does not fit weights of shape %s", VIEW_TEXT(&in[RECURRENCE]));
-    REQUIRE(pass.times >= 1 && pass.times <= MAX_TIMES, XGRAPH_UNSUPPORTED, "a length of %" PRId64 " is not supported: it must be from 1 to %d", pass.times, MAX_TIMES);
+    REQUIRE_MODEL(int_attribute(node, "hidden_size", pass.width) == pass.width,
+                  "'hidden_size' does not fit weights of shape %s", VIEW_TEXT(&in[RECURRENCE]));
+    REQUIRE(pass.times >= 1 && pass.times <= MAX_TIMES, XGRAPH_UNSUPPORTED,
+            "a length of %" PRId64 " is not supported: it must be from 1 to %d", pass.times, MAX_TIMES);
     struct view *by_time = calloc(pass.times, sizeof *by_time);
     REQUIRE_MEMORY(by_time);
     xgraph_status status = run_passes(&pass, cell, way, by_time);

@@ -100,7 +100,8 @@ xgraph_status lower_split_to_sequence(struct lowering *node)
     int axis;
     TRY(resolve_axis(int_attribute(node, "axis", 0), x->rank, &axis));
     if (split->buffer)
-        TRY(split->rank ? builder_elements(node->builder, split, &lengths) : constant_number(node->builder, split, &each));
+        TRY(split->rank ? builder_elements(node->builder, split, &lengths)
+                        : constant_number(node->builder, split, &each));
     REQUIRE_MODEL(each >= 1, "parts of length %Lg are too short", each);
     int64_t whole = x->dims[axis], length = (int64_t)MIN(each, MAX_ELEMENTS), first = 0;
     int64_t parts = lengths ? view_count(split) : divide_up(whole, length);

@@ -213,8 +213,8 @@ xgraph_status operator_check_types(const struct node *node, const struct view *i
             first = first ? first : &inputs[i];
             wanted = first->type == inputs[i].type ? wanted : type_name(first->type);
         }
-        REQUIRE_MODEL(!wanted, "input '%s' is %s, but must be %s", node->inputs[i]->name, inputs[i].type == TYPE_SEQUENCE ? "a sequence" : type_name(inputs[i].type),
-                      wanted);
+        REQUIRE_MODEL(!wanted, "input '%s' is %s, but must be %s", node->inputs[i]->name,
+                      inputs[i].type == TYPE_SEQUENCE ? "a sequence" : type_name(inputs[i].type), wanted);
     }
     return XGRAPH_OK;
 }

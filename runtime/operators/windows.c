@@ -254,13 +254,13 @@ static xgraph_status spread_weights(struct builder *builder, struct step *step, 
 static xgraph_status interleave(struct lowering *node, const struct step *step, const struct phases *phases)
 {
     const int64_t *at = phases->positions, *by = phases->transposed.stride, images = step->in[0].dims[0];
-    int64_t filters = node->in[1].dims[1];
+    int64_t filters = node->in[1].dims[1], groups = int_attribute(node, "group", 1);
     struct view image = view_move_axis(step->out, 1, 4);
-    TRY(build_reshape(node->builder, &image,
-                      SHAPE(images * at[0], at[1], at[2], step->groups, by[0], by[1], by[2], filters), &image));
+    TRY(build_reshape(node->builder, &image, SHAPE(images * at[0], at[1], at[2], groups, by[0], by[1], by[2], filters),
+                      &image));
     image = view_permute(&image, (int[]){0, 4, 1, 5, 2, 6, 3, 7});
     TRY(build_reshape(node->builder, &image,
-                      SHAPE(images, at[0] * by[0], at[1] * by[1], at[2] * by[2], step->groups * filters), &image));
+                      SHAPE(images, at[0] * by[0], at[1] * by[1], at[2] * by[2], groups * filters), &image));
     for (int i = 0; i < SPATIAL_AXES; i++)
         image = view_slice(&image, 1 + i, phases->first[i], phases->length[i], 1);
     image = view_move_axis(&image, 4, 1);

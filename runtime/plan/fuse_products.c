@@ -110,7 +110,8 @@ bool scale_weights_instead(struct plan *plan, const struct step *last, struct st
     struct view pixels = view_move_axis(last->in, 1, 4), image, factors;
     bool pays = last->groups == 1 && LEAST_SAVING * view_count(weights) <= view_count(&pixels);
     const struct step *mul = pays ? function_source(plan, &pixels, FUNCTION_MUL, 1) : NULL;
-    if (!mul || plan->buffers[weights->buffer].kind != BUFFER_CONSTANT || shape_count(SPATIAL_AXES, weights->dims + 2) > 1)
+    if (!mul || plan->buffers[weights->buffer].kind != BUFFER_CONSTANT ||
+        shape_count(SPATIAL_AXES, weights->dims + 2) > 1)
         return false;
     for (int side = 0; side < 2; side++) {
         if (!view_is_dense(&mul->in[side]) || !as_repeated_row(&mul->in[!side], weights->dims[1], &factors))

@@ -168,10 +168,11 @@ xgraph_status plan_fuse(struct plan *plan)
     /* The larger patterns go first, before a smaller rule takes one of their steps. A product has two inputs to
      * scale, and a bias and a residual to add. */
     static rewrite *const rules[] = {
-        fuse_rms_norm,     fuse_centering,        fuse_norm_factors, fuse_gelu,         fuse_self_gating,
-        fuse_rotary,       fuse_input_scale,      fuse_input_scale,  fuse_output_scale, join_masks,
-        fuse_attention,    fuse_attention_output, fuse_shared_heads, fuse_addend,       fuse_addend,
-        fuse_multiply_add, fuse_activation,       fuse_gate, scale_weights_instead,
+        fuse_rms_norm,     fuse_centering, fuse_norm_factors,     fuse_gelu,
+        fuse_self_gating,  fuse_rotary,    fuse_input_scale,      fuse_input_scale,
+        fuse_output_scale, join_masks,     fuse_attention,        fuse_attention_output,
+        fuse_shared_heads, fuse_addend,    fuse_addend,           fuse_multiply_add,
+        fuse_activation,   fuse_gate,      scale_weights_instead,
     };
     remove_unused_steps(plan);
     for (size_t i = 0; i < COUNT_OF(rules); i++)
