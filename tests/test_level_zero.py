@@ -21,7 +21,7 @@ from support import (
 )
 
 PROGRAMS = ROOT / "tests/programs/level_zero"
-LIFETIMES, ORDERING, KERNELS = PROGRAMS / "lifetimes.c", PROGRAMS / "ordering.c", PROGRAMS / "kernels.cl"
+LIFETIMES, KERNELS = PROGRAMS / "lifetimes.c", PROGRAMS / "kernels.cl"
 OPT_IN = ("api-error", "uninitialized-read")
 
 # Scenario: the kind, and words of the message.
@@ -48,6 +48,8 @@ ERRORS = {
     "destroy_event_that_will_be_signalled": ("free-in-flight", "event E1 is destroyed while"),
     "reset_event_that_will_be_signalled": ("free-in-flight", "event E1 is reset while"),
     "kernel_and_module_destroyed_in_use": ("free-in-flight", "kernel K1 is destroyed while kernel twice"),
+    "kernel_destroyed_under_its_first_launch": ("free-in-flight", "kernel K1 is destroyed while kernel twice"),
+    "race_after_ping_pong": ("queue-race", "bytes 0 to 1023 .* on list L1"),
     "append_from_two_threads": ("concurrent-use", "list L2 is changed by thread"),
     "race_within_regular_list": ("queue-race", "bytes 0 to 1023 .* on queue Q1"),
     "race_without_in_order_flag": ("queue-race", "on list L2"),
@@ -90,29 +92,42 @@ UNCHECKED = {
 }
 
 
-# The scenarios of features.c: the kind of error, its words, and those of each note that the fixed variant gives.
-IMAGE_BYTES = "the bytes that zeCommandListAppendImageCopy"
+# The scenarios on the idle loader: the kind of error, its words, and those of each note that the fixed variant gives.
+VIEW, NO_ALLOCATION = "another special image", "gives memory that is no allocation"
+TELLS = "it and the commands before it were not checked any further"
 EDITED, UNSEEN_WAIT = "changes recorded launches", "waits for something that xpusan does not follow"
 FEATURES = {
-    "leak_image_view": ("handle-leak", "ze_image_handle_t from zeImageViewCreateExp"),
+    "leak_image_view": ("handle-leak", "ze_image_handle_t from zeImageViewCreateExp", VIEW),
     "dead_image": ("use-after-release", "hImage is image I1"),
-    "copy_of_dead_image": ("use-after-release", "hDstImage is image I", IMAGE_BYTES),
-    "free_destination_of_image_copy": ("free-in-flight", "dstptr of zeCommandListAppendImageCopyTo", IMAGE_BYTES),
+    "copy_of_dead_image": ("use-after-release", "hDstImage is image I"),
+    "free_destination_of_image_copy": ("free-in-flight", "dstptr of zeCommandListAppendImageCopyTo"),
+    "destroy_image_in_use": ("free-in-flight", "image I1 is still in use as hSrcImage", VIEW),
+    "dead_image_in_recorded_list": ("use-after-release", "hDstImage of zeCommandListAppendImageCopyFromMemory, in a"),
+    "race_between_tiles": ("queue-race", "reads bytes 28 to 31 of image I1"),
+    "rows_leave_allocation": ("out-of-bounds", "ends 1 too far"),
+    "upload_races_with_kernel": ("queue-race", "writes bytes 0 to 1023 of image I1"),
+    "destroy_sampler_of_executing_list": ("free-in-flight", r"sampler S1 is still in use as argument 4"),
     "leak_sampler": ("handle-leak", "ze_sampler_handle_t"),
     "dead_sampler_as_argument": ("use-after-release", r"argument 4 \(sampler\) of kernel every_kind is sampler"),
     "dead_image_among_arguments": ("use-after-release", r"argument 3 \(target\) of kernel every_kind is image"),
-    "leak_ipc_mapping": ("handle-leak", "from zeMemOpenIpcHandle"),
-    "close_ipc_mapping_twice": ("double-release", "IPC mapping X1"),
+    "leak_ipc_mapping": ("handle-leak", "from zeMemOpenIpcHandle", NO_ALLOCATION),
+    "close_ipc_mapping_twice": ("double-release", "IPC mapping X1", NO_ALLOCATION),
     "export_freed_memory": ("use-after-release", "ptr points into allocation"),
-    "leak_reservation": ("handle-leak", "from zeVirtualMemReserve"),
-    "map_dead_physical_memory": ("use-after-release", "hPhysicalMemory is physical memory Y1"),
-    "race_in_reservation": ("queue-race", "zeCommandListAppendMemoryFill"),
-    "freed_address_is_given_out_again": ("use-after-release", "ptr points into allocation"),
+    "leak_reservation": ("handle-leak", "from zeVirtualMemReserve", NO_ALLOCATION),
+    "map_dead_physical_memory": ("use-after-release", "hPhysicalMemory is physical memory Y1", NO_ALLOCATION),
+    "race_in_reservation": ("queue-race", "zeCommandListAppendMemoryFill", NO_ALLOCATION),
+    "close_mapping_in_use": ("free-in-flight", "zeMemCloseIpcHandle: .* still in use", NO_ALLOCATION),
+    "unmap_range_in_use": ("free-in-flight", "zeVirtualMemUnmap: .* still in use", NO_ALLOCATION),
+    "destroy_module_of_variable_in_use": ("free-in-flight", "zeModuleDestroy: .* still in use", NO_ALLOCATION),
+    "freed_address_is_given_out_again": ("use-after-release", "ptr points into allocation", NO_ALLOCATION),
     "range_leaves_imported_file": ("out-of-bounds", "ends 1 too far: .* has 65536 bytes"),
     "leak_imported_system_memory": ("handle-leak", r"zeMemAllocHost .*\(4096 bytes\)"),
     "copy_from_dead_context": ("use-after-release", "hContextSrc is context C2"),
     "system_barrier_is_no_wait": ("free-in-flight", "ptr of zeCommandListAppendMemoryFill"),
-    "only_a_submitted_fence_can_hang": ("deadlock", "zeFenceHostSynchronize"),
+    "only_a_submitted_fence_can_hang": ("deadlock", "zeFenceHostSynchronize", "has not been submitted"),
+    "race_across_contexts": ("queue-race", "zeCommandListAppendMemoryCopyFromContext reads"),
+    "free_source_in_other_context": ("free-in-flight", "srcptr of zeCommandListAppendMemoryCopyFromContext"),
+    "recorded_source_of_other_context_is_gone": ("use-after-release", "srcptr of .*, in a recorded command"),
     "pitch_of_zero_repeats_a_row": ("out-of-bounds", "srcptr is bytes 0 to 4095"),
     "offsets_of_timestamps_come_later": ("use-after-release", "pOffsets", "zeCommandListAppendQueryKernelTimestamps"),
     "leak_clone": ("handle-leak", "from zeCommandListCreateCloneExp"),
@@ -133,11 +148,31 @@ FEATURES = {
     "device_wait_covers_each_default_context": ("free-in-flight", "still in use"),
     "argument_of_default_context": ("cross-context", "but list L1 belongs to context C1(?!, of another)"),
     "free_unless_commands_are_captured": ("free-in-flight", "still in use", "makes a graph"),
+    "capture_leaves_other_contexts_checked": ("queue-race", "bytes 0 to 1023", "makes a graph"),
+    "release_semaphore_in_use": ("free-in-flight", "semaphore H1 is still in use", UNSEEN_WAIT),
+    "race_beside_host_function_and_ipc_signal": ("queue-race", "bytes 0 to 1023", TELLS, UNSEEN_WAIT),
+    "race_with_a_queue_that_threads_share": ("queue-race", "on queue Q1"),
+    "race_with_a_list_that_threads_share": ("queue-race", "on list L1"),
+    "free_ahead_of_host_functions": ("free-in-flight", "allocation A1 is still in use", TELLS, UNSEEN_WAIT),
+}
+# Correct ones, and the words of each note.
+CORRECT_FEATURES = {
+    "peer_relays_an_ipc_event": (TELLS, UNSEEN_WAIT),
+    "peer_is_answered_between_wait_and_work": (TELLS, UNSEEN_WAIT),
+    "peer_relays_a_semaphore": (TELLS, UNSEEN_WAIT),
+    "host_function_waits_for_the_program": (TELLS, UNSEEN_WAIT),
+    "threads_share_a_gated_queue": (),
+    "threads_append_under_a_lock": (),
+    "threads_append_in_turn": ("after another thread did, and holds no lock",),
+    "event_is_for_the_device_only": ("whether it makes their writes visible",),
+    "event_ends_before_its_last_signal": ("barriers, signals or resets",),
+    "metric_query_signals_an_event": (),
+    "build_for_ray_tracing": ("a builder for ray tracing",),
 }
 
 
 def source_of(scenario):
-    return LIFETIMES if f"SCENARIO({scenario})" in LIFETIMES.read_text() else ORDERING
+    return next(source for source in PROGRAMS.glob("*.c") if f"SCENARIO({scenario})" in source.read_text())
 
 
 def env_of(scenario, loader):
@@ -180,8 +215,18 @@ def feature(tmp_path_factory):
     loader = compile_program(PROGRAMS / "idle_loader.c", folder, "-shared", "-fPIC").rename(
         folder / "libze_loader_idle"
     )
-    program, module = compile_program(PROGRAMS / "features.c", folder, loader), compile_spirv(KERNELS, folder)
-    return lambda scenario, variant: [program, scenario, variant, module]
+    build = functools.cache(lambda source: compile_program(source, folder, loader))
+    module = compile_spirv(KERNELS, folder)
+    return lambda scenario, variant: [build(source_of(scenario)), scenario, variant, module]
+
+
+def assert_only_notes(command, notes):
+    sanitize(command, "--deep").assert_clean()
+    result = sanitize(command, "--enable", ",".join(OPT_IN))
+    assert (result.status, result.findings) == (0, []), result.stderr
+    said = [note["message"] for note in result.report["unchecked"]]
+    assert all(any(note in message for message in said) for note in notes), said
+    assert all(any(note in message for note in notes) for message in said), said
 
 
 @pytest.mark.parametrize("scenario", FEATURES)
@@ -190,13 +235,13 @@ def test_a_fault_in_a_feature_that_the_test_driver_lacks_is_reported_and_its_fix
     faulty = sanitize(feature(scenario, "bug"))
     assert (faulty.status, set(faulty.kinds)) == (66, {(kind, "error")}), faulty.stderr
     assert re.search(words, faulty.findings[0]["message"]), faulty.stderr
-    assert names_line(faulty.findings[0], PROGRAMS / "features.c", scenario), faulty.stderr
-    sanitize(feature(scenario, "fixed"), "--deep").assert_clean()
-    fixed = sanitize(feature(scenario, "fixed"), "--enable", ",".join(OPT_IN))
-    assert (fixed.status, fixed.findings) == (0, []), fixed.stderr
-    said = [note["message"] for note in fixed.report["unchecked"]]
-    assert all(any(note in message for message in said) for note in notes), said
-    assert all(any(note in message for note in notes) for message in said), said
+    assert names_line(faulty.findings[0], source_of(scenario), scenario), faulty.stderr
+    assert_only_notes(feature(scenario, "fixed"), notes)
+
+
+@pytest.mark.parametrize("scenario", CORRECT_FEATURES)
+def test_an_order_that_is_not_seen_gives_no_finding(feature, scenario):
+    assert_only_notes(feature(scenario, "fixed"), CORRECT_FEATURES[scenario])
 
 
 def test_a_status_that_the_installed_headers_lack_is_named(feature):

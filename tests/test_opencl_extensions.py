@@ -25,7 +25,7 @@ USM = {
     "usm_of_another_context": ("cross-context", "belongs to context C2"),
     "usm_source_changed": ("host-race", "src_ptr, 1024 bytes"),
 }
-# On a library that executes nothing. The fixed variant gives the note that comes last, if any.
+# On a library that executes nothing. The fixed variant gives the notes that come last.
 VENDORS = {
     "free_destination_of_pipe_read": ("free-in-flight", "ptr of clEnqueueReadHostPipeINTEL"),
     "change_source_of_pipe_write": ("host-race", "clEnqueueWriteHostPipeINTEL: the host changed the source"),
@@ -37,7 +37,14 @@ VENDORS = {
     "hint_for_dead_context": ("use-after-release", "context is context C2"),
     "suggestion_for_dead_queue": ("use-after-release", "command_queue is queue Q2"),
     "leak_unified_block": ("handle-leak", "1 svm from clSVMAllocWithPropertiesKHR", "the host's own use"),
-    "freed_address_becomes_a_variable": ("use-after-release", "ptr points into SVM", "the host's own use"),
+    "freed_address_becomes_a_variable": (
+        "use-after-release",
+        "ptr points into SVM",
+        "the host's own use",
+        "no allocation",
+    ),
+    "free_destination_of_planar_image": ("free-in-flight", "ptr of clEnqueueReadImage", "only the first byte"),
+    "free_beside_indirect_access": ("free-in-flight", "still in use", "not among their arguments"),
 }
 # Debian's PoCL has the early ABI of command buffers, and the other two the later one.
 DEBIAN, CONDA_POCL, INTEL = None, "spirv", "sycl"
@@ -124,6 +131,6 @@ def test_a_fault_with_a_function_that_no_driver_here_has_is_reported_and_its_fix
     finding = sanitize([vendors_program, scenario, "bug"]).only(kind, "error")
     assert re.search(words, finding["message"]), finding["message"]
     assert names_line(finding, SOURCE.with_name("vendors.c"), scenario)
-    fixed = sanitize([vendors_program, scenario, "fixed"])
+    fixed = sanitize([vendors_program, scenario, "fixed"], "--enable", "uninitialized-read")
     assert (fixed.status, fixed.findings) == (0, []), fixed.stderr
     assert all(note in said["message"] for note, said in zip(notes, fixed.report["unchecked"], strict=True))

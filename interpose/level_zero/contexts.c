@@ -10,17 +10,14 @@ static struct object *create_context(struct call *call, ze_context_handle_t hand
 }
 
 struct contexts {
-    struct object_ref *items;
-    uint32_t count, capacity;
+    ARRAY(struct object_ref) all;
 };
 
 static void collect_context(struct object *object, void *argument)
 {
     struct contexts *contexts = argument;
-    if (!object || object->type != &ze_contexts)
-        return;
-    contexts->items = arena_grow(contexts->items, sizeof *contexts->items, contexts->count, &contexts->capacity);
-    contexts->items[contexts->count++] = object_ref(object);
+    if (object && object->type == &ze_contexts)
+        *ARRAY_NEXT(contexts->all) = object_ref(object);
 }
 
 /* Each driver has one. The program does not hold them, so a search of its objects passes them by. */
@@ -46,12 +43,12 @@ static void all_are_idle(void)
     struct contexts contexts = {0};
     object_each_held(collect_context, &contexts);
     lock_take(&defaults.lock);
-    for (uint32_t i = 0; i < defaults.contexts.count; i++)
-        collect_context(object_if_alive(defaults.contexts.items[i]), &contexts);
+    ARRAY_EACH (context, defaults.contexts.all)
+        collect_context(object_if_alive(*context), &contexts);
     lock_drop(&defaults.lock);
-    for (uint32_t i = 0; i < contexts.count; i++)
-        on_context_idle(object_if_alive(contexts.items[i]));
-    arena_free(contexts.items, contexts.capacity * sizeof *contexts.items);
+    ARRAY_EACH (context, contexts.all)
+        on_context_idle(object_if_alive(*context));
+    ARRAY_FREE(contexts.all);
 }
 
 #define DEFAULT_CONTEXT_BODY(name, driver, ...)          \
@@ -100,9 +97,8 @@ ZE_CALL(EXPORT, zeContextDestroy, ((ze_context_handle_t) hContext),
 ZE_CALL(EXPORT, zeContextGetStatus, ((ze_context_handle_t) hContext), IN_CONTEXT)
 /* It makes other devices' writes visible, and waits for no command. */
 ZE_CALL(EXPORT, zeContextSystemBarrier, (CONTEXT, DEVICE), IN_CONTEXT)
-    /* clang-format on */
 
-    ZE_NEEDS_NO_CHECK(zeDriverGetApiVersion);
+ZE_NEEDS_NO_CHECK(zeDriverGetApiVersion);
 ZE_NEEDS_NO_CHECK(zeDriverGetProperties);
 ZE_NEEDS_NO_CHECK(zeDriverGetIpcProperties);
 ZE_NEEDS_NO_CHECK(zeDriverGetExtensionProperties);
@@ -138,8 +134,6 @@ ZE_NEEDS_NO_CHECK(zeDeviceGetFabricVertexExp);
 ZE_NEEDS_NO_CHECK(zeFabricEdgeGetExp);
 ZE_NEEDS_NO_CHECK(zeFabricEdgeGetVerticesExp);
 ZE_NEEDS_NO_CHECK(zeFabricEdgeGetPropertiesExp);
-ZE_NEEDS_NO_CHECK(zeDriverRTASFormatCompatibilityCheckExp);
-ZE_NEEDS_NO_CHECK(zeDriverRTASFormatCompatibilityCheckExt);
 ZE_NEEDS_NO_CHECK(zeDeviceGetVectorWidthPropertiesExt);
 ZE_NEEDS_NO_CHECK(zeDeviceGetCompilerInfo);
 ZE_NEEDS_NO_CHECK(zeLoaderInit);
@@ -148,20 +142,18 @@ ZE_NEEDS_NO_CHECK(zeIntelGetDriverVersionString);
 ZE_NEEDS_NO_CHECK(zeDeviceGetPriorityLevels);
 ZE_NEEDS_NO_CHECK(zexDeviceGetAggregatedCopyOffloadIncrementValue);
 
-/* Builders for ray tracing work on the host. Their handles are not followed. */
-ZE_NEEDS_NO_CHECK(zeRTASBuilderCreateExp);
-ZE_NEEDS_NO_CHECK(zeRTASBuilderGetBuildPropertiesExp);
-ZE_NEEDS_NO_CHECK(zeRTASBuilderBuildExp);
-ZE_NEEDS_NO_CHECK(zeRTASBuilderDestroyExp);
-ZE_NEEDS_NO_CHECK(zeRTASParallelOperationCreateExp);
-ZE_NEEDS_NO_CHECK(zeRTASParallelOperationGetPropertiesExp);
-ZE_NEEDS_NO_CHECK(zeRTASParallelOperationJoinExp);
-ZE_NEEDS_NO_CHECK(zeRTASParallelOperationDestroyExp);
-ZE_NEEDS_NO_CHECK(zeRTASBuilderCreateExt);
-ZE_NEEDS_NO_CHECK(zeRTASBuilderGetBuildPropertiesExt);
-ZE_NEEDS_NO_CHECK(zeRTASBuilderBuildExt);
-ZE_NEEDS_NO_CHECK(zeRTASBuilderDestroyExt);
-ZE_NEEDS_NO_CHECK(zeRTASParallelOperationCreateExt);
-ZE_NEEDS_NO_CHECK(zeRTASParallelOperationGetPropertiesExt);
-ZE_NEEDS_NO_CHECK(zeRTASParallelOperationJoinExt);
-ZE_NEEDS_NO_CHECK(zeRTASParallelOperationDestroyExt);
+#define RAY_TRACING(suffix) \
+    ZE_CALL(NEWER, zeRTASBuilderCreate##suffix, (DRIVER, (const void *) pDescriptor, (void **) phBuilder), \
+            ON_SUCCESS(note_unchecked(call_place(&call), NOWHERE, "%s makes a builder for ray tracing: its handles " \
+                                      "and the memory that it uses went unchecked", call.function))) \
+    ZE_NEEDS_NO_CHECK(zeDriverRTASFormatCompatibilityCheck##suffix); \
+    ZE_NEEDS_NO_CHECK(zeRTASBuilderGetBuildProperties##suffix); \
+    ZE_NEEDS_NO_CHECK(zeRTASBuilderBuild##suffix); \
+    ZE_NEEDS_NO_CHECK(zeRTASBuilderDestroy##suffix); \
+    ZE_NEEDS_NO_CHECK(zeRTASParallelOperationCreate##suffix); \
+    ZE_NEEDS_NO_CHECK(zeRTASParallelOperationGetProperties##suffix); \
+    ZE_NEEDS_NO_CHECK(zeRTASParallelOperationJoin##suffix); \
+    ZE_NEEDS_NO_CHECK(zeRTASParallelOperationDestroy##suffix)
+RAY_TRACING(Exp);
+RAY_TRACING(Ext);
+/* clang-format on */

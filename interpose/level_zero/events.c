@@ -44,10 +44,33 @@ static void seen_signalled(struct call *call, struct object *event)
     }
 }
 
-/* Intel's driver does not wait for a fence that has not been submitted since its reset, whatever the limit. */
-static bool is_unsubmitted(const struct object *fence)
+/* No scope at all is the default, which programs give to every event and leave to the driver. */
+static void note_scope(struct call *call, const ze_event_desc_t *desc)
 {
-    return fence && LOAD(fence->as_event.state) == EVENT_UNSIGNALLED;
+    ze_event_scope_flags_t scopes = desc->signal | desc->wait;
+    if (scopes && !(scopes & ZE_EVENT_SCOPE_FLAG_HOST))
+        note_unchecked(
+            NOWHERE, NOWHERE,
+            "%s makes an event whose scope leaves out the host. It counts as ordering commands for everyone: "
+            "whether it makes their writes visible went unchecked",
+            call->function);
+}
+
+static bool is_unsubmitted(struct call *call, const struct object *fence)
+{
+    if (!fence || LOAD(fence->as_event.state) != EVENT_UNSIGNALLED)
+        return false;
+    note_unchecked(call_place(call), NOWHERE,
+                   "%s waits with no limit for a fence that has not been submitted. Intel's driver returns at once and "
+                   "another may hang, so this was not checked for a deadlock",
+                   call->function);
+    return true;
+}
+
+static void need_semaphores(struct call *call, void *const *semaphores, uint32_t count)
+{
+    for (uint32_t i = 0; array_is_readable(semaphores, count, sizeof *semaphores) && i < count; i++)
+        on_need(call, on_use(call, &ze_semaphores, semaphores[i], "phSemaphores"), "phSemaphores");
 }
 
 /* A wait that may end early is a poll. Otherwise each that does would stay in the order until the signal comes. */
@@ -90,7 +113,7 @@ POOL_QUERY(zeEventPoolGetContextHandle)
 POOL_QUERY(zeEventPoolGetFlags)
 
 ZE_CALL(EXPORT, zeEventCreate, (POOL, (const ze_event_desc_t *) desc, NEW_EVENT),
-        SUBJECT(ze_event_pools, hEventPool),
+        SUBJECT(ze_event_pools, hEventPool), ON_SUCCESS(note_scope(&call, desc)),
         ON_SUCCESS(create_event(&call, *phEvent, scratch.subject,
                                 scratch.subject ? scratch.subject->as_event.kind : EVENT_FOREIGN, desc)))
 #define CREATES_COUNTER_BASED(linkage, name) \
@@ -134,7 +157,7 @@ ZE_CALL(NEWER, zeEventQueryKernelTimestampsExt, (EVENT, DEVICE, (uint32_t *) pCo
         SUBJECT(ze_events, hEvent), ON_SUCCESS(pResults ? seen_signalled(&call, scratch.subject) : (void) 0))
 
 ZE_CALL(EXPORT, zeFenceHostSynchronize, ((ze_fence_handle_t) hFence, (uint64_t) timeout),
-        SYNCHRONIZES(ze_fences, hFence, timeout == UINT64_MAX && !is_unsubmitted(OBJECT(ze_fences, hFence))))
+        SYNCHRONIZES(ze_fences, hFence, timeout == UINT64_MAX && !is_unsubmitted(&call, OBJECT(ze_fences, hFence))))
 ZE_CALL(EXPORT, zeFenceQueryStatus, ((ze_fence_handle_t) hFence), POLLS(ze_fences, hFence))
 ZE_CALL(EXPORT, zeFenceReset, ((ze_fence_handle_t) hFence), RESETS(ze_fences, hFence))
 
@@ -149,17 +172,18 @@ ZE_CALL(NEWER, zeCommandListAppendWaitOnEventsWithParameters, (LIST, (const void
         IS_WAIT, EXTENDED_BY(pNext))
 ZE_CALL(EXPORT, zeCommandListAppendEventReset, (LIST, EVENT),
         APPENDS, HOLDS_BACK, COMMAND_HAS(resets_event, true), SIGNALS(ze_events, hEvent))
+/* The one command of the tools API that has events. */
+ZE_CALL(NEWER, zetCommandListAppendMetricQueryEnd, (LIST, (void *) hMetricQuery, EVENT_PARAMETERS), IS_BARRIER)
 
 #define SEMAPHORES (LIST, (uint32_t) numSemaphores, (void **) phSemaphores, (void *) params, EVENT_PARAMETERS)
+#define NEEDS_SEMAPHORES APPENDS_FROM_ANY_THREAD, BEFORE_CALL(need_semaphores(&call, phSemaphores, numSemaphores))
 ZE_CALL(NEWER, zeDeviceImportExternalSemaphoreExt, (DEVICE, (const void *) desc, (void **) phSemaphore),
         CREATES(ze_semaphores, phSemaphore))
-ZE_CALL(NEWER, zeDeviceReleaseExternalSemaphoreExt, ((void *) hSemaphore), DESTROYS(ze_semaphores, hSemaphore))
+ZE_CALL(NEWER, zeDeviceReleaseExternalSemaphoreExt, ((void *) hSemaphore), FREES(ze_semaphores, hSemaphore))
 ZE_CALL(NEWER, zeCommandListAppendSignalExternalSemaphoreExt, SEMAPHORES,
-        APPENDS_FROM_ANY_THREAD, USES_EACH(ze_semaphores, phSemaphores, numSemaphores), JOINS_IF(true), EVENTS,
-        TELLS_OTHERS("lets others know that commands are complete"))
+        NEEDS_SEMAPHORES, JOINS_IF(true), EVENTS, TELLS_OTHERS("lets others know that commands are complete"))
 ZE_CALL(NEWER, zeCommandListAppendWaitExternalSemaphoreExt, SEMAPHORES,
-        APPENDS_FROM_ANY_THREAD, USES_EACH(ze_semaphores, phSemaphores, numSemaphores), HOLDS_BACK,
-        COMMAND_HAS(waits_for_unknown, true), EVENTS)
+        NEEDS_SEMAPHORES, HOLDS_BACK, COMMAND_HAS(waits_for_unknown, true), EVENTS)
 ZE_CALL(NEWER, zeCommandListAppendHostFunction,
         (LIST, (void *) pfnHostFunction, (void *) pUserData, (const void *) pNext, EVENT_PARAMETERS),
         APPENDS, COMMAND_HAS(waits_for_unknown, true), COMMAND_HAS(touches_any_memory, true), EVENTS,

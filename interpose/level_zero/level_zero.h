@@ -36,6 +36,12 @@ struct ze_scratch {
     BEFORE_CALL(on_end_of_use(&call, OBJECT(type, handle), "destroyed")), RELEASES(type, handle), \
         FORGETS_IF_REFUSED(type, handle)
 
+/* For an image, a sampler or a semaphore, which commands need as they need memory. */
+#define FREES(type, handle)                                                                                     \
+    BEFORE_CALL((scratch.subject = OBJECT(type, handle)) ? check_allocation_free(&call, scratch.subject, false) \
+                                                         : (void)0),                                            \
+        DESTROYS(type, handle)
+
 /* If the driver refuses, the handle lives on, and we no longer know it. */
 #define FORGETS_IF_REFUSED(type, handle) ON_FAILURE(call.refusal ? (void)0 : on_reveal(&call, &(type), handle))
 
@@ -63,6 +69,9 @@ void *ze_bind_unknown(const char *name, void *real);
 
 /* imports.c: notes the functions that modules link to and that have no row. */
 void ze_note_unknown_imports(void);
+
+/* memory.c: the end of what on_plain_range began. */
+void ze_range_ends(struct call *call, const void *pointer, uint64_t bytes);
 
 /* lists.c and modules.c */
 void ze_list_died(struct object *list);

@@ -3,9 +3,23 @@
 
 enum { QUEUE_FLAG_IN_ORDER = 1 << 1, LIST_FLAG_IN_ORDER = 1 << 3 };
 
-const struct use_rule ze_list_rule = {
-    USE_ALLOWS_NESTING, "changed",
-    "a list is not thread-safe: give each thread its own, or hold a lock around each call."};
+void ze_enter_list(struct call *call, struct object *object)
+{
+    static const struct use_rule rule = {
+        USE_ALLOWS_NESTING, "changed",
+        "a list is not thread-safe: give each thread its own, or hold a lock around each call."};
+    instance_enter_for_call(call, object->handle, object, "", &rule);
+    struct ze_list *list = ze_list_of(object);
+    int previous = LOAD(list->changed_by);
+    if (likely(previous == call->thread->number))
+        return;
+    STORE(list->changed_by, call->thread->number);
+    if (previous && !locks_of(call->thread)->count)
+        note_unchecked(call_brief_place(call), NOWHERE,
+                       "%s changes a list after another thread did, and holds no lock. Their calls are a fault if they "
+                       "can overlap, which is found only in a run where they do",
+                       call->function);
+}
 
 /* A queue runs whole lists, one after the other. */
 static void create_queue(struct call *call, ze_command_queue_handle_t handle, struct object *context,
@@ -205,33 +219,24 @@ ZE_CALL(NEWER, zeCommandListBeginGraphCaptureExt, (LIST, (const void *) pNext), 
 ZE_CALL(NEWER, zeCommandListBeginCaptureIntoGraphExt, (LIST, (void *) hGraph, (const void *) pNext), CAPTURES_A_GRAPH)
 ZE_CALL(BY_ADDRESS, zeCommandListBeginGraphCaptureExp, (LIST, (void *) pNext), CAPTURES_A_GRAPH)
 ZE_CALL(BY_ADDRESS, zeCommandListBeginCaptureIntoGraphExp, (LIST, (void *) hGraph, (void *) pNext), CAPTURES_A_GRAPH)
-/* clang-format on */
 
 /* No graph has commands before one of those calls. Intel's driver has the earlier names too. */
-ZE_NEEDS_NO_CHECK(zeCommandListIsGraphCaptureEnabledExt);
-ZE_NEEDS_NO_CHECK(zeCommandListEndGraphCaptureExt);
-ZE_NEEDS_NO_CHECK(zeCommandListGetGraphExt);
-ZE_NEEDS_NO_CHECK(zeCommandListAppendGraphExt);
-ZE_NEEDS_NO_CHECK(zeGraphCreateExt);
+#define UNDER_BOTH_NAMES(name) ZE_NEEDS_NO_CHECK(name##Ext); ZE_NEEDS_NO_CHECK(name##Exp)
+UNDER_BOTH_NAMES(zeCommandListIsGraphCaptureEnabled);
+UNDER_BOTH_NAMES(zeCommandListEndGraphCapture);
+UNDER_BOTH_NAMES(zeCommandListGetGraph);
+UNDER_BOTH_NAMES(zeCommandListAppendGraph);
+UNDER_BOTH_NAMES(zeGraphCreate);
 ZE_NEEDS_NO_CHECK(zeGraphGetPrimaryCommandListExt);
-ZE_NEEDS_NO_CHECK(zeGraphSetDestructionCallbackExt);
+UNDER_BOTH_NAMES(zeGraphSetDestructionCallback);
 ZE_NEEDS_NO_CHECK(zeGraphInstantiateExt);
-ZE_NEEDS_NO_CHECK(zeGraphIsEmptyExt);
-ZE_NEEDS_NO_CHECK(zeGraphDumpContentsExt);
-ZE_NEEDS_NO_CHECK(zeGraphDestroyExt);
+UNDER_BOTH_NAMES(zeGraphIsEmpty);
+UNDER_BOTH_NAMES(zeGraphDumpContents);
+UNDER_BOTH_NAMES(zeGraphDestroy);
 ZE_NEEDS_NO_CHECK(zeGraphGetIdExt);
 ZE_NEEDS_NO_CHECK(zeGraphPauseCaptureExt);
 ZE_NEEDS_NO_CHECK(zeGraphResumeCaptureExt);
 ZE_NEEDS_NO_CHECK(zeExecutableGraphGetSourceGraphExt);
-ZE_NEEDS_NO_CHECK(zeExecutableGraphDestroyExt);
-ZE_NEEDS_NO_CHECK(zeCommandListIsGraphCaptureEnabledExp);
-ZE_NEEDS_NO_CHECK(zeCommandListEndGraphCaptureExp);
-ZE_NEEDS_NO_CHECK(zeCommandListGetGraphExp);
-ZE_NEEDS_NO_CHECK(zeCommandListAppendGraphExp);
+UNDER_BOTH_NAMES(zeExecutableGraphDestroy);
 ZE_NEEDS_NO_CHECK(zeCommandListInstantiateGraphExp);
-ZE_NEEDS_NO_CHECK(zeGraphCreateExp);
-ZE_NEEDS_NO_CHECK(zeGraphSetDestructionCallbackExp);
-ZE_NEEDS_NO_CHECK(zeGraphIsEmptyExp);
-ZE_NEEDS_NO_CHECK(zeGraphDumpContentsExp);
-ZE_NEEDS_NO_CHECK(zeGraphDestroyExp);
-ZE_NEEDS_NO_CHECK(zeExecutableGraphDestroyExp);
+/* clang-format on */

@@ -9,6 +9,7 @@
 struct ze_list {
     struct queue *queue;
     struct recording *recording;
+    int changed_by; /* the last thread. Atomic */
 };
 
 static inline struct ze_list *ze_list_of(const struct object *list)
@@ -20,11 +21,14 @@ static inline struct ze_list *ze_list_of(const struct object *list)
 /* Begins a command, and returns the list. */
 struct object *ze_begin_append(struct call *call, ze_command_list_handle_t handle);
 
+/* transfers.c: for memory of which only the start is known. */
+void ze_access_from(struct call *call, const void *pointer, enum access_mode mode, const char *parameter);
+
 /* No other thread may use the list during the call. */
-extern const struct use_rule ze_list_rule;
-#define HAS_LIST_TO_ITSELF                                                                                \
-    (!scratch.subject  ? (void)0                                                                          \
-     : phase == BEFORE ? instance_enter_for_call(&call, hCommandList, scratch.subject, "", &ze_list_rule) \
+void ze_enter_list(struct call *call, struct object *list);
+#define HAS_LIST_TO_ITSELF                                     \
+    (!scratch.subject  ? (void)0                               \
+     : phase == BEFORE ? ze_enter_list(&call, scratch.subject) \
                        : instance_leave_for_call(&call, hCommandList))
 
 #define EVENT_PARAMETERS (ze_event_handle_t) hSignalEvent, (uint32_t)numWaitEvents, (ze_event_handle_t *)phWaitEvents

@@ -1,4 +1,4 @@
-/* Allocations, other kinds of memory, images and samplers. */
+/* Allocations, and other kinds of memory. */
 #include "interpose/level_zero/level_zero.h"
 #include "tracer/options/libraries.h"
 #include "tracer/os/module.h"
@@ -38,13 +38,30 @@ static void allocate(struct call *call, const void *pointer, size_t bytes, struc
         on_unseen_writes(block);
 }
 
+void ze_range_ends(struct call *call, const void *pointer, uint64_t bytes)
+{
+    if (!call->refusal && bytes)
+        check_host_free(call, (struct run){(uintptr_t)pointer, capped_sum((uintptr_t)pointer, bytes)}, false);
+    call->api = &level_zero;
+}
+
+static void close_mapping(struct call *call, const void *pointer, bool waits)
+{
+    const struct object *mapping = live_object(call, &ze_ipc_memory, pointer);
+    if (!waits && mapping && mapping->context && LOAD(mapping->references) == 1 && LOAD(mapping->context->references))
+        ze_range_ends(call, pointer, ask_extent((ze_context_handle_t)mapping->context->handle, pointer));
+    if (waits && mapping)
+        on_context_idle(mapping->context);
+    on_release(call, &ze_ipc_memory, pointer, "ptr");
+}
+
 /* Drivers let this call close an IPC mapping too. */
 static void free_memory(struct call *call, const void *pointer, bool waits)
 {
     if (call->refusal)
         return;
     if (live_object(call, &ze_ipc_memory, pointer))
-        on_release(call, &ze_ipc_memory, pointer, "ptr");
+        close_mapping(call, pointer, waits);
     else
         on_free(call, &ze_memory, pointer, waits);
 }
@@ -59,7 +76,7 @@ static bool closes_allocation(struct call *call, const void *pointer)
 static void open_mapping(struct call *call, const void *pointer, ze_context_handle_t handle, struct object *context)
 {
     size_t bytes = ask_extent(handle, pointer);
-    allocations_forget_freed(pointer, bytes ? bytes : UINT64_MAX);
+    on_plain_range(call, pointer, bytes ? bytes : UINT64_MAX);
     struct object *mapping = live_object(call, &ze_ipc_memory, pointer);
     if (!mapping || !object_retain(mapping, call_place(call)))
         on_create(call, &ze_ipc_memory, pointer, context, 0);
@@ -68,13 +85,13 @@ static void open_mapping(struct call *call, const void *pointer, ze_context_hand
 #define ALLOCATES(kind, desc) \
     IN_CONTEXT, DESCRIBED_BY(desc), ON_SUCCESS(allocate(&call, *pptr, size, scratch.subject, kind, desc))
 #define OPENS_MAPPING IN_CONTEXT, ON_SUCCESS(open_mapping(&call, *pptr, hContext, scratch.subject))
+#define UNMAPS IN_CONTEXT, BEFORE_CALL(ze_range_ends(&call, ptr, size))
 #define EXPORTS(pointer) BEFORE_CALL(on_unseen_writes(on_use_pointer(&call, pointer, POINTER_HOST, #pointer)))
 #define USES_POINTER(pointer) BEFORE_CALL(on_use_pointer(&call, pointer, POINTER_HOST, #pointer))
 
 /* clang-format off */
 #define NEW_BLOCK (size_t) size, (size_t) alignment
 #define RANGE (const void *) ptr, (size_t) size
-#define IMAGE (ze_image_handle_t) hImage
 
 ZE_CALL(EXPORT, zeMemAllocShared,
         (CONTEXT, (const ze_device_mem_alloc_desc_t *) device_desc, (const ze_host_mem_alloc_desc_t *) host_desc,
@@ -125,18 +142,17 @@ ZE_CALL(BY_ADDRESS, zexMemOpenIpcHandles,
          (void **) pptr),
         OPENS_MAPPING)
 ZE_CALL(EXPORT, zeMemCloseIpcHandle, (CONTEXT, (const void *) ptr), IN_CONTEXT,
-        BEFORE_CALL(closes_allocation(&call, ptr) ? free_memory(&call, ptr, false)
-                                                  : on_release(&call, &ze_ipc_memory, ptr, "ptr")),
+        BEFORE_CALL(closes_allocation(&call, ptr) ? free_memory(&call, ptr, false) : close_mapping(&call, ptr, false)),
         FORGETS_IF_REFUSED(ze_ipc_memory, ptr))
 
 #define PHYSICAL (ze_physical_mem_handle_t) hPhysicalMemory
 ZE_CALL(EXPORT, zeVirtualMemReserve, (CONTEXT, (const void *) pStart, (size_t) size, (void **) pptr),
-        IN_CONTEXT, CREATES(ze_virtual_memory, pptr), ON_SUCCESS(allocations_forget_freed(*pptr, size)))
-ZE_CALL(EXPORT, zeVirtualMemFree, (CONTEXT, RANGE), IN_CONTEXT, DESTROYS(ze_virtual_memory, ptr))
+        IN_CONTEXT, CREATES(ze_virtual_memory, pptr), ON_SUCCESS(on_plain_range(&call, *pptr, size)))
+ZE_CALL(EXPORT, zeVirtualMemFree, (CONTEXT, RANGE), UNMAPS, DESTROYS(ze_virtual_memory, ptr))
 ZE_CALL(EXPORT, zeVirtualMemQueryPageSize, (CONTEXT, DEVICE, (size_t) size, (size_t *) pagesize), IN_CONTEXT)
 ZE_CALL(EXPORT, zeVirtualMemMap, (CONTEXT, RANGE, PHYSICAL, (size_t) offset, (ze_memory_access_attribute_t) access),
         IN_CONTEXT, USES(ze_physical_memory, hPhysicalMemory))
-ZE_CALL(EXPORT, zeVirtualMemUnmap, (CONTEXT, RANGE), IN_CONTEXT)
+ZE_CALL(EXPORT, zeVirtualMemUnmap, (CONTEXT, RANGE), UNMAPS)
 ZE_CALL(EXPORT, zeVirtualMemSetAccessAttribute, (CONTEXT, RANGE, (ze_memory_access_attribute_t) access), IN_CONTEXT)
 ZE_CALL(EXPORT, zeVirtualMemGetAccessAttribute,
         (CONTEXT, RANGE, (ze_memory_access_attribute_t *) access, (size_t *) outSize), IN_CONTEXT)
@@ -146,26 +162,4 @@ ZE_CALL(EXPORT, zePhysicalMemCreate,
 ZE_CALL(EXPORT, zePhysicalMemDestroy, (CONTEXT, PHYSICAL), IN_CONTEXT, DESTROYS(ze_physical_memory, hPhysicalMemory))
 ZE_CALL(NEWER, zePhysicalMemGetProperties, (CONTEXT, PHYSICAL, (void *) pMemProperties),
         IN_CONTEXT, USES(ze_physical_memory, hPhysicalMemory))
-
-ZE_NEEDS_NO_CHECK(zeImageGetProperties);
-ZE_CALL(EXPORT, zeImageCreate, (CONTEXT, DEVICE, (const ze_image_desc_t *) desc, (ze_image_handle_t *) phImage),
-        IN_CONTEXT, DESCRIBED_BY(desc), CREATES(ze_images, phImage))
-#define CREATES_VIEW(linkage, name) \
-    ZE_CALL(linkage, name, (CONTEXT, DEVICE, (const ze_image_desc_t *) desc, IMAGE, (ze_image_handle_t *) phImageView), \
-            IN_CONTEXT, USES(ze_images, hImage), DESCRIBED_BY(desc), CREATES(ze_images, phImageView))
-CREATES_VIEW(EXPORT, zeImageViewCreateExp)
-CREATES_VIEW(NEWER, zeImageViewCreateExt)
-ZE_CALL(EXPORT, zeImageDestroy, ((ze_image_handle_t) hImage), DESTROYS(ze_images, hImage))
-ZE_CALL(EXPORT, zeImageGetMemoryPropertiesExp, (IMAGE, (ze_image_memory_properties_exp_t *) pMemoryProperties),
-        USES(ze_images, hImage))
-ZE_CALL(EXPORT, zeImageGetAllocPropertiesExt,
-        (CONTEXT, IMAGE, (ze_image_allocation_ext_properties_t *) pImageAllocProperties),
-        IN_CONTEXT, USES(ze_images, hImage))
-ZE_CALL(NEWER, zeImageGetDeviceOffsetExp, (IMAGE, (uint64_t *) pDeviceOffset), USES(ze_images, hImage))
-ZE_CALL(EXPORT, zeContextMakeImageResident, (CONTEXT, DEVICE, IMAGE), IN_CONTEXT, USES(ze_images, hImage))
-ZE_CALL(EXPORT, zeContextEvictImage, (CONTEXT, DEVICE, IMAGE), IN_CONTEXT, USES(ze_images, hImage))
-
-ZE_CALL(EXPORT, zeSamplerCreate, (CONTEXT, DEVICE, (const ze_sampler_desc_t *) desc, (ze_sampler_handle_t *) phSampler),
-        IN_CONTEXT, DESCRIBED_BY(desc), CREATES(ze_samplers, phSampler))
-ZE_CALL(EXPORT, zeSamplerDestroy, ((ze_sampler_handle_t) hSampler), DESTROYS(ze_samplers, hSampler))
 /* clang-format on */

@@ -8,9 +8,37 @@ static void nothing_more_to_learn(struct code *code, const void *context)
     (void)code, (void)context;
 }
 
+struct module_code {
+    struct code code;
+    ARRAY(struct run) variables; /* those that the program has asked for. Guarded by the module's lock */
+};
+
 static void destroy_code(struct code *code)
 {
-    arena_free(code, sizeof *code);
+    ARRAY_FREE(((struct module_code *)code)->variables);
+    arena_free(code, sizeof(struct module_code));
+}
+
+static void add_variable(struct call *call, struct object *module, const void *pointer, size_t bytes)
+{
+    on_plain_range(call, pointer, bytes);
+    if (!module)
+        return;
+    struct module_code *code = (struct module_code *)module->as_program;
+    bool is_new = true;
+    lock_take(&module->lock);
+    ARRAY_EACH (variable, code->variables)
+        is_new &= variable->begin != (uintptr_t)pointer;
+    if (is_new)
+        *ARRAY_NEXT(code->variables) = (struct run){(uintptr_t)pointer, (uintptr_t)pointer + bytes};
+    lock_drop(&module->lock);
+}
+
+static void end_variables(struct call *call, const struct object *module)
+{
+    if (module && module->as_program)
+        ARRAY_EACH (variable, ((struct module_code *)module->as_program)->variables)
+            ze_range_ends(call, (const void *)variable->begin, variable->end - variable->begin);
 }
 
 /* The program may free its SPIR-V after this call, so it is read at once. */
@@ -20,7 +48,7 @@ static void create_module(struct call *call, ze_module_handle_t handle, struct o
     struct object *module = on_create(call, &ze_modules, handle, context, 0);
     if (!module)
         return;
-    struct code *code = module->as_program = arena_alloc(sizeof *code);
+    struct code *code = module->as_program = arena_alloc(sizeof(struct module_code));
     *code = (struct code){.describe = nothing_more_to_learn, .destroy = destroy_code, .references = 1};
     const ze_module_program_exp_desc_t *parts = ze_find_extension(desc->pNext, ZE_EXTENSION_MODULE_PROGRAM);
     for (uint32_t i = 0; parts && i < parts->count; i++)
@@ -65,7 +93,7 @@ static const struct parameter *declared(const struct object *kernel, uint32_t in
     return signature && index < signature->count && LOAD(signature->known) ? &signature->parameters[index] : NULL;
 }
 
-/* Eight bytes may be a pointer, an image, a sampler or a number. What images hold is not followed. */
+/* Eight bytes may be a pointer, an image, a sampler or a number. */
 static struct new_argument new_argument(struct call *call, struct object *kernel, uint32_t index, const void *bytes,
                                         size_t size)
 {
@@ -81,7 +109,7 @@ static struct new_argument new_argument(struct call *call, struct object *kernel
         return value;
     }
     struct new_argument value = on_argument_bytes(call, kernel, index, bytes, size, handle_types);
-    value.is_memory = false;
+    value.is_memory = value.object != NULL;
     value.is_host_pointer = pointer && !value.object;
     return value;
 }
@@ -104,13 +132,6 @@ static void set_unknown_argument(struct call *call, struct object *kernel, uint3
 {
     on_argument_set(call, kernel, index, &(struct new_argument){.is_host_pointer = true});
     note_unchecked(call_place(call), NOWHERE, "the memory of an argument that %s sets went unchecked", call->function);
-}
-
-static void note_indirect_access(struct call *call)
-{
-    note_unchecked(NOWHERE, NOWHERE,
-                   "kernels may use memory that is not among their arguments (%s): that use went unchecked",
-                   call->function);
 }
 
 static void note_many_launches(struct call *call)
@@ -144,7 +165,8 @@ static void take_log(struct call *call, ze_module_build_log_handle_t log, ze_res
 ZE_CALL(EXPORT, zeModuleCreate,
         (CONTEXT, DEVICE, (const ze_module_desc_t *) desc, (ze_module_handle_t *) phModule, NEW_LOG),
         IN_CONTEXT, DESCRIBED_BY(desc), ON_SUCCESS(create_module(&call, *phModule, scratch.subject, desc)), GIVES_LOG(phLog))
-ZE_CALL(EXPORT, zeModuleDestroy, ((ze_module_handle_t) hModule), DESTROYS(ze_modules, hModule))
+ZE_CALL(EXPORT, zeModuleDestroy, ((ze_module_handle_t) hModule),
+        BEFORE_CALL(end_variables(&call, OBJECT(ze_modules, hModule))), DESTROYS(ze_modules, hModule))
 ZE_CALL(EXPORT, zeModuleDynamicLink, (MODULES, NEW_LOG), USES_EACH(ze_modules, phModules, numModules), GIVES_LOG(phLog))
 ZE_CALL(EXPORT, zeModuleInspectLinkageExt, ((ze_linkage_inspection_ext_desc_t *) pInspectDesc, MODULES, NEW_LOG),
         USES_EACH(ze_modules, phModules, numModules), GIVES_LOG(phLog))
@@ -156,7 +178,7 @@ ZE_CALL(EXPORT, zeModuleBuildLogGetString,
 ZE_CALL(EXPORT, zeModuleGetNativeBinary, (MODULE, (size_t *) pSize, (uint8_t *) pModuleNativeBinary), ON_MODULE)
 ZE_CALL(EXPORT, zeModuleGetGlobalPointer, (MODULE, (const char *) pGlobalName, (size_t *) pSize, (void **) pptr),
         ON_MODULE, BEFORE_CALL(pptr && !pSize && (pSize = &scratch.bytes)),
-        ON_SUCCESS(pptr ? allocations_forget_freed(*pptr, *pSize) : (void) 0))
+        ON_SUCCESS(pptr ? add_variable(&call, scratch.subject, *pptr, *pSize) : (void) 0))
 ZE_CALL(EXPORT, zeModuleGetFunctionPointer, (MODULE, (const char *) pFunctionName, (void **) pfnFunction), ON_MODULE)
 ZE_CALL(EXPORT, zeModuleGetKernelNames, (MODULE, (uint32_t *) pCount, (const char **) pNames), ON_MODULE)
 ZE_CALL(EXPORT, zeModuleGetProperties, (MODULE, (ze_module_properties_t *) pModuleProperties), ON_MODULE)
@@ -179,7 +201,7 @@ ZE_CALL(BY_ADDRESS, zexKernelSetArgumentVariable, (KERNEL, (uint32_t) argIndex, 
         ON_KERNEL, ON_SUCCESS(set_unknown_argument(&call, scratch.subject, argIndex)))
 
 ZE_CALL(EXPORT, zeKernelSetIndirectAccess, (KERNEL, (ze_kernel_indirect_access_flags_t) flags),
-        ON_KERNEL, ON_SUCCESS(flags ? note_indirect_access(&call) : (void) 0))
+        ON_KERNEL, ON_SUCCESS(flags ? on_indirect_access(&call) : (void) 0))
 ZE_CALL(EXPORT, zeKernelGetIndirectAccess, (KERNEL, (ze_kernel_indirect_access_flags_t *) pFlags), ON_KERNEL)
 ZE_CALL(EXPORT, zeKernelSetGroupSize, (KERNEL, (uint32_t) x, (uint32_t) y, (uint32_t) z), ON_KERNEL)
 ZE_CALL(EXPORT, zeKernelSetGlobalOffsetExp, (KERNEL, (uint32_t) x, (uint32_t) y, (uint32_t) z), ON_KERNEL)

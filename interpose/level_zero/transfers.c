@@ -13,16 +13,13 @@ static struct region box(const ze_copy_region_t *region, uint32_t pitch, uint32_
     return region_box(origin, size, pitch, has_slices ? slice_pitch : 0);
 }
 
-/* For a destination of which only the start is known. */
-static void write_somewhere(struct call *call, const void *pointer, const char *parameter)
+void ze_access_from(struct call *call, const void *pointer, enum access_mode mode, const char *parameter)
 {
     on_pointer_bytes(call, pointer, 1, ACCESS_KEEPS, parameter);
-    on_unseen_writes(call->refusal ? NULL : allocation_find(call->thread, pointer, false));
-}
-
-static void note_unknown_bytes(struct call *call)
-{
-    note_unchecked(call_place(call), NOWHERE, "the bytes that %s reads and writes went unchecked", call->function);
+    if (mode != ACCESS_WRITES || !call->command || call->refusal)
+        return;
+    call->command->touches_any_memory = true;
+    on_unseen_writes(allocation_find(call->thread, pointer, false));
 }
 
 /* The device reads the offsets when the command runs, so an allocation need not hold them yet. */
@@ -35,10 +32,9 @@ static void write_timestamps(struct call *call, void *results, const size_t *off
         for (uint32_t i = 0; i < count; i++)
             on_pointer_access(call, results, region_linear(offsets[i], bytes), ACCESS_WRITES, POINTER_ANY, "dstptr");
     } else if (count && call->command) {
-        call->command->touches_any_memory = true;
         on_pointer_bytes(call, offsets, 1, ACCESS_KEEPS, "pOffsets");
-        write_somewhere(call, results, "dstptr");
-        note_unknown_bytes(call);
+        ze_access_from(call, results, ACCESS_WRITES, "dstptr");
+        note_unchecked(call_place(call), NOWHERE, "the bytes that %s reads and writes went unchecked", call->function);
     }
 }
 
@@ -55,11 +51,6 @@ static void use_source_context(struct call *call, ze_context_handle_t handle)
 #define BYTES(mode, pointer, size) BEFORE_CALL(on_pointer_bytes(&call, pointer, size, ACCESS_##mode, #pointer))
 #define COPIES APPENDS, BYTES(READS, srcptr, size), BYTES(WRITES, dstptr, size), EVENTS
 #define FILLS APPENDS, BYTES(WRITES, ptr, size), EVENTS
-#define COPIES_PIXELS APPENDS, COMMAND_HAS(touches_any_memory, true), ON_SUCCESS(note_unknown_bytes(&call))
-#define COPIES_IMAGES COPIES_PIXELS, USES(ze_images, hDstImage), USES(ze_images, hSrcImage), EVENTS
-#define COPIES_TO_MEMORY \
-    COPIES_PIXELS, USES(ze_images, hSrcImage), BEFORE_CALL(write_somewhere(&call, dstptr, "dstptr")), EVENTS
-#define COPIES_FROM_MEMORY COPIES_PIXELS, USES(ze_images, hDstImage), BYTES(KEEPS, srcptr, 1), EVENTS
 
 /* A hint has no event, so a program cannot be expected to wait for it. */
 #define HINTS \
@@ -84,7 +75,8 @@ ZE_CALL(EXPORT, zeCommandListAppendMemoryCopyRegion,
 ZE_CALL(EXPORT, zeCommandListAppendMemoryCopyFromContext,
         (LIST, (void *) dstptr, (ze_context_handle_t) hContextSrc, (const void *) srcptr, (size_t) size, EVENT_PARAMETERS),
         APPENDS, BEFORE_CALL(use_source_context(&call, hContextSrc)),
-        BEFORE_CALL(on_use_pointer(&call, srcptr, POINTER_HOST, "srcptr")), BYTES(WRITES, dstptr, size), EVENTS)
+        BEFORE_CALL(on_pointer_access(&call, srcptr, region_linear(0, size), ACCESS_READS, POINTER_HOST, "srcptr")),
+        BYTES(WRITES, dstptr, size), EVENTS)
 ZE_CALL(EXPORT, zeCommandListAppendMemoryPrefetch, (LIST, (const void *) ptr, (size_t) size), HINTS)
 ZE_CALL(EXPORT, zeCommandListAppendMemAdvise,
         (LIST, DEVICE, (const void *) ptr, (size_t) size, (ze_memory_advice_t) advice), HINTS)
@@ -97,17 +89,4 @@ ZE_CALL(EXPORT, zeCommandListAppendQueryKernelTimestamps,
          EVENT_PARAMETERS),
         APPENDS, USES_EACH(ze_events, phEvents, numEvents),
         BEFORE_CALL(write_timestamps(&call, dstptr, pOffsets, numEvents)), EVENTS)
-
-#define TWO_IMAGES LIST, (ze_image_handle_t) hDstImage, (ze_image_handle_t) hSrcImage
-#define TO_MEMORY LIST, (void *) dstptr, (ze_image_handle_t) hSrcImage, (const ze_image_region_t *) pSrcRegion
-#define FROM_MEMORY LIST, (ze_image_handle_t) hDstImage, (const void *) srcptr, (const ze_image_region_t *) pDstRegion
-#define PITCHES (uint32_t) rowPitch, (uint32_t) slicePitch
-ZE_CALL(EXPORT, zeCommandListAppendImageCopy, (TWO_IMAGES, EVENT_PARAMETERS), COPIES_IMAGES)
-ZE_CALL(EXPORT, zeCommandListAppendImageCopyRegion,
-        (TWO_IMAGES, (const ze_image_region_t *) pDstRegion, (const ze_image_region_t *) pSrcRegion, EVENT_PARAMETERS),
-        COPIES_IMAGES)
-ZE_CALL(EXPORT, zeCommandListAppendImageCopyToMemory, (TO_MEMORY, EVENT_PARAMETERS), COPIES_TO_MEMORY)
-ZE_CALL(EXPORT, zeCommandListAppendImageCopyToMemoryExt, (TO_MEMORY, PITCHES, EVENT_PARAMETERS), COPIES_TO_MEMORY)
-ZE_CALL(EXPORT, zeCommandListAppendImageCopyFromMemory, (FROM_MEMORY, EVENT_PARAMETERS), COPIES_FROM_MEMORY)
-ZE_CALL(EXPORT, zeCommandListAppendImageCopyFromMemoryExt, (FROM_MEMORY, PITCHES, EVENT_PARAMETERS), COPIES_FROM_MEMORY)
 /* clang-format on */

@@ -91,10 +91,10 @@ struct object_type
     ze_ipc_memory = TYPE("ipc memory", "IPC mapping", "X", "zeMemCloseIpcHandle", NULL),
     ze_virtual_memory = TYPE("virtual memory", "reservation", "V", "zeVirtualMemFree", NULL),
     ze_physical_memory = TYPE("ze_physical_mem_handle_t", "physical memory", "Y", "zePhysicalMemDestroy", NULL),
-    ze_images = TYPE("ze_image_handle_t", "image", "I", "zeImageDestroy", NULL),
-    ze_samplers = TYPE("ze_sampler_handle_t", "sampler", "S", "zeSamplerDestroy", NULL),
+    ze_images = TYPE("ze_image_handle_t", "image", "I", "zeImageDestroy", memory_died),
+    ze_samplers = TYPE("ze_sampler_handle_t", "sampler", "S", "zeSamplerDestroy", memory_died),
     ze_modules = TYPE("ze_module_handle_t", "module", "M", "zeModuleDestroy", ze_module_died, CACHED),
     ze_build_logs = TYPE("ze_module_build_log_handle_t", "build log", "G", "zeModuleBuildLogDestroy", NULL),
     ze_kernels = TYPE("ze_kernel_handle_t", "kernel", "K", "zeKernelDestroy", kernel_died, CACHED),
-    ze_semaphores = TYPE("ze_external_semaphore_ext_handle_t", "semaphore", "H", "zeDeviceReleaseExternalSemaphoreExt", NULL);
+    ze_semaphores = TYPE("ze_external_semaphore_ext_handle_t", "semaphore", "H", "zeDeviceReleaseExternalSemaphoreExt", memory_died);
 /* clang-format on */

@@ -91,7 +91,8 @@ void cl_create_memory(struct call *call, cl_mem handle, struct object *context, 
         memory_attach(object, ACCESS_KEEPS, false);
         if (type != CL_MEM_OBJECT_PIPE)
             note_unchecked(call_place(call), NOWHERE,
-                           "an image with mipmaps or planes is not checked for races or bounds");
+                           "an image with mipmaps or planes is not checked for races or bounds. Of the memory that it "
+                           "is copied to or from, only the first byte is");
         return;
     }
     memory_attach(object, cl_kernel_mode(flags), is_blank && !is_from_host(flags));

@@ -198,7 +198,7 @@ CL_CALL(BY_ADDRESS, clGetDeviceGlobalVariablePointerINTEL,
         ((cl_device_id) device, (cl_program) program, (const char *) name, (size_t *) size_ret, (void **) pointer_ret),
         USES(cl_devices, device), USES(cl_programs, program),
         BEFORE_CALL(pointer_ret && !size_ret && (size_ret = &scratch.bytes)),
-        ON_SUCCESS(pointer_ret ? allocations_forget_freed(*pointer_ret, *size_ret) : (void) 0))
+        ON_SUCCESS(pointer_ret ? on_plain_range(&call, *pointer_ret, *size_ret) : (void) 0))
 
 #define USM_PARAMETERS (const cl_properties *) properties, (size_t) size, (cl_uint) alignment, (cl_int *) errcode_ret
 CL_MAKE(BY_ADDRESS, void *, clHostMemAllocINTEL, ((cl_context) context, USM_PARAMETERS),

@@ -6,7 +6,8 @@
 /* Empty if the program's arrays cannot be read. */
 struct region cl_rectangle(const size_t *origin, const size_t *size, size_t row_pitch, size_t slice_pitch);
 
-/* The pixels of `size` as they lie in a buffer or in host memory, from `offset` on. */
+/* The pixels of `size` as they lie in a buffer or in host memory, from `offset` on. Of an image with
+ * mipmaps or planes, only the first byte is known. */
 struct region cl_pixels(const struct object *image, uint64_t offset, const size_t *size, size_t row_pitch,
                         size_t slice_pitch);
 
@@ -55,8 +56,11 @@ static inline enum access_mode cl_map_mode(cl_map_flags flags)
 
 #define IMAGE_TO_BUFFER_PARAMETERS \
     (cl_mem) src_image, (cl_mem)dst_buffer, (const size_t *)src_origin, (const size_t *)region, (size_t)dst_offset
-#define COPIES_IMAGE_TO_BUFFER \
-    IMAGE(READS, src_image, src_origin, region), BUFFER(WRITES, dst_buffer, PIXELS(src_image, dst_offset, region, 0, 0))
+#define COPIES_IMAGE_TO_BUFFER                                                                                      \
+    IMAGE(READS, src_image, src_origin, region),                                                                    \
+        BUFFER(WRITES, dst_buffer, PIXELS(src_image, dst_offset, region, 0, 0)),                                    \
+        BEFORE_CALL(call.command &&call.command->touches_any_memory ? on_unseen_writes(OBJECT(cl_mems, dst_buffer)) \
+                                                                    : (void)0)
 
 #define BUFFER_TO_IMAGE_PARAMETERS \
     (cl_mem) src_buffer, (cl_mem)dst_image, (size_t)src_offset, (const size_t *)dst_origin, (const size_t *)region

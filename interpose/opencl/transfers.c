@@ -18,7 +18,7 @@ struct region cl_pixels(const struct object *image, uint64_t offset, const size_
 {
     const struct image_layout *layout = image ? image->as_memory.layout : NULL;
     if (!layout || !is_triple(size))
-        return region_linear(0, 0);
+        return region_linear(offset, image && !layout);
     const uint64_t origin[3] = {offset, 0, 0},
                    bytes[3] = {capped_product(size[0], layout->element_bytes), size[1], size[2]};
     if (layout->is_row_array)
@@ -29,6 +29,8 @@ struct region cl_pixels(const struct object *image, uint64_t offset, const size_
 void cl_access_image(struct call *call, struct object *image, const size_t *origin, const size_t *size,
                      enum access_mode mode, const char *parameter)
 {
+    if (image && !image->as_memory.layout && call->command)
+        call->command->touches_any_memory = true;
     if (is_triple(origin) && is_triple(size))
         on_image_access(call, image, origin, size, mode, parameter);
 }

@@ -219,6 +219,16 @@ void on_pointer_bytes(struct call *call, const void *pointer, uint64_t bytes, en
 /* The allocation that a pointer is in, if that is known and usable. */
 struct object *on_use_pointer(struct call *call, const void *pointer, enum pointer_rule rule, const char *parameter);
 
+/* The command needs an object whose bytes are not followed, such as a sampler. Its type's `died` is memory_died, and
+ * its end is checked as a free. */
+void on_need(struct call *call, struct object *object, const char *parameter);
+
+/* The driver gives out addresses that are no allocation. Commands use them as they use plain host memory. */
+void on_plain_range(struct call *call, const void *pointer, uint64_t bytes);
+
+/* Kernels are allowed memory that they are not given. */
+void on_indirect_access(struct call *call);
+
 /* Any of its bytes may be written in a way that we do not follow. */
 void on_unseen_writes(struct object *memory);
 

@@ -124,7 +124,7 @@ static RARELY_CALLED struct object *use_stored(struct call *call, struct signatu
         report_forgotten_use(call, name.text, argument->set.place, refusal);
     object = on_use_object(call, object, name.text, argument->set.place);
     if (object && lacks_memory)
-        check_wrapped_memory_exists(call, object, name.text);
+        check_wrapped_memory_exists(call, object, storage, name.text);
     return object;
 }
 
@@ -140,7 +140,7 @@ static void launch_with(struct call *call, struct signature *signature, uint32_t
     }
     if (storage && call->command && storage->domain == call->command->domain)
         touch_set_run(command_add_touch(call->command, storage), object, argument->offset,
-                      object->bytes - argument->offset, object->as_memory.kernel_mode, NULL, index);
+                      larger(object->bytes - argument->offset, 1), object->as_memory.kernel_mode, NULL, index);
 }
 
 void on_launch_with(struct call *call, struct signature *signature, const struct argument *arguments, int refusal)

@@ -18,7 +18,7 @@ struct access *on_access(struct call *call, struct object *memory, struct region
     if (!storage || region_is_empty(&region) || !check_bounds(call, memory, &region, parameter))
         return NULL;
     if (unlikely(LOAD(storage->wrapped_freed.bits)))
-        check_wrapped_memory_exists(call, memory, parameter);
+        check_wrapped_memory_exists(call, memory, storage, parameter);
     if (!call->command || storage->domain != call->command->domain)
         return NULL;
     region_shift(&region, memory->as_memory.offset);
@@ -80,6 +80,8 @@ struct access *on_pointer_access(struct call *call, const void *pointer, struct 
     if (!call->command || region.end == UINT64_MAX)
         return NULL;
     struct touch touch = {.region = region, .parameter = parameter, .mode = mode};
+    if (call->command->is_recorded) /* it must still exist when the recording is executed */
+        touch.object = object_ref(block);
     return command_add_access(call->command, call->command->domain->host, &touch);
 }
 
@@ -97,6 +99,35 @@ void on_pointer_bytes(struct call *call, const void *pointer, uint64_t bytes, en
                       0);
     else
         on_pointer_access(call, pointer, region_linear(0, bytes), mode, POINTER_ANY, parameter);
+}
+
+void on_need(struct call *call, struct object *object, const char *parameter)
+{
+    if (!object || !call->command)
+        return;
+    struct storage *storage = memory_storage_in(object, call->command->domain);
+    if (call->command->is_recorded || storage->domain == call->command->domain)
+        touch_set_run(command_add_touch(call->command, storage), object, 0, 1, ACCESS_KEEPS, parameter, 0);
+    if (storage->domain != call->command->domain && !object->context)
+        note_unchecked(call_place(call), NOWHERE,
+                       "%s uses %s in a second context, where frees in flight went unchecked", call->function,
+                       object_name(object).text);
+}
+
+void on_plain_range(struct call *call, const void *pointer, uint64_t bytes)
+{
+    allocations_forget_freed(pointer, bytes);
+    note_unchecked(call_place(call), NOWHERE,
+                   "%s gives memory that is no allocation. Copies and fills there are checked by address, but not its "
+                   "bounds, what kernels do with it, or its use through another address",
+                   call->function);
+}
+
+void on_indirect_access(struct call *call)
+{
+    note_unchecked(NOWHERE, NOWHERE,
+                   "kernels may use memory that is not among their arguments (%s): that use went unchecked",
+                   call->function);
 }
 
 void on_unseen_writes(struct object *memory)

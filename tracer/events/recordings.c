@@ -87,7 +87,7 @@ void on_recording_idle(struct recording *recording)
     if (!recording)
         return;
     domain_lock(recording->domain);
-    struct node *end = recording->lane ? LIST_ITEM(recording->lane->lane.leaves.last, struct node, in_lane) : NULL;
+    struct node *end = recording_end(recording);
     if (end && end->state == NODE_PENDING)
         order_seen_complete(&recording->domain->order, end);
     domain_unlock(recording->domain);
@@ -139,10 +139,32 @@ static void check_stored(struct call *call, const struct recording *recording, c
         const struct touch *touch = &recording->touches.at[i];
         if (!is_usable(call, touch->object))
             report_stored(call, item, touch->object,
-                          touch->parameter ? name_printf("%s of %s", touch->parameter, item->function)
-                                           : argument_name(item->signature, touch->argument),
+                          recording->stored_as ? name_printf("%s", recording->stored_as)
+                          : touch->parameter   ? name_printf("%s of %s", touch->parameter, item->function)
+                                               : argument_name(item->signature, touch->argument),
                           refusal);
     }
+}
+
+void on_recording_use(struct call *call, struct recording *recording, int refusal)
+{
+    if (!recording)
+        return;
+    domain_lock(recording->domain);
+    ARRAY_EACH (item, recording->items)
+        check_stored(call, recording, item, refusal);
+    domain_unlock(recording->domain);
+}
+
+/* The copies may run before they are entered, and what they write must not count as the host's change to a source. */
+static void expect_host_writes(struct recording *recording, struct command *command)
+{
+    domain_lock(command->domain);
+    recording_add_host_writes(recording, command);
+    LIST_EACH (struct access, access, command->accesses, in_command)
+        access_expect_on_host(access);
+    command_drop_accesses(command);
+    domain_unlock(command->domain);
 }
 
 void on_replay(struct call *call, struct recording *recording, int refusal)
@@ -154,10 +176,9 @@ void on_replay(struct call *call, struct recording *recording, int refusal)
         command->waits_for_unknown = command->touches_any_memory = true;
         return;
     }
-    domain_lock(recording->domain);
-    for (uint32_t i = 0; i < recording->items.count; i++)
-        check_stored(call, recording, &recording->items.at[i], refusal);
-    domain_unlock(recording->domain);
+    on_recording_use(call, recording, refusal);
+    if (!call->api->events_come_first)
+        expect_host_writes(recording, command);
     struct replay *replay = arena_alloc(sizeof *replay);
     replay->recording = recording;
     list_append(&command->replays, &replay->link);
@@ -165,13 +186,14 @@ void on_replay(struct call *call, struct recording *recording, int refusal)
 
 static struct queue *lane_for(struct recording *recording, const struct command *outer)
 {
-    bool follows_last = recording->lane && recording->lane_queue_number == outer->origin.queue_number &&
-                        recording->lane_queue_type == outer->origin.queue_type &&
-                        (outer->queue->in_order || outer->holds_back_queue);
+    bool takes_turns = outer->queue->in_order || outer->holds_back_queue;
+    bool follows_last = takes_turns && recording->lane && recording->lane_queue_number == outer->origin.queue_number &&
+                        recording->lane_queue_type == outer->origin.queue_type;
     if (!follows_last) {
         queue_drop(recording->lane);
         recording->lane = queue_new(recording->in_order, false);
         recording->lane->starts_in_order = outer->queue->starts_in_order;
+        recording->lane->takes_turns = takes_turns;
         recording->lane_queue_number = outer->origin.queue_number;
         recording->lane_queue_type = outer->origin.queue_type;
     }
@@ -211,7 +233,10 @@ static struct command *execute(const struct command *outer, struct recording *re
         copies[i] = recording_make_command(recording, item, &outer->origin);
         copies[i]->after = edges + item->edges.first;
         copies[i]->after_count = item->edges.count;
+        copies[i]->ran_from = i < recording->run_by_call ? outer->node.overlaps_from : 0;
         enter_copy(outer, copies[i]);
+        if (i + 1 == recording->run_by_call)
+            order_seen_complete(&outer->domain->order, &copies[i]->node);
     }
     for (uint32_t i = 0; i < recording->items.count; i++)
         command_drop(copies[i]);

@@ -22,8 +22,11 @@ void on_recording_idle(struct recording *recording);
 
 void on_recording_copied(struct recording *copy, const struct recording *original);
 
-/* The call's command executes this recording, after those that it was given before. It then stands for their end.
- * `refusal` is the status for a stored handle that was released so long ago that its type is forgotten. */
+/* The call needs all that the recording names. `refusal` is the status for a stored handle that was released so long
+ * ago that its type is forgotten. */
+void on_recording_use(struct call *call, struct recording *recording, int refusal);
+
+/* The same, and the call's command executes it, after those that it was given before. It then stands for their end. */
 void on_replay(struct call *call, struct recording *recording, int refusal);
 
 /* For commands.c, under the domain's lock: enters the copies, and then the command. The second forgets them. */

@@ -1,162 +1,5 @@
-/* Scenarios for what the test driver lacks. They run on idle_loader.c. */
-#include "scenario.h"
-
-#include <pthread.h>
-#include <semaphore.h>
-#include <stdbool.h>
-#include <unistd.h>
-
-enum { MUTABLE_LIST = 0x20016, SYSTEM_MEMORY = 0x20037, EVENT_SYNC_MODE = 0x30016, EXTERNAL_COUNTER = 0x2003B };
-
-/* Calls a function that Debian's headers lack, with arguments of the types that they have here. */
-#define NEWER(name, ...) ((ze_result_t(*)())newer(#name))(__VA_ARGS__)
-/* The same for one that only Intel's driver has. */
-#define INTELS(name, ...) ((ze_result_t(*)())extension(#name))(__VA_ARGS__)
-
-static char answer[256]; /* for whatever a query gives */
-
-/* Images and samplers */
-
-static const ze_image_desc_t image_desc = {.stype = ZE_STRUCTURE_TYPE_IMAGE_DESC, .width = 16, .height = 16};
-
-static ze_image_handle_t own_image(void)
-{
-    ze_image_handle_t image;
-    CK(zeImageCreate(e.ctx, e.dev, &image_desc, &image));
-    return image;
-}
-
-static ze_sampler_handle_t own_sampler(void)
-{
-    ze_sampler_handle_t sampler;
-    CK(zeSamplerCreate(e.ctx, e.dev, &(ze_sampler_desc_t){.stype = ZE_STRUCTURE_TYPE_SAMPLER_DESC}, &sampler));
-    return sampler;
-}
-
-SCENARIO(leak_image_view)
-{
-    ze_image_handle_t image = own_image(), views[2];
-    CK(zeImageViewCreateExp(e.ctx, e.dev, &image_desc, image, &views[0])); /* leak_image_view */
-    CK(NEWER(zeImageViewCreateExt, e.ctx, e.dev, &image_desc, image, &views[1]));
-    CK(zeImageDestroy(image));
-    CK(zeImageDestroy(views[1]));
-    if (!bug)
-        CK(zeImageDestroy(views[0]));
-}
-
-SCENARIO(dead_image)
-{
-    ze_image_handle_t image = own_image();
-    if (bug)
-        CK(zeImageDestroy(image));
-    REFUSED(zeContextMakeImageResident(e.ctx, e.dev, image)); /* dead_image */
-    REFUSED(zeContextEvictImage(e.ctx, e.dev, image));
-    REFUSED(zeImageGetMemoryPropertiesExp(image, (void *)answer));
-    REFUSED(zeImageGetAllocPropertiesExt(e.ctx, image, (void *)answer));
-    REFUSED(NEWER(zeImageGetDeviceOffsetExp, image, answer));
-    CK(NEWER(zeMemGetPitchFor2dImage, e.ctx, e.dev, (size_t)16, (size_t)16, 4, answer));
-    if (!bug)
-        CK(zeImageDestroy(image));
-}
-
-/* Each of the six is refused if the first image is dead. */
-static void copy_in_every_way(ze_image_handle_t first, ze_image_handle_t second, void *memory)
-{
-    REFUSED(zeCommandListAppendImageCopy(e.list, first, second, NULL, 0, NULL)); /* copy_of_dead_image */
-    REFUSED(zeCommandListAppendImageCopyRegion(e.list, second, first, NULL, NULL, NULL, 0, NULL));
-    REFUSED(zeCommandListAppendImageCopyFromMemory(e.list, first, a, NULL, NULL, 0, NULL));
-    REFUSED(zeCommandListAppendImageCopyFromMemoryExt(e.list, first, a, NULL, 0, 0, NULL, 0, NULL));
-    REFUSED(zeCommandListAppendImageCopyToMemory(e.list, memory, first, NULL, NULL, 0, NULL));
-    REFUSED(zeCommandListAppendImageCopyToMemoryExt(e.list, memory, first, NULL, 0, 0, NULL, 0, NULL));
-    finish(e.list);
-}
-
-SCENARIO(copy_of_dead_image)
-{
-    ze_image_handle_t first = own_image(), second = own_image();
-    unsigned char *block = own_device_block(e.ctx);
-    if (bug)
-        CK(zeImageDestroy(first));
-    copy_in_every_way(first, second, block);
-    if (!bug) {
-        CK(copy(e.list, b, block, NULL, NULL)); /* which the image has filled */
-        finish(e.list);
-        CK(zeImageDestroy(first));
-    }
-    CK(zeImageDestroy(second) | zeMemFree(e.ctx, block));
-}
-
-SCENARIO(free_destination_of_image_copy)
-{
-    ze_image_handle_t image = own_image();
-    unsigned char *block = own_device_block(e.ctx);
-    CK(zeCommandListAppendImageCopyToMemory(e.list, block, image, NULL, NULL, 0, NULL));
-    if (!bug)
-        finish(e.list);
-    CK(zeMemFree(e.ctx, block)); /* free_destination_of_image_copy */
-    finish(e.list);
-    CK(zeImageDestroy(image));
-}
-
-static ze_module_handle_t module;
-static ze_kernel_handle_t kernel;
-static const ze_group_count_t one_group = {1, 1, 1};
-
-static void open_kernel(const char *name)
-{
-    module = own_spirv_module();
-    CK(zeKernelCreate(module, &(ze_kernel_desc_t){.stype = ZE_STRUCTURE_TYPE_KERNEL_DESC, .pKernelName = name},
-                      &kernel));
-}
-
-static void close_kernel(void)
-{
-    CK(zeKernelDestroy(kernel));
-    CK(zeModuleDestroy(module));
-}
-
-SCENARIO(leak_sampler)
-{
-    ze_sampler_handle_t sampler = own_sampler(); /* leak_sampler */
-    if (!bug)
-        CK(zeSamplerDestroy(sampler));
-}
-
-SCENARIO(dead_sampler_as_argument)
-{
-    ze_image_handle_t image = own_image();
-    ze_sampler_handle_t sampler = own_sampler();
-    open_kernel("every_kind");
-    CK(zeKernelSetArgumentValue(kernel, 2, sizeof image, &image));
-    CK(zeKernelSetArgumentValue(kernel, 4, sizeof sampler, &sampler));
-    if (bug)
-        CK(zeSamplerDestroy(sampler));
-    REFUSED(zeCommandListAppendLaunchKernel(e.list, kernel, &one_group, NULL, 0, NULL)); /* dead_sampler_as_argument */
-    finish(e.list);
-    if (!bug)
-        CK(zeSamplerDestroy(sampler));
-    CK(zeImageDestroy(image));
-    close_kernel();
-}
-
-SCENARIO(dead_image_among_arguments)
-{
-    ze_image_handle_t source = own_image(), target = own_image();
-    ze_sampler_handle_t sampler = own_sampler();
-    size_t local_bytes = 64;
-    long number = 1;
-    void *arguments[] = {&a, &local_bytes, &source, &target, &sampler, &number, &b};
-    open_kernel("every_kind");
-    if (bug)
-        CK(zeImageDestroy(target));
-    REFUSED(NEWER(zeCommandListAppendLaunchKernelWithArguments, e.list, kernel, one_group, one_group, arguments, NULL,
-                  NULL, 0, NULL)); /* dead_image_among_arguments */
-    finish(e.list);
-    if (!bug)
-        CK(zeImageDestroy(target));
-    CK(zeImageDestroy(source) | zeSamplerDestroy(sampler));
-    close_kernel();
-}
+/* Memory, lists and contexts of the sorts that the test driver lacks. */
+#include "idle.h"
 
 /* Memory that is no allocation of the program's */
 
@@ -269,6 +112,46 @@ SCENARIO(race_in_reservation)
     CK(zeVirtualMemFree(e.ctx, range, BYTES));
 }
 
+/* Leaves a fill pending in the faulty variant. */
+static void fill_and_forget(void *memory)
+{
+    CK(fill(e.list, memory, NULL, NULL));
+    if (!bug)
+        finish(e.list);
+}
+
+SCENARIO(close_mapping_in_use)
+{
+    unsigned char *mapping = own_mapping();
+    fill_and_forget(mapping + BYTES);
+    CK(zeMemCloseIpcHandle(e.ctx, mapping)); /* close_mapping_in_use */
+    finish(e.list);
+}
+
+SCENARIO(unmap_range_in_use)
+{
+    unsigned char *range = own_reservation();
+    fill_and_forget(range);
+    CK(zeVirtualMemUnmap(e.ctx, range, BYTES)); /* unmap_range_in_use */
+    finish(e.list);
+    CK(zeVirtualMemFree(e.ctx, range, BYTES));
+}
+
+SCENARIO(destroy_module_of_variable_in_use)
+{
+    void *variable;
+    module = own_spirv_module();
+    CK(zeModuleGetGlobalPointer(module, "variable", NULL, &variable));
+    fill_and_forget(variable);
+    CK(zeModuleDestroy(module)); /* destroy_module_of_variable_in_use */
+    finish(e.list);
+}
+
+SCENARIO(build_for_ray_tracing)
+{
+    CK(NEWER(zeRTASBuilderCreateExt, driver, answer, answer));
+}
+
 static unsigned char *freed_address(void)
 {
     unsigned char *block = own_device_block(e.ctx);
@@ -340,8 +223,7 @@ SCENARIO(ask_for_unknown_range)
 
 SCENARIO(copy_from_dead_context)
 {
-    ze_context_handle_t other;
-    CK(zeContextCreate(driver, &(ze_context_desc_t){.stype = ZE_STRUCTURE_TYPE_CONTEXT_DESC}, &other));
+    ze_context_handle_t other = own_context();
     if (bug)
         CK(zeContextDestroy(other));
     REFUSED(zeCommandListAppendMemoryCopyFromContext(e.list, a, other, b, BYTES, NULL, 0,
@@ -349,6 +231,56 @@ SCENARIO(copy_from_dead_context)
     finish(e.list);
     if (!bug)
         CK(zeContextDestroy(other));
+}
+
+static ze_result_t copy_from(list_t list, ze_context_handle_t context, const void *source)
+{
+    return zeCommandListAppendMemoryCopyFromContext(list, a, context, source, BYTES, NULL, 0,
+                                                    NULL); /* race_across_contexts */
+}
+
+SCENARIO(race_across_contexts)
+{
+    ze_context_handle_t other = own_context();
+    unsigned char *block = own_device_block(other);
+    ze_command_queue_desc_t desc = async_queue;
+    list_t list;
+    desc.mode = bug ? desc.mode : ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS;
+    CK(zeCommandListCreateImmediate(other, e.dev, &desc, &list));
+    CK(fill(list, block, NULL, NULL));
+    CK(copy_from(e.list, other, block));
+    CK(NEWER(zeDeviceSynchronize, e.dev));
+    CK(zeCommandListDestroy(list) | zeMemFree(other, block));
+    CK(zeContextDestroy(other));
+}
+
+SCENARIO(free_source_in_other_context)
+{
+    ze_context_handle_t other = own_context();
+    unsigned char *block = own_device_block(other);
+    list_t list = regular(0);
+    CK(copy_from(list, other, block) | zeCommandListClose(list));
+    CK(execute(list, NULL));
+    if (!bug)
+        CK(zeCommandQueueSynchronize(queue, FOREVER));
+    CK(zeMemFree(other, block)); /* free_source_in_other_context */
+    CK(zeCommandQueueSynchronize(queue, FOREVER));
+    CK(zeContextDestroy(other));
+}
+
+SCENARIO(recorded_source_of_other_context_is_gone)
+{
+    ze_context_handle_t other = own_context();
+    unsigned char *block = own_device_block(other);
+    list_t list = regular(0);
+    CK(copy_from(list, other, block) | zeCommandListClose(list));
+    if (bug)
+        CK(zeMemFree(other, block));
+    REFUSED(execute(list, NULL)); /* recorded_source_of_other_context_is_gone */
+    CK(zeCommandQueueSynchronize(queue, FOREVER));
+    if (!bug)
+        CK(zeMemFree(other, block));
+    CK(zeContextDestroy(other));
 }
 
 SCENARIO(system_barrier_is_no_wait)
@@ -507,33 +439,6 @@ SCENARIO(dead_events_are_replaced)
 
 /* Two threads in calls on one list */
 
-extern void (*idle_loader_hook)(void);
-static sem_t has_entered, may_leave;
-
-static void stay_inside(void)
-{
-    idle_loader_hook = NULL;
-    sem_post(&has_entered);
-    sem_wait(&may_leave);
-}
-
-/* `second` runs while another thread is inside the driver's call that `first` makes. */
-static void overlap(void *(*first)(void *), void *(*second)(void *), void *argument)
-{
-    pthread_t thread;
-    sem_init(&has_entered, 0, 0);
-    sem_init(&may_leave, 0, 0);
-    idle_loader_hook = stay_inside;
-    pthread_create(&thread, NULL, first, argument);
-    sem_wait(&has_entered);
-    for (int i = 0; i < 100; i++) {
-        second(argument);
-        usleep(1000);
-    }
-    sem_post(&may_leave);
-    pthread_join(thread, NULL);
-}
-
 static void *update(void *list)
 {
     CK(NEWER(zeCommandListUpdateMutableCommandsExp, list, answer)); /* update_from_two_threads */
@@ -549,125 +454,6 @@ static void *ask_for_an_id(void *list)
 SCENARIO(update_from_two_threads)
 {
     overlap(update, bug ? update : ask_for_an_id, mutable_list());
-}
-
-/* External semaphores and shared events */
-
-static void *own_semaphore(void)
-{
-    void *semaphore;
-    CK(NEWER(zeDeviceImportExternalSemaphoreExt, e.dev, answer, &semaphore));
-    return semaphore;
-}
-
-static ze_result_t append_wait(void *semaphore)
-{
-    return NEWER(zeCommandListAppendWaitExternalSemaphoreExt, e.list, 1, &semaphore, answer, NULL, 0, NULL);
-}
-
-static void *must_append_wait(void *semaphore)
-{
-    CK(append_wait(semaphore));
-    return NULL;
-}
-
-/* The specification lets threads share a list for these appends. */
-SCENARIO(leak_semaphore)
-{
-    void *semaphore = own_semaphore(); /* leak_semaphore */
-    overlap(must_append_wait, must_append_wait, semaphore);
-    finish(e.list);
-    if (!bug)
-        CK(NEWER(zeDeviceReleaseExternalSemaphoreExt, semaphore));
-}
-
-SCENARIO(wait_for_dead_semaphore)
-{
-    void *semaphore = own_semaphore();
-    if (bug)
-        CK(NEWER(zeDeviceReleaseExternalSemaphoreExt, semaphore));
-    REFUSED(append_wait(semaphore)); /* wait_for_dead_semaphore */
-    finish(e.list);
-    if (!bug)
-        CK(NEWER(zeDeviceReleaseExternalSemaphoreExt, semaphore));
-}
-
-/* In the next three, whoever waits for the signal tells the program, which may then free the memory. */
-SCENARIO(free_unless_semaphore_tells)
-{
-    void *semaphore = own_semaphore();
-    unsigned char *block = own_device_block(e.ctx);
-    CK(fill(e.list, block, NULL, NULL));
-    if (!bug)
-        CK(NEWER(zeCommandListAppendSignalExternalSemaphoreExt, e.list, 1, &semaphore, answer, NULL, 0, NULL));
-    CK(zeMemFree(e.ctx, block)); /* free_unless_semaphore_tells */
-    finish(e.list);
-    CK(NEWER(zeDeviceReleaseExternalSemaphoreExt, semaphore));
-}
-
-SCENARIO(free_unless_ipc_event_tells)
-{
-    ze_event_pool_handle_t shared = own_pool(e.ctx, ZE_EVENT_POOL_FLAG_IPC, NULL);
-    ze_ipc_event_pool_handle_t handle = {{0}};
-    CK(zeEventPoolGetIpcHandle(shared, &handle));
-    event_t event = own_event(shared);
-    unsigned char *block = own_device_block(e.ctx);
-    CK(fill(e.list, block, NULL, bug ? NULL : event));
-    CK(zeMemFree(e.ctx, block)); /* free_unless_ipc_event_tells */
-    finish(e.list);
-    CK(NEWER(zeEventPoolPutIpcHandle, e.ctx, handle));
-    CK(zeEventDestroy(event));
-    CK(zeEventPoolDestroy(shared));
-}
-
-static event_t own_counter_based_event(uint32_t extension_type)
-{
-    const ze_base_desc_t next = {(ze_structure_type_t)extension_type, NULL};
-    event_t event;
-    CK(NEWER(zeEventCounterBasedCreate, e.ctx, e.dev, &(ze_event_desc_t){.pNext = &next}, &event));
-    return event;
-}
-
-SCENARIO(free_unless_exported_counter_tells)
-{
-    event_t event = own_counter_based_event(EVENT_SYNC_MODE);
-    unsigned char *block = own_device_block(e.ctx);
-    list_t list = immediate(QUEUE_IN_ORDER);
-    CK(fill(list, block, NULL, event));
-    if (!bug)
-        CK(NEWER(zeEventCounterBasedGetIpcHandle, event, answer) |
-           INTELS(zexCounterBasedEventGetIpcHandle, event, answer));
-    CK(zeMemFree(e.ctx, block)); /* free_unless_exported_counter_tells */
-    wait_for(event);
-    CK(zeEventDestroy(event));
-}
-
-SCENARIO(only_a_counter_may_end_before_its_list)
-{
-    event_t event = bug ? own_event(pool) : own_counter_based_event(EXTERNAL_COUNTER);
-    list_t list = regular(LIST_IN_ORDER);
-    CK(fill(list, a, NULL, event) | zeCommandListClose(list));
-    CK(zeEventDestroy(event));
-    REFUSED(execute(list, NULL)); /* only_a_counter_may_end_before_its_list */
-    CK(zeCommandQueueSynchronize(queue, FOREVER));
-}
-
-SCENARIO(leak_opened_event)
-{
-    const ze_ipc_event_pool_handle_t handle = {{0}};
-    ze_event_pool_handle_t opened;
-    event_t events[3];
-    CK(zeEventPoolOpenIpcHandle(e.ctx, handle, &opened));
-    events[0] = own_event(opened);
-    CK(NEWER(zeEventCounterBasedOpenIpcHandle, e.ctx, handle, &events[1]));
-    CK(INTELS(zexCounterBasedEventOpenIpcHandle, e.ctx, handle, &events[2])); /* leak_opened_event */
-    for (int i = 0; i < 3; i++)
-        wait_for(events[i]);
-    CK(zeEventDestroy(events[0]));
-    CK(zeEventPoolCloseIpcHandle(opened));
-    CK(NEWER(zeEventCounterBasedCloseIpcHandle, events[1]));
-    if (!bug)
-        CK(INTELS(zexCounterBasedEventCloseIpcHandle, events[2]));
 }
 
 /* Default contexts */
@@ -714,17 +500,4 @@ SCENARIO(argument_of_default_context)
     finish(e.list);
     close_kernel();
     CK(zeMemFree(context, block));
-}
-
-/* Graphs */
-
-SCENARIO(free_unless_commands_are_captured)
-{
-    unsigned char *block = own_device_block(e.ctx);
-    CK(INTELS(zeCommandListIsGraphCaptureEnabledExp, e.list));
-    if (!bug)
-        CK(INTELS(zeCommandListBeginGraphCaptureExp, e.list, NULL));
-    CK(fill(e.list, block, NULL, NULL));
-    CK(zeMemFree(e.ctx, block)); /* free_unless_commands_are_captured */
-    finish(e.list);
 }

@@ -149,6 +149,7 @@ GIVES(new_handle, zeImageCreate, word a, word b, word c)
 GIVES(new_handle, zeImageViewCreateExp, word a, word b, word c, word d)
 GIVES(new_handle, zeImageViewCreateExt, word a, word b, word c, word d)
 GIVES(new_handle, zeSamplerCreate, word a, word b, word c)
+GIVES(new_handle, zeRTASBuilderCreateExt, word a, word b)
 GIVES(new_handle, zeModuleCreate, word a, word b, word c)
 GIVES(new_handle, zeKernelCreate, word a, word b)
 /* clang-format on */
@@ -156,9 +157,11 @@ GIVES(new_handle, zeKernelCreate, word a, word b)
 #define SAME_AS(function, ...) extern __typeof__(function) __attribute__((alias(#function))) __VA_ARGS__
 
 SAME_AS(give_back, zeMemFree, zeMemCloseIpcHandle, zeVirtualMemFree);
-SAME_AS(run_hook, zeCommandListAppendWaitExternalSemaphoreExt, zeCommandListUpdateMutableCommandsExp);
-SAME_AS(succeed, zeFenceDestroy, zeCommandListAppendBarrier, zeCommandListAppendImageCopy,
-        zeCommandListAppendImageCopyFromMemory, zeCommandListAppendImageCopyFromMemoryExt,
+SAME_AS(run_hook, zeCommandListAppendWaitExternalSemaphoreExt, zeCommandListUpdateMutableCommandsExp,
+        zeCommandQueueExecuteCommandLists, zeCommandListImmediateAppendCommandListsExp);
+SAME_AS(succeed, zeCommandListAppendHostFunction, zeCommandListAppendSignalEvent, zeCommandListAppendWaitOnEvents,
+        zeCommandListAppendEventReset, zeEventHostReset, zeFenceDestroy, zeCommandListAppendBarrier,
+        zeCommandListAppendImageCopy, zeCommandListAppendImageCopyFromMemory, zeCommandListAppendImageCopyFromMemoryExt,
         zeCommandListAppendImageCopyRegion, zeCommandListAppendImageCopyToMemory,
         zeCommandListAppendImageCopyToMemoryExt, zeCommandListAppendLaunchKernel,
         zeCommandListAppendLaunchKernelWithArguments, zeCommandListAppendMemoryCopy,
@@ -168,15 +171,15 @@ SAME_AS(succeed, zeFenceDestroy, zeCommandListAppendBarrier, zeCommandListAppend
         zeCommandListGetNextCommandIdWithKernelsExp, zeCommandListIsGraphCaptureEnabledExp, zeCommandListIsMutableExp,
         zeCommandListReset, zeCommandListUpdateMutableCommandKernelsExp,
         zeCommandListUpdateMutableCommandSignalEventExp, zeCommandListUpdateMutableCommandWaitEventsExp,
-        zeCommandQueueDestroy, zeCommandQueueExecuteCommandLists, zeCommandQueueSynchronize, zeContextDestroy,
-        zeContextEvictImage, zeContextMakeImageResident, zeContextSystemBarrier, zeDeviceReleaseExternalSemaphoreExt,
-        zeDeviceSynchronize, zeEventCounterBasedCloseIpcHandle, zeEventCounterBasedGetIpcHandle, zeEventDestroy,
-        zeEventHostSignal, zeEventHostSynchronize, zeEventPoolCloseIpcHandle, zeEventPoolDestroy,
-        zeEventPoolGetIpcHandle, zeEventPoolPutIpcHandle, zeImageDestroy, zeImageGetAllocPropertiesExt,
-        zeImageGetDeviceOffsetExp, zeImageGetMemoryPropertiesExp, zeInit, zeKernelDestroy, zeKernelSetArgumentValue,
+        zeCommandQueueDestroy, zeCommandQueueSynchronize, zeContextDestroy, zeContextEvictImage,
+        zeContextMakeImageResident, zeContextSystemBarrier, zeDeviceReleaseExternalSemaphoreExt, zeDeviceSynchronize,
+        zeEventCounterBasedCloseIpcHandle, zeEventCounterBasedGetIpcHandle, zeEventDestroy, zeEventHostSignal,
+        zeEventHostSynchronize, zeEventPoolCloseIpcHandle, zeEventPoolDestroy, zeEventPoolGetIpcHandle,
+        zeEventPoolPutIpcHandle, zeImageDestroy, zeImageGetAllocPropertiesExt, zeImageGetDeviceOffsetExp,
+        zeImageGetMemoryPropertiesExp, zeInit, zeKernelDestroy, zeKernelSetArgumentValue,
         zeMemGetFileDescriptorFromIpcHandleExp, zeMemGetIpcHandle, zeMemGetIpcHandleFromFileDescriptorExp,
         zeMemGetIpcHandleWithProperties, zeMemGetPitchFor2dImage, zeMemPutIpcHandle, zeModuleDestroy,
         zePhysicalMemDestroy, zePhysicalMemGetProperties, zeSamplerDestroy, zeVirtualMemGetAccessAttribute,
         zeVirtualMemMap, zeVirtualMemQueryPageSize, zeVirtualMemSetAccessAttribute, zeVirtualMemUnmap,
         zexCounterBasedEventCloseIpcHandle, zexCounterBasedEventGetIpcHandle, zexKernelSetArgumentVariable,
-        zexMemGetIpcHandles);
+        zexMemGetIpcHandles, zeCommandListHostSynchronize, zetCommandListAppendMetricQueryEnd);

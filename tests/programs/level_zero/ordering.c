@@ -271,7 +271,7 @@ SCENARIO(another_thread_signals)
 
 /* These are correct too, but cannot be followed. */
 
-SCENARIO(whole_ping_pong_is_submitted_in_advance)
+static void ping_pong(void)
 {
     list_t producer = immediate(QUEUE_IN_ORDER), consumer = immediate(QUEUE_IN_ORDER);
     event_t ready = new_event(), consumed = new_event();
@@ -287,6 +287,23 @@ SCENARIO(whole_ping_pong_is_submitted_in_advance)
     }
     finish(producer);
     finish(consumer);
+}
+
+SCENARIO(whole_ping_pong_is_submitted_in_advance)
+{
+    ping_pong();
+}
+
+/* Only the faulty variant has a fault, and it comes once the order is known again. */
+SCENARIO(race_after_ping_pong)
+{
+    if (bug)
+        ping_pong();
+    CK(fill(e.list, a, NULL, NULL));
+    if (!bug)
+        barrier(e.list);
+    CK(copy(e.list, b, a, NULL, NULL)); /* race_after_ping_pong */
+    finish(e.list);
 }
 
 SCENARIO(the_host_resets_ahead_of_a_gated_signal)
@@ -360,6 +377,23 @@ SCENARIO(kernel_and_module_destroyed_in_use)
 {
     open_kernel();
     CK(launch(e.list, b, a, NULL)); /* kernel_and_module_destroyed_in_use */
+    if (!bug)
+        finish(e.list);
+    close_kernel();
+    finish(e.list);
+}
+
+/* The launch that is still pending is the oldest of many. */
+SCENARIO(kernel_destroyed_under_its_first_launch)
+{
+    open_kernel();
+    CK(launch(e.list, b, a, NULL)); /* kernel_destroyed_under_its_first_launch */
+    list_t lists[8];
+    unsigned char *blocks[8];
+    for (int i = 0; i < 8; i++)
+        CK(launch(lists[i] = immediate(0), blocks[i] = new_block(&e), a, NULL));
+    for (int i = 0; i < 8; i++)
+        CK(host_synchronize(lists[i], FOREVER) || zeMemFree(e.ctx, blocks[i]));
     if (!bug)
         finish(e.list);
     close_kernel();

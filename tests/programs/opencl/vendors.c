@@ -29,6 +29,28 @@ SCENARIO(change_source_of_pipe_write)
     CK(clReleaseEvent(done));
 }
 
+/* The library tells no format, as for an image with planes. */
+SCENARIO(free_destination_of_planar_image)
+{
+    const size_t origin[3] = {0}, size[3] = {16, 16, 1};
+    void *memory = malloc(BYTES);
+    cl_mem image = clCreateImage(e.ctx, 0, NULL, NULL, NULL, &err);
+    cl_mem buffer = clCreateBuffer(e.ctx, 0, BYTES, NULL, &err);
+    CK(clEnqueueCopyImageToBuffer(e.q, image, buffer, origin, size, 0, 0, NULL, NULL));
+    CK(clEnqueueReadBuffer(e.q, buffer, CL_TRUE, 16, 16, memory, 0, NULL, NULL));
+    CK(clEnqueueReadImage(e.q, image, !bug, origin, size, 0, 0, memory, 0, NULL, NULL));
+    free(memory); /* free_destination_of_planar_image */
+    CK(clReleaseMemObject(image) | clReleaseMemObject(buffer));
+}
+
+SCENARIO(free_beside_indirect_access)
+{
+    void *memory = malloc(BYTES);
+    CK(clSetKernelExecInfo(NULL, CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM, sizeof(cl_bool), &(cl_bool){CL_TRUE}));
+    CK(use_pipe("clEnqueueReadHostPipeINTEL", !bug, memory, NULL));
+    free(memory); /* free_beside_indirect_access */
+}
+
 enum { SEMAPHORE_TYPE = 0x203D, SEMAPHORE_DEVICES = 0x2053, SEMAPHORE_SYNC_FD = 0x2058, INVALID_SEMAPHORE = -1142 };
 
 static void *new_semaphore(int is_imported)
@@ -74,7 +96,7 @@ SCENARIO(race_unless_opengl_orders)
 SCENARIO(free_unless_video_waits)
 {
     void *memory = malloc(BYTES);
-    cl_mem shared = clCreateBuffer(e.ctx, CL_MEM_READ_WRITE, BYTES, NULL, &err);
+    cl_mem shared = clCreateBuffer(e.ctx, CL_MEM_COPY_HOST_PTR, BYTES, memory, &err);
     CK(clEnqueueReadBuffer(e.q, shared, CL_FALSE, 0, BYTES, memory, 0, NULL, NULL));
     CK(bug ? CALL(clEnqueueReleaseExternalMemObjectsKHR, e.q, 1, &shared, 0, NULL, NULL)
            : CALL(clEnqueueReleaseVA_APIMediaSurfacesINTEL, e.q, 1, &shared, 0, NULL, NULL));

@@ -40,8 +40,16 @@ void check_unused(struct call *call, struct object *object, const char *how, boo
 {
     struct command *user;
     uint32_t index = 0;
-    while ((user = dependents_next(object, NODE_PENDING, &index)) && is_destroyed && only_follows_finished_work(user))
-        continue;
+    while ((user = dependents_next(object, NODE_PENDING, &index))) {
+        if (user->is_unchecked)
+            continue;
+        if (!is_destroyed || !only_follows_finished_work(user))
+            break;
+        note_unchecked(NOWHERE, NOWHERE,
+                       "%s comes while barriers, signals or resets that use its object may be pending. Runtimes do "
+                       "that at exit, so it was not judged",
+                       call->function);
+    }
     if (!user && is_destroyed)
         user = dependents_find(object, NODE_BLOCKED);
     if (user && domain_is_followed(user->domain))

@@ -42,17 +42,26 @@ struct comparison {
 static bool came_during(const struct access *other, const struct access *own)
 {
     const struct command *command = own->command;
+    if (unlikely(command->ran_from))
+        return other->command->domain != command->domain || other->command->node.serial >= command->ran_from;
     return command->node.is_probe &&
            (other->command->domain == command->domain ? other->command->node.serial > command->node.serial
                                                       : other->arrival > own->arrival);
 }
 
-/* The driver orders two commands of an in-order queue, even if two threads enqueue them at once. */
+/* The driver orders these, even if two threads enqueue them at once. */
+static bool take_turns(const struct command *a, const struct command *b)
+{
+    if (a->queue == b->queue)
+        return a->queue->in_order;
+    return (a->queue->takes_turns || b->queue->takes_turns) && share_a_queue(&a->origin, &b->origin);
+}
+
 static bool may_be_ordered_unseen(const struct command *a, const struct command *b)
 {
     if (a->domain != b->domain)
         return !domain_is_followed(a->domain) || order_is_adrift(&a->node) || order_is_adrift(&b->node);
-    return (a->queue == b->queue && a->queue->in_order) || order_may_follow_unseen(&a->node, &b->node) ||
+    return take_turns(a, b) || order_may_follow_unseen(&a->node, &b->node) ||
            order_may_follow_unseen(&b->node, &a->node);
 }
 

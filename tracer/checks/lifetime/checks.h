@@ -25,7 +25,8 @@ void report_forgotten_use(struct call *call, const char *parameter, struct place
 void report_doubtful_use(struct call *call, struct object *object, const char *parameter, struct place stored);
 void report_orphan_use(struct call *call, struct object *object, const char *parameter);
 void report_double_release(struct call *call, struct object *object);
-void check_wrapped_memory_exists(struct call *call, struct object *object, const char *parameter);
+void check_wrapped_memory_exists(struct call *call, struct object *object, const struct storage *storage,
+                                 const char *parameter);
 
 /* Whether `type`'s deallocator may free this pointer. `block` is the allocation that it is in, or NULL. */
 bool check_deallocator(struct call *call, const struct object_type *type, struct object *block, const void *pointer);

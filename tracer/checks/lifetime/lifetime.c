@@ -102,9 +102,9 @@ void report_double_release(struct call *call, struct object *object)
     finding_end(finding);
 }
 
-void check_wrapped_memory_exists(struct call *call, struct object *object, const char *parameter)
+void check_wrapped_memory_exists(struct call *call, struct object *object, const struct storage *storage,
+                                 const char *parameter)
 {
-    const struct storage *storage = memory_storage(object);
     struct place freed = {object_is_allocation(object) ? 0 : LOAD(storage->wrapped_freed.bits)};
     struct finding *finding =
         freed.bits ? finding_at_call(call, KIND_USE_AFTER_RELEASE, SEVERITY_ERROR, freed, "used") : NULL;

@@ -6,10 +6,15 @@
 
 struct storage *memory_storage(struct object *object)
 {
+    return memory_storage_in(object, NULL);
+}
+
+struct storage *memory_storage_in(struct object *object, struct domain *domain)
+{
     struct storage *storage = LOAD(object->as_memory.storage);
-    if (likely(storage) || !object->context)
+    if (likely(storage) || !(object->context || domain))
         return storage;
-    struct storage *made = storage_new(object->context->as_context.domain);
+    struct storage *made = storage_new(object->context ? object->context->as_context.domain : domain);
     made->tracks_written = object->as_memory.starts_unwritten && kind_is_enabled(KIND_UNINITIALIZED_READ);
     if (object_is_allocation(object)) {
         made->extent =

@@ -24,6 +24,9 @@ void memory_wrap(struct thread *thread, struct object *object, const void *host,
 /* Made on first use. NULL for an object with no context. */
 struct storage *memory_storage(struct object *object);
 
+/* The same, but such an object gets one in `domain`. */
+struct storage *memory_storage_in(struct object *object, struct domain *domain);
+
 void memory_died(struct object *object);
 
 #endif

@@ -35,6 +35,11 @@ struct origin {
     struct object_ref event;
 };
 
+static inline bool share_a_queue(const struct origin *a, const struct origin *b)
+{
+    return a->queue_type == b->queue_type && a->queue_number == b->queue_number;
+}
+
 struct touch {
     struct region region;     /* in the storage */
     uint64_t object_begin;    /* where the object starts in the storage */

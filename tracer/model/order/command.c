@@ -134,7 +134,17 @@ static void take_effect(struct command *command)
     }
 }
 
-/* Takes it for complete with all before it, or with all that is pending if the program has seen it complete. */
+static bool stop_checking(struct node *node)
+{
+    struct command *command = command_of(node);
+    if (command->is_unchecked)
+        return false;
+    command_drop_accesses(command);
+    return command->is_unchecked = true;
+}
+
+/* Takes it for complete with all before it, or with all that is pending if the program has seen it complete. Behind an
+ * unknown wait they stay pending: later commands are behind that wait too, and would not know. */
 static void forget_later(const struct deferred *deferred)
 {
     struct command *command = deferred->data;
@@ -143,7 +153,10 @@ static void forget_later(const struct deferred *deferred)
     if (command->waits_for_unknown && command->node.state == NODE_COMPLETE)
         domain_forget_pending(domain);
     domain->is_forgetting = true;
-    order_seen_complete(&domain->order, &command->node);
+    if (command->node.state == NODE_PENDING && order_is_adrift(&command->node))
+        order_each_up_to(&command->node, stop_checking);
+    else
+        order_seen_complete(&domain->order, &command->node);
     domain->is_forgetting = false;
     command_drop(command);
     domain_unlock(domain);

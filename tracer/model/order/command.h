@@ -21,6 +21,7 @@ struct command {
     struct object_ref owner, kernel; /* the queue or list that it was given to, and what it launches */
     struct list replays;             /* the recordings that it executes */
     struct command *prologue;        /* the marker before those, until its call returns */
+    uint64_t ran_from;               /* it ran during its call, at some time since this serial was given out; or 0 */
     struct command *awaited;         /* for the wait of a synchronous queue: what its call has submitted */
 
     bool blocks;             /* its call returns once it is complete */
@@ -39,6 +40,7 @@ struct command {
     bool is_recorded;        /* it is a draft: see recording.h */
     bool is_marker;          /* it is ours, and only carries order */
     bool was_rejected;       /* its call failed after it had been entered */
+    bool is_unchecked;       /* it may be complete without our knowing, and stays only for the order that it carries */
     bool may_open_unseen;    /* a gate that may be open without our knowing */
     struct callback *runs;   /* the function that the command consists of */
     struct record_trace_command *traced;

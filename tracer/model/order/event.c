@@ -135,11 +135,6 @@ void event_reset_by_command(struct object *event, struct command *reset)
     set_reset(event, reset);
 }
 
-static bool share_a_queue(const struct origin *a, const struct origin *b)
-{
-    return a->queue_type == b->queue_type && a->queue_number == b->queue_number;
-}
-
 void event_wait_for_reset(struct object *event, struct command *waiter)
 {
     struct command *reset = event->as_event.reset, *gate = event->as_event.command;

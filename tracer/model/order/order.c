@@ -453,3 +453,19 @@ struct node *order_find_before(const struct node *node, bool (*wanted)(const str
         visit_before(node, CLOCK_UNMARKED, is_wanted_at, &search);
     return search.found;
 }
+
+static bool visit_chain(struct tick tick, void *argument)
+{
+    bool (**visit)(struct node *) = argument;
+    LIST_EACH_BACKWARDS (struct node, node, tick.chain->pending, in_chain)
+        if (node->own.position <= tick.position && !(*visit)(node))
+            break;
+    return false;
+}
+
+void order_each_up_to(const struct node *node, bool (*visit)(struct node *))
+{
+    if (node->own.chain)
+        visit_chain(node->own, &visit);
+    visit_before(node, CLOCK_UNMARKED, visit_chain, &visit);
+}

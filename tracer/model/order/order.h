@@ -134,6 +134,9 @@ static inline bool order_may_be_beside_others(const struct order *order, const s
 /* The first for which `wanted` holds, among each chain's last referenced node that is this one or before it. */
 struct node *order_find_before(const struct node *node, bool (*wanted)(const struct node *));
 
+/* Visits a pending node and the pending ones before it, each chain from its end, until `visit` gives false there. */
+void order_each_up_to(const struct node *node, bool (*visit)(struct node *));
+
 static inline struct node *order_hold(struct node *node)
 {
     node->references++;

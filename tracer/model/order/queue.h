@@ -8,11 +8,13 @@ struct queue {
     struct lane lane;
     uint32_t holders; /* atomic */
     bool in_order;
-    bool starts_in_order; /* even if they end in any order */
-    bool is_synchronous;  /* a call that submits returns when the queue is empty */
-    uint64_t flushed;     /* the serial up to which its commands have been sent to the device */
-    uint64_t known_since; /* the count of sight_losses when it was made, or last got a command */
-    uint64_t awaited;     /* atomic: the serial of the last wait for all of them, while any callback was outstanding */
+    bool starts_in_order;      /* even if they end in any order */
+    bool is_synchronous;       /* a call that submits returns when the queue is empty */
+    bool takes_turns;          /* a recording's lane, beside which the queue that executes it runs nothing */
+    struct recording *capture; /* takes its commands for now, so that they do not run */
+    uint64_t flushed;          /* the serial up to which its commands have been sent to the device */
+    uint64_t known_since;      /* the count of sight_losses when it was made, or last got a command */
+    uint64_t awaited; /* atomic: the serial of the last wait for all of them, while any callback was outstanding */
 };
 
 extern uint64_t sight_losses __attribute__((visibility("hidden"))); /* of all domains. Atomic */

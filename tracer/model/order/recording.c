@@ -128,7 +128,7 @@ struct recorded *recording_add(struct recording *recording, struct command *comm
         *ARRAY_NEXT(recording->touches) = draft->touches.at[i];
     for (uint32_t i = 0; i < command->wait_count; i++)
         *ARRAY_NEXT(recording->waits) = command->waits[i];
-    if (!recording->owner->type->api->children_need_parent) {
+    if (!command->origin.api->children_need_parent && !command->origin.api->release_is_final) {
         keep(recording, command->kernel);
         for (uint32_t i = 0; i < draft->touches.count; i++)
             keep(recording, draft->touches.at[i].object);
@@ -174,12 +174,44 @@ void recording_copy(struct recording *copy, const struct recording *original)
         signature_hold(copy->items.at[i].signature);
 }
 
-static void add_access(struct command *command, const struct touch *touch)
+void recording_replace_memory(struct recording *recording, const struct touch *from, const struct touch *to)
 {
-    struct object *memory = object_if_alive(touch->object);
-    struct storage *storage = memory ? memory_storage(memory) : touch->object.object ? NULL : command->domain->host;
-    if (storage)
-        command_add_access(command, storage, touch);
+    domain_lock(recording->domain);
+    ARRAY_EACH (touch, recording->touches) {
+        if (touch->object.object != from->object.object || touch->argument != from->argument ||
+            !region_equals(&touch->region, &from->region))
+            continue;
+        touch->region = to->region;
+        touch->object_begin = to->object_begin;
+        touch->object = to->object;
+    }
+    domain_unlock(recording->domain);
+}
+
+/* To the command, an allocation of another context is plain memory. */
+static void add_access(struct command *command, struct touch touch, bool only_on_host)
+{
+    struct object *memory = object_if_alive(touch.object);
+    struct storage *storage = memory ? memory_storage(memory) : touch.object.object ? NULL : command->domain->host;
+    if (storage && storage->domain != command->domain) {
+        storage = object_is_allocation(memory) ? command->domain->host : NULL;
+        touch.object = object_ref(NULL);
+    }
+    if (storage && (storage->is_on_host || !only_on_host))
+        command_add_access(command, storage, &touch);
+}
+
+void recording_add_host_writes(struct recording *recording, struct command *command)
+{
+    ARRAY_EACH (item, recording->items) {
+        PART_EACH (i, item->touches) {
+            struct touch touch = recording->touches.at[i];
+            touch.mode = touch_mode(&(struct origin){.signature = item->signature}, &touch);
+            touch.parameter = item->function;
+            if (touch.mode >= ACCESS_MAY_WRITE)
+                add_access(command, touch, true);
+        }
+    }
 }
 
 struct command *recording_make_command(const struct recording *recording, const struct recorded *item,
@@ -206,6 +238,6 @@ struct command *recording_make_command(const struct recording *recording, const 
         return command;
     command->kernel = item->kernel;
     PART_EACH (i, item->touches)
-        add_access(command, &recording->touches.at[i]);
+        add_access(command, recording->touches.at[i], false);
     return command;
 }

@@ -31,7 +31,9 @@ struct recording {
     struct domain *domain;
     struct object *owner;
     bool in_order;
-    bool was_edited; /* in ways that we do not follow, so that its kernels and their memory are unknown */
+    bool was_edited;       /* in ways that we do not follow, so that its kernels and their memory are unknown */
+    uint32_t run_by_call;  /* so many of its first items are complete when the call that executes it returns */
+    const char *stored_as; /* what reports call its memory, if not by command and parameter */
     ARRAY(struct recorded) items;
     ARRAY(struct touch) touches;
     ARRAY(struct object_ref) waits;
@@ -63,6 +65,18 @@ bool recording_add_edge(struct recording *recording, uint32_t label);
 
 /* Into an empty one, of an API whose recordings keep nothing alive. */
 void recording_copy(struct recording *copy, const struct recording *original);
+
+/* Touches with the bytes, object and `argument` of `from` get the bytes and object of `to`. Takes the lock. */
+void recording_replace_memory(struct recording *recording, const struct touch *from, const struct touch *to);
+
+/* The command that ends its last execution, unless that is complete. */
+static inline struct node *recording_end(const struct recording *recording)
+{
+    return recording->lane ? LIST_ITEM(recording->lane->lane.leaves.last, struct node, in_lane) : NULL;
+}
+
+/* Gives the command all that an execution may write of host memory. */
+void recording_add_host_writes(struct recording *recording, struct command *command);
 
 /* The command that executes an item on the recording's lane, as a part of `outer`. Its edges are left to the caller. */
 struct command *recording_make_command(const struct recording *recording, const struct recorded *item,
