@@ -45,6 +45,10 @@ def test_correct_use_is_silent(misuse, options):
         ("changed_description", "external-mutation"),
         ("freed_before_wait", "free-in-flight"),
         ("two_queues", "queue-race"),
+        ("replay_beside_a_queue", "queue-race"),
+        ("freed_under_replay", "free-in-flight"),
+        ("changed_under_replay", "host-race"),
+        ("freed_array", "use-after-release"),
         ("shared_queue", "concurrent-use"),
     ],
 )

@@ -4,6 +4,7 @@
 #include "interpose/table.h"
 #include "runtime/core/traced.h"
 #include "tracer/events/annotations.h"
+#include "tracer/events/recordings.h"
 
 extern struct api xgraph;
 extern struct object_type xg_pools, xg_contexts, xg_queues, xg_tensors, xg_graphs, xg_partitions, xg_executables,
@@ -20,7 +21,9 @@ struct xg_context_data {
 
 struct xg_tensor_data {
     const xgraph_desc *borrowed;
+    const void *pointer;
     struct object_ref memory;
+    struct storage *array;    /* in place of that, for the program's own memory on the CPU */
     struct place imported_at; /* nowhere if the memory is its own */
 };
 
@@ -42,15 +45,31 @@ extern THREAD_LOCAL struct xg_outer_call {
     struct object *allocated; /* by the library, most recently */
 } xg_outer;
 
+#define XG_REAL(name)                                              \
+    ({                                                             \
+        static struct entry *entry;                                \
+        if (!LOAD(entry))                                          \
+            STORE(entry, entry_find(&xgraph, #name));              \
+        (__typeof__(name) *)entry_real(LOAD(entry), call->caller); \
+    })
+
+static inline size_t xg_tensor_bytes(const struct call *call, const xgraph_tensor *tensor)
+{
+    return XG_REAL(xgraph_desc_bytes)(XG_REAL(xgraph_tensor_desc)(tensor));
+}
+
 struct object *xg_use(struct call *call, const struct object_type *type, const void *handle, const char *parameter);
 
 /* memory.c: also checks what the tensor borrows and imports. */
 void xg_use_tensor(struct call *call, const xgraph_tensor *handle, const char *parameter);
 
-/* recordings.c. The first does nothing unless the queue is recording. */
-void xg_record_tensors(struct call *call, const xgraph_queue *queue, const xgraph_tensor *const *tensors, size_t count);
-void xg_abandon_recording(const xgraph_queue *queue);
-void xg_recording_died(struct object *recording);
+/* queues.c: for a call in which the library waits, or would on a device. CPU commands have run by then. */
+void xg_wait_first(struct call *call, struct object *queue);
+
+/* recordings.c: these do nothing unless the queue is recording. */
+void xg_record(struct call *call, struct object *queue, xgraph_tensor *const *read, size_t read_count,
+               xgraph_tensor *const *written, size_t written_count, const void *host, size_t bytes);
+void xg_abandon_recording(struct object *queue);
 
 /* What a row's roles hand each other. */
 struct xg_scratch {

@@ -7,8 +7,13 @@ static struct object *allocate(struct call *call, struct object *context, const 
     if (!context)
         return NULL;
     struct object *around = allocation_find(call->thread, memory, false);
-    if (!xg_is_on_cpu(context) || (around && !LOAD(around->dead)))
-        return on_create(call, is_own ? &xg_own_device_memory : &xg_device_memory, memory, context, bytes);
+    if (!xg_is_on_cpu(context) || (around && !LOAD(around->dead))) {
+        struct object *handle =
+            on_create(call, is_own ? &xg_own_device_memory : &xg_device_memory, memory, context, bytes);
+        if (handle && xg_is_on_cpu(context)) /* to this context it is plain memory */
+            handle->as_memory.storage = storage_hold(domain_of(context)->host);
+        return handle;
+    }
     return on_allocate(call, is_own ? &xg_own_memory : &xg_memory, memory, bytes, context,
                        is_own ? ALLOCATION_DEVICE : ALLOCATION_SHARED);
 }
@@ -64,18 +69,23 @@ static struct object *use_imported(struct call *call, const void *memory)
     return block && block->type == &xg_memory ? on_use_object(call, block, "memory", NOWHERE) : NULL;
 }
 
-static void set_memory(struct object *tensor, struct object *memory, struct place imported_at)
+static void set_memory(struct call *call, struct object *tensor, struct object *memory, const void *imported,
+                       size_t bytes)
 {
     struct xg_tensor_data *data = tensor ? tensor->as_other : NULL;
     if (!data)
         return;
-    data->memory = object_ref(memory);
-    data->imported_at = imported_at;
+    storage_drop(data->array);
+    *data = (struct xg_tensor_data){data->borrowed, memory && !imported ? memory->handle : imported, object_ref(memory),
+                                    .imported_at = imported ? call_place(call) : NOWHERE};
+    if (imported && xg_is_on_cpu(tensor) && !allocation_find(call->thread, imported, false))
+        storage_wrap(data->array = storage_new(domain_of(tensor)),
+                     (struct run){(uintptr_t)imported, capped_sum((uintptr_t)imported, bytes)});
 }
 
 void xg_use_tensor(struct call *call, const xgraph_tensor *handle, const char *parameter)
 {
-    const struct object *tensor = xg_use(call, &xg_tensors, handle, parameter);
+    struct object *tensor = xg_use(call, &xg_tensors, handle, parameter);
     const struct xg_tensor_data *data = tensor ? tensor->as_other : NULL;
     if (!data)
         return;
@@ -83,6 +93,8 @@ void xg_use_tensor(struct call *call, const xgraph_tensor *handle, const char *p
     struct object *memory = object_recall(data->memory);
     if (memory && !LOAD(memory->references))
         on_use_object(call, memory, "a tensor's imported memory", data->imported_at);
+    if (data->array)
+        check_wrapped_memory_exists(call, tensor, data->array, parameter);
 }
 
 #define IS_FOR_PROGRAM BEFORE_CALL(xg_outer.is_for_memory = true)
@@ -118,9 +130,9 @@ XG_CALL(xgraph_tensor_create,
         ON_SUCCESS(create_tensor(&call, scratch.subject, *tensor, ownership == XGRAPH_DESC_BORROWED ? desc : NULL)))
 XG_VOID(xgraph_tensor_destroy, ((xgraph_tensor *) tensor), RELEASES(xg_tensors, tensor))
 XG_CALL(xgraph_tensor_allocate, ((xgraph_tensor *) tensor),
-        REPLACES_MEMORY(tensor), ON_SUCCESS(set_memory(scratch.subject, xg_outer.allocated, NOWHERE)))
+        REPLACES_MEMORY(tensor), ON_SUCCESS(set_memory(&call, scratch.subject, xg_outer.allocated, NULL, 0)))
 XG_CALL(xgraph_tensor_import, ((xgraph_tensor *) tensor, (void *) memory, (size_t) bytes),
         REPLACES_MEMORY(tensor), BEFORE_CALL(scratch.memory = use_imported(&call, memory)),
-        ON_SUCCESS(set_memory(scratch.subject, scratch.memory, call_place(&call))))
+        ON_SUCCESS(set_memory(&call, scratch.subject, scratch.memory, memory, xg_tensor_bytes(&call, tensor))))
 XG_VALUE(const xgraph_desc *, xgraph_tensor_desc, ((const xgraph_tensor *) tensor), TAKES(xg_tensors, tensor))
 /* clang-format on */

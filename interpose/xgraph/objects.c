@@ -19,9 +19,8 @@ static void create_context(struct call *call, const xgraph_context_options *opti
 
 static void finish_jobs(struct call *call, xgraph_pool *pool)
 {
-    struct entry *wait = entry_find(&xgraph, "xgraph_pool_wait");
     if (live_object(call, &xg_pools, pool))
-        ((__typeof__(xgraph_pool_wait) *)entry_resolve_or_exit(wait, call->caller))(pool);
+        XG_REAL(xgraph_pool_wait)(pool);
 }
 
 struct visit {

@@ -14,16 +14,20 @@ static void wait_for(struct call *call, struct object *queue)
     call->command->blocks = call->command->ended_anyway = true;
 }
 
-/* The library waits only after the release, so the model waits first. CPU commands have run by now. */
-static void destroy_queue(struct call *call, xgraph_queue *handle)
+void xg_wait_first(struct call *call, struct object *queue)
 {
-    struct object *queue = live_object(call, &xg_queues, handle);
     wait_for(call, queue);
     if (call->command) {
         command_before_forward(call);
         command_after_return(call, true);
     }
-    xg_abandon_recording(handle);
+}
+
+static void destroy_queue(struct call *call, xgraph_queue *handle)
+{
+    struct object *queue = live_object(call, &xg_queues, handle);
+    xg_wait_first(call, queue);
+    xg_abandon_recording(queue);
     on_release(call, &xg_queues, handle, "queue");
     xg_outer.kept = handle;
 }
@@ -63,8 +67,7 @@ static void submit(struct call *call, struct object *queue, const struct xgraph_
     }
 }
 
-#define RECORDS(tensors, count) \
-    ON_SUCCESS(xg_record_tensors(&call, queue, (const xgraph_tensor *const *)(tensors), count))
+#define RECORDS(...) ON_SUCCESS(xg_record(&call, scratch.subject, __VA_ARGS__))
 #define IN_EXECUTE BEFORE_CALL(call.function = "xgraph_execute")
 
 /* clang-format off */
@@ -73,16 +76,18 @@ XG_CALL(xgraph_queue_create, ((xgraph_context *) context, (unsigned) flags, (xgr
 XG_VOID(xgraph_queue_destroy, ((xgraph_queue *) queue), BEFORE_CALL(destroy_queue(&call, queue)))
 XG_CALL(xgraph_queue_wait, ((xgraph_queue *) queue), QUEUE(queue), BEFORE_CALL(wait_for(&call, scratch.subject)))
 XG_CALL(xgraph_queue_write, ((xgraph_queue *) queue, (xgraph_tensor *) tensor, (const void *) source, (size_t) bytes),
-        QUEUE(queue), BEFORE_CALL(xg_use_tensor(&call, tensor, "tensor")), RECORDS(&tensor, 1))
+        QUEUE(queue), BEFORE_CALL(xg_use_tensor(&call, tensor, "tensor")), RECORDS(NULL, 0, &tensor, 1, source, bytes))
 XG_CALL(xgraph_queue_read,
         ((xgraph_queue *) queue, (const xgraph_tensor *) tensor, (void *) destination, (size_t) bytes),
-        QUEUE(queue), BEFORE_CALL(xg_use_tensor(&call, tensor, "tensor")), RECORDS(&tensor, 1))
+        QUEUE(queue), BEFORE_CALL(xg_use_tensor(&call, tensor, "tensor")),
+        RECORDS((xgraph_tensor **) &tensor, 1, NULL, 0, destination, bytes))
 XG_CALL(xgraph_execute,
         ((xgraph_queue *) queue, (xgraph_executable *) executable, (xgraph_tensor *const *) inputs,
          (size_t) input_count, (xgraph_tensor *const *) outputs, (size_t) output_count),
         QUEUE(queue), TAKES(xg_executables, executable), BEFORE_CALL(use_pool(&call, scratch.subject)),
-        BEFORE_CALL(use_tensors(&call, inputs, input_count, "an input")), RECORDS(inputs, input_count),
-        BEFORE_CALL(use_tensors(&call, outputs, output_count, "an output")), RECORDS(outputs, output_count))
+        BEFORE_CALL(use_tensors(&call, inputs, input_count, "an input")),
+        BEFORE_CALL(use_tensors(&call, outputs, output_count, "an output")),
+        RECORDS(inputs, input_count, outputs, output_count, NULL, 0))
 
 XG_CALL(xgraph_traced_submit, ((xgraph_queue *) queue, (const struct xgraph_command *) command),
         BEFORE_CALL(submit(&call, OBJECT(xg_queues, queue), command)))

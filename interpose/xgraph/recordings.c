@@ -1,135 +1,120 @@
-/* Recordings and host tasks. A recording remembers which memory its tensors had, as it holds no reference to that. */
+/* Recordings and host tasks. A recording gives the results of its commands in order, so it counts as in order. */
 #include "interpose/xgraph/adapter.h"
 
-struct xg_recorded {
-    struct link link; /* while the recording is being made */
-    const xgraph_queue *queue;
-    uint32_t count, capacity;
-    struct recorded_memory {
-        struct object_ref memory;
-        struct place place;
-    } * items;
-};
-
-static FORK_RESET struct {
-    struct lock lock;
-    struct list list;
-} under_way;
-
-static void begin(const xgraph_queue *queue)
+static struct recording *capture_of(const struct object *queue)
 {
-    struct xg_recorded *recorded = arena_alloc(sizeof *recorded);
-    recorded->queue = queue;
-    lock_take(&under_way.lock);
-    list_append(&under_way.list, &recorded->link);
-    lock_drop(&under_way.lock);
+    return queue ? queue->as_queue->capture : NULL;
 }
 
-static struct xg_recorded *find(const xgraph_queue *queue, bool ends)
+static void begin(struct object *queue)
 {
-    struct xg_recorded *found = NULL;
-    if (!LOAD(under_way.list.first))
-        return NULL;
-    lock_take(&under_way.lock);
-    LIST_EACH (struct xg_recorded, recorded, under_way.list, link)
-        if (recorded->queue == queue)
-            found = recorded;
-    if (found && ends)
-        list_remove(&under_way.list, &found->link);
-    lock_drop(&under_way.lock);
-    return found;
+    if (queue && (queue->as_queue->capture = recording_new(queue, true)))
+        queue->as_queue->capture->stored_as = "a recorded tensor's memory";
 }
 
-static void discard(struct xg_recorded *recorded)
+static struct recording *end(struct object *queue)
 {
-    if (!recorded)
-        return;
-    arena_free(recorded->items, recorded->capacity * sizeof *recorded->items);
-    arena_free(recorded, sizeof *recorded);
+    struct recording *recording = capture_of(queue);
+    if (recording)
+        queue->as_queue->capture = NULL;
+    return recording;
 }
 
-static struct object_ref memory_of(struct call *call, const xgraph_tensor *handle)
+void xg_abandon_recording(struct object *queue)
+{
+    recording_free(end(queue));
+}
+
+/* `argument` tells it from the host's side of a copy, which a rebinding leaves alone. */
+static struct touch touch_of(struct call *call, const xgraph_tensor *handle, enum access_mode mode, const char *name)
 {
     const struct object *tensor = live_object(call, &xg_tensors, handle);
-    return tensor && tensor->as_other ? ((const struct xg_tensor_data *)tensor->as_other)->memory : object_ref(NULL);
+    if (!tensor)
+        return (struct touch){0};
+    const struct xg_tensor_data *data = tensor->as_other;
+    const struct object *memory = object_recall(data->memory);
+    struct object *block = xg_is_on_cpu(tensor) ? allocation_find(call->thread, data->pointer, false) : NULL;
+    if (block && block->context != tensor->context)
+        storage_share(memory_storage(block));
+    return (struct touch){region_linear((uintptr_t)data->pointer, xg_tensor_bytes(call, handle)),
+                          memory ? (uintptr_t)memory->handle : 0,
+                          data->memory,
+                          name,
+                          .argument = 1,
+                          .mode = mode};
 }
 
-static void add(struct call *call, struct xg_recorded *recorded, struct object_ref memory)
+static void record_each(struct call *call, xgraph_tensor *const *tensors, size_t count, enum access_mode mode,
+                        const char *name)
 {
-    if (!memory.object)
+    for (size_t i = 0; i < count; i++) {
+        struct touch touch = touch_of(call, tensors[i], mode, name);
+        if (!region_is_empty(&touch.region))
+            *draft_add_touch(call->command) = touch;
+    }
+}
+
+void xg_record(struct call *call, struct object *queue, xgraph_tensor *const *read, size_t read_count,
+               xgraph_tensor *const *written, size_t written_count, const void *host, size_t bytes)
+{
+    if (!capture_of(queue))
         return;
-    recorded->items = arena_grow(recorded->items, sizeof *recorded->items, recorded->count, &recorded->capacity);
-    recorded->items[recorded->count++] = (struct recorded_memory){memory, call_place(call)};
+    on_record(call, capture_of(queue));
+    record_each(call, read, read_count, ACCESS_READS, host ? "tensor" : "an input");
+    record_each(call, written, written_count, ACCESS_WRITES, host ? "tensor" : "an output");
+    if (xg_is_on_cpu(queue))
+        on_pointer_access(call, host, region_linear(0, bytes), read ? ACCESS_WRITES : ACCESS_READS, POINTER_HOST,
+                          read ? "destination" : "source");
+    on_recorded(call, capture_of(queue), 0, NULL, 0);
 }
 
-void xg_record_tensors(struct call *call, const xgraph_queue *queue, const xgraph_tensor *const *tensors, size_t count)
+/* A task runs inside the replay's call, and may tell the program of all that came before it. */
+static void record_task(struct recording *recording)
 {
-    struct xg_recorded *recorded = find(queue, false);
-    for (size_t i = 0; recorded && i < count; i++)
-        add(call, recorded, memory_of(call, tensors[i]));
+    if (recording)
+        recording->run_by_call = recording->items.count;
 }
 
-void xg_abandon_recording(const xgraph_queue *queue)
-{
-    discard(find(queue, true));
-}
-
-void xg_recording_died(struct object *recording)
-{
-    discard(recording->as_other);
-    recording->as_other = NULL;
-}
-
-static void end(struct call *call, struct object *queue, const xgraph_queue *handle, const xgraph_recording *recording)
-{
-    on_create(call, &xg_recordings, recording, queue, 0)->as_other = find(handle, true);
-}
-
-/* Other tensors may have been in the same allocation. They go unchecked from now on. */
 static void rebind(struct call *call, const struct object *recording, const xgraph_tensor *from,
                    const xgraph_tensor *to)
 {
-    struct xg_recorded *recorded = recording ? recording->as_other : NULL;
-    if (!recorded)
+    struct touch old = touch_of(call, from, ACCESS_KEEPS, NULL), new = touch_of(call, to, ACCESS_KEEPS, NULL);
+    if (recording && recording->as_other)
+        recording_replace_memory(recording->as_other, &old, &new);
+}
+
+/* A recording that may still be running waits for its queue, which it keeps alive. */
+static void settle(struct call *call, const struct object *recording)
+{
+    if (!recording || !recording->as_other)
         return;
-    const struct object *replaced = memory_of(call, from).object;
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < recorded->count; i++)
-        if (recorded->items[i].memory.object != replaced)
-            recorded->items[kept++] = recorded->items[i];
-    recorded->count = kept;
-    add(call, recorded, memory_of(call, to));
+    xg_outer.kept = recording->parent->handle;
+    if (recording_end(recording->as_other))
+        xg_wait_first(call, recording->parent);
 }
 
 static void replay(struct call *call, struct object *queue, const struct object *recording)
 {
-    const struct xg_recorded *recorded = recording ? recording->as_other : NULL;
-    for (uint32_t i = 0; recorded && i < recorded->count; i++) {
-        struct object *memory = object_recall(recorded->items[i].memory);
-        if (memory && !LOAD(memory->references))
-            on_use_object(call, memory, "a recorded tensor's memory", recorded->items[i].place);
+    if (!queue || !recording || recording->parent != queue)
+        return;
+    settle(call, recording);
+    if (!xg_is_on_cpu(queue)) {
+        on_recording_use(call, recording->as_other, XGRAPH_INVALID_ARGUMENT);
+        return;
     }
-    if (xg_is_on_cpu(queue)) {
-        on_command(call, queue, queue->as_queue);
-        call->command->touches_any_memory = true;
-    }
-}
-
-/* The library may wait for the queue, which the recording keeps alive. */
-static void keep_queue(const struct object *recording)
-{
-    if (recording && recording->parent)
-        xg_outer.kept = recording->parent->handle;
+    on_command(call, queue, queue->as_queue);
+    on_replay(call, recording->as_other, XGRAPH_INVALID_ARGUMENT);
 }
 
 /* clang-format off */
-XG_CALL(xgraph_queue_host_task, ((xgraph_queue *) queue, (const xgraph_host_task *) task), QUEUE(queue))
-XG_CALL(xgraph_queue_begin_recording, ((xgraph_queue *) queue), QUEUE(queue), ON_SUCCESS(begin(queue)))
+XG_CALL(xgraph_queue_host_task, ((xgraph_queue *) queue, (const xgraph_host_task *) task),
+        QUEUE(queue), ON_SUCCESS(record_task(capture_of(scratch.subject))))
+XG_CALL(xgraph_queue_begin_recording, ((xgraph_queue *) queue), QUEUE(queue), ON_SUCCESS(begin(scratch.subject)))
 XG_CALL(xgraph_queue_end_recording, ((xgraph_queue *) queue, (xgraph_recording **) recording),
-        QUEUE(queue), ON_SUCCESS(end(&call, scratch.subject, queue, *recording)),
-        ON_FAILURE(recording ? xg_abandon_recording(queue) : (void)0))
+        QUEUE(queue), ON_SUCCESS(on_create(&call, &xg_recordings, *recording, scratch.subject, 0)->as_other = end(scratch.subject)),
+        ON_FAILURE(recording ? xg_abandon_recording(scratch.subject) : (void)0))
 XG_VOID(xgraph_recording_destroy, ((xgraph_recording *) recording),
-        BEFORE_CALL(keep_queue(OBJECT(xg_recordings, recording))), RELEASES(xg_recordings, recording))
+        BEFORE_CALL(settle(&call, OBJECT(xg_recordings, recording))), RELEASES(xg_recordings, recording))
 XG_CALL(xgraph_queue_replay, ((xgraph_queue *) queue, (xgraph_recording *) recording),
         QUEUE(queue), BEFORE_CALL(replay(&call, scratch.subject, xg_use(&call, &xg_recordings, recording, "recording"))))
 XG_CALL(xgraph_recording_rebind, ((xgraph_recording *) recording, (const xgraph_tensor *) from, (xgraph_tensor *) to),

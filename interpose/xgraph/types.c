@@ -34,8 +34,16 @@ static void xg_context_died(struct object *context)
 
 static void xg_tensor_died(struct object *tensor)
 {
-    arena_free(tensor->as_other, sizeof(struct xg_tensor_data));
+    struct xg_tensor_data *data = tensor->as_other;
     tensor->as_other = NULL;
+    storage_drop(data->array);
+    arena_free(data, sizeof *data);
+}
+
+static void xg_recording_died(struct object *recording)
+{
+    recording_free(recording->as_other);
+    recording->as_other = NULL;
 }
 
 #define TYPE(its_name, its_noun, its_prefix, its_destroyer, ...)                                                      \
@@ -56,11 +64,11 @@ struct object_type
     xg_executables = HANDLE("executable", "X", .died = NULL),
     xg_recordings = HANDLE("recording", "R", .died = xg_recording_died),
     xg_memory = TYPE("memory", "allocation", "A", "xgraph_free", .died = allocation_died),
-    xg_device_memory = TYPE("memory", "allocation", "D", "xgraph_free", .died = NULL),
+    xg_device_memory = TYPE("memory", "allocation", "D", "xgraph_free", .died = memory_died),
     xg_own_memory = TYPE("internal memory", "libxgraph's allocation", "I", "xgraph_traced_free",
                          .died = allocation_died, .is_part = true),
     xg_own_device_memory = TYPE("internal memory", "libxgraph's allocation", "J", "xgraph_traced_free",
-                                .is_part = true);
+                                .died = memory_died, .is_part = true);
 /* clang-format on */
 
 struct object *xg_use(struct call *call, const struct object_type *type, const void *handle, const char *parameter)

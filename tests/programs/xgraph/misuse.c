@@ -116,6 +116,52 @@ static void stale_recording(void)
     xgraph_recording_destroy(recording);
 }
 
+static void replay_beside_a_queue(void)
+{
+    xgraph_queue *other;
+    xgraph_recording *recording = record_execution();
+    MUST(xgraph_queue_create(context, 0, &other));
+    MUST(xgraph_queue_write(other, input, values, BYTES));
+    MUST(xgraph_queue_replay(queue, recording)); /* replay_beside_a_queue */
+    xgraph_queue_destroy(other);
+    xgraph_recording_destroy(recording);
+}
+
+static void freed_under_replay(void)
+{
+    void *memory = calloc(1, BYTES);
+    xgraph_tensor *rebound;
+    xgraph_recording *recording = record_execution();
+    MUST(xgraph_tensor_create(context, &desc, XGRAPH_DESC_OWNED, &rebound));
+    MUST(xgraph_tensor_import(rebound, memory, BYTES));
+    MUST(xgraph_recording_rebind(recording, output, rebound));
+    xgraph_tensor_destroy(rebound);
+    MUST(xgraph_queue_replay(queue, recording));
+    free(memory); /* freed_under_replay */
+    xgraph_recording_destroy(recording);
+}
+
+static void changed_under_replay(void)
+{
+    xgraph_recording *recording;
+    MUST(xgraph_queue_begin_recording(queue));
+    MUST(xgraph_queue_write(queue, input, values, BYTES)); /* changed_under_replay */
+    MUST(xgraph_queue_end_recording(queue, &recording));
+    MUST(xgraph_queue_replay(queue, recording));
+    values[0]++;
+    xgraph_recording_destroy(recording);
+}
+
+/* A recorded execution does not run, so the freed memory is not touched. */
+static void freed_array(void)
+{
+    void *memory = calloc(1, BYTES);
+    MUST(xgraph_tensor_import(input, memory, BYTES));
+    free(memory); /* freed_array */
+    xgraph_recording_destroy(record_execution());
+    puts("1");
+}
+
 static void destroyed_twice(void)
 {
     xgraph_tensor_destroy(output);
@@ -251,14 +297,51 @@ static void replay(void)
     MUST(xgraph_queue_create(context, 0, &queue));
 }
 
+static xgraph_queue *side_queue;
+static float published[COUNT];
+
+static int publish(void *unused)
+{
+    (void)unused;
+    return xgraph_queue_read(side_queue, output, published, BYTES);
+}
+
+/* No call waits for the queue: a host task, a second replay and the end of a recording all stand for that. */
+static void replay_without_waits(void)
+{
+    xgraph_recording *with_task, *plain = record_execution();
+    float *source = calloc(1, BYTES);
+    MUST(xgraph_queue_create(context, 0, &side_queue));
+    MUST(xgraph_queue_begin_recording(queue));
+    MUST(xgraph_queue_write(queue, input, source, BYTES));
+    MUST(xgraph_execute(queue, relu, &input, 1, &output, 1));
+    MUST(xgraph_queue_host_task(queue, &(xgraph_host_task){.run = publish}));
+    MUST(xgraph_queue_end_recording(queue, &with_task));
+    for (int round = 0; round < 3; round++) {
+        source[0] = round;
+        MUST(xgraph_queue_replay(queue, with_task));
+        MUST(xgraph_queue_wait(side_queue));
+    }
+    MUST(xgraph_queue_replay(queue, plain));
+    MUST(xgraph_queue_write(queue, input, source, BYTES));
+    MUST(xgraph_queue_replay(queue, plain));
+    free(source);
+    xgraph_recording_destroy(plain);
+    MUST(xgraph_tensor_allocate(output));
+    xgraph_recording_destroy(with_task);
+    xgraph_queue_destroy(side_queue);
+}
+
 static void correct(void)
 {
     xgraph_context *outer;
     values[0] = -1;
     replay();
+    replay_without_waits();
     run_twice();
     MUST(xgraph_context_create(NULL, &outer));
     restart(NULL, &(xgraph_allocator){allocate_from, free_to, outer});
+    replay_without_waits();
     run_twice();
     restart(NULL, NULL);
     xgraph_context_destroy(outer);
@@ -290,6 +373,10 @@ int main(int argc, char **argv)
         SCENARIO(shared_queue),
         SCENARIO(correct),
         SCENARIO(stale_recording),
+        SCENARIO(replay_beside_a_queue),
+        SCENARIO(freed_under_replay),
+        SCENARIO(changed_under_replay),
+        SCENARIO(freed_array),
     };
     for (size_t i = 0; argc == 2 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0) {
