@@ -10,8 +10,9 @@ from support import ROOT, compile_program, sanitize
 PROGRAMS = ROOT / "tests/programs/opencl"
 BYTES, BUFFERS = 1024, 4
 GRAPHS_PER_RUN, MOST_IDS = 24, 34  # both show as frames of one stack
-TRANSFERS = ("fill", "copy", "read", "blocking_read")
-COMMANDS = (*TRANSFERS, "kernel", "marker", "barrier")
+MOST_OVERLAPS = 4
+COPIES = ("copy", "download", "upload", "kernel")  # a download's target and an upload's source are a buffer's array
+COMMANDS = (*COPIES, "fill", "read", "blocking_read", "marker", "barrier")
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,9 @@ class Step:
         return " ".join(map(str, (*words, *self.waits)))
 
     def accesses(self):
-        if self.operation in ("copy", "read", "blocking_read", "kernel"):
+        if self.operation in (*COPIES, "read", "blocking_read"):
             yield (*self.source, False)
-        if self.operation in ("fill", "copy", "kernel"):
+        if self.operation in (*COPIES, "fill"):
             yield (*self.target, True)
 
 
@@ -97,15 +98,20 @@ class Oracle:
 
 
 def oracle_races(steps):
+    """None if the program would hang."""
     oracle = Oracle()
     for step in steps:
+        if oracle.would_hang(step):
+            return None
         oracle.add(step)
     return oracle.races()
 
 
-def random_step(chance, oracle, ids, next_id):
-    queue = chance.randrange(len(oracle.in_order))
-    operation = chance.choice(3 * ["fill", "copy", "read"] + ["blocking_read", "marker", "barrier", "gate", "open"])
+def random_step(chance, oracle, context_of, queue, contexts):
+    next_id = len(context_of) + 1
+    ids = [earlier for earlier, context in context_of.items() if context == queue % contexts]
+    copies = ["copy", "download", "upload"] if contexts > 1 else 3 * ["copy"]
+    operation = chance.choice(copies + 3 * ["fill", "read"] + ["blocking_read", "marker", "barrier", "gate", "open"])
     if ids and chance.random() < 0.1:
         return Step(chance.choice(["wait", "poll", "callback", "finish"]), chance.choice(ids), queue)
     if operation == "open":
@@ -117,18 +123,37 @@ def random_step(chance, oracle, ids, next_id):
     return Step(operation, next_id, queue, source, target, size, waits)
 
 
-def random_graph(chance):
-    steps = [Step(chance.choice(["in_order", "out_of_order"]), queue=q) for q in range(chance.randint(1, 5))]
-    oracle, ids = Oracle(), []
+def random_graph(chance, contexts=1):
+    queues = chance.randint(contexts, 5)
+    steps = [Step(chance.choice(["in_order", "out_of_order"]), queue=queue) for queue in range(queues)]
+    oracle, context_of = Oracle(), {}
     for step in steps:
         oracle.add(step)
-    while len(ids) < MOST_IDS:
-        step = random_step(chance, oracle, ids, len(ids) + 1)
+    while len(context_of) < MOST_IDS:
+        step = random_step(chance, oracle, context_of, chance.randrange(queues), contexts)
         if step and not oracle.would_hang(step):
             oracle.add(step)
             steps.append(step)
-            ids += [step.id] * (step.operation in (*COMMANDS, "gate"))
+            if step.operation in (*COMMANDS, "gate"):
+                context_of[step.id] = step.queue % contexts
     return steps + [Step("open", gate) for gate in sorted(oracle.shut)]
+
+
+def random_overlaps(chance, steps):
+    """The places of some neighbours on one queue that two threads can enqueue at once."""
+    places = []
+    for place, (a, b) in enumerate(itertools.pairwise(steps)):
+        can_overlap = {a.operation, b.operation} <= set(COMMANDS) - {"blocking_read"} and a.id not in b.waits
+        if can_overlap and a.queue == b.queue and place - 1 not in places:
+            places.append(place)
+    return chance.sample(places, min(len(places), MOST_OVERLAPS))
+
+
+def swapped(steps, places):
+    steps = list(steps)
+    for place in places:
+        steps[place : place + 2] = steps[place + 1], steps[place]
+    return steps
 
 
 @pytest.fixture(scope="session")
@@ -140,9 +165,9 @@ def reported_races(tmp_path_factory):
     def depth(stack, function):
         return sum(frame.get("function") == function for frame in stack["frames"])
 
-    def report(graphs, idle=False):
+    def report(graphs, idle=False, contexts=1):
         script = "\n".join(step.line() for steps in graphs for step in [*steps, Step("end")])
-        result = sanitize([program], stdin=script, env={"LD_LIBRARY_PATH": folder} if idle else {})
+        result = sanitize([program, contexts], stdin=script, env={"LD_LIBRARY_PATH": folder} if idle else {})
         assert result.status in (0, 66), result.stderr
         assert result.report["unchecked"] == []
         races = [set() for _ in graphs]
@@ -155,13 +180,35 @@ def reported_races(tmp_path_factory):
     return report
 
 
-@pytest.mark.parametrize("seed", [pytest.param(s, marks=[pytest.mark.full] * (s >= 6)) for s in range(100)])
-def test_random_graphs_have_no_race_missed_and_none_invented(reported_races, seed):
+SEEDS = [pytest.param(seed, marks=[pytest.mark.full] * (seed >= 4)) for seed in range(50)]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("contexts", [1, 3])
+def test_random_graphs_have_no_race_missed_and_none_invented(reported_races, contexts, seed):
     chance = random.Random(seed)
-    graphs = [random_graph(chance) for _ in range(GRAPHS_PER_RUN)]
+    graphs = [random_graph(chance, contexts) for _ in range(GRAPHS_PER_RUN)]
     expected = [oracle_races(steps) for steps in graphs]
     assert sum(map(len, expected)) > GRAPHS_PER_RUN
-    assert reported_races(graphs, idle=True) == expected
+    assert reported_races(graphs, idle=True, contexts=contexts) == expected
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_threads_that_share_a_queue_race_as_in_some_order_that_the_driver_may_take(reported_races, seed):
+    chance, contexts = random.Random(seed), 1 + seed % 2
+    scripts, outcomes = [], []
+    for _ in range(GRAPHS_PER_RUN):
+        steps = random_graph(chance, contexts)
+        places = random_overlaps(chance, steps)
+        choices = (choice for count in range(len(places) + 1) for choice in itertools.combinations(places, count))
+        outcomes.append([races for choice in choices if (races := oracle_races(swapped(steps, choice))) is not None])
+        script = swapped(steps, [place for place in places if chance.random() < 0.5])
+        for place in sorted(places, reverse=True):
+            script.insert(place, Step("overlap"))
+        scripts.append(script)
+    assert any(set.union(*races) != set.intersection(*races) for races in outcomes)
+    for reported, races in zip(reported_races(scripts, idle=True, contexts=contexts), outcomes, strict=True):
+        assert set.intersection(*races) <= reported <= set.union(*races)
 
 
 UPLOAD, COMPUTE, DOWNLOAD = range(3)

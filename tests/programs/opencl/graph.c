@@ -2,21 +2,28 @@
  *
  *     OPERATION ID QUEUE FROM FROM_OFFSET TO TO_OFFSET BYTES WAIT_COUNT WAIT...
  *
+ * An argument is a number of contexts. Queues take turns in them, and their buffers are all made over the same arrays.
+ * After an `overlap`, another thread does the second step while the call of the first is in idle_loader.c.
+ *
  * The stack of a command has as many frames of `in_graph` as its graph's number, and of `at_command` as its id. */
 #include "case.h"
 
+#include <dlfcn.h>
+
 enum { MOST_IDS = 64, MOST_QUEUES = 8, BUFFERS = 4 };
 
-static struct step {
+static _Thread_local struct step {
     char operation[16];
     size_t id, queue, from, from_offset, to, to_offset, bytes;
     cl_uint wait_count;
     cl_event waits[MOST_IDS];
 } step;
 
-static env e;
+static env envs[MOST_QUEUES];
+static size_t contexts = 1, graph = 1;
 static cl_command_queue queues[MOST_QUEUES];
-static cl_mem buffers[BUFFERS];
+static cl_mem buffers[MOST_QUEUES][BUFFERS];
+static char arrays[BUFFERS][BYTES];
 static cl_event events[MOST_IDS];
 static cl_kernel twice;
 static char downloads[MOST_IDS][BYTES];
@@ -51,7 +58,7 @@ static void enqueue(void)
 {
     const size_t items = N;
     cl_command_queue queue = queues[step.queue];
-    cl_mem from = buffers[step.from], to = buffers[step.to];
+    cl_mem from = buffers[step.queue % contexts][step.from], to = buffers[step.queue % contexts][step.to];
 #define EVENTS step.wait_count, step.wait_count ? step.waits : NULL, &events[step.id]
     if (is("fill")) {
         CK(clEnqueueFillBuffer(queue, to, "x", 1, step.to_offset, step.bytes, EVENTS));
@@ -59,8 +66,13 @@ static void enqueue(void)
         CK(clEnqueueCopyBuffer(queue, from, to, step.from_offset, step.to_offset, step.bytes, EVENTS));
     } else if (is("read") || is("blocking_read")) {
         CK(clEnqueueReadBuffer(queue, from, !is("read"), step.from_offset, step.bytes, downloads[step.id], EVENTS));
+    } else if (is("download")) {
+        CK(clEnqueueReadBuffer(queue, from, 0, step.from_offset, step.bytes, arrays[step.to] + step.to_offset, EVENTS));
+    } else if (is("upload")) {
+        CK(clEnqueueWriteBuffer(queue, to, 0, step.to_offset, step.bytes, arrays[step.from] + step.from_offset,
+                                EVENTS));
     } else if (is("kernel")) {
-        twice = twice ? twice : new_kernel(&e, "twice");
+        twice = twice ? twice : new_kernel(envs, "twice");
         arg_mem(twice, 0, from);
         arg_mem(twice, 1, to);
         CK(clEnqueueNDRangeKernel(queue, twice, 1, NULL, &items, NULL, EVENTS));
@@ -80,6 +92,23 @@ static __attribute__((noinline)) void in_graph(size_t frames)
 {
     frames > 1 ? in_graph(frames - 1) : at_command(step.id);
     keeps_frames++;
+}
+
+static sem_t neighbour_may_begin, neighbour_has_ended;
+
+static void *neighbour(void *unused)
+{
+    while (await(&neighbour_may_begin), read_step()) {
+        in_graph(graph);
+        sem_post(&neighbour_has_ended);
+    }
+    return unused;
+}
+
+static void let_neighbour_enqueue(void)
+{
+    sem_post(&neighbour_may_begin);
+    await(&neighbour_has_ended);
 }
 
 static void CL_CALLBACK wake(cl_event event, cl_int status, void *semaphore)
@@ -102,19 +131,28 @@ static void end_graph(void)
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     sem_t complete;
-    sem_init(&complete, 0, 0);
-    e = env_open();
-    for (int i = 0; i < BUFFERS; i++)
-        buffers[i] = new_buffer(&e, 0);
-    for (size_t graph = 1; read_step();) {
+    pthread_t thread;
+    CK(sem_init(&complete, 0, 0) | sem_init(&neighbour_may_begin, 0, 0) | sem_init(&neighbour_has_ended, 0, 0));
+    CK(pthread_create(&thread, NULL, neighbour, NULL));
+    contexts = argc > 1 ? strtoul(argv[1], NULL, 10) : 1;
+    NEED(contexts && contexts <= MOST_QUEUES);
+    for (size_t c = 0; c < contexts; c++) {
+        envs[c] = env_open();
+        for (int i = 0; i < BUFFERS; i++)
+            buffers[c][i] = contexts > 1
+                                ? clCreateBuffer(envs[c].ctx, CL_MEM_USE_HOST_PTR, BYTES, arrays[i], &(cl_int){0})
+                                : new_buffer(envs, 0);
+    }
+    while (read_step()) {
+        env *e = &envs[step.queue % contexts];
         cl_event *event = &events[step.id];
         if (is("in_order") || is("out_of_order")) {
-            queues[step.queue] = new_queue(&e, is("in_order") ? 0 : CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+            queues[step.queue] = new_queue(e, is("in_order") ? 0 : CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
         } else if (is("gate")) {
-            *event = new_gate(&e);
+            *event = new_gate(e);
         } else if (is("open")) {
             CK(clSetUserEventStatus(*event, CL_COMPLETE));
         } else if (is("wait")) {
@@ -127,6 +165,8 @@ int main(void)
             await(&complete);
         } else if (is("finish")) {
             CK(clFinish(queues[step.queue]));
+        } else if (is("overlap")) {
+            *(void (**)(void))dlsym(RTLD_DEFAULT, "during_next_enqueue") = let_neighbour_enqueue;
         } else if (is("end")) {
             end_graph();
             graph++;
@@ -134,10 +174,14 @@ int main(void)
             in_graph(graph);
         }
     }
-    for (int i = 0; i < BUFFERS; i++)
-        CK(clReleaseMemObject(buffers[i]));
+    sem_post(&neighbour_may_begin);
+    CK(pthread_join(thread, NULL));
     if (twice)
         CK(clReleaseKernel(twice));
-    env_close(&e);
+    for (size_t c = 0; c < contexts; c++) {
+        for (int i = 0; i < BUFFERS; i++)
+            CK(clReleaseMemObject(buffers[c][i]));
+        env_close(&envs[c]);
+    }
     return case_status;
 }

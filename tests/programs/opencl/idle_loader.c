@@ -13,8 +13,14 @@ static void *new_handle(void)
     return (void *)(last += 16);
 }
 
+void (*during_next_enqueue)(void);
+
 static int signal_event(void **event)
 {
+    void (*meanwhile)(void) = during_next_enqueue;
+    during_next_enqueue = NULL;
+    if (meanwhile)
+        meanwhile();
     if (event)
         *event = new_handle();
     return 0;
@@ -53,6 +59,7 @@ CREATES(clCreateUserEvent, word a)
 ENQUEUES(clEnqueueFillBuffer, word a, word b, word c, word d, word e, word f)
 ENQUEUES(clEnqueueCopyBuffer, word a, word b, word c, word d, word e, word f)
 ENQUEUES(clEnqueueReadBuffer, word a, word b, word c, word d, word e, word f)
+ENQUEUES(clEnqueueWriteBuffer, word a, word b, word c, word d, word e, word f)
 ENQUEUES(clEnqueueMarkerWithWaitList, word a)
 ENQUEUES(clEnqueueBarrierWithWaitList, word a)
 SUCCEEDS(clReleaseSemaphoreKHR) SUCCEEDS(clReImportSemaphoreSyncFdKHR) SUCCEEDS(clCancelCommandsIMG)
