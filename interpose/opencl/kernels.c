@@ -32,12 +32,14 @@ static void use_pointers(struct call *call, cl_uint name, const void *const *poi
 static void set_execution_info(struct call *call, struct object *kernel, cl_uint name, const void *value, size_t bytes)
 {
     enum { ANY_SYSTEM_MEMORY_ARM = 0x40B9, ANY_HOST_USM_INTEL = 0x4200, ANY_SHARED_USM_INTEL = 0x4202 };
-    bool is_permission = name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM || name == ANY_SYSTEM_MEMORY_ARM ||
-                         (name >= ANY_HOST_USM_INTEL && name <= ANY_SHARED_USM_INTEL);
+    bool is_for_system = name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM || name == ANY_SYSTEM_MEMORY_ARM;
+    bool is_permission = is_for_system || (name >= ANY_HOST_USM_INTEL && name <= ANY_SHARED_USM_INTEL);
     if (value && is_pointer_list(name))
         on_indirect_pointers(call, kernel, value, bytes / sizeof(void *));
     else if (value && is_permission && bytes && *(const char *)value)
         on_indirect_access(call);
+    if (value && is_for_system && bytes && kernel && kernel->as_kernel)
+        STORE(kernel->as_kernel->reaches_plain_memory, *(const char *)value);
 }
 
 #define SETS_ARGUMENT(value)                                                               \

@@ -165,7 +165,8 @@ CL_MAKE(EXPORT, cl_mem, clCreatePipe,
 #define SETS_MEMORY_DESTRUCTOR \
     SETS_DESTRUCTOR(cl_mems, memobj), BEFORE_CALL(IF_DEEP(cl_redirect_destructor(scratch.subject, &memobj, &pfn_notify, &user_data)))
 CL_RETAIN(clRetainMemObject, cl_mem, memobj, cl_mems)
-CL_RELEASE(clReleaseMemObject, cl_mem, memobj, cl_mems)
+#define RELEASES_MEMORY(type, handle) BEFORE_CALL(on_release_memory(&call, OBJECT(type, handle))), RELEASES(type, handle)
+CL_COUNT(clReleaseMemObject, cl_mem, memobj, cl_mems, false, RELEASES_MEMORY)
 CL_CALL(EXPORT, clSetMemObjectDestructorCallback, ((cl_mem) memobj, (mem_notify) pfn_notify, (void *) user_data),
         SETS_MEMORY_DESTRUCTOR)
 CL_CALL(BY_ADDRESS, clSetMemObjectDestructorAPPLE, ((cl_mem) memobj, (mem_notify) pfn_notify, (void *) user_data),

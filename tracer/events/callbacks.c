@@ -28,7 +28,6 @@ struct callback *on_callback(struct call *call, const struct callback_kind *kind
         callback->pins_object = object_pin(object);
     else if (object && object->type->died == memory_died && object->context)
         callback->storage = storage_hold(memory_storage(object));
-    callback->is_of_view = callback->storage && object->parent != object->context;
     lock_take(&callback_list.lock);
     list_append(&callback_list.outstanding, &callback->link);
     lock_drop(&callback_list.lock);
@@ -106,7 +105,7 @@ static void learn_from_running(struct callback *callback)
     if (callback->after)
         order_seen_complete(&domain->order, &callback->after->node);
     else
-        storage_seen_unused(callback->storage, callback->is_of_view ? callback->object : object_ref(NULL));
+        storage_seen_unused(callback->storage, callback->object);
     tell_valgrind(TOOL_ACQUIRE, domain, 0);
     domain_unlock(domain);
 }

@@ -6,11 +6,10 @@
 #include "tracer/model/memory/mapping.h"
 #include "tracer/os/other_tools.h"
 
-/* The allocation that it names, if the host may always touch that. */
+/* The allocation that its bytes are in, if the host may always touch that. */
 static const struct allocation *shared_allocation(const struct access *access)
 {
-    const struct object *object = object_recall(access->touch.object);
-    const struct allocation *allocation = object && object_is_allocation(object) ? object->as_memory.allocation : NULL;
+    const struct allocation *allocation = access->storage->allocation;
     return allocation && allocation->kind >= ALLOCATION_SHARED ? allocation : NULL;
 }
 
@@ -32,8 +31,8 @@ static void count_flag(struct access *access)
 {
     struct command *command = access->command;
     access->may_be_flag = may_be_flag(access);
-    if (access->may_be_flag) /* with atomics, one block may hold a flag and its data */
-        command->flag_count = smaller(command->flag_count + 1 + shared_allocation(access)->has_atomics, 2);
+    command->flag_count = smaller(command->flag_count + access->may_be_flag, 2);
+    command->has_atomic_flag |= access->may_be_flag && shared_allocation(access)->has_atomics;
 }
 
 /* The specification's way to refresh a buffer is to write it from the array that it is made over. */

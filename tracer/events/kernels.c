@@ -162,11 +162,10 @@ void on_launch(struct call *call, struct object *object, int refusal)
     struct kernel *kernel = object ? object->as_kernel : NULL;
     if (call->command)
         call->command->kernel = object_ref(object);
-    if (!kernel) {
-        if (call->command)
-            call->command->touches_any_memory = true;
+    if (unlikely(!kernel || LOAD(kernel->reaches_plain_memory)) && call->command)
+        call->command->touches_any_memory = true;
+    if (!kernel)
         return;
-    }
     lock_take(&kernel->lock);
     for (uint32_t index = 0; index < kernel->signature->count; index++)
         if (unlikely(kernel->arguments[index].lost.place.bits))

@@ -149,8 +149,7 @@ static void add_view_access(struct command *command, const struct mapping *mappi
     struct access *access = command_add_access(command, command->domain->host, &touch);
     access->fills_view = mode == ACCESS_WRITES;
     access->is_silent = storage->is_on_host || LOAD(mapping->shares_view);
-    if (access->fills_view)
-        access_expect_on_host(access);
+    access_expect_on_host(access);
 }
 
 void on_mapped(struct call *call, struct object *memory, const void *pointer, uint64_t bytes)
@@ -200,4 +199,17 @@ void on_unmap(struct call *call, struct object *memory, const void *pointer)
         report_unmap_of_unmapped(call, memory, pointer);
     }
     domain_unlock(command->domain);
+}
+
+/* Its views go with it, unless a command or another object keeps it. Then nobody else can be changing them either. */
+void on_release_memory(struct call *call, struct object *memory)
+{
+    struct storage *storage = memory && LOAD(memory->references) == 1 ? LOAD(memory->as_memory.storage) : NULL;
+    if (!storage || storage->is_on_host || LOAD(storage->holders) > 1)
+        return;
+    RANGE_EACH(const struct mapping, mapping, storage->mappings, ALL_BYTES, in_storage)
+    {
+        destinations_give_up(range_run(&mapping->view));
+        check_host_free(call, range_run(&mapping->view), true);
+    }
 }

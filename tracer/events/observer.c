@@ -22,15 +22,20 @@ static void entering(struct command *command)
 
 static void blocked(struct command *command)
 {
-    LIST_EACH (const struct access, access, command->accesses, in_command)
+    LIST_EACH (const struct access, access, command->accesses, in_command) {
+        if (access->source) {
+            access->source->was_held_back = true;
+            access->source->host_functions = domains_count_host_functions(true);
+        }
         if (access->destination)
             destination_blocked(access->destination);
+    }
 }
 
 static void judge(const struct access *access, bool may_be_beside_others)
 {
     const struct storage *storage = access->storage;
-    if (may_be_beside_others || storage->accesses == &address_space.accesses)
+    if (may_be_beside_others || storage->accesses == &address_space.accesses || access->touch.mode == ACCESS_FREES)
         check_races(access);
     if (unlikely(storage->mappings.root))
         check_not_mapped(access);

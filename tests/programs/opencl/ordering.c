@@ -1,58 +1,8 @@
 /* Races, frees in flight, mappings, ranges and endless waits. */
-#include "scenario.h"
+#include "two_queues.h"
 
 #include <stdint.h>
 #include <sys/mman.h>
-
-/* A second queue, a buffer, and a gate that keeps commands pending until `finish`. */
-static cl_command_queue second;
-static cl_mem buffer;
-static cl_event gate;
-static int host[N];
-
-static void begin(void)
-{
-    second = new_queue(&e, 0);
-    buffer = new_buffer(&e, 0);
-    gate = new_gate(&e);
-}
-
-static void finish(void)
-{
-    open_gate(gate);
-    CK(clFinish(e.q));
-    CK(clFinish(second));
-}
-
-static void end(void)
-{
-    if (buffer)
-        CK(clReleaseMemObject(buffer));
-    CK(clReleaseCommandQueue(second));
-}
-
-static void finish_and_end(void)
-{
-    finish();
-    end();
-}
-
-static cl_kernel kernel_on(const char *name, cl_mem first, cl_mem out)
-{
-    cl_kernel kernel = new_kernel(&e, name);
-    arg_mem(kernel, 0, first);
-    if (out)
-        arg_mem(kernel, 1, out);
-    else
-        arg_int(kernel, 1, 1);
-    return kernel;
-}
-
-static void launch_once(cl_command_queue queue, cl_kernel kernel)
-{
-    launch(queue, kernel, N / 2, NULL, NULL);
-    CK(clReleaseKernel(kernel));
-}
 
 SCENARIO(race_sub_buffer_and_parent)
 {
@@ -174,12 +124,6 @@ SCENARIO(race_marker_holds_nothing_back)
     CK(clFinish(queue));
     CK(clReleaseCommandQueue(queue));
     finish_and_end();
-}
-
-static void CL_CALLBACK wake(cl_event event, cl_int status, void *semaphore)
-{
-    (void)event, (void)status;
-    sem_post(semaphore);
 }
 
 SCENARIO(race_after_failed_enqueue)

@@ -1,6 +1,7 @@
 /* Memory belongs to a command until the program has seen that complete: the host may not free it. */
 #include "tracer/checks/commands/checks.h"
 #include "tracer/checks/describe.h"
+#include "tracer/model/memory/allocation.h"
 
 #include <inttypes.h>
 
@@ -52,7 +53,9 @@ static bool take_culprit(struct access_map *map, struct run run, struct culprit 
 static bool is_a_number(const struct culprit *culprit)
 {
     const struct side *side = &culprit->side;
-    return culprit->is_wrapped && !side->touch.parameter && signature_resolve(side->origin.signature, side->context) &&
+    const struct object *memory = object_recall(side->touch.object);
+    return !side->touch.parameter && !(memory && object_is_allocation(memory)) &&
+           signature_resolve(side->origin.signature, side->context) &&
            side->origin.signature->parameters[side->touch.argument].use == PARAMETER_VALUE;
 }
 

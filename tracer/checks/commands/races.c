@@ -38,15 +38,16 @@ struct comparison {
     unsigned compared, raced;
 };
 
-/* A blocking command is judged when it returns. What came meanwhile may have been queued behind it. */
+/* A blocking command is judged when it returns. What came meanwhile may have been queued behind it. And what came after
+ * a free began may use a new block at the same address. */
 static bool came_during(const struct access *other, const struct access *own)
 {
     const struct command *command = own->command;
     if (unlikely(command->ran_from))
         return other->command->domain != command->domain || other->command->node.serial >= command->ran_from;
-    return command->node.is_probe &&
-           (other->command->domain == command->domain ? other->command->node.serial > command->node.serial
-                                                      : other->arrival > own->arrival);
+    if (command->node.is_probe && other->command->domain == command->domain)
+        return other->command->node.serial > command->node.serial;
+    return (command->node.is_probe || own->touch.mode == ACCESS_FREES) && other->arrival > own->arrival;
 }
 
 /* The driver orders these, even if two threads enqueue them at once. */
@@ -65,11 +66,17 @@ static bool may_be_ordered_unseen(const struct command *a, const struct command 
            order_may_follow_unseen(&b->node, &a->node);
 }
 
+/* Bringing a buffer up to date leaves its array as it is, but reads it. */
+static bool leaves_alone(const struct access *refresh, const struct access *other)
+{
+    return refresh->keeps_host_bytes && refresh->storage != other->storage &&
+           !(other->storage->is_plain && other->touch.mode >= ACCESS_WRITES);
+}
+
 static bool are_to_be_compared(const struct access *earlier, const struct access *later)
 {
-    return !earlier->is_silent && !came_during(earlier, later) &&
-           (earlier->storage == later->storage || !(earlier->keeps_host_bytes || later->keeps_host_bytes)) &&
-           !may_be_ordered_unseen(earlier->command, later->command);
+    return !earlier->is_silent && !came_during(earlier, later) && !leaves_alone(earlier, later) &&
+           !leaves_alone(later, earlier) && !may_be_ordered_unseen(earlier->command, later->command);
 }
 
 static bool compare(const struct access *earlier, void *argument)

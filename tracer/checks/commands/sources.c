@@ -88,9 +88,8 @@ bool host_checksum(const struct region *region, uint64_t *sum)
 static uint64_t activity_around(const struct access *access, bool when_idle)
 {
     const struct domain *domain = access->command->domain;
-    uint64_t kernels = when_idle ? LOAD(domain->kernels.begun_when_idle) : LOAD(domain->kernels.begun);
-    return (access->storage->is_plain ? 0 : kernels) +
-           (when_idle ? LOAD(domain->host_functions.begun_when_idle) : LOAD(domain->host_functions.begun));
+    uint64_t kernels = access->storage->is_plain ? 0 : activity_count(&domain->kernels, when_idle);
+    return kernels + activity_count(&domain->host_functions, when_idle);
 }
 
 void take_source_checksums(struct command *command)
@@ -131,11 +130,13 @@ void check_source_unchanged(const struct access *access)
     const struct command *command = access->command;
     const struct origin *origin = &command->origin;
     const struct region *region = &access->touch.region;
-    if (command->domain->is_forgetting || command->node.cancelled || !(differs(source) || LOAD(source->was_changed)))
+    if (command->domain->is_forgetting || command->node.cancelled || command->node.unknown_wait.chain ||
+        !(differs(source) || LOAD(source->was_changed)))
         return;
     /* Asked after the sum, as another thread may have begun such a command meanwhile. */
     if (source->activity != activity_around(access, false) || !domain_is_followed(command->domain) ||
-        LOAD(origin->api->has_unknown_calls))
+        LOAD(origin->api->has_unknown_calls) ||
+        (source->was_held_back && source->host_functions != domains_count_host_functions(false)))
         return;
     bool may_be_over = access_may_be_over(access);
     struct finding *finding = finding_begin(KIND_HOST_RACE, may_be_over ? SEVERITY_WARNING : SEVERITY_ERROR,

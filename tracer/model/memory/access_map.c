@@ -42,7 +42,7 @@ ALWAYS_INLINE struct access *list(struct access *access, enum access_list reader
     }
     if (replaced)
         mark_removed(replaced);
-    if (map == &address_space.accesses)
+    if (map == &address_space.accesses && !access->arrival)
         STORE(address_space.last_arrival, access->arrival = address_space.last_arrival + 1);
     accesses_unlock(map);
     return replaced;
@@ -152,6 +152,16 @@ static struct tick search_in(struct range *tree, struct search *search)
     return all_before;
 }
 
+static void search_held_back(const struct access_map *map, struct search *search)
+{
+    ACCESSES_EACH(other, map, search->run, EXPECTED_READERS)
+    {
+        const struct node *node = &other->command->node;
+        if (LOAD(node->blocked_by) && !LOAD(node->cancelled) && !search->has_stopped)
+            search->has_stopped = !search->visit(other, search->argument);
+    }
+}
+
 bool access_each_unordered(const struct access *access, struct run run, bool (*visit)(const struct access *, void *),
                            void *argument)
 {
@@ -162,6 +172,8 @@ bool access_each_unordered(const struct access *access, struct run run, bool (*v
         search_in(map->lists[PENDING_WRITERS].root, &search);
     if (map->lists[PENDING_READERS].root && access_may_change(access))
         search_in(map->lists[PENDING_READERS].root, &search);
+    if (unlikely(access->touch.mode == ACCESS_FREES))
+        search_held_back(map, &search);
     accesses_unlock(map);
     return !search.has_stopped;
 }

@@ -35,10 +35,11 @@ struct source {
     struct range range;
     const struct access *access;
     bool is_disturbed; /* something other than the program may have changed it, or it is gone */
-    bool has_checksum;
+    bool has_checksum, was_held_back;
     bool was_changed; /* by the program, before it was disturbed */
     uint64_t checksum;
-    uint64_t activity; /* the domain's, when the checksum was taken */
+    uint64_t activity;       /* the domain's, when the checksum was taken */
+    uint64_t host_functions; /* of all domains, when it was held back: its gate may wait for one that writes it */
 };
 
 struct access_map {
@@ -64,8 +65,8 @@ void access_add_source(struct access *access);
 
 void access_remove(struct access *access);
 
-/* Visits the pending accesses in `run` that are not ordered before this one, if either of the two may write. It stops
- * when `visit` returns false, and then returns false. */
+/* Visits the pending accesses in `run` that are not ordered before this one, if either of the two may write, and for one
+ * that frees also those of blocked commands. It stops when `visit` returns false, and then returns false. */
 bool access_each_unordered(const struct access *access, struct run run,
                            bool (*visit)(const struct access *earlier, void *argument), void *argument);
 

@@ -11,6 +11,10 @@ struct mapping *mapping_begin(struct access *map, struct run view)
     lock_take(&address_space.lock);
     RANGE_EACH(struct mapping, other, address_space.views, view, view)
     other->shares_view = mapping->shares_view = true;
+    /* Earlier maps and unmaps there no longer tell when these addresses may be used. */
+    ACCESSES_EACH(other, &address_space.accesses, view, EXPECTED_WRITERS)
+    if (other->fills_view || (other->touch.mode == ACCESS_FREES && other->storage->is_plain))
+        STORE(other->is_silent, true);
     range_map_add(&address_space.views, &mapping->view, view);
     mapping->arrival = ++address_space.last_arrival;
     lock_drop(&address_space.lock);
@@ -52,10 +56,23 @@ void mapping_end(struct mapping *mapping, struct storage *storage)
     mapping_drop(mapping);
 }
 
+/* An unmap that runs before the map which it was taken to end must have meant another with the same pointer. */
+static void deactivate_those_like(const struct mapping *mapping, const struct storage *storage)
+{
+    RANGE_EACH(struct mapping, other, storage->mappings, range_run(&mapping->in_storage), in_storage)
+    {
+        other->is_active &= other->view.begin != mapping->view.begin;
+    }
+}
+
 void mapping_change(struct access *access)
 {
     struct mapping *mapping = access->mapping;
-    mapping->is_active = !access->ends_mapping;
+    const struct node *node = &access->command->node;
+    if (access->ends_mapping && !mapping->is_active)
+        deactivate_those_like(mapping, access->storage);
+    mapping->is_active = !access->ends_mapping && !node->cancelled && !order_is_adrift(node);
+    access->storage->spare_unmaps += access->ends_mapping && node->cancelled;
     if (access->ends_mapping)
         mapping_end(mapping, access->storage);
     mapping_drop(mapping);

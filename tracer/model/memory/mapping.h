@@ -8,7 +8,7 @@ struct mapping {
     struct range in_storage, view; /* the second is in the address space */
     uint64_t arrival;
     unsigned holders; /* the storage, and the accesses that will begin and end it */
-    bool is_active;   /* its map command is pending or complete, and its unmap command is not */
+    bool is_active;   /* its map command is pending or complete at a known place in the order, and its unmap is not */
     bool is_ending;   /* an unmap has been enqueued */
     bool shares_view; /* with another mapping, so either may keep it. Guarded by the address space's lock */
 };

@@ -19,7 +19,8 @@ struct storage *memory_storage_in(struct object *object, struct domain *domain)
     if (object_is_allocation(object)) {
         made->extent =
             (struct range){.begin = object->as_memory.offset, .end = object->as_memory.offset + object->bytes};
-        made->is_on_host = object->as_memory.allocation->kind != ALLOCATION_DEVICE;
+        made->allocation = object->as_memory.allocation;
+        made->is_on_host = made->allocation->kind != ALLOCATION_DEVICE;
     }
     if (__atomic_compare_exchange_n(&object->as_memory.storage, &storage, made, false, __ATOMIC_ACQ_REL,
                                     __ATOMIC_ACQUIRE))

@@ -92,10 +92,13 @@ void storage_share(struct storage *storage)
     domain_unlock(storage->domain);
 }
 
+/* An object keeps those that it is made over. One that is no longer remembered may have been any. */
 static bool goes_through(const struct access *access, struct object_ref view)
 {
-    return !view.object ||
-           (access->touch.object.object == view.object && access->touch.object.generation == view.generation);
+    const struct object *object = object_recall(access->touch.object);
+    while (object && object != view.object && object != object->context)
+        object = object->parent;
+    return !view.object || !object || object == view.object;
 }
 
 void storage_seen_unused(struct storage *storage, struct object_ref view)

@@ -15,7 +15,8 @@ struct storage {
     bool is_wrapped;  /* a buffer is made over the program's array, which is `extent` */
     bool is_lent;     /* ... and that has not been freed. Guarded by the address space's lock */
     bool tracks_written;
-    struct access_map *accesses; /* its own, or the address space's */
+    struct access_map *accesses;         /* its own, or the address space's */
+    const struct allocation *allocation; /* that it is, or NULL */
     struct place wrapped_freed;
     int wrapped_freed_by;
 

@@ -26,6 +26,9 @@ void kernel_attach_copy(struct object *object, const struct object *original)
         argument->set.thread = RECORD_NO_THREAD;
         argument->lost.place = NOWHERE;
     }
+    ARRAY_EACH (indirect, from->indirect)
+        *ARRAY_NEXT(object->as_kernel->indirect) = *indirect;
+    object->as_kernel->reaches_plain_memory = from->reaches_plain_memory;
     lock_drop(&from->lock);
 }
 

@@ -37,6 +37,7 @@ struct kernel {
     uint64_t launches;
     struct kernel_use last_set, last_launch; /* with --deep */
     ARRAY(struct object_ref) indirect;       /* allocations that it reaches through pointers in memory */
+    bool reaches_plain_memory;               /* in the same way. Atomic */
     struct argument arguments[];
 };
 

@@ -305,9 +305,20 @@ static void submit_in_order(struct command *command)
     command_drop(both);
 }
 
+/* The domain may have been idle since the command's call began. */
+static void count_again_if_idle(struct activity *activity)
+{
+    if (activity->begun_when_idle == LOAD(activity->begun))
+        ADD(activity->begun, 1);
+}
+
 void command_enter(struct command *command, bool as_probe)
 {
     struct domain *domain = command->domain;
+    if (command->kernel.object)
+        count_again_if_idle(&domain->kernels);
+    if (unlikely(command->touches_any_memory))
+        count_again_if_idle(&domain->host_functions);
     if (unlikely(domain->order.load > MOST_PENDING_COMMANDS))
         make_room(domain);
     if (unlikely(domain->lost_at) && command->queue && command->queue->known_since < domain->lost_at)

@@ -34,6 +34,7 @@ struct command {
     bool touches_host;       /* it has an access to memory that the host may use too */
     bool is_observed;        /* the observer needs to see it complete */
     uint8_t flag_count;      /* of the things that it may write, and the host may poll; at most 2 */
+    bool has_atomic_flag;    /* one of them is made for that */
     bool touches_any_memory; /* host code, or a kernel with plain host pointers */
     bool holds_itself;       /* while it has accesses, or something else needs to see it complete */
     bool resets_event;       /* instead of signalling it */
@@ -114,12 +115,14 @@ static inline struct command *command_of(const struct node *node)
     return LIST_ITEM(node, struct command, node);
 }
 
-/* A kernel's own flag can vouch for its other accesses to memory that the host sees at once. Needs no lock. */
+/* A kernel's own flag can vouch for its other accesses to memory that the host sees at once, and an atomic one for all.
+ * Needs no lock. */
 static inline bool access_may_be_over(const struct access *access)
 {
     const struct command *command = access->command;
     return order_is_exposed(&command->node) || command->runs ||
-           (command->origin.signature && access->storage->is_on_host && command->flag_count > access->may_be_flag);
+           (command->origin.signature &&
+            (command->has_atomic_flag || (access->storage->is_on_host && command->flag_count > access->may_be_flag)));
 }
 
 static inline struct side access_side(const struct access *access)

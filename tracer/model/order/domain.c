@@ -64,6 +64,14 @@ void domains_lose_sight(const struct api *api)
     }
 }
 
+uint64_t domains_count_host_functions(bool when_idle)
+{
+    uint64_t count = 0;
+    for (const struct domain *domain = LOAD(domains.newest); domain; domain = domain->older)
+        count += activity_count(&domain->host_functions, when_idle);
+    return count;
+}
+
 static RARELY_CALLED void try_to_regain_sight(struct domain *domain)
 {
     if (domain->is_lost_for_good || domain->order.blocked_count)

@@ -20,6 +20,12 @@ struct activity {
     uint64_t begun_when_idle;
 };
 
+/* None has been under way between two counts that are equal, if the first is taken `when_idle`. */
+static inline uint64_t activity_count(const struct activity *activity, bool when_idle)
+{
+    return when_idle ? LOAD(activity->begun_when_idle) : LOAD(activity->begun);
+}
+
 /* Reused but never freed: a thread may return from a wait after a callback has released the context. */
 struct domain {
     struct lock lock;
@@ -67,7 +73,8 @@ void domain_forget_pending(struct domain *domain);
 void domain_lose_sight(struct domain *domain, bool for_good);
 void domains_lose_sight(const struct api *api); /* takes the locks */
 
-/* Needs no lock. */
+/* These two need no lock. */
+uint64_t domains_count_host_functions(bool when_idle);
 static inline bool domain_is_followed(const struct domain *domain)
 {
     return !LOAD(domain->is_lost) && !LOAD(domain->api->has_hidden_calls);

@@ -251,7 +251,8 @@ static void collect_waiters(struct node *node, struct list *ready)
 static void block(struct order *order, struct node *node)
 {
     order_hold(node);
-    order->blocked_count++;
+    if (!order->blocked_count++)
+        order->has_cancelled = false;
 }
 
 static void unblock_all(struct order *order, struct list *ready)
@@ -327,6 +328,7 @@ void order_open_gate(struct order *order, struct node *gate, bool failed)
     struct list ready = {0};
     gate->is_shut = false;
     gate->cancelled = failed;
+    order->has_cancelled |= failed;
     order->blocked_count--;
     collect_waiters(gate, &ready);
     complete(order, gate);
@@ -361,7 +363,7 @@ struct node *order_blocking_gate(const struct order *order, struct node *node)
 void order_force(struct order *order, struct node *node)
 {
     for (struct node *gate; node->state == NODE_BLOCKED && (gate = order_blocking_gate(order, node));)
-        order_open_gate(order, gate, false);
+        order_open_gate(order, gate, order->has_cancelled);
 }
 
 static void complete_up_to(struct order *order, struct tick tick)

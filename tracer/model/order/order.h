@@ -44,7 +44,8 @@ struct order {
     struct list busy_chains, idle_chains;
     uint64_t last_serial;
     uint32_t chain_count, blocked_count;
-    uint32_t load; /* pending nodes and busy chains */
+    uint32_t load;      /* pending nodes and busy chains */
+    bool has_cancelled; /* a gate has failed since no node was blocked */
 };
 
 /* A node is zeroed, begun, told what it waits for, and submitted. The caller gets one reference. `lane` may be NULL.
@@ -80,7 +81,8 @@ void order_bind_gate(struct order *order, struct node *gate, struct node *signal
 /* A shut gate that a blocked node depends on, or NULL if it waits in a cycle. */
 struct node *order_blocking_gate(const struct order *order, struct node *node);
 
-/* For a blocked node that has run all the same: opens the gates whose signals we missed. */
+/* For a blocked node that has run all the same: opens the gates whose signals we missed. If it may have failed instead,
+ * with another gate, they fail too: nothing can then be said of what waits for them. */
 void order_force(struct order *order, struct node *node);
 
 /* The host knows that this node has run, or has started, and so that all before it have run. */

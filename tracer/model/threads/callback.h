@@ -33,7 +33,6 @@ struct callback {
     bool pins_object;        /* the driver hands it to the function, so it stays usable */
     struct command *after;   /* a probe: when the function runs, all that this waits for is complete */
     struct storage *storage; /* when the function runs, no command uses this any more */
-    bool is_of_view;         /* its destruction says nothing about what else uses `storage` */
     struct link link;
     struct {
         struct link with_object;
