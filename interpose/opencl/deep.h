@@ -12,8 +12,8 @@ static inline struct cl_context_data *cl_data_of(const struct object *object)
     return object->context->as_context.adapter_data;
 }
 
-/* The program's own call has been made as it was, so it has failed or succeeded as without us. These two kinds of
- * memory are then exchanged for padded ones. If that fails, the first stays. */
+/* The program's own call has been made as it was, so it has failed or succeeded as without us. Buffers and USM
+ * are then exchanged for padded ones. If that fails, the first stays. */
 
 /* padded_buffers.c */
 
@@ -43,20 +43,21 @@ cl_uint cl_context_references(cl_context context);
 
 /* padded_blocks.c */
 
-/* What was asked of clSVMAlloc, or of one of the three functions for USM. */
-struct cl_block_request {
-    struct object_type *type;
+/* The size of a block with its guards, or 0 if it gets none. */
+size_t cl_padded_bytes(const struct object *context, size_t bytes, cl_uint alignment);
+
+/* What was asked of one of the three functions for USM. */
+struct cl_usm_request {
     void (*function)(void);
     bool takes_device;
     cl_device_id device;
     const cl_properties *properties;
-    cl_svm_mem_flags flags;
     size_t bytes;
     cl_uint alignment;
 };
 
 /* True if `*pointer` was exchanged. */
-bool cl_pad_block(const struct object *context, void **pointer, const struct cl_block_request *request);
+bool cl_pad_usm(const struct object *context, void **pointer, const struct cl_usm_request *request);
 
 bool cl_is_padded_block(const struct object *block); /* and alive. It takes NULL */
 

@@ -14,33 +14,29 @@ usm_copy_function *cl_usm_copier(const struct object *context)
     return LOAD(data->usm_copier);
 }
 
-static void *allocate(cl_context context, const struct cl_block_request *request, size_t bytes)
+size_t cl_padded_bytes(const struct object *context, size_t bytes, cl_uint alignment)
 {
-    if (request->type == &cl_svm)
-        return DRIVER(clSVMAlloc)(context, request->flags, bytes, request->alignment);
-    if (request->takes_device)
-        return ((clDeviceMemAllocINTEL_fn)request->function)(context, request->device, request->properties, bytes,
-                                                             request->alignment, NULL);
-    return ((clHostMemAllocINTEL_fn)request->function)(context, request->properties, bytes, request->alignment, NULL);
+    bool pads = process.options.deep && context && bytes && alignment <= GUARD_BYTES;
+    return pads && kind_is_enabled(KIND_OUT_OF_BOUNDS) ? capped_sum(bytes, 2 * GUARD_BYTES) : 0;
 }
 
-bool cl_pad_block(const struct object *context, void **pointer, const struct cl_block_request *request)
+bool cl_pad_usm(const struct object *context, void **pointer, const struct cl_usm_request *request)
 {
-    if (!context || !*pointer || request->alignment > GUARD_BYTES || !kind_is_enabled(KIND_OUT_OF_BOUNDS))
-        return false;
-    if (current_thread->callback_depth) /* freeing the first block may wait for the device */
+    size_t bytes = cl_padded_bytes(context, request->bytes, request->alignment);
+    if (!bytes || current_thread->callback_depth) /* freeing the first block may wait for the device */
         return false;
     cl_context handle = (cl_context)context->handle;
     struct asking asking = asking_begin();
-    clMemFreeINTEL_fn free_usm = request->type == &cl_usm ? extension(context, "clMemFreeINTEL") : NULL;
-    char *whole = request->type == &cl_svm || free_usm
-                      ? allocate(handle, request, capped_sum(request->bytes, 2 * GUARD_BYTES))
-                      : NULL;
+    clMemFreeINTEL_fn free_usm = extension(context, "clMemFreeINTEL");
+    char *whole = NULL;
+    if (free_usm && request->takes_device)
+        whole = ((clDeviceMemAllocINTEL_fn)request->function)(handle, request->device, request->properties, bytes,
+                                                              request->alignment, NULL);
+    else if (free_usm)
+        whole =
+            ((clHostMemAllocINTEL_fn)request->function)(handle, request->properties, bytes, request->alignment, NULL);
     if (whole) {
-        if (free_usm)
-            free_usm(handle, *pointer);
-        else
-            DRIVER(clSVMFree)(handle, *pointer);
+        free_usm(handle, *pointer);
         *pointer = whole + GUARD_BYTES;
     }
     asking_end(asking);

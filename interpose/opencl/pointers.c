@@ -66,17 +66,15 @@ static void migrate(struct call *call, const void *const *pointers, const size_t
     }
 }
 
-static struct object *allocate(struct call *call, struct object *context, void **pointer, enum allocation_kind kind,
-                               const struct cl_block_request *request)
+static void allocate_usm(struct call *call, struct object *context, void **pointer, enum allocation_kind kind,
+                         const struct cl_usm_request *request)
 {
-    bool is_padded = process.options.deep && cl_pad_block(context, pointer, request);
-    struct object *block = on_allocate(call, request->type, *pointer, request->bytes, context, kind);
+    bool is_padded = cl_pad_usm(context, pointer, request);
+    struct object *block = on_allocate(call, &cl_usm, *pointer, request->bytes, context, kind);
     if (block) {
         block->as_memory.allocation->is_padded = is_padded;
-        /* Fine-grained SVM, and USM that belongs to no device. */
         block->as_memory.allocation->is_coherent = kind >= ALLOCATION_SHARED && !request->takes_device;
     }
-    return block;
 }
 
 /* Returns what the driver must be given. */
@@ -92,15 +90,20 @@ static void *allocate_svm(struct call *call, __typeof__(clSVMAlloc) *real, cl_co
                           size_t bytes, cl_uint alignment)
 {
     struct object *context = on_use(call, &cl_contexts, handle, "context");
-    void *pointer = NULL;
+    char *whole = NULL, *pointer = NULL;
     if (call_forward(call)) {
-        pointer = real(handle, flags, bytes, alignment);
+        /* Not exchanged afterwards, as USM is: PoCL searches all of a context's blocks to free the newest. */
+        size_t padded_bytes = cl_padded_bytes(context, bytes, alignment);
+        whole = padded_bytes ? real(handle, flags, padded_bytes, alignment) : NULL;
+        pointer = whole ? whole + GUARD_BYTES : real(handle, flags, bytes, alignment);
         call_returned(call);
     }
+    bool is_fine = flags & CL_MEM_SVM_FINE_GRAIN_BUFFER;
     struct object *block =
-        allocate(call, context, &pointer, flags & CL_MEM_SVM_FINE_GRAIN_BUFFER ? ALLOCATION_SHARED : ALLOCATION_MAPPED,
-                 &(struct cl_block_request){&cl_svm, .flags = flags, .bytes = bytes, .alignment = alignment});
+        on_allocate(call, &cl_svm, pointer, bytes, context, is_fine ? ALLOCATION_SHARED : ALLOCATION_MAPPED);
     if (block) {
+        block->as_memory.allocation->is_padded = whole != NULL;
+        block->as_memory.allocation->is_coherent = is_fine;
         block->as_memory.kernel_mode = cl_kernel_mode(flags);
         block->as_memory.allocation->has_atomics = (flags & CL_MEM_SVM_ATOMICS) != 0;
     }
@@ -127,11 +130,11 @@ static void allocate_unified(struct call *call, struct object *context, const vo
                    call->function);
 }
 
-#define ALLOCATES(kind, takes_device, device)                                                               \
-    SUBJECT(cl_contexts, context),                                                                          \
-        ON_SUCCESS(allocate(&call, scratch.subject, &result, kind,                                          \
-                            &(struct cl_block_request){&cl_usm, (void (*)(void))real, takes_device, device, \
-                                                       properties, 0, size, alignment}))
+#define ALLOCATES(kind, takes_device, device)      \
+    SUBJECT(cl_contexts, context),                 \
+        ON_SUCCESS(allocate_usm(                   \
+            &call, scratch.subject, &result, kind, \
+            &(struct cl_usm_request){(void (*)(void))real, takes_device, device, properties, size, alignment}))
 #define FREES(waits) USES(cl_contexts, context), BEFORE_CALL(ptr = release(&call, &cl_usm, ptr, waits))
 
 /* clang-format off */
