@@ -232,7 +232,7 @@ static void begin_wait(struct call *call, struct command *command)
     if (command->may_time_out)
         return;
     callback_locks_wait(call, command);
-    waiting_begin(call->thread, call_place(call), "in", call->function);
+    waiting_begin(call->thread, call_place(call), "in", call->function, NULL);
     if (blocked)
         endless_wait_begin(call->thread, &(struct endless_wait){call->function, call_place(call), .command = command});
 }

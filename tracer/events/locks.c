@@ -173,7 +173,7 @@ static void publish_wait(struct lock_call *call)
     lock_take(&thread_list.lock);
     struct holder holder = lock_holder(&call->hold);
     lock_drop(&thread_list.lock);
-    waiting_begin(thread, call->hold.place, "for", lock_name(&call->hold).text);
+    waiting_begin(thread, call->hold.place, "for", lock_name(&call->hold).text, NULL);
     if (holder.number != RECORD_NO_THREAD && holder.thread != thread)
         waiting_add_holder(thread, &call->hold, holder.number, holder.place);
 }
@@ -251,7 +251,7 @@ static void begin_condition_wait(struct lock_call *call, bool is_timed)
     if (process.options.deep)
         handover_lock_released(thread, &call->hold);
     if (!is_timed)
-        waiting_begin_without(thread, lock_call_place(call), "in", call->function, call->hold.lock);
+        waiting_begin(thread, lock_call_place(call), "in", call->function, call->hold.lock);
 }
 
 void on_condition_wait(struct lock_call *call, const void *condition, bool is_timed)

@@ -52,7 +52,7 @@ struct thread *on_wait_begins(pthread_t joined, const void *channel, const char 
     STORE(model_of(thread)->waits_on, channel);
     UNOBSERVED(thread, {
         struct place place = place_of_stack(stack_capture(caller));
-        waiting_begin(thread, place, "in", function);
+        waiting_begin(thread, place, "in", function, NULL);
         if (joined)
             endless_wait_begin(thread, &(struct endless_wait){function, place, .joined = joined});
     });

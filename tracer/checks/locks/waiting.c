@@ -15,13 +15,7 @@ void waiting_add_holder(struct thread *thread, const struct hold *lock, int hold
     STORE(record->lock_count, record->lock_count + 1);
 }
 
-void waiting_begin(struct thread *thread, struct place place, const char *how, const char *what)
-{
-    waiting_begin_without(thread, place, how, what, NULL);
-}
-
-void waiting_begin_without(struct thread *thread, struct place place, const char *how, const char *what,
-                           const void *released)
+void waiting_begin(struct thread *thread, struct place place, const char *how, const char *what, const void *released)
 {
     if (!thread->wait_record) {
         static const struct record_wait blank = {.record.type = RECORD_WAIT};

@@ -4,12 +4,9 @@
 #include "tracer/log/stack.h"
 #include "tracer/model/threads/thread_model.h"
 
-/* The text follows "T1 waits ": `how` is "in" or "for", and `what` a function or a lock. */
-void waiting_begin(struct thread *thread, struct place place, const char *how, const char *what);
-
-/* The same for a wait that lets go of one of the thread's locks. */
-void waiting_begin_without(struct thread *thread, struct place place, const char *how, const char *what,
-                           const void *released);
+/* The text follows "T1 waits ": `how` is "in" or "for", and `what` a function or a lock. `released` is the lock that
+ * the wait lets go of, or NULL. */
+void waiting_begin(struct thread *thread, struct place place, const char *how, const char *what, const void *released);
 
 /* Adds who holds the lock that the thread waits for. */
 void waiting_add_holder(struct thread *thread, const struct hold *lock, int holder, struct place taken);
