@@ -66,7 +66,7 @@ void cl_context_died(struct object *context)
 {
     struct cl_context_data *data = context->as_context.adapter_data;
     context_died(context);
-    IF_DEEP((cl_release_spent_events(), cl_drop_pinned_pool(data->pinned_pool)));
+    IF_DEEP((cl_release_spent(), cl_drop_pinned_pool(data->pinned_pool)));
     for (cl_uint i = 0; i < data->device_count; i++)
         if (data->sub_devices[i])
             object_unpin(data->sub_devices[i]);

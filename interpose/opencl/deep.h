@@ -92,8 +92,8 @@ struct cl_launch *cl_before_launch(struct call *call, cl_command_queue queue, cl
 void cl_after_launch(struct cl_launch *launch, bool succeeded, cl_event **event);
 void cl_attach_launch(const struct cl_launch *launch, struct object *event, cl_command_type type);
 
-/* Releases our events of the launches that were seen to end in a callback. */
-void cl_release_spent_events(void);
+/* Releases our events and pinned memory of the launches that were seen to end in a callback. */
+void cl_release_spent(void);
 
 /* The program's event for such a launch is that of our last copy. These make it answer as the launch's own. */
 void cl_correct_event_info(const struct object *event, cl_event_info query, void *value);

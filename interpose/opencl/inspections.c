@@ -19,10 +19,15 @@ struct cl_launch {
     cl_event waits[];     /* those, and room for the last of the chain */
 };
 
-/* An event may hold the last reference to its queue, whose end can wait for the thread that is calling back. */
-static FORK_RESET struct spent {
+/* What is released once we are outside the driver's callbacks. An event or a pool may hold the last reference to its
+ * queue or context, whose end can wait for the thread that is calling back. */
+struct spent {
+    cl_event event;
+    struct cl_pinned_pool *pool;
+};
+static FORK_RESET struct spent_list {
     struct lock lock;
-    ARRAY(cl_event) events;
+    ARRAY(struct spent) items;
 } spent;
 
 /* What the program's event must answer in place of our copy. */
@@ -64,48 +69,44 @@ static void release_event(cl_event event)
     asking_end(asking);
 }
 
-static void spend_events(struct cl_launch *launch)
+static void spend(struct cl_launch *launch, bool events, bool pool)
 {
     lock_take(&spent.lock);
-    ARRAY_EACH (event, launch->chain)
-        *ARRAY_NEXT(spent.events) = *event;
+    while (events && launch->chain.count)
+        *ARRAY_NEXT(spent.items) = (struct spent){.event = launch->chain.at[--launch->chain.count]};
+    if (pool && launch->pool) {
+        *ARRAY_NEXT(spent.items) = (struct spent){.pool = launch->pool};
+        launch->pool = NULL;
+    }
     lock_drop(&spent.lock);
-    launch->chain.count = 0;
+    if (!driver_is_calling_back())
+        cl_release_spent();
 }
 
-void cl_release_spent_events(void)
+void cl_release_spent(void)
 {
-    if (!LOAD(spent.events.count))
+    if (!LOAD(spent.items.count))
         return;
     lock_take(&spent.lock);
-    struct spent taken = {.events = spent.events};
-    memset(&spent.events, 0, sizeof spent.events);
+    struct spent_list taken = {.items = spent.items};
+    memset(&spent.items, 0, sizeof spent.items);
     lock_drop(&spent.lock);
-    ARRAY_EACH (event, taken.events)
-        release_event(*event);
-    ARRAY_FREE(taken.events);
+    ARRAY_EACH (item, taken.items)
+        item->pool ? cl_drop_pinned_pool(item->pool) : release_event(item->event);
+    ARRAY_FREE(taken.items);
 }
 
 /* Copies may outlast a launch that was refused or cancelled, so their events are held until the driver's notice. */
 static void let_go(void *data, bool copies_are_back)
 {
     struct cl_launch *launch = data;
-    if (!launch->is_refused && !launch->inspection->is_cancelled)
-        spend_events(launch);
-    if (!driver_is_calling_back())
-        cl_release_spent_events();
-    if (copies_are_back) {
-        cl_drop_pinned_pool(launch->pool);
-        launch->pool = NULL;
-    }
+    spend(launch, !launch->is_refused && !launch->inspection->is_cancelled, copies_are_back);
 }
 
 static void end(void *data)
 {
     struct cl_launch *launch = data;
-    spend_events(launch);
-    if (launch->pool)
-        cl_drop_pinned_pool(launch->pool);
+    spend(launch, true, true);
     ARRAY_FREE(launch->chain);
     arena_free(launch, launch_bytes(launch->wait_count));
 }
@@ -213,7 +214,7 @@ struct cl_launch *cl_before_launch(struct call *call, cl_command_queue queue, cl
                                    const cl_event **waits, cl_event **event)
 {
     cl_uint count = *wait_count;
-    cl_release_spent_events();
+    cl_release_spent();
     if (!call->command || ((count || *waits) && !array_is_readable(*waits, count, sizeof **waits)))
         return NULL;
     struct inspection *inspection = on_inspect(call, &inspector, cl_data_of(call->anchor)->device_count == 1);
