@@ -256,8 +256,8 @@ def test_a_saved_run_gives_the_same_report(tmp_path):
 HAZARDS = PROGRAMS / "hazards.py"
 
 
-def hazard(version, scenario, *options):
-    result = sanitize([python(version), HAZARDS, scenario], "--exitcode", "0", *options, env=ENV)
+def hazard(version, scenario, *options, arguments=()):
+    result = sanitize([python(version), HAZARDS, scenario, *arguments], "--exitcode", "0", *options, env=ENV)
     assert result.status == 0, result.stderr
     return result
 
@@ -279,9 +279,14 @@ def test_a_destructor_has_its_line_during_finalization(version):
 
 
 @on_each_version
-@pytest.mark.parametrize("scenario", ["daemon_threads", "fork"])
-def test_threads_may_call_and_free_code_while_python_ends_or_forks(version, scenario):
-    hazard(version, scenario, "--leaks", "off").assert_clean()
+def test_threads_may_call_and_free_code_while_python_forks(version):
+    hazard(version, "fork", "--leaks", "off").assert_clean()
+
+
+@on_each_version
+def test_daemon_threads_may_call_while_python_ends(version, tmp_path):
+    library = compile_program(PROGRAMS / "endless.c", tmp_path, "-shared", "-fPIC")
+    hazard(version, "daemon_threads", "--leaks", "off", arguments=[library]).assert_clean()
 
 
 @on_each_version

@@ -1,9 +1,10 @@
-"""Calls OpenCL when Python is in no state to be read. usage: hazards.py SCENARIO"""
+"""Calls OpenCL when Python is in no state to be read. usage: hazards.py SCENARIO [ARGUMENT]"""
 
 import ctypes
 import os
 import sys
 import threading
+import time
 
 from binding import cl, context, create, libc, release, released_event
 
@@ -12,20 +13,6 @@ def no_python_state():
     thread = ctypes.c_ulong()
     libc.pthread_create(ctypes.byref(thread), None, cl.clReleaseEvent, released_event())
     libc.pthread_join(thread, None)
-
-
-def churn(started):
-    """Keeps making calls from code that it then frees."""
-    while True:
-        exec("release(create(context, None))")
-        started.set()
-
-
-def start_churning():
-    for _ in range(3):
-        started = threading.Event()
-        threading.Thread(target=churn, args=[started], daemon=True).start()
-        started.wait()
 
 
 class ReleasesLate:
@@ -41,22 +28,40 @@ def finalization():
     threading.Thread(target=libc.pause, daemon=True).start()
 
 
-def daemon_threads():
-    start_churning()
+def daemon_threads(library):
+    for _ in range(3):
+        has_called = ctypes.c_int()
+        arguments = create, release, context, ctypes.byref(has_called)
+        threading.Thread(target=ctypes.CDLL(library).call_for_ever, args=arguments, daemon=True).start()
+        while not has_called:
+            time.sleep(0.001)
 
 
 def after_finalization():
     libc["__cxa_atexit"](cl.clReleaseEvent, released_event(), None)
 
 
+def churn(started, stop):
+    """Keeps making calls from code that it then frees."""
+    while not stop.is_set():
+        exec("release(create(context, None))")
+        started.release()
+
+
 def fork():
     """The driver's locks may be held at the fork, so a child takes its stacks by waiting for a thread."""
-    start_churning()
+    started, stop = threading.Semaphore(0), threading.Event()
+    for _ in range(3):
+        threading.Thread(target=churn, args=[started, stop]).start()
+    started.acquire()
+    statuses = set()
     for _ in range(10):
         if not (child := os.fork()):
             exec("thread = threading.Thread(target=libc.usleep, args=[999]); thread.start(); thread.join()")
             os._exit(0)
-        assert os.waitpid(child, 0)[1] == 0
+        statuses.add(os.waitpid(child, 0)[1])
+    stop.set()
+    assert statuses == {0}
 
 
 def fork_and_leak():
@@ -99,4 +104,4 @@ def odd_names():
         type(leak)(leak.__code__.replace(co_name=name, co_filename=f"/missing/{name}.py"), globals())()
 
 
-globals()[sys.argv[1]]()
+globals()[sys.argv[1]](*sys.argv[2:])
