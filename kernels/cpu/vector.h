@@ -83,11 +83,11 @@ INLINE vec with_sign_of(vec positive, vec x)
 /* For folding a vector in log(LANES) dependent operations instead of LANES. */
 INLINE vec with_partner(vec x, int distance)
 {
-    vec swapped = x;
+    float swapped[LANES]; /* GCC 14 takes a vector that is filled lane by lane for uninitialized */
     UNROLLED
     for (int lane = 0; lane < LANES; lane++)
         swapped[lane] = x[lane ^ distance];
-    return swapped;
+    return load(swapped);
 }
 
 INLINE float sum_of_lanes(vec x)
