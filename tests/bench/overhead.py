@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -151,8 +152,11 @@ def peers() -> None:
         "TSan": ["setarch", "-R", built("callcost", "-fsanitize=thread")],
         "Helgrind": ["valgrind", "-q", "--tool=helgrind", plain],
         "heaptrack": ["heaptrack", "-o", f"{FOLDER.name}/heap", plain],
-        "Oclgrind": ["oclgrind", plain],
     }
+    if shutil.which("oclgrind"):
+        tools["Oclgrind"] = ["oclgrind", plain]
+    else:
+        print("Oclgrind is not installed, so it is left out.")
     print(f"{'over native':<12}" + "".join(f"{tool:>10}" for tool in tools))
     for work, (count, _) in CALLS.items():
         words = [work, str(count // 20)]
