@@ -164,6 +164,7 @@ CORRECT_FEATURES = {
     "threads_share_a_gated_queue": (),
     "threads_append_under_a_lock": (),
     "threads_append_in_turn": ("after another thread did, and holds no lock",),
+    "semaphore_serves_two_contexts": (TELLS, UNSEEN_WAIT, "in a second context"),
     "event_is_for_the_device_only": ("whether it makes their writes visible",),
     "event_ends_before_its_last_signal": ("barriers, signals or resets",),
     "metric_query_signals_an_event": (),

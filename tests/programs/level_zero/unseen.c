@@ -350,6 +350,19 @@ SCENARIO(threads_append_in_turn)
     CK(NEWER(zeDeviceSynchronize, e.dev));
 }
 
+SCENARIO(semaphore_serves_two_contexts)
+{
+    void *semaphore = own_semaphore();
+    ze_context_handle_t other = own_context();
+    list_t list;
+    CK(zeCommandListCreateImmediate(other, e.dev, &async_queue, &list));
+    CK(append_wait(semaphore));
+    CK(NEWER(zeCommandListAppendSignalExternalSemaphoreExt, list, 1, &semaphore, answer, NULL, 0, NULL));
+    CK(NEWER(zeDeviceSynchronize, e.dev));
+    CK(NEWER(zeDeviceReleaseExternalSemaphoreExt, semaphore));
+    CK(zeCommandListDestroy(list) | zeContextDestroy(other));
+}
+
 SCENARIO(event_is_for_the_device_only)
 {
     event_t event;
