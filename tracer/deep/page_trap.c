@@ -20,19 +20,7 @@ struct action {
 static struct action previous;
 static void (*on_caught)(const struct fault *);
 
-/* Its unwind rules lead to the interrupted frame. */
-__attribute__((visibility("hidden"))) void return_from_trap(void);
-__asm__(".text\n"
-        ".cfi_startproc simple\n"
-        ".cfi_signal_frame\n"
-        ".cfi_escape 0x0f, 4, 0x77, 0xa0, 0x01, 0x06\n" /* the frame is at *(rsp + 160) */
-        ".cfi_escape 0x10, 7, 3, 0x77, 0xa0, 0x01\n"    /* rsp */
-        ".cfi_escape 0x10, 6, 3, 0x77, 0xf8, 0x00\n"    /* rbp is at rsp + 120 */
-        ".cfi_escape 0x10, 16, 3, 0x77, 0xa8, 0x01\n"   /* rip is at rsp + 168 */
-        "nop\n"
-        "return_from_trap: movq $15, %rax\n" /* rt_sigreturn */
-        "syscall\n"
-        ".cfi_endproc\n");
+__attribute__((visibility("hidden"))) void return_from_trap(void); /* see tracer/os/arch/ */
 
 static void handle(int number, siginfo_t *info, void *context)
 {
