@@ -46,7 +46,10 @@ static void note_hidden_copy(const void *caller)
 
 EXPORTED char *getenv(const char *name)
 {
-    char *value = (LOAD(next_getenv) ? next_getenv : early_getenv)(name);
+    char *(*real)(const char *) = LOAD(next_getenv) ? next_getenv : early_getenv;
+    if (likely(*name != 'D' && *name != 'O')) /* PoCL asks at each launch */
+        return real(name);
+    char *value = real(name);
     /* Newer versions ask for the second only if the first is not set. */
     if (after(name, "DNNL_PRIMITIVE_CACHE_CAPACITY") || (value && after(name, "ONEDNN_PRIMITIVE_CACHE_CAPACITY")))
         note_hidden_copy(CALLER);

@@ -164,10 +164,8 @@ EXPORTED int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock, co
 
 EXPORTED int pthread_mutex_init(pthread_mutex_t *mutex, const pthread_mutexattr_t *attributes)
 {
-    int error = NEXT(pthread_mutex_init)(mutex, attributes);
-    if (!error)
-        on_lock_create(mutex);
-    return error;
+    on_lock_create(mutex);
+    return NEXT(pthread_mutex_init)(mutex, attributes);
 }
 
 __attribute__((noinline)) int mutex_destroy(pthread_mutex_t *mutex, struct called called)
