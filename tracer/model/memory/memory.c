@@ -69,6 +69,8 @@ void memory_died(struct object *object)
     struct padding *padding = object->as_memory.padding;
     if (unlikely(padding))
         padding->object_died(padding, object);
+    if (object->as_memory.storage && object->parent == object->context)
+        storage_abandon(object->as_memory.storage);
     storage_drop(object->as_memory.storage);
     arena_free(object->as_memory.layout, sizeof *object->as_memory.layout);
     object->as_memory.storage = NULL;

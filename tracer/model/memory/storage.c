@@ -79,6 +79,21 @@ void storage_drop(struct storage *storage)
     arena_free(storage, sizeof *storage);
 }
 
+void storage_abandon(struct storage *storage)
+{
+    if (LOAD(storage->holders) == 1 || storage->is_on_host || storage->allocation || process.options.deep)
+        return;
+    struct domain *domain = storage->domain;
+    domain_lock(domain);
+    uint32_t holders = 1;
+    ACCESSES_EACH (access, storage->accesses, ALL_BYTES, PENDING_READERS)
+        holders += access->list != EXPECTED_WRITERS;
+    if (holders == LOAD(storage->holders))
+        for (struct access *access; (access = accesses_next(storage->accesses, ALL_BYTES, PENDING_READERS, NULL));)
+            command_drop_access(access);
+    domain_unlock(domain);
+}
+
 void storage_share(struct storage *storage)
 {
     if (!storage || LOAD(storage->accesses) == &address_space.accesses)

@@ -42,6 +42,9 @@ static inline struct storage *storage_hold(struct storage *storage)
     return storage;
 }
 
+/* For a buffer that has died, with no lock. Nothing can race with its pending accesses, unless more than they hold it. */
+void storage_abandon(struct storage *storage);
+
 /* For an allocation that another context is to use, as plain memory. Takes the lock. */
 void storage_share(struct storage *storage);
 

@@ -84,6 +84,14 @@ static bool needed_until_complete(const struct command *command)
     return command->accesses.first || command->is_observed || command->waits_for_unknown;
 }
 
+void command_drop_access(struct access *access)
+{
+    struct command *command = access->command;
+    end_access(access);
+    if (!needed_until_complete(command))
+        let_go_of_itself(command);
+}
+
 void command_drop_accesses(struct command *command)
 {
     while (command->accesses.first)
@@ -185,12 +193,8 @@ static void unblocked(struct node *node)
         command_drop_accesses(command);
     LIST_EACH (struct access, access, command->accesses, in_command) {
         struct access *redundant = access_make_pending(access);
-        if (!redundant)
-            continue;
-        struct command *earlier = redundant->command;
-        end_access(redundant);
-        if (!needed_until_complete(earlier))
-            let_go_of_itself(earlier);
+        if (redundant)
+            command_drop_access(redundant);
     }
 }
 

@@ -105,6 +105,9 @@ struct command *command_enter_probe_like(const struct command *command);
 /* For a command that will not run after all. */
 void command_drop_accesses(struct command *command);
 
+/* For a pending access that no later check needs. Its command may be freed. */
+void command_drop_access(struct access *access);
+
 static inline void command_drop(struct command *command)
 {
     order_drop(&command->domain->order, &command->node);
