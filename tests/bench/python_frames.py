@@ -12,10 +12,15 @@ PYOPENCLS = {"Debian's": "/usr/bin/python3", "PyPI's": sys.executable}
 
 
 def launches() -> None:
-    print("a pyopencl launch from 20 Python frames deep")
-    print_ratio_heading("pyopencl", "ns")
-    for name, python in PYOPENCLS.items():
-        print_ratio(name, nanoseconds, [python, WORK, "launches", "10000"], 1.10, 4 * ROUNDS)
+    for driver, where, measure in (
+        ("pthread", "the driver's threads", nanoseconds),
+        ("basic", "the calling thread, in CPU time", lambda words: numbers(words)[1]),
+    ):
+        print(f"a pyopencl launch from 20 Python frames deep, with kernels on {where}")
+        print_ratio_heading("pyopencl", "ns")
+        for name, python in PYOPENCLS.items():
+            command = ["env", f"POCL_DEVICES={driver}", python, WORK, "launches", "20000"]
+            print_ratio(name, measure, command, 1.10, 4 * ROUNDS)
 
 
 def memory() -> None:

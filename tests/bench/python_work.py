@@ -47,10 +47,11 @@ def descend(levels, work, count):
 
 def main(work, count):
     descend(DEPTH - 3, work, 128)  # warm up: kernel compilation
-    start = time.perf_counter_ns()
+    cpu_start, start = time.process_time_ns(), time.perf_counter_ns()
     descend(DEPTH - 3, work, count)
-    taken = time.perf_counter_ns() - start
+    taken, cpu_taken = time.perf_counter_ns() - start, time.process_time_ns() - cpu_start
     print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    print(f"{cpu_taken / count:.1f}")
     print(f"{taken / count:.1f}")
 
 
