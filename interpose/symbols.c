@@ -85,7 +85,7 @@ void *definition_in(const char *library, const char *name)
     void *handle = library && library[0] ? dlopen(library, RTLD_LAZY | RTLD_NOLOAD) : NULL;
     void *symbol = handle ? real_dlsym(handle, name) : NULL;
     if (handle)
-        real_dlclose(handle);
+        NEXT(dlclose)(handle);
     errors_put_back(saved);
     return module_is_ours((uintptr_t)symbol) ? NULL : symbol;
 }
@@ -111,14 +111,9 @@ __attribute__((constructor)) static void prepare_hooks(void)
         STORE(loader_error_distance, loader_error - (char *)&errno);
 }
 
-int real_dlclose(void *handle)
-{
-    return NEXT(dlclose)(handle);
-}
-
 EXPORTED int dlclose(void *handle)
 {
-    int result = real_dlclose(handle);
+    int result = NEXT(dlclose)(handle);
     unwind_forget_rules();
     on_library_closed();
     return result;

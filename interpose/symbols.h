@@ -6,7 +6,6 @@
 #include <dlfcn.h>
 
 void *real_dlsym(void *handle, const char *name);
-int real_dlclose(void *handle);
 
 struct next_definition {
     const char *name;

@@ -14,3 +14,5 @@ $(BUILD)/bin/xpusan: $(call objects,$(addprefix command/,$(REPORT_SOURCES)))
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(REPORT_LIBS) -o $@
 
 $(BUILD)/obj/command/report/embedded.o: packaging/known.supp docs/findings.md $(wildcard report/html/page.*s)
+
+$(BUILD)/tests/unit/options: $(call objects,command/report/option_text.c command/report/base/memory.c)

@@ -2,6 +2,7 @@
 
 #include "report/base/escape.h"
 #include "report/base/files.h"
+#include "report/option_text.h"
 #include "tracer/log/record.h"
 
 #include <errno.h>
@@ -42,16 +43,6 @@ const char *find_program(const char *name)
         if (!*folders)
             return NULL;
     }
-}
-
-const char *options_as_text(const struct options *options)
-{
-    size_t size = options_format(options, NULL, 0) + 1;
-    char *text = allocate(size);
-    options_format(options, text, size);
-    const char *lasting = intern(text);
-    free(text);
-    return lasting;
 }
 
 /* Ours comes first, so that it sees a free before a preloaded allocator does. */

@@ -11,9 +11,6 @@ const char *find_preload(void);
 /* The file that exec will start for this name, or NULL. */
 const char *find_program(const char *name);
 
-/* The options as XPUSAN_OPTIONS. */
-const char *options_as_text(const struct options *options);
-
 /* Sets the variables that the program and its children need. */
 bool prepare_environment(const struct options *options, const char *preload, const char *run_folder);
 

@@ -6,6 +6,7 @@
 #include "report/commands/program.h"
 #include "report/commands/questions.h"
 #include "report/commands/watch.h"
+#include "report/option_text.h"
 #include "report/outputs.h"
 #include "report/symbols/symbolizer.h"
 #include "tracer/options/preloadable.h"

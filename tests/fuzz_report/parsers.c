@@ -7,7 +7,7 @@
 #include "report/formats/saved.h"
 #include "report/formats/text.h"
 #include "report/log/log.h"
-#include "tracer/options/options.h"
+#include "report/option_text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -69,15 +69,13 @@ static void render(struct report *report)
 static void fuzz_options(const char *data, size_t size)
 {
     static struct options first, second;
-    static char written[2][1 << 18];
     char error[400], *text = strndup(data, size);
     options_set_defaults(&first);
     options_set_defaults(&second);
     if (options_parse(&first, text, error, sizeof error)) {
-        options_format(&first, written[0], sizeof written[0]);
-        require(options_parse(&second, written[0], error, sizeof error));
-        options_format(&second, written[1], sizeof written[1]);
-        require(strcmp(written[0], written[1]) == 0);
+        const char *written = options_as_text(&first);
+        require(options_parse(&second, written, error, sizeof error));
+        require(strcmp(written, options_as_text(&second)) == 0);
     }
     free(text);
 }

@@ -1,4 +1,4 @@
-#include "tracer/options/options.h"
+#include "report/option_text.h"
 #include "tests/unit/unit.h"
 
 #include <string.h>
@@ -65,10 +65,7 @@ START_TEST(formatted_options_parse_to_the_same)
     ck_assert(parse("deep=1 exitcode=0 leaks=repeated fail_on=warning disable=deadlock enable=api-error html=x"));
     ck_assert(option_set(&options, option_find("json", 4, "", error, sizeof error), path, error, sizeof error));
     ck_assert(options_anchor_paths(&options, "/top", error, sizeof error));
-    char text[512];
-    size_t length = options_format(&options, text, sizeof text);
-    ck_assert_uint_eq(length, strlen(text));
-    ck_assert_uint_eq(length, options_format(&options, NULL, 0));
+    const char *text = options_as_text(&options);
 
     ck_assert_msg(parse(text), "%s: %s", text, error);
     ck_assert(options.deep && options.exitcode == 0 && options.leaks == LEAKS_REPEATED);

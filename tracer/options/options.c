@@ -51,28 +51,19 @@ const struct option_row option_table[] = {
 
 enum { OPTION_COUNT = sizeof option_table / sizeof *option_table - 1 };
 
-static void *field(const struct options *options, const struct option_row *row)
+void *option_field(const struct options *options, const struct option_row *row)
 {
     return (char *)options + row->offset;
 }
 
-static int default_number(const struct option_row *row)
-{
-    if (row->offset == FIELD(exitcode))
-        return DEFAULT_EXITCODE;
-    return row->offset == FIELD(fail_on) ? SEVERITY_ERROR : 0;
-}
-
 void options_set_defaults(struct options *options)
 {
-    for (const struct option_row *row = option_table; row->name; row++) {
-        if (row->type == OPTION_SWITCH)
-            *(bool *)field(options, row) = false;
-        else if (row->type == OPTION_PATH)
-            *(char *)field(options, row) = '\0';
-        else if (row->type == OPTION_STATUS || row->type == OPTION_CHOICE)
-            *(int *)field(options, row) = default_number(row);
-    }
+    for (const struct option_row *row = option_table; row->name; row++)
+        if (row->type == OPTION_PATH) /* only its first byte, so that the rest takes no memory */
+            *(char *)option_field(options, row) = '\0';
+    memset(options, 0, FIELD(suppressions));
+    options->exitcode = DEFAULT_EXITCODE;
+    options->fail_on = SEVERITY_ERROR;
     options->enabled_kinds = default_kinds;
 }
 
@@ -160,7 +151,7 @@ static bool refuse(const struct option_row *row, const char *wanted, const char 
 bool option_set(struct options *options, const struct option_row *row, const char *value, char *error,
                 size_t error_size)
 {
-    void *target = field(options, row);
+    void *target = option_field(options, row);
     int number = 0;
     switch (row->type) {
     case OPTION_SWITCH:
@@ -247,87 +238,4 @@ bool options_parse(struct options *options, const char *text, char *error, size_
             return false;
     }
     return true;
-}
-
-bool options_anchor_paths(struct options *options, const char *folder, char *error, size_t error_size)
-{
-    size_t prefix = strlen(folder);
-    for (const struct option_row *row = option_table; row->name; row++) {
-        char *path = field(options, row);
-        if (row->type != OPTION_PATH || *path == '\0' || *path == '/')
-            continue;
-        if (prefix + 1 + strlen(path) >= PATH_MAX)
-            return refuse(row, "a path shorter than PATH_MAX", path, error, error_size);
-        memmove(path + prefix + 1, path, strlen(path) + 1);
-        memcpy(path, folder, prefix); /* NOLINT(bugprone-not-null-terminated-result): the old path follows */
-        path[prefix] = '/';
-    }
-    return true;
-}
-
-struct writer {
-    char *text;
-    size_t size, length;
-};
-
-static void put(struct writer *writer, const char *text, size_t limit)
-{
-    for (; *text && limit; text++, limit--, writer->length++)
-        if (writer->length + 1 < writer->size)
-            writer->text[writer->length] = *text;
-}
-
-static void put_option(struct writer *writer, const struct option_row *row, const char *value, size_t limit)
-{
-    put(writer, ":", writer->length > 0);
-    put(writer, row->name, SIZE_MAX);
-    put(writer, "=", 1);
-    put(writer, value, limit);
-}
-
-static void put_path(struct writer *writer, const struct option_row *row, const char *path)
-{
-    put_option(writer, row, "\"", 1);
-    for (; *path; path++)
-        put(writer, *path == '"' ? "\"'\"'\"" : path, *path == '"' ? SIZE_MAX : 1);
-    put(writer, "\"", 1);
-}
-
-static void put_number(struct writer *writer, const struct option_row *row, int number)
-{
-    char digits[16];
-    snprintf(digits, sizeof digits, "%d", number);
-    const char *value = row->type == OPTION_CHOICE ? row->argument : digits;
-    for (int skipped = 0; row->type == OPTION_CHOICE && skipped < number; skipped++)
-        value += strcspn(value, "|") + 1;
-    put_option(writer, row, value, strcspn(value, "|"));
-}
-
-static void put_kinds(struct writer *writer, const struct option_row *row, uint32_t kinds)
-{
-    for (int kind = 0; kind < KIND_COUNT; kind++)
-        if (kinds >> kind & 1)
-            put_option(writer, row, kind_name(kind), SIZE_MAX);
-}
-
-size_t options_format(const struct options *options, char *text, size_t size)
-{
-    struct writer writer = {text, size, 0};
-    for (const struct option_row *row = option_table; row->name; row++) {
-        const void *value = field(options, row);
-        if (row->type == OPTION_SWITCH && *(const bool *)value)
-            put_option(&writer, row, "1", 1);
-        else if (row->type == OPTION_PATH && *(const char *)value)
-            put_path(&writer, row, value);
-        else if (row->type == OPTION_DISABLE)
-            put_kinds(&writer, row, default_kinds & ~options->enabled_kinds);
-        else if (row->type == OPTION_ENABLE)
-            put_kinds(&writer, row, ~default_kinds & options->enabled_kinds);
-        else if ((row->type == OPTION_STATUS || row->type == OPTION_CHOICE) &&
-                 *(const int *)value != default_number(row))
-            put_number(&writer, row, *(const int *)value);
-    }
-    if (size > 0)
-        text[writer.length < size ? writer.length : size - 1] = '\0';
-    return writer.length;
 }

@@ -23,7 +23,7 @@ enum { EXIT_OWN_FAILURE = 125 };
 enum leak_mode { LEAKS_ALL, LEAKS_REPEATED, LEAKS_OFF };
 enum color_mode { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
 
-/* A path that was not given is empty. */
+/* The paths come last. One that was not given is empty. */
 struct options {
     bool deep;
     bool halt_on_error;
@@ -61,6 +61,7 @@ struct option_row {
 extern const struct option_row option_table[];
 
 void options_set_defaults(struct options *options);
+void *option_field(const struct options *options, const struct option_row *row);
 
 /* Applies text in the syntax of XPUSAN_OPTIONS. On failure, `error` names the cause. */
 bool options_parse(struct options *options, const char *text, char *error, size_t error_size);
@@ -74,11 +75,5 @@ const struct option_row *option_find(const char *name, size_t length, const char
 
 bool option_set(struct options *options, const struct option_row *row, const char *value, char *error,
                 size_t error_size);
-
-/* Puts `folder` in front of each relative path, so that the options mean the same after a chdir. */
-bool options_anchor_paths(struct options *options, const char *folder, char *error, size_t error_size);
-
-/* Writes what differs from the defaults, for options_parse. Returns the length that it needs, as snprintf does. */
-size_t options_format(const struct options *options, char *text, size_t size);
 
 #endif
