@@ -18,14 +18,14 @@ struct blob {
 /* What one program was compiled from. */
 struct unit {
     struct unit *next;
-    struct blob source, il, options;
+    struct blob source, binary, options; /* the second may be SPIR-V */
 };
 
 struct cl_code {
     struct code code;
     cl_device_id device;
     struct unit *units;
-    bool is_given; /* its one unit is SPIR-V that the program gave us, which no build changes */
+    bool is_given; /* its one unit is a binary that the program gave us, which no build changes */
 };
 
 static struct blob blob_new(size_t length)
@@ -104,6 +104,18 @@ static struct signature *read_signature(struct code *code, cl_kernel kernel)
     return signature;
 }
 
+/* For a kernel of our own, of which the driver tells nothing. Only a number takes a zero but not NULL. */
+static void try_parameters(cl_kernel kernel, struct signature *signature)
+{
+    const void *const zero = NULL;
+    for (cl_uint i = 0; i < signature->count; i++) {
+        bool is_number = DRIVER(clSetKernelArg)(kernel, i, sizeof zero, NULL) == CL_INVALID_ARG_VALUE &&
+                         DRIVER(clSetKernelArg)(kernel, i, sizeof zero, &zero) == CL_SUCCESS;
+        signature->parameters[i].use = is_number ? PARAMETER_VALUE : PARAMETER_POINTER;
+    }
+    STORE(signature->known, true);
+}
+
 static void read_all_signatures(struct code *code, cl_program program)
 {
     cl_uint count = 0;
@@ -111,7 +123,9 @@ static void read_all_signatures(struct code *code, cl_program program)
     cl_kernel *kernels = arena_alloc(count * sizeof *kernels);
     if (count && DRIVER(clCreateKernelsInProgram)(program, count, kernels, NULL) == CL_SUCCESS) {
         for (cl_uint i = 0; i < count; i++) {
-            read_signature(code, kernels[i]);
+            struct signature *signature = read_signature(code, kernels[i]);
+            if (signature && !signature_is_known(signature))
+                try_parameters(kernels[i], signature);
             DRIVER(clReleaseKernel)(kernels[i]);
         }
     }
@@ -133,6 +147,17 @@ static cl_program build_unit(const struct cl_code *code, struct unit *unit, cl_c
         return program;
     DRIVER(clReleaseProgram)(program);
     return NULL;
+}
+
+static cl_program build_binary(const struct cl_code *code, cl_context context)
+{
+    const struct blob *binary = &code->units->binary;
+    const unsigned char *bytes = (unsigned char *)binary->bytes;
+    cl_program program =
+        DRIVER(clCreateProgramWithBinary)(context, 1, &code->device, &binary->length, &bytes, NULL, NULL);
+    if (program)
+        DRIVER(clBuildProgram)(program, 1, &code->device, NULL, NULL, NULL);
+    return program;
 }
 
 static cl_program build_linked(const struct cl_code *code, cl_context context)
@@ -161,8 +186,9 @@ static void build_again(void *argument)
 {
     const struct second_build *build = argument;
     struct cl_code *code = build->code;
-    cl_program program =
-        code->units->next ? build_linked(code, build->context) : build_unit(code, code->units, build->context, false);
+    cl_program program = code->is_given      ? build_binary(code, build->context)
+                         : code->units->next ? build_linked(code, build->context)
+                                             : build_unit(code, code->units, build->context, false);
     if (program) {
         read_all_signatures(&code->code, program);
         DRIVER(clReleaseProgram)(program);
@@ -173,8 +199,9 @@ static void describe(struct code *base, const void *context)
 {
     struct cl_code *code = CONTAINER_OF(base, struct cl_code, code);
     for (const struct unit *unit = code->units; unit; unit = unit->next)
-        spirv_describe(base, unit->il.bytes, unit->il.length);
-    if (!code->units || LOAD(process.is_exiting)) /* PoCL still launches then, but its compiler is gone */
+        spirv_describe(base, unit->binary.bytes, unit->binary.length);
+    if (!code->units || !code->device ||
+        LOAD(process.is_exiting)) /* PoCL still launches then, but its compiler is gone */
         return;
     struct asking asking = asking_begin();
     run_on_roomy_stack(build_again, &(struct second_build){code, (cl_context)context});
@@ -187,7 +214,7 @@ static void destroy(struct code *base)
     for (struct unit *unit; (unit = code->units);) {
         code->units = unit->next;
         blob_free(unit->source);
-        blob_free(unit->il);
+        blob_free(unit->binary);
         blob_free(unit->options);
         arena_free(unit, sizeof *unit);
     }
@@ -257,19 +284,22 @@ void cl_code_link(struct call *call, struct object *program, const cl_program *i
     for (cl_uint i = 0; i < count; i++) {
         struct object *input = live_object(call, &cl_programs, inputs[i]);
         for (const struct unit *unit = input ? code_of(input)->units : NULL; unit; unit = unit->next)
-            add_unit(code, (struct unit){NULL, blob_copy(unit->source), blob_copy(unit->il), blob_copy(unit->options)});
+            add_unit(code,
+                     (struct unit){NULL, blob_copy(unit->source), blob_copy(unit->binary), blob_copy(unit->options)});
     }
     asking_end(asking);
     code_drop(__atomic_exchange_n(&program->as_program, &code->code, __ATOMIC_ACQ_REL));
 }
 
-void cl_code_give(struct object *program, const void *bytes, size_t length)
+void cl_code_give(struct object *program, cl_device_id device, const void *bytes, size_t length)
 {
-    if (!program || !spirv_is_module(bytes, length))
+    bool is_spirv = spirv_is_module(bytes, length);
+    if (!program || !(is_spirv || device))
         return;
     struct cl_code *code = arena_alloc(sizeof *code);
     *code = (struct cl_code){.code = {.describe = describe, .destroy = destroy, .references = 1}, .is_given = true};
-    add_unit(code, (struct unit){.il = blob_copy((struct blob){(char *)bytes, length, length})});
+    code->device = is_spirv ? NULL : device;
+    add_unit(code, (struct unit){.binary = blob_copy((struct blob){(char *)bytes, length, length})});
     spirv_describe(&code->code, bytes, length); /* before the driver is asked, which takes a lost const for none */
     program->as_program = &code->code;
 }

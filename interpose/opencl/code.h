@@ -10,8 +10,8 @@ struct signature *cl_signature_of(cl_kernel kernel, struct object *program);
 /* A linked program has no source of its own, so it remembers that of its inputs. */
 void cl_code_link(struct call *call, struct object *program, const cl_program *inputs, cl_uint count);
 
-/* A new program is made from these bytes, which matters if they are SPIR-V. Drivers need not give them back. */
-void cl_code_give(struct object *program, const void *bytes, size_t length);
+/* A new program is made from these bytes, which drivers need not give back. `device` is NULL for IL. */
+void cl_code_give(struct object *program, cl_device_id device, const void *bytes, size_t length);
 
 /* The program is being built again. */
 void cl_code_forget(struct object *program);

@@ -41,8 +41,8 @@ static void end_link(struct call *call, struct callback *callback, cl_program ha
 }
 
 #define CREATES_PROGRAM SUBJECT(cl_contexts, context), CREATES(cl_programs)
-#define CREATES_FROM(bytes, length) \
-    CREATES_PROGRAM, ON_SUCCESS(cl_code_give(OBJECT(cl_programs, result), bytes, length))
+#define CREATES_FROM(device, bytes, length) \
+    CREATES_PROGRAM, ON_SUCCESS(cl_code_give(OBJECT(cl_programs, result), device, bytes, length))
 #define BUILDS_WITH(kind)                                                                                        \
     USES_EACH(cl_devices, device_list, num_devices), BEFORE_CALL(pfn_notify ? (void)0 : check_may_block(&call)), \
         CALLS_BACK(kind, pfn_notify, user_data, scratch.subject), BEFORE_CALL(callback_hold(scratch.callback))
@@ -62,12 +62,12 @@ CL_MAKE(EXPORT, cl_program, clCreateProgramWithSource,
 CL_MAKE(EXPORT, cl_program, clCreateProgramWithBinary,
         ((cl_context) context, FOR_DEVICES, (const size_t *) lengths, (const unsigned char **) binaries,
          (cl_int *) binary_status, (cl_int *) errcode_ret),
-        USES_EACH(cl_devices, device_list, num_devices), CREATES_FROM(binaries[0], lengths[0]))
+        USES_EACH(cl_devices, device_list, num_devices), CREATES_FROM(device_list[0], binaries[0], lengths[0]))
 CL_MAKE(EXPORT, cl_program, clCreateProgramWithBuiltInKernels,
         ((cl_context) context, FOR_DEVICES, (const char *) kernel_names, (cl_int *) errcode_ret),
         USES_EACH(cl_devices, device_list, num_devices), CREATES_PROGRAM)
-CL_MAKE(EXPORT, cl_program, clCreateProgramWithIL, IL_PARAMETERS, CREATES_FROM(il, length))
-CL_MAKE(BY_ADDRESS, cl_program, clCreateProgramWithILKHR, IL_PARAMETERS, CREATES_FROM(il, length))
+CL_MAKE(EXPORT, cl_program, clCreateProgramWithIL, IL_PARAMETERS, CREATES_FROM(NULL, il, length))
+CL_MAKE(BY_ADDRESS, cl_program, clCreateProgramWithILKHR, IL_PARAMETERS, CREATES_FROM(NULL, il, length))
 CL_RETAIN(clRetainProgram, cl_program, program, cl_programs)
 CL_RELEASE(clReleaseProgram, cl_program, program, cl_programs)
 
