@@ -8,7 +8,9 @@ from support import ROOT, compile_program, names_line, sanitize
 
 SOURCES = {
     scenario: source
-    for source in (ROOT / f"tests/programs/opencl/{name}.c" for name in ("completion", "host_memory"))
+    for source in (
+        ROOT / f"tests/programs/opencl/{name}.c" for name in ("completion", "host_memory", "threads", "giving_up")
+    )
     for scenario in re.findall(r"^SCENARIO\((\w+)\)", source.read_text(), re.MULTILINE)
 }
 FLAGS = [scenario for scenario in SOURCES if scenario.startswith("flag_")]
@@ -23,8 +25,11 @@ SCENARIOS_OF = {
     "queue-race": """
         flag_for_own_input tag_is_written upload_from_mapping_to_come two_buffers_over_one_array migration_discards
         image_and_sub_buffer_over_array callback_bridges_contexts mapped_svm_feeds_other_context
-        unmap_wrapped_array_under_download""",
-    "host-race": "double_buffering mapped_svm_as_source host_writes_beside_source source_changes_after_native_kernels",
+        unmap_wrapped_array_under_download race_after_lost_order race_beside_context_with_lost_order
+        race_beside_crowded_buffer""",
+    "host-race": """
+        double_buffering mapped_svm_as_source host_writes_beside_source source_changes_after_native_kernels
+        other_context_copies_destination""",
     "map-misuse": "tag_is_mapped maps_behind_one_gate",
     "use-after-release": "tag_is_released tag_was_released tag_has_lost_its_array wrap_reused_heap_address",
     "cross-context": "tag_is_foreign",
@@ -47,10 +52,10 @@ def test_the_fault_is_an_error_at_its_line(command, scenario):
 
 @pytest.mark.parametrize("scenario", [scenario for scenario in SOURCES if scenario not in FLAGS])
 @pytest.mark.parametrize("options", DEPTHS)
-def test_the_correct_program_is_checked_and_silent(command, scenario, options):
+def test_the_correct_program_is_silent_and_a_note_says_what_went_unchecked(command, scenario, options):
     fixed = sanitize(command(scenario, "fixed"), *options)
     fixed.assert_clean()
-    assert options or not fixed.report["unchecked"], fixed.stderr
+    assert options or bool(fixed.report["unchecked"]) == (SOURCES[scenario].stem == "giving_up"), fixed.stderr
 
 
 @pytest.mark.parametrize("scenario", FLAGS)
@@ -58,3 +63,9 @@ def test_the_correct_program_is_checked_and_silent(command, scenario, options):
 def test_a_flag_in_shared_memory_leaves_a_warning(command, scenario, options):
     fixed = sanitize(command(scenario, "fixed"), *options)
     assert (fixed.status, fixed.kinds) == (0, [(FAULTS[scenario], "warning")]), fixed.stderr
+
+
+@pytest.mark.parametrize("scenario", [TAGS[0], *(pytest.param(tag, marks=pytest.mark.full) for tag in TAGS[1:])])
+def test_a_kernel_from_a_binary_tells_a_number_from_a_handle(command, scenario):
+    sanitize(command(scenario, "fixed"), env={"FROM_BINARY": 1}).assert_clean()
+    sanitize(command(scenario, "bug"), env={"FROM_BINARY": 1}).only(FAULTS[scenario])

@@ -120,6 +120,7 @@ static cl_mem base_of(const cl_image_desc *description)
 
 #define CREATES_BUFFER(properties)                                                                                  \
     SUBJECT(cl_contexts, context), BEFORE_CALL(IF_DEEP(cl_refuse_buffer_over_guard(&call, flags, size, host_ptr))), \
+        BEFORE_CALL(on_copy_by_call(&call, flags &CL_MEM_COPY_HOST_PTR ? host_ptr : NULL, size, "host_ptr")),       \
         ON_SUCCESS(create_buffer(&call, &result, scratch.subject, properties, flags, size, host_ptr))
 #define CREATES_IMAGE(base, is_blank)                                                                \
     SUBJECT(cl_contexts, context), BEFORE_CALL(on_use(&call, &cl_mems, base, "image_desc->buffer")), \

@@ -28,6 +28,10 @@ const struct rule command_rules[] = {
      .help = "leave the memory alone until a wait has covered the transfer, or make the transfer blocking.{@flag}",
      .headings = {{"noticed", "the change was noticed"}}},
 
+    {"destination-copied", "function parameter command",
+     "{function}: {parameter} is copied while {command} still writes it, which the program has not seen complete",
+     .help = "wait for the transfer first, or make it blocking.{@flag}"},
+
     {"memory-in-use", "function memory use",
      "{function}: {memory} is still in use as {use}, which the program has not seen complete",
      .help = "wait for the command first: a pending command does not keep this alive.{@flag}"},

@@ -235,6 +235,7 @@ void on_unseen_writes(struct object *memory);
 /* After a successful map, whose command has at most one access. `bytes` is the extent of the host's view. */
 void on_mapped(struct call *call, struct object *memory, const void *pointer, uint64_t bytes);
 void on_unmap(struct call *call, struct object *memory, const void *pointer);
+void on_copy_by_call(struct call *call, const void *host, uint64_t bytes, const char *parameter); /* with no command */
 void on_release_memory(struct call *call, struct object *memory); /* before on_release */
 
 /* host_memory.c, for a command that is about to be forwarded. The last two are called under the domain's lock. */

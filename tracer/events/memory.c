@@ -11,6 +11,15 @@ void on_wrap(struct call *call, struct object *memory, const void *host, uint64_
     destinations_give_up((struct run){(uintptr_t)host, capped_sum((uintptr_t)host, bytes)});
 }
 
+void on_copy_by_call(struct call *call, const void *host, uint64_t bytes, const char *parameter)
+{
+    const struct run run = {(uintptr_t)host, capped_sum((uintptr_t)host, bytes)};
+    if (!host || !addresses_may_be_known(run))
+        return;
+    destinations_give_up(run);
+    check_copy_by_call(call, run, parameter);
+}
+
 struct access *on_access(struct call *call, struct object *memory, struct region region, enum access_mode mode,
                          const char *parameter)
 {
@@ -209,6 +218,8 @@ void on_release_memory(struct call *call, struct object *memory)
         return;
     RANGE_EACH(const struct mapping, mapping, storage->mappings, ALL_BYTES, in_storage)
     {
+        if (!mapping->is_active)
+            continue;
         destinations_give_up(range_run(&mapping->view));
         check_host_free(call, range_run(&mapping->view), true);
     }

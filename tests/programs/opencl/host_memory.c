@@ -458,3 +458,16 @@ SCENARIO(source_changes_after_native_kernels)
     finish_and_end();
     env_close(&other);
 }
+
+SCENARIO(other_context_copies_destination)
+{
+    env other = env_open();
+    begin();
+    DOWNLOAD(e.q, host, buffer, NULL, NULL);
+    bug ? let_run(e.q) : CK(clFinish(e.q));
+    cl_mem copy =
+        clCreateBuffer(other.ctx, CL_MEM_COPY_HOST_PTR, BYTES, host, &err); /* other_context_copies_destination */
+    finish_and_end();
+    CK(clReleaseMemObject(copy));
+    env_close(&other);
+}

@@ -17,6 +17,7 @@ void check_host_free(struct call *call, struct run run, bool may_stay);
 /* sources.c. The first two are called under the domain's lock. */
 void check_source_unchanged(const struct access *access);
 void check_sources_before_write(const struct access *writer); /* whose change would hide the host's */
+void check_copy_by_call(struct call *call, struct run run, const char *parameter);
 void take_source_checksums(struct command *command);
 bool host_checksum(const struct region *region, uint64_t *sum); /* false if it cannot be read */
 

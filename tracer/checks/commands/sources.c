@@ -1,4 +1,5 @@
-/* Memory belongs to a command until the program has seen that complete: the host may not change a source. */
+/* Memory belongs to a command until the program has seen that complete: the host may not change a source, nor
+ * have a destination copied. */
 #include "tracer/checks/commands/checks.h"
 #include "tracer/checks/describe.h"
 #include "tracer/limits.h"
@@ -148,5 +149,34 @@ void check_source_unchanged(const struct access *access)
                  FACT("address", (void *)region->begin), FACT("may_be_over", may_be_over));
     finding_add_command(finding, "enqueued", origin);
     finding_part(finding, "noticed", place_of_stack(stack_capture(NULL)), thread_self()->number);
+    finding_end(finding);
+}
+
+static bool is_download_into(const struct access *access, const struct region *region)
+{
+    return access->storage->is_plain && access->touch.mode == ACCESS_WRITES && !access->fills_view &&
+           domain_is_followed(access->storage->domain) &&
+           region_overlap(&access->touch.region, region, &(struct run){0});
+}
+
+void check_copy_by_call(struct call *call, struct run run, const char *parameter)
+{
+    const struct region region = region_linear(run.begin, run.end - run.begin);
+    struct side download = {0};
+    lock_take(&address_space.lock);
+    ACCESSES_EACH(access, &address_space.accesses, run, EXPECTED_WRITERS)
+    {
+        if (is_download_into(access, &region) && (!download.origin.api || download.may_be_over))
+            download = access_side(access);
+    }
+    lock_drop(&address_space.lock);
+    enum severity severity = download.may_be_over ? SEVERITY_WARNING : SEVERITY_ERROR;
+    struct finding *finding =
+        download.origin.api ? finding_at_call(call, KIND_HOST_RACE, severity, download.origin.place, "read") : NULL;
+    if (!finding)
+        return;
+    finding_rule(finding, "destination-copied", FACT("parameter", parameter), FACT("command", download.origin.function),
+                 FACT("may_be_over", download.may_be_over));
+    finding_add_command(finding, "enqueued", &download.origin);
     finding_end(finding);
 }
