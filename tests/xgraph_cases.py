@@ -151,6 +151,7 @@ def residual_network(m):
     pointwise_in_groups=((2, 12, 5, 9), (40, 6, 1, 1), {"group": 2}),
     pointwise_with_padding=((1, 12, 5, 9), (7, 12, 1, 1), {"pads": [0, 1, 0, 0]}),
     dilated=((1, 4, 12, 13), (5, 4, 3, 2), {"dilations": [2, 3], "pads": [2] * 4}),
+    dilated_beyond_the_image=((1, 9, 7, 8), (70, 9, 3, 3), {"dilations": [5, 9], "pads": [5, 9] * 2}),
     one_axis=((2, 5, 40), (7, 5, 9), {"auto_pad": "SAME_LOWER", "strides": [3]}),
     three_axes=((1, 3, 5, 6, 7), (4, 3, 2, 3, 2), {"pads": [1, 0, 1, 0, 1, 1]}),
     many_taps=((1, 2, 12, 12), (3, 2, 7, 7), {"pads": [3] * 4}),
@@ -219,6 +220,13 @@ def squeeze_and_excitation(m, side):
     y = m.Mul(y, m.HardSigmoid(y, alpha=1 / 6))
     factors = m.Conv(m.Relu(m.Conv(m.GlobalAveragePool(y), m.weight(4, 36, 1, 1) / 6)), m.weight(36, 4, 1, 1))
     return m.Add(m.Conv(m.Mul(m.HardSigmoid(factors), y), m.weight(8, 36, 1, 1)), x)
+
+
+@case("Conv Conv+Bias+Residual+Relu", pointwise=(1, 5), small=(3, 5), by_winograd=(3, 18))
+def convolution_of_joined_images(m, size, side):
+    joined = m.Concat(image(m, 1, 45, side, side), image(m, 1, 32, side, side), axis=1)
+    y = m.Relu(m.Conv(joined, m.weight(33, 77, size, size), m.weight(33), pads=[size // 2] * 4))
+    return m.Transpose(y, perm=[0, 2, 3, 1])
 
 
 @case("GroupNorm+Silu", small=(2, 12, 5, 3), in_bands=(2, 36, 30, 31))

@@ -20,7 +20,7 @@ struct bounds {
 /* out = scale * A x B + bias + residual, for up to TILE_ROWS rows and one panel of B.
  * A row of A comes in `taps` pieces of `depth` elements, so that a convolution can point at its input in place. */
 struct tile {
-    const float *const *a; /* [taps][TILE_ROWS] */
+    const float *const *a; /* [taps][TILE_ROWS]; a tap whose first piece is NULL is left out */
     const float *b;        /* [taps * depth][panel_width of `columns`] */
     int64_t taps, depth;
     int rows, columns;

@@ -29,6 +29,10 @@ INLINE void accumulate(const struct tile *tile, tile_sums sums, int rows, int ve
         const float *a[TILE_ROWS];
         UNROLL (row, rows)
             a[row] = tile->a[tap * TILE_ROWS + row];
+        if (!a[0]) {
+            b += tile->depth * vectors * LANES;
+            continue;
+        }
         int64_t k = 0;
         for (int64_t whole = tile->depth & -TILE_UNROLL; k < whole; k += TILE_UNROLL) {
             UNROLL (i, TILE_UNROLL) {

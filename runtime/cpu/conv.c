@@ -150,21 +150,24 @@ static void locate_rows(const struct product *product, const struct row_request 
     }
     for (int64_t i = 0; i < request->taps; i++, advance(tap, window->size, SPATIAL_AXES)) {
         int64_t along[] = {tap[0] * window->dilation[0], tap[1] * window->dilation[1], tap[2] * window->dilation[2]};
+        bool any_inside = false;
         for (int row = 0; row < request->rows; row++) {
             int64_t d = corners[row][0] + along[0], h = corners[row][1] + along[1], w = corners[row][2] + along[2];
             bool inside = d >= 0 && d < dims[0] && h >= 0 && h < dims[1] && w >= 0 && w < dims[2];
             pieces[i * TILE_ROWS + row] =
                 inside ? channels + origins[row] + d * strides[0] + h * strides[1] + w * strides[2] : padding_row;
+            any_inside |= inside;
         }
+        if (!any_inside)
+            pieces[i * TILE_ROWS] = NULL;
     }
 }
 
 static struct matrix_operands locate_group(const struct product *product, int64_t group)
 {
     const struct run *run = product->run;
-    struct view weights = weights_view(run);
-    int64_t column = group * product->columns;
-    return operands_at(run, group * packed_matrix_floats(&weights, run->kernels), column, column);
+    int64_t column = group * product->columns, padded = round_up(product->columns, run->kernels->lanes);
+    return operands_at(run, group * product->taps * product->depth * padded, column, column);
 }
 
 static void convolve_rows(const struct run *run, void *job, int64_t first, int64_t end)

@@ -14,6 +14,8 @@ static void locate_rows(const struct product *product, const struct row_request 
 static struct matrix_operands locate_matrix(const struct product *product, int64_t matrix)
 {
     const struct run *run = product->run;
+    if (!matrix)
+        return operands_at(run, 0, 0, 0);
     struct view weights = weights_view(run);
     int64_t inner = run->step->out[0].dims[1], distinct = weights.dims[WEIGHT_INNER];
     int64_t packed = matrix / inner % weights.dims[WEIGHT_OUTER] * distinct + matrix % distinct;

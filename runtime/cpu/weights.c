@@ -18,9 +18,7 @@ struct view weights_view(const struct run *run)
     struct view view = {.buffer = b->buffer, .type = b->type, .rank = WEIGHT_AXES, .offset = b->offset};
     if (step->kind == STEP_CONV) {
         int64_t taps = shape_count(SPATIAL_AXES, b->dims + 2), groups = runs_in_strips(run) ? 1 : step->groups;
-        view =
-            view_dense(b->buffer, b->type, WEIGHT_AXES, (int64_t[]){1, groups, b->dims[0] / groups, b->dims[1], taps});
-        view.offset = b->offset;
+        view_reshape(b, WEIGHT_AXES, (int64_t[]){1, groups, b->dims[0] / groups, b->dims[1], taps}, &view);
         return view_permute(&view, (int[]){0, 1, 4, 3, 2});
     }
     view.dims[WEIGHT_TAP] = 1;

@@ -131,3 +131,42 @@ bool scale_weights_instead(struct plan *plan, const struct step *last, struct st
     }
     return false;
 }
+
+/* Gives a convolution some of its channels, from an image of its own. */
+static bool take_channels(struct step *conv, const struct view *image, int64_t first)
+{
+    enum { LEAST_CHANNELS = 32 };
+    int64_t channels = image->dims[image->rank - 1];
+    struct view pixels = view_move_axis(conv->in, 1, 4);
+    pixels.dims[4] = channels;
+    if (channels < LEAST_CHANNELS || !view_has_dense_rows(image) || !view_reshape(image, 5, pixels.dims, &pixels))
+        return false;
+    conv->in[0] = view_move_axis(&pixels, 4, 1);
+    conv->in[1] = view_slice(&conv->in[1], 1, first, channels, 1);
+    return true;
+}
+
+/* A U-Net joins two images only to convolve them. Where the result is the smaller, each is convolved where it lies, and
+ * the first sum is the residual of the second. The first convolution takes the join's place. */
+bool convolve_parts(struct plan *plan, const struct step *last, struct step *fused)
+{
+    if (last->kind != STEP_CONV || last->groups > 1 || last->in[OPERAND_RESIDUAL].buffer ||
+        plan->buffers[last->in[1].buffer].kind != BUFFER_CONSTANT || 2 * view_count(last->out) > view_count(last->in))
+        return false;
+    struct view pixels = view_move_axis(last->in, 1, 4);
+    const struct step *join = source_of(plan, &pixels, STEP_CONCAT, 1);
+    if (!join || join->axis != join->out[0].rank - 1 || join->out[0].dims[join->axis] != pixels.dims[4])
+        return false;
+    struct step first = *fused = *last;
+    if (!take_channels(&first, &join->in[0], 0) || !take_channels(fused, &join->in[1], first.in[0].dims[1]))
+        return false;
+    first.in[OPERAND_BIAS] = (struct view){0};
+    first.activation = (struct activation){0};
+    first.out[0].buffer = pixels.buffer;
+    fused->in[OPERAND_RESIDUAL] = first.out[0];
+    plan->buffers[pixels.buffer].bytes = view_count(first.out) * sizeof(float);
+    plan->buffers[fused->in[0].buffer].readers--;
+    plan->buffers[first.in[1].buffer].readers++;
+    plan->steps[join - plan->steps] = first;
+    return true;
+}

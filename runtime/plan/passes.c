@@ -172,7 +172,7 @@ xgraph_status plan_fuse(struct plan *plan)
         fuse_self_gating,  fuse_rotary,    fuse_input_scale,      fuse_input_scale,
         fuse_output_scale, join_masks,     fuse_attention,        fuse_attention_output,
         fuse_shared_heads, fuse_addend,    fuse_addend,           fuse_multiply_add,
-        fuse_activation,   fuse_gate,      scale_weights_instead,
+        fuse_activation,   fuse_gate,      scale_weights_instead, convolve_parts,
     };
     remove_unused_steps(plan);
     for (size_t i = 0; i < COUNT_OF(rules); i++)

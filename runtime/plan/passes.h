@@ -21,7 +21,8 @@ rewrite fuse_gelu, fuse_self_gating, fuse_rotary, fuse_multiply_add;
 /* fuse_norms.c */
 rewrite fuse_rms_norm, fuse_centering, fuse_norm_factors;
 /* fuse_products.c */
-rewrite fuse_input_scale, fuse_output_scale, fuse_addend, fuse_activation, fuse_gate, scale_weights_instead;
+rewrite fuse_input_scale, fuse_output_scale, fuse_addend, fuse_activation, fuse_gate, scale_weights_instead,
+    convolve_parts;
 /* fuse_attention.c */
 rewrite join_masks, fuse_attention, fuse_attention_output, fuse_shared_heads;
 

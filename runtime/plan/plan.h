@@ -47,7 +47,7 @@ enum step_kind {
      * With `gated`, here and in a convolution, in3 is not added but multiplies the activation's result. */
     STEP_MATMUL,
     /* out[N, M, D, H, W] = activation(in0[N, C, D, H, W] convolved with in1[M, C / groups, kD, kH, kW] + [in2[M]]
-     * + [in3]). in0 is strided. out is channels-last, and in3 is in out's memory order. */
+     * + [in3]). in0 is strided, and each filter of in1 is dense. out is channels-last, and in3 is in its order. */
     STEP_CONV,
     /* out0[N, C, D, H, W], channels-last = the maximum of strided in0 in each window.
      * [out1], int64 and dense = its index in a dense in0. */
