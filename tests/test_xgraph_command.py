@@ -221,6 +221,9 @@ BAD_MODELS = {
     "(Einsum): axis 0 of shape [4] must have 3": lambda m: m.Einsum(m.input(3), m.input(4), equation="i,i"),
     "(Einsum): the equation has a stray '?'": lambda m: m.Einsum(m.input(3), equation="?"),
     "(Resize): a scale of -1 is out of range": lambda m: m.Resize(m.input(3), "", np.float32([-1])),
+    "(GridSample): a grid of shape [1,2,2,3] does not fit": lambda m: m.GridSample(
+        m.input(1, 1, 2, 2), m.input(1, 2, 2, 3)
+    ),
     "(AveragePool): 'strides' holds 0": lambda m: m.AveragePool(m.input(1, 1, 3), kernel_shape=[2], strides=[0]),
     "(ConvTranspose): the pads leave nothing": lambda m: m.ConvTranspose(
         m.input(1, 1, 2), m.weight(1, 1, 2), pads=[2, 2]

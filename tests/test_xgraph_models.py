@@ -115,6 +115,17 @@ def peak_bytes(path, files, folder):
     return int((folder / "peak").read_text()) * 1024, outputs
 
 
+def test_constants_that_only_lead_to_others_do_not_add_up(tmp_path):
+    def peak(links):
+        model = Model()
+        table = model.weight(1 << 18)
+        for _ in range(links):
+            table = model.Neg(table)
+        return peak_bytes(*model.save(model.Add(model.input(1), table), tmp_path), tmp_path)[0]
+
+    assert peak(60) - peak(2) < 4 << 20
+
+
 def test_a_model_may_have_more_weight_files_than_can_be_open_at_once(tmp_path):
     model = Model()
     total = model.given(np.float32([0]))
@@ -180,17 +191,7 @@ def test_export_matches_pytorch_within_a_quarter_more_memory_than_its_weights_an
         sum(file.stat().st_size for file in path.parent.glob("model.onnx*")),
         live_activation_bytes(path, files),
     )
-    print(
-        "MEM",
-        export,
-        peak,
-        process,
-        weights,
-        live,
-        round(peak / (1.25 * weights + live), 3),
-        round((peak - process) / (1.25 * weights + live), 3),
-        round(peak / (weights + live), 3),
-    )
+    print(f"{export}: peak {peak}, of which process {process}; weights {weights}, live activations {live}")
     assert peak - process <= 1.25 * weights + live
 
 

@@ -334,6 +334,26 @@ def resampling(m):
     ]
 
 
+@case(opset=20, linear=("linear", 3, 4, 5), nearest=("nearest", 1, 6), cubic=("cubic", 5, 4))
+def grid_sample(m, mode, *sides):
+    x, grid = m.input(2, 3, *sides), m.input(2, *[3] * len(sides), len(sides))
+    paddings = ["zeros", "border", "reflection"]
+    return [m.GridSample(x, grid, mode=mode, padding_mode=p, align_corners=a) for p in paddings for a in (0, 1)]
+
+
+@case()
+def constants_that_are_read_again_after_much_folding(m):
+    def folded(x, times):
+        return folded(m.Neg(x), times - 1) if times else x
+
+    read, listed, captured, output = (folded(m.weight(200, 200), 1) for _ in range(4))
+    parts = m.SequenceConstruct(listed)
+    total = m.Add(m.Add(m.input(200, 200), read), m.Add(m.Add(captured, output), m.SequenceAt(parts, 0)))
+    total = m.Add(m.Add(total, folded(m.weight(200, 200), 5)), m.SequenceAt(parts, -1))
+    branch = m.body(lambda: [m.Mul(total, captured)])
+    return [m.If(True, then_branch=branch, else_branch=branch), output]
+
+
 @case(opset=23, floats=(np.float32,), integers=(np.int64,))
 def long_lines(m, dtype):
     x = m.given(m.random.integers(-50, 50, (2, 300, 70)).astype(dtype))

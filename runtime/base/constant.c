@@ -4,11 +4,17 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+
+/* malloc would keep the memory of a freed one, beside the packed weights that take its place. */
+enum { LEAST_MAPPED_BYTES = 1 << 17 };
 
 xgraph_status constant_create(const void *source, size_t bytes, struct constant **constant)
 {
-    struct constant *made = malloc(sizeof *made + bytes);
-    REQUIRE_MEMORY(made);
+    struct constant *made = bytes < LEAST_MAPPED_BYTES ? malloc(sizeof *made + bytes)
+                                                       : mmap(NULL, sizeof *made + bytes, PROT_READ | PROT_WRITE,
+                                                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE_MEMORY(made && made != MAP_FAILED);
     *made = (struct constant){.references = 1, .bytes = bytes, .data = made + 1};
     if (source)
         memcpy(made->data, source, bytes);
@@ -85,5 +91,8 @@ void constant_release(struct constant *constant)
     if (!constant || --constant->references)
         return;
     file_release(constant->file);
-    free(constant);
+    if (constant->data && constant->bytes >= LEAST_MAPPED_BYTES)
+        munmap(constant, sizeof *constant + constant->bytes);
+    else
+        free(constant);
 }

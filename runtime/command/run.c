@@ -158,6 +158,14 @@ static int smaller_first(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+static void drop_executable(struct session *session)
+{
+    xgraph_recording_destroy(session->recording);
+    xgraph_executable_destroy(session->executable);
+    session->recording = NULL;
+    session->executable = NULL;
+}
+
 static xgraph_status run_session(struct session *session)
 {
     const struct options *options = session->options;
@@ -172,6 +180,8 @@ static xgraph_status run_session(struct session *session)
         TRY(make_folders(options->output_dir));
     for (int i = 0; i < runs; i++)
         TRY_IN(execute(session, &times[i]), "%s", model_name(session));
+    if (!options->profile) /* the outputs' copies then add nothing to the peak of memory */
+        drop_executable(session);
     for (size_t i = 0; i < session->outputs; i++)
         TRY(deliver_output(session, i));
     if (options->profile)

@@ -217,7 +217,8 @@ xgraph_status translate_conv(struct translation *translation)
     /* The depth follows the input's memory, so that neighbouring taps are neighbours there. */
     int channel_axis = x->strides[1] == 1 ? SPATIAL_AXES : 0;
     struct view weights;
-    view_reshape(&step->in[1], 7, (int64_t[]){1, step->groups, p.columns, dims[1], dims[2], dims[3], dims[4]}, &weights);
+    view_reshape(&step->in[1], 7, (int64_t[]){1, step->groups, p.columns, dims[1], dims[2], dims[3], dims[4]},
+                 &weights);
     weights = view_move_axis(&weights, 2, 6);
     weights = view_move_axis(&weights, 2, 2 + channel_axis);
     struct view depth = view_dense(0, XGRAPH_FLOAT32, 1 + SPATIAL_AXES, weights.dims + 2);

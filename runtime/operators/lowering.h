@@ -35,6 +35,8 @@ xgraph_status walk_spend(struct walk *walk, size_t tensors);
 void walk_free_sequences(struct walk *walk);
 xgraph_status walk_value(struct walk *walk, const struct value *value, struct view *view);
 xgraph_status walk_nodes(struct walk *walk, const struct node *const *nodes, size_t count);
+/* The same for all of a partition's nodes, while it frees the constants that were only a way to others. */
+xgraph_status walk_partition(struct walk *walk, const xgraph_partition *partition, struct arena *scratch);
 
 struct ints {
     bool given;
@@ -107,6 +109,8 @@ lowering_function lower_einsum;
 /* elementwise.c */
 lowering_function lower_cast, lower_cast_like, lower_clip, lower_dropout, lower_function, lower_gelu, lower_is_inf,
     lower_mean, lower_mod, lower_one_hot, lower_pow, lower_prelu, lower_trilu;
+/* grid.c */
+lowering_function lower_grid_sample;
 /* indexing.c */
 lowering_function lower_concat, lower_gather, lower_gather_elements, lower_gather_nd, lower_pad, lower_scatter_elements,
     lower_scatter_nd;

@@ -44,6 +44,7 @@ static const struct operator_row operators[] = {
     {"Gemm", "ff?f", 1, "alpha:f beta:f transA:i transB:i ", lower_gemm},
     {"GlobalAveragePool", "f", 1, "", lower_global_pool, AVERAGE},
     {"GlobalMaxPool", "f", 1, "", lower_global_pool, FUNCTION_MAX},
+    {"GridSample", "ff", 1, "align_corners:i mode:s padding_mode:s ", lower_grid_sample},
     {"GroupNormalization", "fff", 1, "epsilon:f num_groups:i stash_type:i ", lower_group_norm},
     {"Hardmax", "f", 1, "axis:i ", lower_softmax, FUNCTION_MAX},
     {"Identity", "v", 1, "", lower_identity},

@@ -70,3 +70,59 @@ xgraph_status walk_nodes(struct walk *walk, const struct node *const *nodes, siz
     }
     return XGRAPH_OK;
 }
+
+static void note_reads(const struct node *node, size_t position, size_t *last_reads)
+{
+    for (size_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i])
+            last_reads[node->inputs[i]->index] = position;
+    for (const struct body *body = node->bodies; body; body = body->next) {
+        for (size_t i = 0; i < body->node_count; i++)
+            note_reads(body->nodes[i], position, last_reads);
+        for (size_t i = 0; i < body->outputs.count; i++)
+            last_reads[body->outputs.items[i]->index] = position;
+    }
+}
+
+/* Frees the constants that no step reads, and no node after that position can. */
+static xgraph_status sweep_constants(struct walk *walk, const size_t *last_reads, size_t values, size_t position)
+{
+    struct plan *plan = walk->builder.plan;
+    bool *needed = calloc(plan->buffer_count, sizeof *needed);
+    REQUIRE_MEMORY(needed);
+    for (size_t i = 0; i < values; i++)
+        needed[walk->views[i].buffer] |= last_reads[i] > position;
+    for (size_t i = 0; i < walk->sequence_count; i++)
+        for (size_t item = 0; item < walk->sequences[i].count; item++)
+            needed[walk->sequences[i].items[item].buffer] = true;
+    for (int i = 0; i < plan->step_count; i++)
+        for (int operand = 0; operand < STEP_INPUTS; operand++)
+            needed[plan->steps[i].in[operand].buffer] = true;
+    for (int i = 1; i < plan->buffer_count; i++)
+        if (!needed[i])
+            plan_drop_constant(plan, i);
+    free(needed);
+    return XGRAPH_OK;
+}
+
+/* A sweep waits until folding has made enough to pay for it. */
+xgraph_status walk_partition(struct walk *walk, const xgraph_partition *partition, struct arena *scratch)
+{
+    enum { BYTES_PER_SWEPT_ITEM = 64 };
+    size_t values = partition->graph->values.count, *last_reads = arena_allocate(scratch, values, sizeof *last_reads);
+    REQUIRE_MEMORY(last_reads);
+    for (size_t i = 0; i < partition->node_count; i++)
+        note_reads(partition->nodes[i], i, last_reads);
+    for (size_t i = 0; i < partition->outputs.count; i++)
+        last_reads[partition->outputs.items[i]->index] = SIZE_MAX;
+    double swept_at = 0;
+    for (size_t i = 0; i < partition->node_count; i++) {
+        TRY(walk_nodes(walk, &partition->nodes[i], 1));
+        size_t items = values + walk->spent + walk->builder.plan->buffer_count;
+        if (walk->builder.spent_bytes - swept_at > (double)(BYTES_PER_SWEPT_ITEM * items)) {
+            TRY(sweep_constants(walk, last_reads, values, i));
+            swept_at = walk->builder.spent_bytes;
+        }
+    }
+    return XGRAPH_OK;
+}

@@ -101,7 +101,7 @@ static xgraph_status lower_partition(struct build *build, const xgraph_desc *inp
 
     for (size_t i = 0; i < plan->input_count; i++)
         TRY_IN(bind_input(build, inputs, i, values ? values[i] : NULL), "input '%s'", partition->input_info[i].name);
-    TRY(walk_nodes(&build->walk, partition->nodes, partition->node_count));
+    TRY(walk_partition(&build->walk, partition, &build->scratch));
     for (size_t i = 0; i < plan->output_count; i++)
         TRY(bind_output(build, i));
     return XGRAPH_OK;
