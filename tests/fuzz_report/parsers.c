@@ -30,7 +30,7 @@ static const char *as_file(const char *data, size_t size)
 
 static const struct finding *sample_finding(void)
 {
-    static struct frame frame = {"audio::load", "/src/app/load.c", "/src/app/app", "load.c", 1, 7, false};
+    static struct frame frame = {"audio::load", "/src/app/load.c", "/src/app/app", "load.c", .offset = 1, .line = 7};
     static struct backtrace trace = {{&frame, 1}, "leak();\n", 7};
     static struct stack stack = {"created", "created at", "", "", &trace, false};
     static const struct finding finding = {.stacks = {&stack, 1}, .fingerprint = "0123456789abcdef"};
