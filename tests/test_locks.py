@@ -347,3 +347,10 @@ def test_an_overwritten_argument_that_may_be_meant_is_a_warning(built, other):
 @pytest.mark.parametrize("loser_launches_first", [0, 1])
 def test_two_threads_that_run_one_routine_and_launch_with_one_value_are_an_error(built, loser_launches_first):
     check(sanitize([built(OPENCL), "one_routine", loser_launches_first]), OPENCL, ["EACH"], "concurrent-use")
+
+
+@cold_and_warm
+@pytest.mark.parametrize("loser_launches_first", [0, 1])
+def test_the_same_is_only_a_warning_where_a_lock_may_have_handed_the_kernel_over(built, loser_launches_first, env):
+    result = sanitize([built(OPENCL), "one_routine_with_a_polled_queue", loser_launches_first], env=env)
+    check(result, OPENCL, ["JOB"], "concurrent-use", "warning")

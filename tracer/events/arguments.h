@@ -87,6 +87,7 @@ ALWAYS_INLINE void argument_store(struct argument *argument, const struct kernel
     argument->set.value = value->value;
     argument->set.launches = kernel->launches;
     argument->set.thread = thread->number;
+    argument->set.unlocks = locks_of(thread)->unlocks;
     argument->object = object_ref(value->object);
     argument->offset = value->offset;
     argument->is_memory = value->is_memory;

@@ -145,6 +145,7 @@ void on_unlock(struct lock_call *call)
     struct thread *thread = call->thread;
     struct hold *listed = held_find(thread, call->hold.lock);
     listed = listed ? listed : held_through_other_mapping(thread, &call->hold);
+    locks_of(thread)->unlocks++;
     if (unlikely(process.options.deep))
         handover_lock_released(thread, listed ? listed : &call->hold);
     if (!listed)
@@ -241,6 +242,7 @@ void on_lock_timed_wait(struct lock_call *call)
 static void begin_condition_wait(struct lock_call *call, bool is_timed)
 {
     struct thread *thread = call->thread;
+    locks_of(thread)->unlocks++;
     if (!held_find(thread, call->hold.lock)) {
         check_unlisted_unlock(call);
     } else if (locks_of(thread)->count > 1) { /* however the wait ends, it needs the lock again */

@@ -134,6 +134,7 @@ ALWAYS_INLINE bool unlock_quickly(struct thread *thread, const void *lock)
     struct hold *last = &locks_of(thread)->held[count - 1];
     if (unlikely(last->lock != lock))
         return false;
+    locks_of(thread)->unlocks++;
     if (unlikely(last->repeats))
         last->repeats--;
     else

@@ -514,6 +514,31 @@ SCENARIO(one_routine)
     tear_down();
 }
 
+/* A work queue that is polled under a lock: its jobs are two settings and then two launches, on alternate workers. */
+static void poll_for_jobs(void)
+{
+    static pthread_mutex_t jobs = PTHREAD_MUTEX_INITIALIZER;
+    static _Atomic int seats;
+    static int job;
+    for (int seat = seats++, is_done = 0; !is_done; nap(1)) {
+        CK(pthread_mutex_lock(&jobs));
+        if (job == seat)
+            arg_int(kernel, 1, 5 + job++); /* JOB */
+        else if (job == (amount ? 2 + seat : 3 - seat))
+            only_launch(), is_done = ++job;
+        CK(pthread_mutex_unlock(&jobs));
+    }
+}
+
+SCENARIO(one_routine_with_a_polled_queue)
+{
+    set_up();
+    pthread_t first = spawn(poll_for_jobs), second = spawn(poll_for_jobs);
+    join(first);
+    join(second);
+    tear_down();
+}
+
 static void CL_CALLBACK override_in_callback(cl_event done, cl_int status, void *unused)
 {
     (void)done, (void)status, (void)unused;

@@ -19,7 +19,8 @@ void note_argument_replaced(struct kernel *kernel, struct argument *argument, st
 }
 
 /* A thread may prepare a launch for another. So it counts only once both have launched with the value of one of them.
- * A hand-over can be invisible, so it is an error only if both ran the same code: each meant to use its own value. */
+ * A hand-over can be invisible, so it is an error only if both ran the same code: each meant to use its own value.
+ * One by a lock is not followed, but the thread would have had to let go of one since it set its value. */
 void check_own_argument(struct call *call, struct object *kernel, uint32_t index)
 {
     struct argument *argument = &kernel->as_kernel->arguments[index];
@@ -37,7 +38,9 @@ void check_own_argument(struct call *call, struct object *kernel, uint32_t index
         argument->lost.place = NOWHERE;
     if (!both_launched || was_cleared || lost.value == set.value || (is_handed_over && !is_loser))
         return;
-    bool is_certain = !is_handed_over && lost.place.bits == set.place.bits && earlier.place.bits == launch.place.bits;
+    bool is_same_code = lost.place.bits == set.place.bits && earlier.place.bits == launch.place.bits;
+    bool has_unlocked = locks_of(call->thread)->unlocks != (is_loser ? lost : set).unlocks;
+    bool is_certain = is_same_code && !is_handed_over && !has_unlocked;
     struct place place = is_loser ? launch.place : earlier.place;
     struct finding *finding = finding_begin(KIND_CONCURRENT_USE, is_certain ? SEVERITY_ERROR : SEVERITY_WARNING,
                                             call->api->name, place, NOWHERE);

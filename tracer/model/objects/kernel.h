@@ -12,6 +12,7 @@ struct setting {
     uint64_t value;     /* a hash of the bytes */
     uint64_t launches;  /* of the kernel, before it */
     int thread;
+    unsigned unlocks; /* by that thread, before it */
 };
 
 struct kernel_use {

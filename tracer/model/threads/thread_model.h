@@ -25,9 +25,9 @@ struct endless_wait {
 
 struct thread_model {
     struct held_locks {
-        bool is_brief;         /* acquisitions keep a return address, and no stack */
-        unsigned stacks_taken; /* until is_brief */
-        unsigned count;
+        bool is_brief;                     /* acquisitions keep a return address, and no stack */
+        unsigned stacks_taken;             /* until is_brief */
+        unsigned count, unlocks;           /* the second wraps around */
         uint64_t overflows;                /* acquisitions that found the list full */
         struct hold held[MOST_HELD_LOCKS]; /* oldest first */
     } locks;
