@@ -28,6 +28,10 @@ enum { REMEMBERED_DEAD_HANDLES = 1 << 15 };
 enum { HISTORY_PLACES = 4, DEEP_HISTORY_PLACES = 24 };           /* where one handle was retained or released */
 enum { MOST_SPIRV_IDS = 1 << 22, MOST_SPIRV_PARAMETERS = 4096 }; /* past these, what kernels declare is unknown */
 
+/* The rounds in which a place must have left objects behind to leak, where programs keep theirs until exit. An interpreter's
+ * collector may be some way behind. */
+enum { LEAKING_ROUNDS = 4, LEAKING_ROUNDS_WITH_COLLECTOR = 32 };
+
 /* Commands and memory */
 enum { MOST_PENDING_COMMANDS = 1 << 19 };                 /* in one context, and its chains count too */
 enum { MOST_UNORDERED_ACCESSES = 4096, MOST_RACES = 64 }; /* that one access is compared with, and that share bytes */

@@ -66,9 +66,7 @@ bool ze_note_unknown_extensions(struct call *call, const void *chain);
 bool ze_is_unknown(const char *name);
 bool ze_may_create_or_wait(const char *name); /* going by its name alone */
 void *ze_bind_unknown(const char *name, void *real);
-
-/* imports.c: notes the functions that modules link to and that have no row. */
-void ze_note_unknown_imports(void);
+void ze_note_unknown_imports(void); /* the functions that modules link to and that have no row */
 
 /* memory.c: the end of what on_plain_range began. */
 void ze_range_ends(struct call *call, const void *pointer, uint64_t bytes);

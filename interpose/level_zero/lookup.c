@@ -1,4 +1,5 @@
 /* The API's own ways to hand out addresses: dispatch tables, and the getter of extension functions. */
+#include "interpose/imports.h"
 #include "interpose/level_zero/level_zero.h"
 
 #include <string.h>
@@ -20,6 +21,12 @@ bool ze_is_unknown(const char *name)
 bool ze_may_create_or_wait(const char *name)
 {
     return strstr(name, "Append") || strstr(name, "Address") || !(strstr(name, "Get") || strstr(name, "Set"));
+}
+
+void ze_note_unknown_imports(void)
+{
+    static struct imports imports = {&level_zero, ze_is_unknown, .may_create_or_wait = ze_may_create_or_wait};
+    imports_note_unknown(&imports);
 }
 
 void *ze_bind_unknown(const char *name, void *real)

@@ -11,6 +11,11 @@ const struct phrase lifetime_phrases[] = {
 };
 
 const struct rule lifetime_rules[] = {
+    {"keeps-leaking", "type creator",
+     "{count} {type} from {creator} were never released{bytes? ({bytes} bytes)}. This place went on creating them when "
+     "the older ones were no longer used",
+     .help = "call {destroyer} on each once it has been used, or create one and reuse it."},
+
     {"leak", "type creator",
      "{count}{created? of {created}} {type} from {creator} {count=1?was|were} never released{bytes? ({bytes} bytes)}"
      "{kept?. That keeps alive {*kept?{object}| and }}"
@@ -66,6 +71,18 @@ const struct rule lifetime_rules[] = {
     {"may-block", "function callback", "{function}: this call may block, which {callback} must not do",
      .help = "leave this call to a thread of the program. A callback may enqueue without blocking, flush, and wake "
              "that thread."},
+
+    {"any-call", "function callback",
+     "{function}: {callback} must make no call of this API, which fails or hangs there",
+     .help = "leave this call to a thread of the program, and let the function wake that thread."},
+
+    {"launch-refused", "function command status_name",
+     "{function}: the driver refused {command} with {status_name?{status_name}|an error} ({status}), so it did not "
+     "run. "
+     "It was given {shape}",
+     .help =
+         "compare these sizes with the limits of the device and of the kernel, and check the launch's status. No size "
+         "may be 0."},
 
     {"call-failed", "function status_name", "{function}: failed with {status_name?{status_name}|an error} ({status})",
      .help = "check this call's arguments, and that the program handles its failure."},

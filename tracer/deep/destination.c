@@ -172,7 +172,8 @@ static struct access *written_host_access(const struct command *command)
     if (!command || command->blocks || !kind_is_enabled(KIND_HOST_RACE))
         return NULL;
     LIST_EACH (struct access, access, command->accesses, in_command)
-        if (access->touch.mode == ACCESS_WRITES && access->storage == command->domain->host)
+        if (access->touch.mode == ACCESS_WRITES && access->storage->accesses == &address_space.accesses &&
+            access_is_beyond_other_kernels(access))
             return access;
     return NULL;
 }

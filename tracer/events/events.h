@@ -249,8 +249,8 @@ struct object *on_allocate(struct call *call, struct object_type *type, const vo
                            struct object *context, enum allocation_kind kind);
 
 /* The same for memory that has another owner, who may have filled it and may use it after the free. */
-void on_import(struct call *call, struct object_type *type, const void *pointer, uint64_t bytes, struct object *context,
-               enum allocation_kind kind);
+struct object *on_import(struct call *call, struct object_type *type, const void *pointer, uint64_t bytes,
+                         struct object *context, enum allocation_kind kind);
 
 /* `waits` is for a call that itself waits for the commands that use the memory. */
 void on_free(struct call *call, const struct object_type *type, const void *pointer, bool waits);

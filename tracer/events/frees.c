@@ -15,13 +15,14 @@ struct object *on_allocate(struct call *call, struct object_type *type, const vo
     return block;
 }
 
-void on_import(struct call *call, struct object_type *type, const void *pointer, uint64_t bytes, struct object *context,
-               enum allocation_kind kind)
+struct object *on_import(struct call *call, struct object_type *type, const void *pointer, uint64_t bytes,
+                         struct object *context, enum allocation_kind kind)
 {
     struct object *block = on_create(call, type, pointer, context, bytes);
     if (block)
         allocation_attach(block, kind);
     on_unseen_writes(block);
+    return block;
 }
 
 static void announce_free(struct object *block, enum tool_request request)
@@ -95,6 +96,12 @@ bool on_host_free_pointer(const char *function, const void *caller, void *pointe
         begin_host_call(&call, function, caller) ? allocation_find(call.thread, pointer, false) : NULL;
     if (!block)
         return true;
+    if (block->as_memory.allocation->is_programs_own) {
+        const void *first = block->handle;
+        object_forget(block);
+        allocations_forget_freed(first, 1);
+        return true;
+    }
     call.api = block->type->api;
     check_deallocator(&call, NULL, block, pointer);
     if (call.refusal && block->handle == pointer && object_release(block, call_place(&call), call.thread->number))

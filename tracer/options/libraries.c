@@ -9,6 +9,7 @@
 #define PLUMBING(title) LIBRARY_RUNTIME | LIBRARY_PLUMBING, NULL, title
 #define PYTHON PLUMBING("Python")
 #define RUNTIME .traits = LIBRARY_RUNTIME
+#define CACHES .traits = LIBRARY_CACHES_HANDLES
 
 /* clang-format off */
 static const struct library libraries[] = {
@@ -39,6 +40,11 @@ static const struct library libraries[] = {
     {"libur_loader", UNDER_SYCL}, {"libur_adapter_*", UNDER_SYCL}, {"libumf", SYCL(LIBRARY_POOLS_MEMORY)},
     {"libpi_level_zero", UNDER_SYCL}, {"libpi_opencl", UNDER_SYCL}, {"libpi_unified_runtime", UNDER_SYCL},
     {"libpi_cuda", UNDER_SYCL}, {"libpi_hip", UNDER_SYCL}, {"libpi_native_cpu", UNDER_SYCL},
+
+    {"libcuda", OF_API("cuda", LIBRARY_LOADER)}, {"libcudart", RUNTIME},
+    {"libcupti", RUNTIME | LIBRARY_OWNS_LOCKS},
+    {"libc10_cuda", CACHES}, {"libtorch_cuda", CACHES}, {"xla_cuda_plugin", CACHES}, {"libnccl", CACHES},
+    {"memory.cpython*", CACHES}, {"pinned_memory.cpython*", CACHES}, /* CuPy's pools */
 
     {"libdnnl", OF_API("onednn", LIBRARY_LOADER)}, {"libdnnl_graph", OF_API("onednn", LIBRARY_LOADER)},
     {"libxgraph", OF_API("xgraph", LIBRARY_LOADER)},

@@ -85,11 +85,11 @@ bool host_checksum(const struct region *region, uint64_t *sum)
     return is_readable;
 }
 
-/* Any kernel can reach an allocation through a pointer in memory. */
+/* Any kernel can reach most allocations through a pointer in memory. */
 static uint64_t activity_around(const struct access *access, bool when_idle)
 {
     const struct domain *domain = access->command->domain;
-    uint64_t kernels = access->storage->is_plain ? 0 : activity_count(&domain->kernels, when_idle);
+    uint64_t kernels = access_is_beyond_other_kernels(access) ? 0 : activity_count(&domain->kernels, when_idle);
     return kernels + activity_count(&domain->host_functions, when_idle);
 }
 

@@ -17,19 +17,35 @@ void check_use_after_fork(struct call *call)
     finding_end(finding);
 }
 
-void check_may_block(struct call *call)
+static const struct callback_kind *callback_around(struct call *call)
 {
     struct thread *thread = call->thread;
     if (!thread->callback_depth || !call->api->is_driver || !callback_depth_exactly(thread, call->caller))
-        return;
-    const struct callback_kind *kind = thread->callbacks[thread->callback_depth - 1].callback->kind;
-    struct finding *finding = kind->must_not_block
-                                  ? finding_at_call(call, KIND_BLOCKING_IN_CALLBACK, SEVERITY_ERROR, NOWHERE, "called")
-                                  : NULL;
+        return NULL;
+    return thread->callbacks[thread->callback_depth - 1].callback->kind;
+}
+
+static void report_in_callback(struct call *call, const struct callback_kind *kind, const char *rule)
+{
+    struct finding *finding = finding_at_call(call, KIND_BLOCKING_IN_CALLBACK, SEVERITY_ERROR, NOWHERE, "called");
     if (!finding)
         return;
-    finding_rule(finding, "may-block", FACT("callback", kind->description));
+    finding_rule(finding, rule, FACT("callback", kind->description));
     finding_end(finding);
+}
+
+void check_may_block(struct call *call)
+{
+    const struct callback_kind *kind = callback_around(call);
+    if (kind && kind->must_not_block)
+        report_in_callback(call, kind, "may-block");
+}
+
+void check_may_call(struct call *call)
+{
+    const struct callback_kind *kind = callback_around(call);
+    if (kind && kind->must_not_call)
+        report_in_callback(call, kind, "any-call");
 }
 
 bool call_is_made_by_driver(struct call *call)
@@ -43,11 +59,24 @@ bool call_is_made_by_driver(struct call *call)
 
 void report_api_error(struct call *call, int status)
 {
+    const char *name =
+        kind_is_enabled(KIND_API_ERROR) && call->api->status_name ? call->api->status_name(status) : NULL;
     struct finding *finding = finding_at_call(call, KIND_API_ERROR, SEVERITY_WARNING, NOWHERE, "called");
     if (!finding)
         return;
-    const char *name = call->api->status_name ? call->api->status_name(status) : NULL;
     finding_rule(finding, "call-failed", FACT("status_name", name), FACT("status", status));
+    finding_end(finding);
+}
+
+void report_bad_launch(struct call *call, int status, const char *shape)
+{
+    const char *name = call->api->status_name(status);
+    struct finding *finding = finding_at_call(call, KIND_BAD_LAUNCH, SEVERITY_WARNING, NOWHERE, "called");
+    if (!finding)
+        return;
+    const struct origin *origin = call->command ? &call->command->origin : NULL;
+    finding_rule(finding, "launch-refused", FACT("status_name", name), FACT("status", status), FACT("shape", shape),
+                 FACT("command", origin && origin->signature ? command_name(origin).text : "the kernel"));
     finding_end(finding);
 }
 

@@ -6,13 +6,18 @@
 /* calls.c */
 void check_use_after_fork(struct call *call);
 void check_may_block(struct call *call);
+void check_may_call(struct call *call);
 bool call_is_made_by_driver(struct call *call); /* outside any API call, as by its destructors. It takes the stack */
 void report_api_error(struct call *call, int status);
+void report_bad_launch(struct call *call, int status, const char *shape); /* that the driver has refused */
 void note_unknown_function(const char *function, struct place place, const char *why, bool may_create_or_wait);
 
 /* coverage.c */
 void check_coverage(void);
 void note_leaks_unchecked(const char *function); /* which ends the process and runs no destructors */
+
+/* growth.c: among the children of an object that is about to take them along, or among all objects. */
+void check_growth(const struct object *parent);
 
 /* leaks.c */
 void check_leaks(void);
@@ -33,5 +38,8 @@ bool check_deallocator(struct call *call, const struct object_type *type, struct
 
 /* context.c */
 void report_cross_context(struct call *call, struct object *object, const char *parameter, struct place stored);
+
+/* For an API whose contexts are parents in one context of the model. */
+void check_same_parent(struct call *call, struct object *object, struct object *anchor, const char *parameter);
 
 #endif

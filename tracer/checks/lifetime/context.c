@@ -2,29 +2,48 @@
 #include "tracer/checks/describe.h"
 #include "tracer/checks/lifetime/checks.h"
 
-static void add_both_contexts(struct finding *finding, struct object *object, struct object *anchor)
+/* An object and its context, which may be the same. */
+struct member {
+    struct object *object, *context;
+};
+
+static void add_creations(struct finding *finding, struct member member)
 {
-    if (object != object->context)
-        finding_add_creation(finding, object);
-    finding_add_creation(finding, object->context);
-    if (anchor != anchor->context)
-        finding_add_creation(finding, anchor);
-    finding_add_creation(finding, anchor->context);
+    if (member.object != member.context)
+        finding_add_creation(finding, member.object);
+    finding_add_creation(finding, member.context);
+}
+
+static void report(struct call *call, struct member own, struct member other, const char *parameter,
+                   struct place stored)
+{
+    struct finding *finding =
+        finding_at_call(call, KIND_CROSS_CONTEXT, SEVERITY_ERROR, place_of_stack(own.object->site->stack), "used");
+    if (!finding)
+        return;
+    finding_rule(finding, "other-context", FACT("parameter", parameter),
+                 OBJECT_FACT("object", own.object != own.context ? own.object : NULL),
+                 OBJECT_FACT("context", own.context),
+                 OBJECT_FACT("anchor", other.object != other.context ? other.object : NULL),
+                 OBJECT_FACT("other_context", other.context),
+                 FACT("platforms_differ", platforms_differ(own.object->context, other.object->context)),
+                 FACT("hint", own.object->type->context_hint));
+    if (stored.bits)
+        finding_part(finding, "stored", stored, RECORD_NO_THREAD);
+    add_creations(finding, own);
+    add_creations(finding, other);
+    finding_end(finding);
 }
 
 void report_cross_context(struct call *call, struct object *object, const char *parameter, struct place stored)
 {
-    struct object *anchor = call->anchor, *own = object->context, *other = anchor->context;
-    struct finding *finding =
-        finding_at_call(call, KIND_CROSS_CONTEXT, SEVERITY_ERROR, place_of_stack(object->site->stack), "used");
-    if (!finding)
-        return;
-    finding_rule(finding, "other-context", FACT("parameter", parameter),
-                 OBJECT_FACT("object", object != own ? object : NULL), OBJECT_FACT("context", own),
-                 OBJECT_FACT("anchor", anchor != other ? anchor : NULL), OBJECT_FACT("other_context", other),
-                 FACT("platforms_differ", platforms_differ(own, other)), FACT("hint", object->type->context_hint));
-    if (stored.bits)
-        finding_part(finding, "stored", stored, RECORD_NO_THREAD);
-    add_both_contexts(finding, object, anchor);
-    finding_end(finding);
+    report(call, (struct member){object, object->context}, (struct member){call->anchor, call->anchor->context},
+           parameter, stored);
+}
+
+void check_same_parent(struct call *call, struct object *object, struct object *anchor, const char *parameter)
+{
+    if (unlikely(object->parent != anchor->parent))
+        report(call, (struct member){object, object->parent}, (struct member){anchor, anchor->parent}, parameter,
+               NOWHERE);
 }

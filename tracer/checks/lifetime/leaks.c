@@ -42,6 +42,8 @@ static bool may_yet_be_released(struct leak *leak, const struct object *object)
 static void gather(struct object *object, void *unused)
 {
     (void)unused;
+    if (object->type->api->keeps_until_exit)
+        return;
     struct site *site = object->site->first_of_place;
     if (!site->leak) {
         site->leak = arena_alloc(sizeof *site->leak);
@@ -120,13 +122,13 @@ static void let_callbacks_finish(void)
 
 static void notice(struct object *object, void *any)
 {
-    (void)object;
-    *(bool *)any = true;
+    *(bool *)any |= !object->type->api->keeps_until_exit;
 }
 
 void check_leaks(void)
 {
     bool any = false;
+    check_growth(NULL);
     if (process.options.leaks != LEAKS_OFF)
         object_each_held(notice, &any);
     if (!any)

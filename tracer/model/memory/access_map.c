@@ -1,5 +1,13 @@
 #include "tracer/model/memory/address_space.h"
+#include "tracer/model/memory/allocation.h"
 #include "tracer/model/order/command.h"
+
+bool access_is_beyond_other_kernels(const struct access *access)
+{
+    const struct object *object = object_recall(access->touch.object);
+    return access->storage->is_plain ||
+           (object && object_is_allocation(object) && LOAD(object->as_memory.allocation->is_reached_directly));
+}
 
 bool access_may_change(const struct access *access)
 {

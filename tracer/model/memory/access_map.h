@@ -55,6 +55,9 @@ static inline struct run access_run(const struct access *access)
 /* Whether the bytes may differ after it. A migration counts, as it may copy a buffer back into the host's array. */
 bool access_may_change(const struct access *access);
 
+/* Whether its memory is out of reach for kernels that do not name it. */
+bool access_is_beyond_other_kernels(const struct access *access);
+
 void access_expect(struct access *access);
 
 /* For an access whose command is now pending. Returns an earlier, equal one that it makes redundant, if there is one. */

@@ -25,13 +25,15 @@ struct allocation {
     struct object_ref object;
     enum allocation_kind kind;
     bool is_live;
-    bool is_pool;        /* a library hands it out in parts that we do not see */
-    bool has_atomics;    /* it is made for kernels that run at once */
-    bool is_coherent;    /* the host sees what a kernel writes there while that runs */
-    bool is_being_freed; /* a command that frees it has been enqueued */
-    bool is_kept;        /* it is freed, but nobody else can get its address */
-    bool is_padded;      /* the driver's block begins GUARD_BYTES earlier */
-    bool is_announced;   /* to Memcheck */
+    bool is_pool;             /* a library hands it out in parts that we do not see */
+    bool has_atomics;         /* it is made for kernels that run at once */
+    bool is_coherent;         /* the host sees what a kernel writes there while that runs */
+    bool is_reached_directly; /* a kernel that uses it is given a pointer to it, and finds none in memory */
+    bool is_programs_own;     /* the driver only knows of it, and the program frees it as any other memory */
+    bool is_being_freed;      /* a command that frees it has been enqueued */
+    bool is_kept;             /* it is freed, but nobody else can get its address */
+    bool is_padded;           /* the driver's block begins GUARD_BYTES earlier */
+    bool is_announced;        /* to Memcheck */
     void (*free_kept)(void *);
     struct link link;
 };

@@ -62,7 +62,8 @@ struct object {
     bool is_borrowed; /* the driver's own, which the program may use and need not release */
     struct dependents *dependents;
     uint64_t bytes;
-    union { /* by the kind of object: see the header of that name */
+    uint32_t created_in_round, used_in_round; /* where the API `keeps_until_exit`: see checks/lifetime/growth.c */
+    union {                                   /* by the kind of object: see the header of that name */
         struct {
             struct domain *domain;
             const void *platform;

@@ -248,6 +248,8 @@ static void wait_as(struct command *command, const struct command *like)
     order_begin(order, &command->node, queue ? &queue->lane : NULL);
     if (queue && (queue->in_order || like->waits_for_queue))
         order_wait_for_lane(order, &command->node);
+    if (queue && unlikely(LOAD(queue->is_tied)))
+        queue_wait_for_ties(queue, order, &command->node);
     for (uint32_t i = 0; i < like->wait_count; i++) {
         struct object *event = object_if_alive(like->waits[i]);
         if (event)
@@ -281,7 +283,8 @@ static bool only_follows_its_queue(const struct command *command)
 {
     const struct queue *queue = command->queue;
     return queue && queue->in_order && !command->wait_count && !command->after_count && !command->resets_event &&
-           !command->holds_back_queue && !command->waits_for_unknown && order_can_append(&queue->lane);
+           !command->holds_back_queue && !command->waits_for_unknown && order_can_append(&queue->lane) &&
+           queue_is_in_step(queue);
 }
 
 static RARELY_CALLED void begin_blocked(struct command *command)

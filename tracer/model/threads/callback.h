@@ -14,6 +14,7 @@ struct callback_kind {
     const char *description; /* "an event callback" */
     enum callback_trigger trigger;
     bool must_not_block;
+    bool must_not_call; /* its API at all */
 };
 
 struct callback {

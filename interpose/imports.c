@@ -1,5 +1,6 @@
 /* A program that links to a function which we do not export calls the loader past us. Its relocations tell. */
-#include "interpose/level_zero/level_zero.h"
+#include "interpose/imports.h"
+
 #include "tracer/options/libraries.h"
 
 #include <link.h>
@@ -30,12 +31,12 @@ static struct dynamic read_dynamic(const struct dl_phdr_info *module, const Elf6
     return dynamic;
 }
 
-static void note_import(const char *module, const char *name)
+static void note_import(const struct imports *imports, const char *module, const char *name)
 {
-    bool hides_order = ze_may_create_or_wait(name);
+    bool hides_order = imports->may_create_or_wait(name);
     if (hides_order) {
-        STORE(level_zero.has_unknown_calls, true);
-        STORE(level_zero.has_hidden_calls, true);
+        STORE(imports->api->has_unknown_calls, true);
+        STORE(imports->api->has_hidden_calls, true);
     }
     note_unchecked(NOWHERE, NOWHERE, "%s links to %s, which is unknown to xpusan, so its calls are not seen%s",
                    module[0] ? module : "the program", name,
@@ -45,42 +46,48 @@ static void note_import(const char *module, const char *name)
                        : "");
 }
 
-static void search_relocations(const char *module, const struct dynamic *dynamic)
+static void search_relocations(const struct imports *imports, const char *module, const struct dynamic *dynamic)
 {
     for (size_t table = 0; dynamic->symbols && dynamic->names && table < COUNT_OF(dynamic->relocations); table++) {
         for (size_t i = 0; dynamic->relocations[table] && i < dynamic->bytes[table] / sizeof(Elf64_Rela); i++) {
             const Elf64_Sym *symbol = &dynamic->symbols[ELF64_R_SYM(dynamic->relocations[table][i].r_info)];
-            if (symbol->st_name && symbol->st_shndx == SHN_UNDEF && ze_is_unknown(dynamic->names + symbol->st_name))
-                note_import(module, dynamic->names + symbol->st_name);
+            if (symbol->st_name && symbol->st_shndx == SHN_UNDEF &&
+                imports->is_unknown(dynamic->names + symbol->st_name))
+                note_import(imports, module, dynamic->names + symbol->st_name);
         }
     }
 }
 
-static int search_module(struct dl_phdr_info *module, size_t size, void *searched_loads)
+struct search {
+    struct imports *imports;
+    unsigned long long loads_before, loads;
+};
+
+static int search_module(struct dl_phdr_info *module, size_t size, void *argument)
 {
     (void)size;
-    unsigned long long *loads = searched_loads;
-    if (module->dlpi_adds == loads[0])
+    struct search *search = argument;
+    const struct imports *imports = search->imports;
+    if (module->dlpi_adds == search->loads_before)
         return 1;
-    loads[1] = module->dlpi_adds;
-    if (library_serves(module->dlpi_name, level_zero.name, LIBRARY_LOADER | LIBRARY_LAYER | LIBRARY_DRIVER))
+    search->loads = module->dlpi_adds;
+    if (library_serves(module->dlpi_name, imports->api->name, LIBRARY_LOADER | LIBRARY_LAYER | LIBRARY_DRIVER))
         return 0;
     for (const Elf64_Phdr *header = module->dlpi_phdr; header < module->dlpi_phdr + module->dlpi_phnum; header++) {
         if (header->p_type != PT_DYNAMIC)
             continue;
         struct dynamic dynamic = read_dynamic(module, (const Elf64_Dyn *)(module->dlpi_addr + header->p_vaddr));
-        search_relocations(module->dlpi_name, &dynamic);
+        search_relocations(imports, module->dlpi_name, &dynamic);
     }
     return 0;
 }
 
-void ze_note_unknown_imports(void)
+void imports_note_unknown(struct imports *imports)
 {
-    static unsigned long long searched_loads;
     /* A forked child may have inherited the lock of the module list. */
     if (process.generation > 1)
         return;
-    unsigned long long before_and_now[2] = {LOAD(searched_loads), LOAD(searched_loads)};
-    dl_iterate_phdr(search_module, before_and_now);
-    STORE(searched_loads, before_and_now[1]);
+    struct search search = {imports, LOAD(imports->searched_loads), LOAD(imports->searched_loads)};
+    dl_iterate_phdr(search_module, &search);
+    STORE(imports->searched_loads, search.loads);
 }

@@ -1,0 +1,15 @@
+/* What a kernel touches, and the code that tells. Any thread may call this, under no lock of ours. */
+#ifndef INTERPOSE_CUDA_LAUNCHES_H
+#define INTERPOSE_CUDA_LAUNCHES_H
+#include "interpose/cuda/cuda.h"
+
+/* Describes call->command, which may be NULL or a draft. `handle` is a CUfunction or a CUkernel. */
+void cuda_launch(struct call *call, const void *handle, void **parameters, void **extra);
+
+/* `code` is a module or a library. A part is a module, kernel or function that was taken from another handle. */
+void cuda_code_loaded(struct call *call, const void *code, const void *image);
+void cuda_code_file_loaded(struct call *call, const void *code, const char *path);
+void cuda_code_part(const void *parent, const void *child);
+void cuda_code_unloaded(const void *code);
+
+#endif

@@ -1,0 +1,107 @@
+/* Work that orders a stream through something other than an event: words in memory, semaphores and graphics APIs. */
+#include "interpose/cuda/cuda.h"
+
+/* The last value that a stream was told to write to a word of device memory. */
+struct word {
+    struct object *mark;
+    struct object_ref block;
+    const void *address;
+    uint64_t value;
+};
+
+enum { REMEMBERED_WORDS = 256 };
+
+static FORK_RESET struct {
+    struct lock lock;
+    struct word words[REMEMBERED_WORDS];
+} written;
+
+static struct word *word_at(const void *address)
+{
+    return &written.words[hash_word((uintptr_t)address) % REMEMBERED_WORDS];
+}
+
+/* The host may fill a later copy's source before it lets the stream go on. */
+static void wait_for_unknown(struct call *call)
+{
+    if (call->command)
+        call->command->waits_for_unknown = call->command->touches_any_memory = true;
+}
+
+static void tell_others(struct call *call)
+{
+    if (call->command && !call->command->tells_unseen)
+        command_note_telling(call->command, "signals to the host or to another process or API");
+}
+
+/* A wait for the very value that a stream has been told to write follows that write. An earlier write may end a wait
+ * for a lower value, and one that the wait is still to come for is not known yet. */
+static void wait_for_word(struct call *call, const struct cuda_memory_operation *wait)
+{
+    const struct object *block = on_use_pointer(call, wait->address, POINTER_ANY, "the address");
+    lock_take(&written.lock);
+    struct word word = *word_at(wait->address);
+    lock_drop(&written.lock);
+    if (block && word.address == wait->address && object_if_alive(word.block) == block && word.value == wait->value &&
+        (wait->flags & ~WAIT_FLUSHES) <= WAIT_EQUAL)
+        command_add_wait(call->command, object_ref(word.mark));
+    else
+        wait_for_unknown(call);
+}
+
+static void write_word(struct call *call, const struct cuda_memory_operation *write)
+{
+    struct object *block = on_use_pointer(call, write->address, POINTER_ANY, "the address");
+    bool is_private = block && block->type == &cuda_memory && block->as_memory.allocation->kind == ALLOCATION_DEVICE;
+    if (!is_private || call->command->origin.event.object) {
+        tell_others(call);
+        return;
+    }
+    struct word *word = word_at(write->address);
+    cuda_driver(call);
+    lock_take(&written.lock);
+    *word = (struct word){word->mark ? word->mark : cuda_create_mark(call, word), object_ref(block), write->address,
+                          write->value};
+    on_signal(call, word->mark);
+    lock_drop(&written.lock);
+}
+
+static void operate(struct call *call, const struct cuda_memory_operation *operations, unsigned count)
+{
+    if (!call->command || call->command->is_recorded || !array_is_readable(operations, count, sizeof *operations))
+        return;
+    for (unsigned i = 0; i < count; i++) {
+        struct cuda_memory_operation one = operations[i];
+        if (one.operation == OPERATION_WAIT_32 || one.operation == OPERATION_WRITE_32)
+            one.value = (uint32_t)one.value;
+        if (one.operation == OPERATION_WAIT_32 || one.operation == OPERATION_WAIT_64)
+            wait_for_word(call, &one);
+        else if (one.operation == OPERATION_WRITE_32 || one.operation == OPERATION_WRITE_64)
+            write_word(call, &one);
+        else if (one.operation != OPERATION_FLUSH && one.operation != OPERATION_BARRIER)
+            tell_others(call);
+    }
+}
+
+/* clang-format off */
+#define ON_STREAM_BY_TYPE ON_STREAM(hStream), IS_NO_NODE_IF(true)
+#define ON_WORD(name, Value, what) \
+    CUDA_STREAM_CALL_AND_V2(name, (STREAM, (const void *) addr, (Value) value, (unsigned) flags), ON_STREAM_BY_TYPE, \
+        BEFORE_CALL(operate(&call, &(struct cuda_memory_operation){what, addr, value, .flags = flags}, 1)))
+
+ON_WORD(cuStreamWaitValue32, uint32_t, OPERATION_WAIT_32)
+ON_WORD(cuStreamWaitValue64, uint64_t, OPERATION_WAIT_64)
+ON_WORD(cuStreamWriteValue32, uint32_t, OPERATION_WRITE_32)
+ON_WORD(cuStreamWriteValue64, uint64_t, OPERATION_WRITE_64)
+CUDA_STREAM_CALL_AND_V2(cuStreamBatchMemOp,
+                        (STREAM, (unsigned) count, (const struct cuda_memory_operation *) paramArray, (unsigned) flags),
+                        ON_STREAM_BY_TYPE, BEFORE_CALL(operate(&call, paramArray, count)))
+
+#define SEMAPHORES (const void *) extSemArray, (const void *) paramsArray, (unsigned) numExtSems, STREAM
+CUDA_STREAM_CALL(cuSignalExternalSemaphoresAsync, , _ptsz, (SEMAPHORES), ON_STREAM_BY_TYPE, BEFORE_CALL(tell_others(&call)))
+CUDA_STREAM_CALL(cuWaitExternalSemaphoresAsync, , _ptsz, (SEMAPHORES), ON_STREAM_BY_TYPE, BEFORE_CALL(wait_for_unknown(&call)))
+
+#define RESOURCES (unsigned) count, (void *) resources, STREAM
+CUDA_STREAM_CALL(cuGraphicsMapResources, , _ptsz, (RESOURCES), ON_STREAM_BY_TYPE, BEFORE_CALL(wait_for_unknown(&call)))
+CUDA_STREAM_CALL(cuGraphicsUnmapResources, , _ptsz, (RESOURCES), ON_STREAM_BY_TYPE, BEFORE_CALL(tell_others(&call)))
+/* clang-format on */
