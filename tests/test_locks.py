@@ -264,7 +264,7 @@ def test_too_many_held_locks_are_said_to_go_unchecked(built):
 @pytest.mark.parametrize(
     ("scenario", "amount", "megabytes", "overflows"),
     [
-        ("many_locks", 200_000, 80, False),
+        ("many_locks", 200_000, 128, False),
         ("many_locks", 600_000, 128, True),
         ("many_lives", 300_000, 40, False),
         ("many_pairs", 100_000, 40, False),

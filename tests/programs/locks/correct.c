@@ -3,7 +3,6 @@
 
 #include <dlfcn.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <threads.h>
 
@@ -568,9 +567,12 @@ SCENARIO(holds_very_many)
 
 static void print_cost(void)
 {
-    struct rusage usage;
-    CK(getrusage(RUSAGE_SELF, &usage));
-    printf("%ld %ld\n", usage.ru_maxrss, (long)(clock() / (CLOCKS_PER_SEC / 1000)));
+    char status[4096] = ""; /* the peak that getrusage tells starts at that of the process before exec */
+    FILE *file = fopen("/proc/self/status", "r");
+    NEED(file && fread(status, 1, sizeof status - 1, file) && fclose(file) == 0);
+    const char *peak = strstr(status, "VmHWM:");
+    NEED(peak);
+    printf("%ld %ld\n", strtol(peak + strlen("VmHWM:"), NULL, 10), (long)(clock() / (CLOCKS_PER_SEC / 1000)));
 }
 
 SCENARIO(many_locks)
