@@ -50,7 +50,7 @@ def test_the_fault_is_an_error_at_its_line(command, scenario):
     assert names_line(faulty.only(FAULTS[scenario]), SOURCES[scenario], scenario), faulty.stderr
 
 
-@pytest.mark.parametrize("scenario", [scenario for scenario in SOURCES if scenario not in FLAGS])
+@pytest.mark.parametrize("scenario", [scenario for scenario in SOURCES if not scenario.startswith(("flag_", "deep_"))])
 @pytest.mark.parametrize("options", DEPTHS)
 def test_the_correct_program_is_silent_and_a_note_says_what_went_unchecked(command, scenario, options):
     fixed = sanitize(command(scenario, "fixed"), *options)
@@ -69,3 +69,8 @@ def test_a_flag_in_shared_memory_leaves_a_warning(command, scenario, options):
 def test_a_kernel_from_a_binary_tells_a_number_from_a_handle(command, scenario):
     sanitize(command(scenario, "fixed"), env={"FROM_BINARY": 1}).assert_clean()
     sanitize(command(scenario, "bug"), env={"FROM_BINARY": 1}).only(FAULTS[scenario])
+
+
+@pytest.mark.parametrize(("variant", "severity"), [("bug", "error"), ("fixed", "warning")])
+def test_a_flag_vouches_for_a_destination_that_deep_has_shut(command, variant, severity):
+    sanitize(command("deep_read_after_flag", variant), "--deep").only("host-race", severity)

@@ -22,7 +22,7 @@ const struct rule deep_rules[] = {
     {"destination-touched", "function parameter",
      "{function}: the host {access?{access} byte {offset} of|changed} the destination ({parameter}, {bytes} bytes at "
      "{address}) before it had seen this transfer complete",
-     .help = "wait for the transfer first, or make it blocking. A flush waits for nothing.",
+     .help = "wait for the transfer first, or make it blocking. A flush waits for nothing.{@flag}",
      .headings = {{"noticed", "the change was noticed"}}},
 
     {0},

@@ -15,10 +15,8 @@ enum { NAP_NANOSECONDS = 50000, LARGEST_STACK_BYTES = 64 << 20 };
 
 struct destination {
     struct range range;
-    const struct domain *domain;
+    const struct access *access; /* until it is over, and the lock is dropped */
     struct region region;
-    struct origin origin;
-    const char *parameter;
     uint64_t checksum;
     const struct thread *awaited_by;
     struct link link; /* while it is awaited */
@@ -91,18 +89,19 @@ void destinations_give_up(struct run run)
 /* `fault` is NULL for a change that the checksum has shown. */
 static void report(const struct destination *destination, const struct fault *fault)
 {
-    const struct origin *origin = &destination->origin;
+    const struct origin *origin = &destination->access->command->origin;
     const struct region *region = &destination->region;
-    if (!domain_is_followed(destination->domain) || LOAD(origin->api->has_unknown_calls))
+    if (!domain_is_followed(destination->access->command->domain) || LOAD(origin->api->has_unknown_calls))
         return;
     struct place here = place_of_stack(stack_capture(NULL));
-    struct finding *finding =
-        finding_begin(KIND_HOST_RACE, SEVERITY_ERROR, origin->api->name, origin->place, fault ? here : NOWHERE);
+    bool may_be_over = access_may_be_over(destination->access);
+    struct finding *finding = finding_begin(KIND_HOST_RACE, may_be_over ? SEVERITY_WARNING : SEVERITY_ERROR,
+                                            origin->api->name, origin->place, fault ? here : NOWHERE);
     if (!finding)
         return;
     finding_rule(finding, "destination-touched", FACT("function", origin->function),
-                 FACT("parameter", destination->parameter), FACT("bytes", region->end - region->begin),
-                 FACT("address", (void *)region->begin));
+                 FACT("parameter", destination->access->touch.parameter), FACT("bytes", region->end - region->begin),
+                 FACT("address", (void *)region->begin), FACT("may_be_over", may_be_over));
     if (fault) {
         finding_facts(finding, FACT("access", fault->is_write ? "wrote" : "read"),
                       FACT("offset", fault->address - region->begin));
@@ -151,7 +150,7 @@ static void seal(struct destination *destination)
     /* Most programs have small downloads, in many places: one line stands for them all. */
     if (!destination->is_shut)
         note_unchecked(NOWHERE, NOWHERE, "%s: early reads of the destination go unnoticed, %s",
-                       destination->origin.function,
+                       destination->access->command->origin.function,
                        tools_allow_page_traps() ? "as it holds no whole page" : "under Valgrind");
 }
 
@@ -221,12 +220,8 @@ struct destination *destination_follow(struct call *call)
     }
     prepare_for_traps(&access->touch.region);
     struct destination *destination = access->destination = arena_alloc(sizeof *destination);
-    *destination = (struct destination){.domain = call->command->domain,
-                                        .region = access->touch.region,
-                                        .origin = call->command->origin,
-                                        .parameter = access->touch.parameter,
-                                        .holders = 2,
-                                        .is_shared = has_company(access)};
+    *destination = (struct destination){
+        .access = access, .region = access->touch.region, .holders = 2, .is_shared = has_company(access)};
     lock_take(&destinations.lock);
     give_up_all(access_run(access));
     range_map_add(&destinations.followed, &destination->range, access_run(access));
@@ -311,9 +306,9 @@ void destinations_await(struct thread *thread)
         }
         timed_out = patience != 0;
         stop_awaiting(destination);
-        note_unchecked(destination->origin.place, NOWHERE,
+        note_unchecked(destination->access->command->origin.place, NOWHERE,
                        "%s: use of the destination while the transfer was really under way went unnoticed",
-                       destination->origin.function);
+                       destination->access->command->origin.function);
     }
     destinations.time_outs += timed_out;
     lock_drop(&destinations.lock);

@@ -232,6 +232,26 @@ SCENARIO(flag_for_own_input)
     clSVMFree(e.ctx, flag);
 }
 
+/* --deep shuts the pages of a destination until the program has seen the download complete. */
+SCENARIO(deep_read_after_flag)
+{
+    enum { PAGE = 4096 };
+    static _Alignas(PAGE) volatile char page[PAGE];
+    static const int one = 1;
+    begin();
+    int *flag = clSVMAlloc(e.ctx, CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS, sizeof one, 0);
+    cl_mem source = clCreateBuffer(e.ctx, CL_MEM_COPY_HOST_PTR, PAGE, (void *)page, &err);
+    *flag = 0;
+    CK(clEnqueueReadBuffer(bug ? second : e.q, source, CL_FALSE, 0, PAGE, (void *)page, 0, NULL, NULL));
+    CK(clEnqueueSVMMemFill(e.q, flag, &one, sizeof one, sizeof one, 0, NULL, NULL) | clFlush(e.q));
+    while (!__atomic_load_n(flag, __ATOMIC_ACQUIRE))
+        sched_yield();
+    EXPECT(page[0] == 0);
+    finish_and_end();
+    CK(clReleaseMemObject(source));
+    clSVMFree(e.ctx, flag);
+}
+
 /* The map never happens, so nothing is left to unmap. */
 SCENARIO(map_behind_failed_gate)
 {
