@@ -186,14 +186,14 @@ void on_replay(struct call *call, struct recording *recording, int refusal)
 
 static struct queue *lane_for(struct recording *recording, const struct command *outer)
 {
-    bool takes_turns = outer->queue->in_order || outer->holds_back_queue;
-    bool follows_last = takes_turns && recording->lane && recording->lane_queue_number == outer->origin.queue_number &&
+    bool runs_alone = outer->queue->in_order || outer->holds_back_queue;
+    bool follows_last = runs_alone && recording->lane && recording->lane_queue_number == outer->origin.queue_number &&
                         recording->lane_queue_type == outer->origin.queue_type;
     if (!follows_last) {
         queue_drop(recording->lane);
         recording->lane = queue_new(recording->in_order, false);
         recording->lane->starts_in_order = outer->queue->starts_in_order;
-        recording->lane->takes_turns = takes_turns;
+        recording->lane->runs_alone = runs_alone;
         recording->lane_queue_number = outer->origin.queue_number;
         recording->lane_queue_type = outer->origin.queue_type;
     }

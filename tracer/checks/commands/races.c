@@ -51,18 +51,18 @@ static bool came_during(const struct access *other, const struct access *own)
 }
 
 /* The driver orders these, even if two threads enqueue them at once. */
-static bool take_turns(const struct command *a, const struct command *b)
+static bool never_run_together(const struct command *a, const struct command *b)
 {
     if (a->queue == b->queue)
         return a->queue->in_order;
-    return (a->queue->takes_turns || b->queue->takes_turns) && share_a_queue(&a->origin, &b->origin);
+    return (a->queue->runs_alone || b->queue->runs_alone) && share_a_queue(&a->origin, &b->origin);
 }
 
 static bool may_be_ordered_unseen(const struct command *a, const struct command *b)
 {
     if (a->domain != b->domain)
         return !domain_is_followed(a->domain) || order_is_adrift(&a->node) || order_is_adrift(&b->node);
-    return take_turns(a, b) || order_may_follow_unseen(&a->node, &b->node) ||
+    return never_run_together(a, b) || order_may_follow_unseen(&a->node, &b->node) ||
            order_may_follow_unseen(&b->node, &a->node);
 }
 

@@ -16,7 +16,7 @@ struct queue {
     bool in_order;
     bool starts_in_order;      /* even if they end in any order */
     bool is_synchronous;       /* a call that submits returns when the queue is empty */
-    bool takes_turns;          /* a recording's lane, beside which the queue that executes it runs nothing */
+    bool runs_alone;           /* a recording's lane, beside which the queue that executes it runs nothing */
     struct recording *capture; /* takes its commands for now, so that they do not run */
     uint64_t flushed;          /* the serial up to which its commands have been sent to the device */
     uint64_t known_since;      /* the count of sight_losses when it was made, or last got a command */
