@@ -248,3 +248,21 @@ def test_removing_an_event_or_wait_is_reported_exactly_when_it_is_needed(reporte
     assert set(mutants) == NEEDED | REDUNDANT | {"nothing"}
     assert {name for name, steps in mutants.items() if oracle_races(steps)} == NEEDED
     assert {name for name, races in zip(mutants, reported_races(mutants.values()), strict=True) if races} == NEEDED
+
+
+@pytest.mark.parametrize(("queue", "holds_back"), [("in_order", "marker"), ("out_of_order", "barrier")])
+def test_a_wait_for_one_threads_command_does_not_open_the_gate_of_anothers(reported_races, queue, holds_back):
+    """The driver takes command 3 before 4, whose call returns first. Random graphs seldom depend on that."""
+    head = [
+        Step("in_order", queue=0),
+        Step(queue, queue=1),
+        Step("gate", 1),
+        Step("fill", 2, 0, target=OUTPUT),
+        Step("overlap"),
+        Step("marker", 3, 1),
+        Step(holds_back, 4, 1, waits=(1,)),
+        Step("read", 5, 1, OUTPUT),
+        Step("wait", 3),
+    ]
+    graphs = [[*head, Step("wait", 2), Step("open", 1)], [*head, Step("open", 1), Step("wait", 2)]]
+    assert reported_races(graphs, idle=True) == [set(), {frozenset((2, 5))}]
