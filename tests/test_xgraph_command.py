@@ -9,7 +9,7 @@ import onnx
 import pytest
 from onnx import helper
 from support import BUILD, ROOT, compile_program, run
-from xgraph_support import XGRAPH, Model, run_files
+from xgraph_support import XGRAPH, Model, run_files, supported_operators
 
 
 def refusal(*arguments, status=1, env=None):
@@ -42,9 +42,7 @@ def test_the_manual_has_a_program_that_runs_and_lists_every_operator_and_option(
     (tmp_path / "relu.c").write_text(re.search(r"```c\n(.*?)```", manual, re.DOTALL)[1])
     flags = ["-std=c99", "-pedantic", "-Werror", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lxgraph"]
     assert run([compile_program(tmp_path / "relu.c", tmp_path, *flags)]).stdout == "0 2\n"
-    operators = re.findall(r'^    {"(\w+)"', (ROOT / "runtime/operators/table.c").read_text(), re.MULTILINE)
-    operators += re.findall(r'ROW\(\w+, "(\w+)", \w+, "\w', (ROOT / "kernels/functions.h").read_text())
-    assert ", ".join(sorted(operators)) in " ".join(manual.split())
+    assert ", ".join(supported_operators()) in " ".join(manual.split())
     options = re.findall(r"^  (--[\w-]+) ", run([XGRAPH, "--help"]).stdout, re.MULTILINE)
     pages = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
     assert options and [option for option in options if option not in pages] == []

@@ -172,13 +172,13 @@ def test_random_models_match_onnx_runtime(backend, tmp_path):
 
 @pytest.mark.full
 @pytest.mark.parametrize("depth", DEPTHS)
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", ["cpu", *BACKENDS])
 @pytest.mark.parametrize("export", EXPORTS)
 def test_export_matches_pytorch_and_stays_on_the_device(export, backend, depth, tmp_path):
     path, files, expected = exported_model(export)
     outputs, on_cpu = run_sanitized(path, files, backend, tmp_path, "--replay" if depth else "--profile", depth=depth)
     assert_close(outputs[0], expected)
-    assert not on_cpu
+    assert backend == "cpu" or not on_cpu
 
 
 def test_steps_that_fit_no_tile_run_on_the_cpu_also_in_a_replay(tmp_path):

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from support import BUILD, ROOT, run
-from xgraph_cases import CASES, build_case, random_graph
-from xgraph_support import EXPORTS, NODE_DATA, NODE_TESTS, assert_close, exclusively, exported_model, run_files
+from xgraph_cases import CASES, build_case
+from xgraph_seeds import nodes_of, valid_models, write_onnx_seeds
+from xgraph_support import EXPORTS, assert_close, exclusively, exported_model, run_files, supported_operators
 
 FLAGS = {
     "address": "-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all",
@@ -16,6 +17,7 @@ ONE_OF_EACH_KIND = [
     "convolution_groups",
     "convolution_three_by_three_on_a_small_image",
     "convolution_depthwise_strided",
+    "constants_that_are_read_again_after_much_folding",
     "gathers",
     "llama_attention_long",
     "long_lines_floats",
@@ -72,15 +74,11 @@ def test_whole_models_are_clean(sanitizer, export):
     assert_close(outputs[0], expected)
 
 
-def write_onnx_seeds(folder):
-    seeds = [(NODE_DATA / name / "model.onnx").read_bytes() for name in NODE_TESTS]
-    models = [*(build_case(name)[:2] for name in CASES), *map(random_graph, range(30))]
-    seeds += [model.proto(outputs).SerializeToString() for model, outputs in models]
-    for i, seed in enumerate(seed for seed in seeds if len(seed) < 8192):
-        (folder / str(i)).write_bytes(seed)
+def test_every_operator_is_in_a_seed_of_the_fuzzer():
+    assert {node.op_type for model in valid_models() for node in nodes_of(model.graph)} >= set(supported_operators())
 
 
-def write_npy_seeds(folder):
+def write_npy_seeds(folder, _):
     for i, dtype in enumerate("<f4 >f8 <f2 <i8 >i4 |u1 <u8 |b1".split()):
         np.save(folder / str(i), np.arange(6).reshape(2, 3).astype(dtype, order="CF"[i % 2]))
 
@@ -88,9 +86,16 @@ def write_npy_seeds(folder):
 @pytest.mark.parametrize("length", ["short", pytest.param("long", marks=pytest.mark.full)])
 @pytest.mark.parametrize("target, write_seeds", [("onnx", write_onnx_seeds), ("npy", write_npy_seeds)])
 def test_fuzzing_finds_no_crash_leak_or_hang(target, write_seeds, length, tmp_path):
-    write_seeds(tmp_path)
-    optimization, runs = ("-O0", 1500) if length == "short" else ("-O2", 500000)
-    options = ["-seed=1", f"-runs={runs}", "-timeout=60", "-malloc_limit_mb=1024", f"-artifact_prefix={tmp_path}/"]
+    optimization, variants, runs = ("-O0", 3, 4000) if length == "short" else ("-O2", 100, 500000)
+    write_seeds(tmp_path, variants)
+    options = [
+        "-seed=1",
+        "-reload=0",
+        f"-runs={runs}",
+        "-timeout=60",
+        "-malloc_limit_mb=1024",
+        f"-artifact_prefix={tmp_path}/",
+    ]
     done = run([*sanitized("address", f"tests/fuzz_{target}", optimization), *options, tmp_path], timeout=1800)
     assert done.returncode == 0 and f"Done {runs} runs" in done.stderr, done.stderr[-4000:]
 

@@ -1,6 +1,7 @@
 """What the tests of xgraph share: running the command, and writing small ONNX models."""
 
 import fcntl
+import re
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,6 +39,12 @@ def exported_model(export):
             assert done.returncode == 0, done.stderr
     inputs = {path.stem: path for path in folder.glob("*.npy")}
     return folder / "model.onnx", inputs, np.load(inputs.pop("expected"))
+
+
+def supported_operators():
+    operators = re.findall(r'^    {"(\w+)"', (ROOT / "runtime/operators/table.c").read_text(), re.MULTILINE)
+    operators += re.findall(r'ROW\(\w+, "(\w+)", \w+, "\w', (ROOT / "kernels/functions.h").read_text())
+    return sorted(operators)
 
 
 def usable_kernel_sets():

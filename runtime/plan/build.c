@@ -71,7 +71,8 @@ static xgraph_status bind_output(struct build *build, size_t index)
     TRY(walk_value(&build->walk, value, &view));
     REQUIRE(view.type != TYPE_SEQUENCE, XGRAPH_UNSUPPORTED, "output '%s' is a sequence: only tensors are supported",
             value->name);
-    *port = (struct port){.name = arena_string(&plan->arena, value->name), .desc = {view.type, view.rank}};
+    *port =
+        (struct port){.name = arena_string(&plan->arena, value->name), .desc = {.type = view.type, .rank = view.rank}};
     REQUIRE_MEMORY(port->name);
     memcpy(port->desc.dims, view.dims, view.rank * sizeof *view.dims);
 

@@ -4,7 +4,7 @@
 #include "runtime/core/objects.h"
 #include "tests/programs/xgraph/fuzz.h"
 
-enum { MOST_PORTS = 8, MOST_BYTES = 1 << 20, MOST_WORK = 1 << 22 };
+enum { MOST_PORTS = 32, MOST_BYTES = 1 << 20, MOST_WORK = 1 << 22 };
 
 static void *allocate_little(void *user, size_t bytes, size_t alignment)
 {
