@@ -50,6 +50,14 @@ static const char *library_at(const void *address)
     return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map->l_name : NULL;
 }
 
+/* For an address that we keep for good. */
+static void keep_loaded(const void *function)
+{
+    const char *library = library_at(function);
+    if (library && library[0])
+        dlopen(library, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
 /* A library that was opened RTLD_LOCAL brings the loader in a scope that RTLD_NEXT does not search. */
 static void *search(const struct api *api, const char *name, const void *caller)
 {
@@ -62,10 +70,7 @@ static void *search(const struct api *api, const char *name, const void *caller)
     for (const struct entry *other = __start_entries; !real && other < __stop_entries; other++)
         if (other->api == api && LOAD(other->real))
             real = definition_in(library_at(other->real), name);
-    /* We keep its address for good, so it must never be unloaded. */
-    const char *library = library_at(real);
-    if (library && library[0])
-        dlopen(library, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    keep_loaded(real);
     errors_put_back(saved);
     return real;
 }
@@ -85,6 +90,29 @@ void *entry_resolve_or_exit(struct entry *entry, const void *caller)
         process_end_now(EXIT_NO_SYMBOL);
     }
     return real;
+}
+
+void *entry_real_for_caller(struct entry *entry, const void *caller)
+{
+    static struct map reals;
+    const char *library = entered_through ? NULL : library_at(caller);
+    void *usual = entry_real(entry, caller);
+    if (!library)
+        return usual;
+    uint64_t key = hash_bytes((uintptr_t)entry, library, strlen(library));
+    void *real = map_find(&reals, key);
+    if (real)
+        return real;
+    struct error_state saved = errors_set_aside();
+    /* Another preloaded tool keeps its place. */
+    real = library_serves(library_at(usual), entry->api->name, LIBRARY_LOADER) ? definition_in(library, entry->name)
+                                                                               : NULL;
+    keep_loaded(real);
+    errors_put_back(saved);
+    lock_take(&binding_lock);
+    map_publish(&reals, key, real ? real : usual);
+    lock_drop(&binding_lock);
+    return real ? real : usual;
 }
 
 static int unsupported(void)

@@ -43,6 +43,9 @@ ALWAYS_INLINE void *entry_real(struct entry *entry, const void *caller)
     return likely(real) ? real : entry_resolve_or_exit(entry, caller);
 }
 
+/* The same for a library of which a process may have two versions: each caller gets the one that it is linked to. */
+void *entry_real_for_caller(struct entry *entry, const void *caller);
+
 /* For a short cut: the same if that takes no more than a look, or else NULL. */
 ALWAYS_INLINE void *entry_real_at_hand(const struct entry *entry)
 {

@@ -40,10 +40,13 @@ static inline struct object *live_object(struct call *call, const struct object_
 #define PASSED(...) FOR_EACH(NAME_ALONE, __VA_ARGS__)
 
 #define FOR_EACH(f, ...)                                                                                            \
-    SEVENTEENTH(__VA_ARGS__, EACH_16, EACH_15, EACH_14, EACH_13, EACH_12, EACH_11, EACH_10, EACH_9, EACH_8, EACH_7, \
-                EACH_6, EACH_5, EACH_4, EACH_3, EACH_2, EACH_1, 0)                                                  \
+    AFTER_THIRTY(__VA_ARGS__, EACH_30, EACH_29, EACH_28, EACH_27, EACH_26, EACH_25, EACH_24, EACH_23, EACH_22,      \
+                 EACH_21, EACH_20, EACH_19, EACH_18, EACH_17, EACH_16, EACH_15, EACH_14, EACH_13, EACH_12, EACH_11, \
+                 EACH_10, EACH_9, EACH_8, EACH_7, EACH_6, EACH_5, EACH_4, EACH_3, EACH_2, EACH_1, 0)                \
     (f, __VA_ARGS__)
-#define SEVENTEENTH(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, chosen, ...) chosen
+#define AFTER_THIRTY(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, y, z, A, B, C, D, chosen, \
+                     ...)                                                                                              \
+    chosen
 #define EACH_1(f, a) f(a)
 #define EACH_2(f, a, ...) f(a), EACH_1(f, __VA_ARGS__)
 #define EACH_3(f, a, ...) f(a), EACH_2(f, __VA_ARGS__)
@@ -60,6 +63,20 @@ static inline struct object *live_object(struct call *call, const struct object_
 #define EACH_14(f, a, ...) f(a), EACH_13(f, __VA_ARGS__)
 #define EACH_15(f, a, ...) f(a), EACH_14(f, __VA_ARGS__)
 #define EACH_16(f, a, ...) f(a), EACH_15(f, __VA_ARGS__)
+#define EACH_17(f, a, ...) f(a), EACH_16(f, __VA_ARGS__)
+#define EACH_18(f, a, ...) f(a), EACH_17(f, __VA_ARGS__)
+#define EACH_19(f, a, ...) f(a), EACH_18(f, __VA_ARGS__)
+#define EACH_20(f, a, ...) f(a), EACH_19(f, __VA_ARGS__)
+#define EACH_21(f, a, ...) f(a), EACH_20(f, __VA_ARGS__)
+#define EACH_22(f, a, ...) f(a), EACH_21(f, __VA_ARGS__)
+#define EACH_23(f, a, ...) f(a), EACH_22(f, __VA_ARGS__)
+#define EACH_24(f, a, ...) f(a), EACH_23(f, __VA_ARGS__)
+#define EACH_25(f, a, ...) f(a), EACH_24(f, __VA_ARGS__)
+#define EACH_26(f, a, ...) f(a), EACH_25(f, __VA_ARGS__)
+#define EACH_27(f, a, ...) f(a), EACH_26(f, __VA_ARGS__)
+#define EACH_28(f, a, ...) f(a), EACH_27(f, __VA_ARGS__)
+#define EACH_29(f, a, ...) f(a), EACH_28(f, __VA_ARGS__)
+#define EACH_30(f, a, ...) f(a), EACH_29(f, __VA_ARGS__)
 
 /* The head of wrap_NAME's definition. EXPORT also gives it the API's name, and so checks it against the header. */
 #define WRAPPER(api, linkage, Result, name, parameters)        \

@@ -1,6 +1,7 @@
 #include "report/base/escape.h"
 #include "report/commands/commands.h"
 #include "tracer/log/record.h"
+#include "tracer/options/kernel_answer.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -9,10 +10,11 @@ static const struct {
     const char *name;
     int (*run)(char **words);
 } commands[] = {
-    {"report", command_report},     {"check-leaks", command_check_leaks},
-    {"explain", command_explain},   {"doctor", command_doctor},
-    {"--help", command_help},       {"-h", command_help},
-    {"--version", command_version}, {RENDER_FLAG, command_render_log},
+    {"report", command_report},         {"check-leaks", command_check_leaks},
+    {"explain", command_explain},       {"doctor", command_doctor},
+    {"--help", command_help},           {"-h", command_help},
+    {"--version", command_version},     {RENDER_FLAG, command_render_log},
+    {KERNEL_FLAG, command_read_kernel},
 };
 
 int main(int count, char **words)

@@ -41,6 +41,8 @@ enum { MOST_WRITTEN_RUNS = 1 << 16 };                             /* of one buff
 enum { LARGEST_FLAG_BYTES = 64, LARGEST_FLAG_BLOCK_BYTES = 256 }; /* a copy, and an allocation, that may be a flag */
 enum { SIGNALS_SEARCHED = 256, IDLE_COMMANDS_SEARCHED = 64 };     /* in a recording, and before a last signal */
 
+enum { LARGEST_COPIED_CODE_BYTES = 64 << 20 }; /* of one CUDA module that is not part of a library's file */
+
 /* Threads and locks */
 enum { MOST_HELD_LOCKS = 48, MOST_ABANDONED_LOCKS = 64 }; /* by one thread; by threads that have ended */
 enum { LOCKS_WITH_WHOLE_STACKS = 128 };                   /* a thread's first acquisitions */

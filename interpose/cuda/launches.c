@@ -1,19 +1,155 @@
-/* A kernel's parameters are not read: it may touch any memory. */
-#include "interpose/cuda/launches.h"
+/* What a launch touches. The driver tells where a kernel's arguments lie, but not which are pointers, so every word that
+ * points into an allocation is taken for one. What the kernel does with it is found out only if that comes to matter. */
+#include "interpose/cuda/code.h"
+#include "interpose/cuda/operands.h"
+#include "interpose/cuda/pools.h"
 
-#define UNUSED __attribute__((unused))
+#include <string.h>
 
-void cuda_launch(struct call *call, UNUSED const void *handle, UNUSED void **parameters, UNUSED void **extra)
+enum { EXTRA_END, EXTRA_BUFFER, EXTRA_BUFFER_BYTES };
+
+THREAD_LOCAL struct library_call *current_library_call;
+
+static RARELY_CALLED void note_unknown_pool(void)
 {
-    if (call->command)
-        call->command->touches_any_memory = true;
-    note_unchecked(NOWHERE, NOWHERE, "the memory that CUDA kernels touch went unchecked");
+    static FORK_RESET bool was_noted;
+    if (!LOAD(was_noted) && !__atomic_exchange_n(&was_noted, true, __ATOMIC_RELAXED))
+        note_unchecked(NOWHERE, NOWHERE,
+                       "kernels get pointers into the middle of an allocation, as from a pool that xpusan does not "
+                       "know. Only the byte at such a pointer was checked for races");
 }
 
-void cuda_code_loaded(UNUSED struct call *call, UNUSED const void *code, UNUSED const void *image) {}
+/* `name` is that of a library's operand, or NULL for a word of the kernel's parameters. */
+static void touch_from(struct call *call, struct object *memory, const void *pointer, enum access_mode mode,
+                       const char *name, uint32_t word)
+{
+    uint64_t offset = allocation_offset(memory, pointer), bytes = offset ? 1 : memory->bytes;
+    if (LOAD(memory->as_memory.allocation->has_blocks)) {
+        uint64_t end = cuda_block_end(pointer);
+        if (!end)
+            return;
+        bytes = end - (uintptr_t)pointer;
+    } else if (offset) {
+        note_unknown_pool();
+    }
+    struct touch *touch = command_add_touch(call->command, memory_storage(memory));
+    touch_set_run(touch, memory, offset, bytes, mode, name, word);
+    touch->extent = CERTAINTY_DECLARED;
+}
 
-void cuda_code_file_loaded(UNUSED struct call *call, UNUSED const void *code, UNUSED const char *path) {}
+/* Only what the kernel does at the pointer itself counts: the end of one array may be the start of a freed one. */
+static RARELY_CALLED void check_freed(struct call *call, struct signature *signature, uint32_t word,
+                                      const void *pointer, bool has_zero)
+{
+    const struct touch touch = {.argument = word};
+    if (!kind_is_enabled(KIND_USE_AFTER_RELEASE) || !signature_resolve(signature, cuda_driver(call)->handle) ||
+        touch_reach(signature, &touch) < REACH_LIKELY_FIRST)
+        return;
+    struct object *memory = cuda_locate(call, pointer).block;
+    if (!memory || LOAD(memory->references))
+        return;
+    if (touch_reach(signature, &touch) == REACH_FIRST ||
+        (touch_need(signature, &touch) == CERTAINTY_KNOWN && !has_zero))
+        on_use_object(call, memory, argument_name(signature, word).text, NOWHERE);
+    else if (!has_zero)
+        report_doubtful_use(call, memory, argument_name(signature, word).text, NOWHERE);
+}
 
-void cuda_code_part(UNUSED const void *parent, UNUSED const void *child) {}
+static void give_operands(struct call *call, struct library_call *library, const void *pointer)
+{
+    for (struct operand *operand = library->operands; operand < library->operands + library->count; operand++) {
+        if (!operand->pointer || (uintptr_t)pointer - (uintptr_t)operand->pointer >= larger(operand->region.end, 1))
+            continue;
+        struct object *memory = cuda_locate(call, operand->pointer).block;
+        bool is_whole = memory && (memory->type != &cuda_reservations && memory->type != &cuda_registered_memory);
+        if (memory && !region_is_empty(&operand->region) &&
+            (is_whole || allocation_offset(memory, operand->pointer) + operand->region.end <= memory->bytes))
+            on_pointer_access(call, operand->pointer, operand->region, operand->mode, POINTER_ALLOCATED, operand->name);
+        else if (memory && on_use_object(call, memory, operand->name, NOWHERE))
+            touch_from(call, memory, operand->pointer, operand->mode, operand->name, 0);
+        operand->pointer = NULL;
+    }
+}
 
-void cuda_code_unloaded(UNUSED const void *code) {}
+/* The arguments as the call has them: each by itself, or all in one buffer. */
+struct arguments {
+    void **each;
+    const char *buffer;
+    size_t buffer_bytes;
+};
+
+static struct arguments arguments_of(void **parameters, void **extra)
+{
+    struct arguments arguments = {.each = parameters};
+    for (; !parameters && extra && (extra[0] == (void *)EXTRA_BUFFER || extra[0] == (void *)EXTRA_BUFFER_BYTES);
+         extra += 2)
+        if (extra[0] == (void *)EXTRA_BUFFER)
+            arguments.buffer = extra[1];
+        else if (extra[1])
+            arguments.buffer_bytes = *(const size_t *)extra[1];
+    return arguments;
+}
+
+static const char *bytes_of(const struct arguments *arguments, uint32_t index, uint32_t offset, uint32_t bytes)
+{
+    if (arguments->each)
+        return arguments->each[index];
+    return arguments->buffer && offset + bytes <= arguments->buffer_bytes ? arguments->buffer + offset : NULL;
+}
+
+/* A pointer that is left over is harmless beside a size of 0. */
+static RARELY_CALLED bool has_zero(struct cuda_kernel *kernel, const struct arguments *arguments)
+{
+    ARRAY_EACH (argument, kernel->arguments) {
+        const char *bytes = bytes_of(arguments, argument->index, argument->offset, argument->bytes);
+        if (bytes && argument->bytes >= sizeof(int) && argument->bytes <= KERNEL_WORD_BYTES &&
+            memcmp(bytes, &(uint64_t){0}, argument->bytes) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void take_word(struct call *call, struct cuda_kernel *kernel, const struct arguments *arguments,
+                      uint32_t word, const void *pointer)
+{
+    struct signature *signature = kernel->signature;
+    struct library_call *library = current_library_call;
+    if (library && library->count) {
+        give_operands(call, library, pointer);
+        return;
+    }
+    if (signature_is_known(signature) && signature->parameters[word].use == PARAMETER_VALUE)
+        return;
+    struct object *memory = allocation_find(call->thread, pointer, true);
+    if (memory && LOAD(memory->references))
+        touch_from(call, memory, pointer, ACCESS_MAY_WRITE, NULL, word);
+    else if (memory)
+        check_freed(call, signature, word, pointer, has_zero(kernel, arguments));
+}
+
+void cuda_launch(struct call *call, const void *handle, void **parameters, void **extra)
+{
+    struct command *command = call->command;
+    struct cuda_kernel *kernel = command ? cuda_kernel_hold(handle) : NULL;
+    if (unlikely(!kernel)) {
+        if (command)
+            command->touches_any_memory = true;
+        note_unchecked(NOWHERE, NOWHERE,
+                       "the driver does not describe a kernel's arguments, so its memory went unchecked");
+        return;
+    }
+    command->origin.signature = kernel->signature;
+    if (current_library_call)
+        command->origin.function = current_library_call->function;
+    const struct arguments arguments = arguments_of(parameters, extra);
+    ARRAY_EACH (argument, kernel->arguments) {
+        const char *bytes = bytes_of(&arguments, argument->index, argument->offset, argument->bytes);
+        for (uint32_t at = -argument->offset % KERNEL_WORD_BYTES; bytes && at + KERNEL_WORD_BYTES <= argument->bytes;
+             at += KERNEL_WORD_BYTES) {
+            const void *pointer;
+            memcpy(&pointer, bytes + at, sizeof pointer);
+            if ((uintptr_t)pointer - 1 < UINT64_C(1) << FILTER_TOP_BITS && address_may_be_known(pointer))
+                take_word(call, kernel, &arguments, (argument->offset + at) / KERNEL_WORD_BYTES, pointer);
+        }
+    }
+}

@@ -43,6 +43,12 @@ struct name command_name(const struct origin *origin)
 
 struct name argument_name(const struct signature *signature, uint32_t index)
 {
+    if (signature->is_scanned) {
+        const struct parameter *word = &signature->parameters[index];
+        struct name member =
+            word->is_member ? name_printf(" (the pointer at byte %u)", word->offset) : (struct name){""};
+        return name_printf("argument %u%s of kernel %s", word->argument, member.text, signature->name);
+    }
     if (LOAD(signature->known) && signature->parameters[index].name[0])
         return name_printf("argument %u (%s) of kernel %s", index, signature->parameters[index].name, signature->name);
     return name_printf("argument %u of kernel %s", index, signature->name);

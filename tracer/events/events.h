@@ -15,6 +15,7 @@
 #include "tracer/checks/locks/callback_locks.h"
 #include "tracer/checks/locks/checks.h"
 #include "tracer/events/arguments.h"
+#include "tracer/log/self_report.h"
 #include "tracer/model/memory/allocation.h"
 #include "tracer/model/memory/memory.h"
 #include "tracer/model/objects/spirv.h"

@@ -124,6 +124,20 @@ static void report_stored(struct call *call, const struct recorded *item, struct
         report_forgotten_use(call, name.text, item->place, refusal);
 }
 
+/* For memory that is gone. Resolving a scanned signature calls no driver, so the lock may be held. */
+static RARELY_CALLED bool is_surely_needed(struct call *call, const struct recording *recording,
+                                           const struct recorded *item, const struct touch *touch)
+{
+    if (touch->parameter || !item->signature->is_scanned)
+        return true;
+    signature_resolve(item->signature, recording->domain->context);
+    enum certainty need = touch_need(item->signature, touch);
+    if (need == CERTAINTY_DECLARED)
+        report_doubtful_use(call, object_recall(touch->object), argument_name(item->signature, touch->argument).text,
+                            item->place);
+    return need == CERTAINTY_KNOWN;
+}
+
 static void check_stored(struct call *call, const struct recording *recording, const struct recorded *item, int refusal)
 {
     if (!item->may_outlive_event && !is_usable(call, item->event))
@@ -137,7 +151,7 @@ static void check_stored(struct call *call, const struct recording *recording, c
         report_stored(call, item, item->kernel, name_printf("the kernel of %s", item->function), refusal);
     PART_EACH (i, item->touches) {
         const struct touch *touch = &recording->touches.at[i];
-        if (!is_usable(call, touch->object))
+        if (!is_usable(call, touch->object) && is_surely_needed(call, recording, item, touch))
             report_stored(call, item, touch->object,
                           recording->stored_as ? name_printf("%s", recording->stored_as)
                           : touch->parameter   ? name_printf("%s of %s", touch->parameter, item->function)

@@ -25,8 +25,9 @@ enum { CHILD_STACK_BYTES = 16 << 10, EXIT_NOT_RUN = 127 };
 int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...);
 
 struct request {
-    char command[PATH_MAX + 32], skip[16];
-    const char *words[5], *environment[MOST_PASSED_SETTINGS + 2];
+    char command[PATH_MAX + 32];
+    const char *const *words, *environment[MOST_PASSED_SETTINGS + 2];
+    const struct question *question; /* or NULL for a report on the log */
     _Alignas(16) char stacks[2][CHILD_STACK_BYTES];
 };
 
@@ -67,6 +68,18 @@ static void leave_shortages_behind(void)
     }
 }
 
+static bool set_up_question(const struct question *question)
+{
+    for (size_t done = 0; done < question->input_bytes;) {
+        long written = SYSTEM(write, STDIN_FILENO, (const char *)question->input + done, question->input_bytes - done);
+        if (written <= 0)
+            return false;
+        done += written;
+    }
+    SYSTEM(close, STDOUT_FILENO);
+    return SYSTEM(memfd_create, "answer", 0) == STDOUT_FILENO;
+}
+
 /* A process that execs always signals its parent, so a go-between that does not exec is the parent. */
 static int go_between(void *argument)
 {
@@ -76,12 +89,18 @@ static int go_between(void *argument)
     SYSTEM(chdir, process.start_folder);
     SYSTEM(close, STDIN_FILENO);
     leave_shortages_behind();
-    if (SYSTEM(memfd_create, "xpusan", 0) != STDIN_FILENO || !log_copy_to(STDIN_FILENO))
+    const struct question *question = request->question;
+    if (SYSTEM(memfd_create, "xpusan", 0) != STDIN_FILENO ||
+        !(question ? set_up_question(question) : log_copy_to(STDIN_FILENO)))
         return EXIT_NOT_RUN;
     if (other_tools.valgrind) /* it would report on the go-between at its exit, and may change its status */
         return execute_command(request);
-    return wait_for(
+    int status = wait_for(
         __clone(execute_command, request->stacks[1] + CHILD_STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, request));
+    if (question &&
+        SYSTEM(pread64, STDOUT_FILENO, question->answer, question->answer_bytes, 0) != (long)question->answer_bytes)
+        return EXIT_NOT_RUN;
+    return status;
 }
 
 static void choose_environment(const char **chosen)
@@ -107,13 +126,13 @@ static void find_command(char *command, size_t size)
         snprintf(command, size, "%.*s/../../bin/xpusan", folder_length, library);
 }
 
-static int render(const char *mode, uint32_t skip)
+static int run_command(const char *const *words, const struct question *question)
 {
     int saved_errno = errno;
     struct request *request = arena_alloc(sizeof *request);
     find_command(request->command, sizeof request->command);
-    snprintf(request->skip, sizeof request->skip, "%u", skip);
-    memcpy(request->words, (const char *[]){"xpusan", RENDER_FLAG, mode, request->skip, NULL}, sizeof request->words);
+    request->words = words;
+    request->question = question;
     choose_environment(request->environment);
 
     uint64_t all_signals = UINT64_MAX, old_signals = 0;
@@ -121,13 +140,25 @@ static int render(const char *mode, uint32_t skip)
     int status = wait_for(__clone(go_between, request->stacks[0] + CHILD_STACK_BYTES, CLONE_VM | CLONE_VFORK, request));
     SYSTEM(rt_sigprocmask, SIG_SETMASK, &old_signals, 0, sizeof old_signals);
 
-    if (status != RENDER_PASSED && status != RENDER_FAILED && status != EXIT_OWN_FAILURE) {
+    if (!question && status != RENDER_PASSED && status != RENDER_FAILED && status != EXIT_OWN_FAILURE) {
         system_complain("could not run %s to report %u finding(s)", request->command, log_finding_count());
         status = EXIT_OWN_FAILURE;
     }
     arena_free(request, sizeof *request);
     errno = saved_errno;
     return status;
+}
+
+static int render(const char *mode, uint32_t skip)
+{
+    char skipped[16];
+    snprintf(skipped, sizeof skipped, "%u", skip);
+    return run_command((const char *[]){"xpusan", RENDER_FLAG, mode, skipped, NULL}, NULL);
+}
+
+bool ask_command(const char *const *words, const struct question *question)
+{
+    return !other_tools.valgrind && run_command(words, question) == 0;
 }
 
 bool self_report_new_findings(bool need_verdict)

@@ -3,6 +3,15 @@
 #ifndef TRACER_LOG_SELF_REPORT_H
 #define TRACER_LOG_SELF_REPORT_H
 #include <stdbool.h>
+#include <stddef.h>
+
+/* Runs it for anything else that the preload must not do itself. `words` end in NULL. False if there is no whole answer. */
+struct question {
+    const void *input;
+    void *answer;
+    size_t input_bytes, answer_bytes;
+};
+bool ask_command(const char *const *words, const struct question *question);
 
 /* Deals with the findings made since the last call. Returns whether one of them fails the run, after suppressions
  * and baselines. Under a launcher that is worked out only if `need_verdict`. */

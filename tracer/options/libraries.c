@@ -9,6 +9,7 @@
 #define PLUMBING(title) LIBRARY_RUNTIME | LIBRARY_PLUMBING, NULL, title
 #define PYTHON PLUMBING("Python")
 #define RUNTIME .traits = LIBRARY_RUNTIME
+#define CLOSED .traits = LIBRARY_RUNTIME | LIBRARY_CLOSED_KERNELS
 #define CACHES .traits = LIBRARY_CACHES_HANDLES
 
 /* clang-format off */
@@ -43,8 +44,13 @@ static const struct library libraries[] = {
 
     {"libcuda", OF_API("cuda", LIBRARY_LOADER)}, {"libcudart", RUNTIME},
     {"libcupti", RUNTIME | LIBRARY_OWNS_LOCKS},
-    {"libc10_cuda", CACHES}, {"libtorch_cuda", CACHES}, {"xla_cuda_plugin", CACHES}, {"libnccl", CACHES},
+    {"libc10_cuda", CACHES}, {"libtorch_cuda", CACHES}, {"xla_cuda_plugin", CACHES}, {"libnccl", CACHES | LIBRARY_CLOSED_KERNELS},
     {"memory.cpython*", CACHES}, {"pinned_memory.cpython*", CACHES}, /* CuPy's pools */
+    {"libcublas*", OF_API("cublas", LIBRARY_LOADER | LIBRARY_CLOSED_KERNELS)},
+    {"libcudnn*", OF_API("cudnn", LIBRARY_LOADER | LIBRARY_CLOSED_KERNELS)},
+    {"libcufft*", CLOSED}, {"libcurand", CLOSED}, {"libcusolver*", CLOSED}, {"libcusparse*", CLOSED},
+    {"libcutensor*", CLOSED}, {"libcudss*", CLOSED}, {"libnpp*", CLOSED}, {"libnvjpeg*", CLOSED},
+    {"libnvinfer*", CLOSED}, {"libnvshmem*", CLOSED},
 
     {"libdnnl", OF_API("onednn", LIBRARY_LOADER)}, {"libdnnl_graph", OF_API("onednn", LIBRARY_LOADER)},
     {"libxgraph", OF_API("xgraph", LIBRARY_LOADER)},

@@ -50,9 +50,92 @@ static bool give_up(const struct deferred *pair, const char *why)
     return false;
 }
 
+static bool is_scanned(const struct side *side)
+{
+    return side->origin.signature && side->origin.signature->is_scanned && !touch_is_exact(&side->touch);
+}
+
+/* Correct programs have many such pairs, so only the first is shown. */
+static bool give_up_once(const struct deferred *pair)
+{
+    static FORK_RESET bool was_noted;
+    if (!LOAD(was_noted) && !__atomic_exchange_n(&was_noted, true, __ATOMIC_RELAXED))
+        note_unchecked(pair->later.origin.place, pair->earlier.origin.place,
+                       "commands that may run at once point into the same memory, and the code of their kernels does "
+                       "not tell whether they use the same bytes. This is the first such pair");
+    return false;
+}
+
+/* Whether `other` takes all that the kernel's pointer can be meant for: it covers that, or is in a block that a pool
+ * has made of those bytes since. A pointer into an unknown pool stands for one byte. */
+static bool takes_block_of(const struct side *other, const struct side *kernel)
+{
+    const struct region *own = &kernel->touch.region, *others = &other->touch.region;
+    const struct object *memory = object_recall(kernel->touch.object);
+    if (!memory)
+        return false;
+    if (!memory->as_memory.allocation->has_blocks)
+        return touch_is_exact(&other->touch) &&
+               region_covers(others, (struct run){memory->as_memory.offset, memory->as_memory.offset + memory->bytes});
+    if (touch_is_exact(&other->touch))
+        return others->end > own->end || region_covers(others, (struct run){own->begin, own->end});
+    return others->end != own->end && others->end - others->begin > 1 && own->end - own->begin > 1;
+}
+
+static bool takes_pointer_of(const struct side *other, const struct side *kernel)
+{
+    uint64_t pointer = kernel->touch.region.begin;
+    return touch_is_exact(&other->touch) ? region_covers(&other->touch.region, (struct run){pointer, pointer + 1})
+                                         : other->touch.region.begin == pointer;
+}
+
+static enum reach reach_of(const struct side *side)
+{
+    if (is_scanned(side) && !side->touch.parameter)
+        signature_resolve(side->origin.signature, side->context);
+    return is_scanned(side) ? touch_reach(side->origin.signature, &side->touch) : REACH_FIRST;
+}
+
+static bool is_atomic(const struct side *side)
+{
+    return is_scanned(side) && !side->touch.parameter &&
+           side->origin.signature->parameters[side->touch.argument].use == PARAMETER_ATOMIC;
+}
+
+/* It may order itself after the other through a flag. */
+static bool waits(const struct side *side)
+{
+    return is_scanned(side) && side->origin.signature->waits;
+}
+
+/* A kernel that is given no lengths is known to touch only the byte at its pointer, or some part of its block. */
+static bool weigh_scanned(const struct deferred *pair, const struct side *kernel, const struct side *other,
+                          enum severity *severity)
+{
+    bool takes_block = takes_block_of(other, kernel), takes_pointer = takes_pointer_of(other, kernel);
+    if (!takes_block && !takes_pointer)
+        return give_up_once(pair);
+    enum reach reach = reach_of(kernel);
+    if (reach != REACH_UNTOLD)
+        reach = smaller(reach, reach_of(other));
+    enum access_mode most = larger(mode_of(kernel), mode_of(other)), least = smaller(mode_of(kernel), mode_of(other));
+    if (most < ACCESS_MAY_WRITE || (least == ACCESS_KEEPS && (most != ACCESS_FREES || reach == REACH_UNTOLD)))
+        return false;
+    if (reach < (takes_block ? REACH_ELSEWHERE : REACH_LIKELY_FIRST) || waits(kernel) || waits(other))
+        return give_up_once(pair);
+    if (is_atomic(kernel) && is_atomic(other))
+        return false;
+    bool is_sure = most == ACCESS_FREES ? touch_need(kernel->origin.signature, &kernel->touch) == CERTAINTY_KNOWN
+                                        : most == ACCESS_WRITES && takes_pointer && reach == REACH_FIRST;
+    *severity = is_sure && !conflict_may_be_over(pair) ? SEVERITY_ERROR : SEVERITY_WARNING;
+    return true;
+}
+
 bool conflict_weigh(const struct deferred *pair, enum severity *severity)
 {
     const struct side *a = &pair->earlier, *b = &pair->later;
+    if (is_scanned(a) || is_scanned(b))
+        return weigh_scanned(pair, is_scanned(a) ? a : b, is_scanned(a) ? b : a, severity);
     if (a->origin.signature)
         signature_resolve(a->origin.signature, a->context);
     if (b->origin.signature)

@@ -65,10 +65,14 @@ static void report(struct call *call, const char *what, const struct culprit *cu
     const struct touch *touch = &culprit->side.touch;
     struct name use = touch->parameter ? name_printf("%s of %s", touch->parameter, command_name(user).text)
                                        : argument_name(user->signature, touch->argument);
-    enum severity severity = culprit->side.may_be_over ? SEVERITY_WARNING : SEVERITY_ERROR;
+    if (!touch->parameter && user->signature->is_scanned)
+        signature_resolve(user->signature, culprit->side.context);
+    enum certainty need = touch_need(user->signature, touch);
+    enum severity severity = culprit->side.may_be_over || need != CERTAINTY_KNOWN ? SEVERITY_WARNING : SEVERITY_ERROR;
     call->api = user->api;
-    struct finding *finding =
-        is_a_number(culprit) ? NULL : finding_at_call(call, KIND_FREE_IN_FLIGHT, severity, user->place, "freed");
+    struct finding *finding = need == CERTAINTY_UNKNOWN || is_a_number(culprit)
+                                  ? NULL
+                                  : finding_at_call(call, KIND_FREE_IN_FLIGHT, severity, user->place, "freed");
     if (finding) {
         finding_rule(finding, "memory-in-use",
                      FACT("memory", culprit->is_wrapped

@@ -26,6 +26,7 @@ struct allocation {
     enum allocation_kind kind;
     bool is_live;
     bool is_pool;             /* a library hands it out in parts that we do not see */
+    bool has_blocks;          /* ... or that we do: a kernel's touch then ends where its part does */
     bool has_atomics;         /* it is made for kernels that run at once */
     bool is_coherent;         /* the host sees what a kernel writes there while that runs */
     bool is_reached_directly; /* a kernel that uses it is given a pointer to it, and finds none in memory */

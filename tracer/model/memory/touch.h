@@ -81,6 +81,7 @@ static inline enum access_mode touch_mode(const struct origin *origin, const str
     switch (origin->signature->parameters[touch->argument].use) {
     case PARAMETER_MAY_WRITE:
     case PARAMETER_POINTER:
+    case PARAMETER_ATOMIC:
         return touch->mode;
     case PARAMETER_WRITE:
         return ACCESS_WRITES;
@@ -100,6 +101,24 @@ static inline enum certainty touch_direction(const struct origin *origin, const 
                                         : signature_is_known(origin->signature) &&
                                               origin->signature->parameters[touch->argument].use != PARAMETER_POINTER;
     return is_declared ? CERTAINTY_DECLARED : CERTAINTY_UNKNOWN;
+}
+
+/* For a scanned signature, once that has been resolved. */
+static inline enum reach touch_reach(const struct signature *signature, const struct touch *touch)
+{
+    if (touch->parameter) /* a library's call names it, and gives no size */
+        return REACH_LIKELY_FIRST;
+    return signature_is_known(signature) ? signature->parameters[touch->argument].reach : REACH_UNTOLD;
+}
+
+/* How sure it is that the kernel needs this memory at all. A structure may hold an old pointer beside a size of 0. */
+static inline enum certainty touch_need(const struct signature *signature, const struct touch *touch)
+{
+    enum reach reach = !touch->parameter && signature->is_scanned ? touch_reach(signature, touch) : REACH_FIRST;
+    if (reach == REACH_UNTOLD)
+        return CERTAINTY_UNKNOWN;
+    return reach == REACH_FIRST || !signature->parameters[touch->argument].is_member ? CERTAINTY_KNOWN
+                                                                                     : CERTAINTY_DECLARED;
 }
 
 struct side {

@@ -2,6 +2,7 @@
  * it. Any thread may call this. */
 #ifndef TRACER_MODEL_OBJECTS_SIGNATURE_H
 #define TRACER_MODEL_OBJECTS_SIGNATURE_H
+#include "tracer/options/kernel_answer.h"
 #include "tracer/os/lock.h"
 
 enum parameter_use {
@@ -11,11 +12,16 @@ enum parameter_use {
     PARAMETER_MAY_WRITE,
     PARAMETER_WRITE,
     PARAMETER_POINTER, /* to memory, and whether it is const has been lost */
+    PARAMETER_ATOMIC,  /* it writes there only by atomic operations */
 };
 
 struct parameter {
     uint8_t use;   /* enum parameter_use */
     char name[47]; /* may be empty */
+    /* Where the signature `is_scanned`. */
+    uint8_t reach;             /* enum reach */
+    bool is_member;            /* of a structure */
+    uint16_t argument, offset; /* in that argument */
 };
 
 /* It lives as long as its code. */
@@ -24,6 +30,9 @@ struct signature {
     struct code *code;
     char *name;
     bool known; /* the parameters are filled in. Set it last, with STORE */
+    /* The API does not tell which arguments are pointers. Each word of them is a parameter, and may be a stale one. */
+    bool is_scanned;
+    bool waits; /* it loops until memory changes */
     uint32_t count;
     struct parameter parameters[];
 };

@@ -1,0 +1,9 @@
+/* The blocks that a framework's allocator has made of its allocations. Any thread may call this. */
+#ifndef INTERPOSE_CUDA_POOLS_H
+#define INTERPOSE_CUDA_POOLS_H
+#include "interpose/cuda/cuda.h"
+
+/* For an allocation that `has_blocks`: the end of the block that the pointer is in, or 0 if that part is free. */
+uint64_t cuda_block_end(const void *pointer);
+
+#endif

@@ -1,0 +1,81 @@
+"""Real frameworks on an NVIDIA GPU."""
+
+import importlib.metadata
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from support import ROOT, run, sanitize
+
+CORRECT, FAULTY = (ROOT / f"tests/programs/frameworks/{name}.py" for name in ("correct", "faulty"))
+SECONDS = 300
+PROGRAMS = [
+    *("compiled", "jax", "generate", "numba", "cupy", "triton", "fsdp", "ddp"),
+    *("training", "convolutions", "lstm", "loader", "streams", "graphs", "profiler"),
+]
+ALLOCATORS = {
+    "expandable": {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"},
+    "stream-ordered": {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"},
+    "uncached": {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"},
+}
+ENV = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "XLA_FLAGS": "--xla_gpu_autotune_level=0", "OMP_NUM_THREADS": "2"}
+
+pytestmark = pytest.mark.skipif(
+    not shutil.which("nvidia-smi") or run(["nvidia-smi", "-L"]).returncode != 0, reason="there is no NVIDIA GPU"
+)
+
+
+def assert_same_and_clean(name, env):
+    command, env = [sys.executable, "-B", CORRECT, name], {**ENV, **env}
+    with ThreadPoolExecutor() as pool:
+        checked = [pool.submit(sanitize, command, *options, env=env, timeout=SECONDS) for options in ([], ["--deep"])]
+        native = run(command, env=env, timeout=SECONDS)
+    assert native.returncode == 0, native.stderr
+    for result in (future.result() for future in checked):
+        print(result.stderr)
+        result.assert_clean()
+        assert result.stdout == native.stdout
+        assert any(row["api"] == "cuda" for row in result.report["balance"]), "the driver's calls were not seen"
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_correct_program_gives_the_same_results_and_no_finding(name):
+    assert_same_and_clean(name, {})
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_prefetching_is_clean_with_each_allocator(allocator):
+    assert_same_and_clean("loader", ALLOCATORS[allocator])
+
+
+def races_of(name):
+    """The findings of a faulty program, whose repaired twin must have none."""
+    with ThreadPoolExecutor() as pool:
+        bug, fixed = pool.map(
+            lambda variant: sanitize([sys.executable, "-B", FAULTY, name, variant], env=ENV, timeout=SECONDS),
+            ("bug", "fixed"),
+        )
+    print(bug.stderr, fixed.stderr)
+    fixed.assert_clean()
+    assert {kind for kind, _ in bug.kinds} == {"queue-race"}, bug.stderr
+    return bug.findings
+
+
+def python_lines(finding):
+    frames = (frame for stack in finding["stacks"] for frame in stack["frames"] if frame.get("language") == "python")
+    files = {(Path(frame["file"]), frame["line"]) for frame in frames}
+    return [path.read_text().splitlines()[line - 1].strip() for path, line in files if path.is_file()]
+
+
+@pytest.mark.parametrize("name", ["elementwise", "product", "linear", "convolution", "triton", "reused_block", "cupy"])
+def test_a_race_is_reported_at_its_python_line(name):
+    for finding in races_of(name):
+        assert any(line.endswith(f"# {name}") for line in python_lines(finding))
+
+
+def test_the_race_in_the_offloaded_cache_of_transformers_needs_no_delay():
+    assert importlib.metadata.version("transformers") == "5.17.0", "another version may have repaired it"
+    lines = [line for finding in races_of("offloaded_cache") for line in python_lines(finding)]
+    assert "self.keys = self.keys.to(self.device, non_blocking=True)" in lines
