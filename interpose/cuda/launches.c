@@ -109,8 +109,8 @@ static RARELY_CALLED bool has_zero(struct cuda_kernel *kernel, const struct argu
     return false;
 }
 
-static void take_word(struct call *call, struct cuda_kernel *kernel, const struct arguments *arguments,
-                      uint32_t word, const void *pointer)
+static void take_word(struct call *call, struct cuda_kernel *kernel, const struct arguments *arguments, uint32_t word,
+                      const void *pointer)
 {
     struct signature *signature = kernel->signature;
     struct library_call *library = current_library_call;

@@ -114,8 +114,8 @@ static bool only_reads(const struct access *earlier, void *compared)
 static void find_earlier_writers(const struct access *own, struct sample *sample)
 {
     sample->is_disturbed |= !access_each_unordered(own, sample->run, only_reads, &(unsigned){0});
-    RANGE_EACH(const struct mapping, mapping, own->storage->mappings, sample->run, in_storage)
-    sample->is_disturbed |= mapping->is_active && mapping->side.touch.mode != ACCESS_READS;
+    RANGE_EACH (const struct mapping, mapping, own->storage->mappings, sample->run, in_storage)
+        sample->is_disturbed |= mapping->is_active && mapping->side.touch.mode != ACCESS_READS;
 }
 
 static void see_launch_pending(const struct access *own)

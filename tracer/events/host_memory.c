@@ -46,9 +46,9 @@ static bool is_written_from_itself(const struct access *access)
 
 static bool is_mapped(const struct access *access)
 {
-    RANGE_EACH(const struct mapping, mapping, access->storage->mappings, access_run(access), in_storage)
-    if (mapping->is_active && !mapping->is_ending && region_covers(&mapping->side.touch.region, access_run(access)))
-        return true;
+    RANGE_EACH (const struct mapping, mapping, access->storage->mappings, access_run(access), in_storage)
+        if (mapping->is_active && !mapping->is_ending && region_covers(&mapping->side.touch.region, access_run(access)))
+            return true;
     return false;
 }
 

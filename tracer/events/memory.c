@@ -216,8 +216,7 @@ void on_release_memory(struct call *call, struct object *memory)
     struct storage *storage = memory && LOAD(memory->references) == 1 ? LOAD(memory->as_memory.storage) : NULL;
     if (!storage || storage->is_on_host || LOAD(storage->holders) > 1)
         return;
-    RANGE_EACH(const struct mapping, mapping, storage->mappings, ALL_BYTES, in_storage)
-    {
+    RANGE_EACH (const struct mapping, mapping, storage->mappings, ALL_BYTES, in_storage) {
         if (!mapping->is_active)
             continue;
         destinations_give_up(range_run(&mapping->view));

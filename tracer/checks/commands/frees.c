@@ -29,8 +29,7 @@ static bool take_culprit(struct access_map *map, struct run run, struct culprit 
     unsigned best_rank = 0;
     bool may_be_gone = false;
     accesses_lock(map);
-    ACCESSES_EACH(access, map, run, EXPECTED_READERS)
-    {
+    ACCESSES_EACH (access, map, run, EXPECTED_READERS) {
         unsigned rank = rank_of(access);
         may_be_gone |= access->touch.mode == ACCESS_FREES; /* and this is a new block at the same address */
         if (rank > best_rank || (rank && rank == best_rank && !access->storage->is_plain &&

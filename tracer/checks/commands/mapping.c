@@ -31,8 +31,7 @@ void check_not_mapped(const struct access *access)
     bool exempt = touch_is_exact(&access->touch) && (!object || object_is_allocation(object));
     if (exempt || access->ends_mapping || order_is_adrift(&access->command->node) || !kind_is_enabled(KIND_MAP_MISUSE))
         return;
-    RANGE_EACH(const struct mapping, mapping, access->storage->mappings, access_run(access), in_storage)
-    {
+    RANGE_EACH (const struct mapping, mapping, access->storage->mappings, access_run(access), in_storage) {
         struct run overlap;
         if (mapping->is_active && region_overlap(&mapping->side.touch.region, &access->touch.region, &overlap))
             domain_defer(access->command->domain, report, &mapping->side, access, overlap)->later.may_be_over = false;

@@ -117,8 +117,7 @@ void check_sources_before_write(const struct access *writer)
 {
     struct access_map *map = writer->storage->accesses;
     accesses_lock(map);
-    RANGE_EACH(struct source, source, map->sources, access_run(writer), range)
-    {
+    RANGE_EACH (struct source, source, map->sources, access_run(writer), range) {
         STORE(source->was_changed, differs(source));
         accesses_disturb(map, source);
     }
@@ -164,8 +163,7 @@ void check_copy_by_call(struct call *call, struct run run, const char *parameter
     const struct region region = region_linear(run.begin, run.end - run.begin);
     struct side download = {0};
     lock_take(&address_space.lock);
-    ACCESSES_EACH(access, &address_space.accesses, run, EXPECTED_WRITERS)
-    {
+    ACCESSES_EACH (access, &address_space.accesses, run, EXPECTED_WRITERS) {
         if (is_download_into(access, &region) && (!download.origin.api || download.may_be_over))
             download = access_side(access);
     }

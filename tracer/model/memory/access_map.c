@@ -86,9 +86,9 @@ void access_add_source(struct access *access)
     source->access = access;
     accesses_lock(map);
     source->is_disturbed = access->is_forgotten;
-    ACCESSES_EACH(writer, map, access_run(access), EXPECTED_WRITERS)
-    if ((source->is_disturbed |= !writer->keeps_host_bytes))
-        break;
+    ACCESSES_EACH (writer, map, access_run(access), EXPECTED_WRITERS)
+        if ((source->is_disturbed |= !writer->keeps_host_bytes))
+            break;
     if (!source->is_disturbed)
         range_map_add(&map->sources, &source->range, access_run(access));
     accesses_unlock(map);
@@ -162,8 +162,7 @@ static struct tick search_in(struct range *tree, struct search *search)
 
 static void search_held_back(const struct access_map *map, struct search *search)
 {
-    ACCESSES_EACH(other, map, search->run, EXPECTED_READERS)
-    {
+    ACCESSES_EACH (other, map, search->run, EXPECTED_READERS) {
         const struct node *node = &other->command->node;
         if (LOAD(node->blocked_by) && !LOAD(node->cancelled) && !search->has_stopped)
             search->has_stopped = !search->visit(other, search->argument);
@@ -200,8 +199,7 @@ struct access *accesses_next(const struct access_map *map, struct run run, enum 
 
 void accesses_forget(struct access_map *map, struct run run)
 {
-    ACCESSES_EACH(access, map, run, EXPECTED_READERS)
-    {
+    ACCESSES_EACH (access, map, run, EXPECTED_READERS) {
         unlist(map, access);
         access->is_forgotten = true;
         if (access->source)

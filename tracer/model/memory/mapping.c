@@ -9,12 +9,12 @@ struct mapping *mapping_begin(struct access *map, struct run view)
     mapping->side.may_be_over = false; /* only an unmap ends it */
     range_map_add(&map->storage->mappings, &mapping->in_storage, access_run(map));
     lock_take(&address_space.lock);
-    RANGE_EACH(struct mapping, other, address_space.views, view, view)
-    other->shares_view = mapping->shares_view = true;
+    RANGE_EACH (struct mapping, other, address_space.views, view, view)
+        other->shares_view = mapping->shares_view = true;
     /* Earlier maps and unmaps there no longer tell when these addresses may be used. */
-    ACCESSES_EACH(other, &address_space.accesses, view, EXPECTED_WRITERS)
-    if (other->fills_view || (other->touch.mode == ACCESS_FREES && other->storage->is_plain))
-        STORE(other->is_silent, true);
+    ACCESSES_EACH (other, &address_space.accesses, view, EXPECTED_WRITERS)
+        if (other->fills_view || (other->touch.mode == ACCESS_FREES && other->storage->is_plain))
+            STORE(other->is_silent, true);
     range_map_add(&address_space.views, &mapping->view, view);
     mapping->arrival = ++address_space.last_arrival;
     lock_drop(&address_space.lock);
@@ -28,8 +28,7 @@ struct mapping *mapping_find(const struct object *memory, const void *pointer)
     const struct run first_byte = {(uintptr_t)pointer, (uintptr_t)pointer + 1};
     struct mapping *widest = NULL;
     lock_take(&address_space.lock);
-    RANGE_EACH(struct mapping, mapping, address_space.views, first_byte, view)
-    {
+    RANGE_EACH (struct mapping, mapping, address_space.views, first_byte, view) {
         if (mapping->view.begin != first_byte.begin || object_recall(mapping->side.touch.object) != memory ||
             mapping->is_ending)
             continue;
@@ -59,8 +58,7 @@ void mapping_end(struct mapping *mapping, struct storage *storage)
 /* An unmap that runs before the map which it was taken to end must have meant another with the same pointer. */
 static void deactivate_those_like(const struct mapping *mapping, const struct storage *storage)
 {
-    RANGE_EACH(struct mapping, other, storage->mappings, range_run(&mapping->in_storage), in_storage)
-    {
+    RANGE_EACH (struct mapping, other, storage->mappings, range_run(&mapping->in_storage), in_storage) {
         other->is_active &= other->view.begin != mapping->view.begin;
     }
 }

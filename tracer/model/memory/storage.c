@@ -55,8 +55,7 @@ bool storages_wrap_any(struct run run)
 void storages_unwrap(struct run run, struct place freed, int thread)
 {
     lock_take(&address_space.lock);
-    RANGE_EACH(struct storage, storage, address_space.wrapped, run, extent)
-    {
+    RANGE_EACH (struct storage, storage, address_space.wrapped, run, extent) {
         take_back(storage);
         storage->wrapped_freed_by = thread;
         STORE(storage->wrapped_freed.bits, freed.bits);
