@@ -1,0 +1,298 @@
+/* Graphs, captured and explicit, and their updates. */
+#include "scenario.h"
+
+#include <semaphore.h>
+
+static void begin_capture(CUstream stream)
+{
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+}
+
+static CUgraph end_capture(CUstream stream)
+{
+    CUgraph graph;
+    OK(cuStreamEndCapture(stream, &graph));
+    return graph;
+}
+
+static CUgraph new_graph(void)
+{
+    CUgraph graph;
+    OK(cuGraphCreate(&graph, 0));
+    return graph;
+}
+
+static CUgraphExec instance_of(CUgraph graph)
+{
+    CUgraphExec executable;
+    OK(cuGraphInstantiate(&executable, graph, 0));
+    return executable;
+}
+
+static CUgraphExec in_place_of(CUgraph graph)
+{
+    CUgraphExec executable = instance_of(graph);
+    OK(cuGraphDestroy(graph));
+    return executable;
+}
+
+#define FILL_OF(data) (&(CUDA_MEMSET_NODE_PARAMS){data, 0, 7, sizeof(int), N, 1})
+
+static CUgraphNode add_fill(CUgraph graph, CUgraphNode after, CUdeviceptr data)
+{
+    CUgraphNode node;
+    OK(cuGraphAddMemsetNode(&node, graph, after ? &after : NULL, after != NULL, FILL_OF(data), context));
+    return node;
+}
+
+static CUgraph graph_that_fills(CUdeviceptr data)
+{
+    begin_capture(first);
+    OK(set(first, data));
+    return end_capture(first);
+}
+
+FAULTY(early_fork, "queue-race")
+{
+    CUdeviceptr in = new_buffer(), out = new_buffer();
+    begin_capture(first);
+    if (bug)
+        order(first, second);
+    OK(set(first, in));
+    if (!bug)
+        order(first, second);
+    OK(copy(second, out, in)); /* early_fork */
+    order(second, first);
+    OK(cuGraphLaunch(in_place_of(end_capture(first)), first));
+}
+
+CORRECT(captured_work_does_not_run)
+{
+    CUdeviceptr data = new_buffer();
+    OK(set(second, data));
+    CUgraphExec executable = in_place_of(graph_that_fills(data));
+    OK(cuGraphLaunch(executable, second));
+    OK(cuGraphLaunch(executable, first));
+    OK(cuGraphLaunch(executable, second));
+    OK(cuGraphExecDestroy(executable));
+}
+
+FAULTY(launch_beside_a_stream, "queue-race")
+{
+    CUdeviceptr data = new_buffer();
+    OK(cuGraphLaunch(in_place_of(graph_that_fills(data)), new_stream(0)));
+    OK(set(bug ? second : NULL, data)); /* launch_beside_a_stream */
+}
+
+FAULTY(two_instances, "queue-race")
+{
+    CUgraph graph = graph_that_fills(new_buffer());
+    OK(cuGraphLaunch(instance_of(graph), first));
+    OK(cuGraphLaunch(instance_of(graph), bug ? second : first)); /* two_instances */
+}
+
+FAULTY(a_capture_on_the_threads_own_stream, "queue-race")
+{
+    CUdeviceptr data = new_buffer();
+    begin_capture(CU_STREAM_PER_THREAD);
+    OK(set(CU_STREAM_PER_THREAD, data));
+    CUgraphExec executable = in_place_of(end_capture(CU_STREAM_PER_THREAD));
+    OK(set(first, data));
+    OK(cuGraphLaunch(executable, bug ? second : first)); /* a_capture_on_the_threads_own_stream */
+}
+
+FAULTY(an_edge_added_later, "queue-race")
+{
+    CUdeviceptr data = new_buffer();
+    CUgraph graph = new_graph();
+    CUgraphNode later = add_fill(graph, NULL, data), between;
+    CUgraphNode earlier = add_fill(graph, NULL, data); /* an_edge_added_later */
+    OK(cuGraphAddEmptyNode(&between, graph, &earlier, 1));
+    if (!bug)
+        OK(cuGraphAddDependencies(graph, &between, &later, NULL, 1));
+    OK(cuGraphLaunch(in_place_of(graph), first));
+}
+
+FAULTY(a_clone_is_changed, "queue-race")
+{
+    CUdeviceptr data = new_buffer();
+    CUgraph graph = new_graph(), clone;
+    CUgraphNode node = add_fill(graph, NULL, new_buffer()), twin;
+    add_fill(graph, NULL, data);
+    OK(cuGraphClone(&clone, graph));
+    OK(cuGraphNodeFindInClone(&twin, node, clone));
+    OK(cuGraphMemsetNodeSetParams(bug ? twin : node, FILL_OF(data))); /* a_clone_is_changed */
+    OK(cuGraphDestroy(graph));
+    OK(cuGraphLaunch(in_place_of(clone), first));
+}
+
+FAULTY(a_child_graph, "queue-race")
+{
+    CUdeviceptr data = new_buffer();
+    CUgraph graph = new_graph(), child = graph_that_fills(data);
+    CUgraphNode before = add_fill(graph, NULL, data), node;
+    OK(cuGraphAddChildGraphNode(&node, graph, &before, 1, child));
+    OK(cuGraphDestroy(child));
+    add_fill(graph, bug ? before : node, data); /* a_child_graph */
+    OK(cuGraphLaunch(in_place_of(graph), first));
+}
+
+CORRECT(a_child_graph_is_changed_in_place)
+{
+    CUdeviceptr data = new_buffer();
+    CUgraph graph = new_graph(), child = graph_that_fills(data);
+    CUgraphNode node, inner;
+    OK(cuGraphAddChildGraphNode(&node, graph, NULL, 0, child));
+    OK(cuGraphDestroy(child));
+    OK(cuGraphChildGraphNodeGetGraph(node, &child));
+    OK(cuGraphGetNodes(child, &inner, &(size_t){1}));
+    OK(cuGraphMemsetNodeSetParams(inner, FILL_OF(new_buffer())));
+    OK(cuMemFree(data));
+    OK(cuGraphLaunch(in_place_of(graph), first));
+}
+
+FAULTY(a_freed_address, "use-after-release")
+{
+    CUdeviceptr data = new_buffer();
+    CUgraphExec executable = in_place_of(graph_that_fills(data));
+    CUgraphExecUpdateResultInfo result;
+    OK(cuGraphLaunch(executable, first));
+    OK(cuMemFree(data));
+    data = new_buffer();
+    if (!bug)
+        OK(cuGraphExecUpdate(executable, graph_that_fills(data), &result));
+    OK_IF_FIXED(cuGraphLaunch(executable, first)); /* a_freed_address */
+}
+
+FAULTY(a_kernels_freed_argument, "use-after-release")
+{
+    CUdeviceptr data = new_buffer(), old = data;
+    CUDA_KERNEL_NODE_PARAMS kernel = {fill_kernel, 1, 1, 1, N, 1, 1, .kernelParams = (void *[]){&data}};
+    CUgraph graph = new_graph();
+    CUgraphNode node;
+    OK(cuGraphAddKernelNode(&node, graph, NULL, 0, &kernel));
+    CUgraphExec executable = instance_of(graph);
+    data = new_buffer();
+    if (!bug)
+        OK(cuGraphExecKernelNodeSetParams(executable, node, &kernel));
+    OK(cuMemFree(old));
+    OK_IF_FIXED(cuGraphLaunch(executable, first)); /* a_kernels_freed_argument */
+}
+
+FAULTY(an_update_makes_a_race, "queue-race")
+{
+    CUdeviceptr data = new_buffer();
+    CUgraph graph = new_graph();
+    CUgraphNode node = add_fill(graph, NULL, new_buffer());
+    add_fill(graph, NULL, data);
+    CUgraphExec executable = instance_of(graph);
+    OK(cuGraphLaunch(executable, first));
+    OK(cuGraphExecMemsetNodeSetParams(executable, node, FILL_OF(data), context)); /* an_update_makes_a_race */
+    OK(cuGraphNodeSetEnabled(executable, node, bug));
+    OK(cuGraphLaunch(executable, first));
+}
+
+CORRECT(a_node_is_set_after_an_update)
+{
+    CUdeviceptr data = new_buffer();
+    CUgraph graph = new_graph();
+    CUgraphNode node = add_fill(graph, NULL, new_buffer());
+    CUgraphExec executable = instance_of(graph);
+    CUgraphExecUpdateResultInfo result;
+    OK(cuGraphExecUpdate(executable, graph_that_fills(data), &result));
+    OK(cuGraphExecMemsetNodeSetParams(executable, node, FILL_OF(new_buffer()), context));
+    OK(cuMemFree(data));
+    OK(cuGraphLaunch(executable, first));
+}
+
+FAULTY(external_events, "queue-race")
+{
+    CUdeviceptr data = new_buffer();
+    CUevent ready = new_event(), done = new_event();
+    begin_capture(first);
+    OK(cuStreamWaitEvent(first, ready, CU_EVENT_WAIT_EXTERNAL));
+    OK(set(first, data)); /* external_events */
+    OK(cuEventRecordWithFlags(done, first, CU_EVENT_RECORD_EXTERNAL));
+    CUgraphExec executable = in_place_of(end_capture(first));
+    for (int round = 0; round < 3; round++) {
+        OK(set(second, data));
+        if (!bug || round < 2)
+            OK(cuEventRecord(ready, second));
+        OK(cuGraphLaunch(executable, first));
+        OK(cuStreamWaitEvent(second, done, 0));
+    }
+}
+
+FAULTY(a_graphs_source_is_reused, "host-race")
+{
+    CUdeviceptr data = new_buffer();
+    int *staging = new_pinned(BYTES);
+    begin_capture(first);
+    OK(copy(first, data, at(staging))); /* a_graphs_source_is_reused */
+    OK(fill(first, data));
+    CUgraphExec executable = in_place_of(end_capture(first));
+    for (int round = 1; round < 3; round++) {
+        staging[0] = round;
+        OK(cuGraphLaunch(executable, first));
+        if (!bug)
+            OK(cuStreamSynchronize(first));
+    }
+}
+
+static void post(void *semaphore)
+{
+    sem_post(semaphore);
+}
+
+CORRECT(a_host_node_tells_the_host)
+{
+    CUdeviceptr data = new_buffer();
+    int *staging = new_pinned(BYTES);
+    static sem_t done;
+    sem_init(&done, 0, 0);
+    begin_capture(first);
+    OK(copy(first, data, at(staging)));
+    OK(cuLaunchHostFunc(first, post, &done));
+    CUgraphExec executable = in_place_of(end_capture(first));
+    for (int round = 0; round < 3; round++) {
+        staging[0] = round;
+        OK(cuGraphLaunch(executable, first));
+        sem_wait(&done);
+        OK(set(second, data));
+        order(second, first);
+    }
+}
+
+FAULTY(after_an_invalidated_capture, "queue-race")
+{
+    CUdeviceptr data = new_buffer();
+    CUgraph graph;
+    begin_capture(first);
+    order(first, second);
+    OK(set(first, data));
+    OK(set(second, data));
+    EXPECT(cuStreamSynchronize(first) == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    EXPECT(set(second, data) == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    EXPECT(cuStreamEndCapture(first, &graph) == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    OK(cuGraphLaunch(in_place_of(graph_that_fills(data)), first));
+    OK(set(bug ? second : first, data)); /* after_an_invalidated_capture */
+}
+
+FAULTY(a_destroyed_executable, "use-after-release")
+{
+    CUgraphExec executable = in_place_of(graph_that_fills(new_buffer()));
+    if (bug)
+        OK(cuGraphExecDestroy(executable));
+    OK_IF_FIXED(cuGraphLaunch(executable, first)); /* a_destroyed_executable */
+}
+
+FAULTY(an_executable_for_each_step, "handle-leak")
+{
+    CUgraph graph = graph_that_fills(new_buffer());
+    for (int step = 0; step < 10; step++) {
+        CUgraphExec executable = instance_of(graph); /* an_executable_for_each_step */
+        OK(cuGraphLaunch(executable, first));
+        if (!bug)
+            OK(cuGraphExecDestroy(executable));
+    }
+}

@@ -1,0 +1,273 @@
+/* What orders two streams, and what does not. */
+#include "scenario.h"
+
+#include <semaphore.h>
+
+FAULTY(two_streams, "queue-race")
+{
+    CUdeviceptr data = new_buffer(), out = new_buffer();
+    OK(set(first, data));
+    if (!bug)
+        order(first, second);
+    OK(copy(second, out, data)); /* two_streams */
+}
+
+FAULTY(two_kernels, "queue-race")
+{
+    CUdeviceptr data = new_buffer(), out = new_buffer();
+    OK(fill(first, data));
+    if (!bug)
+        order(first, second);
+    OK(twice(second, data, out)); /* two_kernels */
+}
+
+FAULTY(event_recorded_after_the_wait, "queue-race")
+{
+    CUdeviceptr data = new_buffer();
+    CUevent done = new_event();
+    OK(set(first, data));
+    if (!bug)
+        OK(cuEventRecord(done, first));
+    OK(cuStreamWaitEvent(second, done, 0));
+    OK(cuEventRecord(done, first));
+    OK(set(second, data)); /* event_recorded_after_the_wait */
+}
+
+FAULTY(legacy_stream_and_non_blocking, "queue-race")
+{
+    CUdeviceptr data = new_buffer();
+    OK(cuMemsetD32(data, 0, N));
+    OK(set(bug ? first : new_stream(0), data)); /* legacy_stream_and_non_blocking */
+}
+
+FAULTY(two_blocking_streams, "queue-race")
+{
+    CUdeviceptr data = new_buffer(), unrelated = new_buffer();
+    CUstream one = new_stream(0), other = new_stream(0);
+    OK(set(one, data));
+    OK(cuStreamDestroy(one));
+    if (!bug)
+        OK(set(NULL, unrelated));
+    OK(set(other, data)); /* two_blocking_streams */
+}
+
+static void *set_on_own_stream(void *data)
+{
+    OK(cuCtxSetCurrent(context));
+    OK(set(bug ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY, at(data))); /* per_thread_streams */
+    return NULL;
+}
+
+FAULTY(per_thread_streams, "queue-race")
+{
+    CUdeviceptr data = new_buffer();
+    for (int i = 0; i < 2; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, set_on_own_stream, (void *)data);
+        pthread_join(thread, NULL);
+    }
+}
+
+CUresult cuMemsetD32Async_ptsz(CUdeviceptr to, unsigned value, size_t count, CUstream stream);
+
+FAULTY(null_stream_of_a_per_thread_build, "queue-race")
+{
+    CUdeviceptr data = new_buffer();
+    OK(set(new_stream(0), data));
+    OK(cuMemsetD32Async_ptsz(data, 0, N, bug ? NULL : CU_STREAM_LEGACY)); /* null_stream_of_a_per_thread_build */
+}
+
+FAULTY(device_to_device_copy_does_not_wait, "queue-race")
+{
+    CUdeviceptr data = new_buffer();
+    OK(cuMemcpy(data, bug ? new_buffer() : at(new_pinned(BYTES)), BYTES));
+    OK(set(first, data)); /* device_to_device_copy_does_not_wait */
+}
+
+FAULTY(large_pageable_upload, "queue-race")
+{
+    static char weights[1 << 20];
+    CUdeviceptr data = new_bytes(sizeof weights), earlier = new_buffer();
+    OK(set(NULL, earlier));
+    OK(cuMemcpyHtoD(data, weights, bug ? sizeof weights : BYTES));
+    OK(set(first, earlier));
+    OK(set(first, data)); /* large_pageable_upload */
+}
+
+CORRECT(every_wait_of_the_host)
+{
+    CUdeviceptr data = new_buffer();
+    CUevent start = new_event(), done = new_event();
+    int pageable[N];
+    float milliseconds;
+    OK(cuEventRecord(start, first));
+    for (int way = 0; way < 9; way++) {
+        CUdeviceptr other = new_buffer();
+        OK(set(first, data));
+        OK(cuEventRecord(done, first));
+        while (way == 0   ? cuStreamSynchronize(first)
+               : way == 1 ? cuStreamQuery(first)
+               : way == 2 ? cuEventSynchronize(done)
+               : way == 3 ? cuEventQuery(done)
+               : way == 4 ? cuEventElapsedTime(&milliseconds, start, done)
+               : way == 5 ? cuCtxSynchronize()
+               : way == 6 ? cuCtxSynchronize_v2(context)
+               : way == 7 ? copy(first, at(pageable), other)
+                          : cuMemFree(other))
+            continue;
+        OK(set(second, data));
+        OK(cuStreamSynchronize(second));
+        if (way < 8)
+            OK(cuMemFree(other));
+    }
+}
+
+FAULTY(wait_for_the_legacy_stream, "queue-race")
+{
+    CUdeviceptr data = new_buffer();
+    OK(set(bug ? first : new_stream(0), data));
+    OK(cuStreamSynchronize(NULL));
+    OK(set(second, data)); /* wait_for_the_legacy_stream */
+}
+
+FAULTY(free_of_null_does_not_wait, "queue-race")
+{
+    CUdeviceptr data = new_buffer(), other = new_buffer();
+    OK(set(first, data));
+    OK(cuMemFree(bug ? 0 : other));
+    OK(set(second, data)); /* free_of_null_does_not_wait */
+}
+
+CORRECT(events_of_a_whole_context)
+{
+    CUdeviceptr data = new_buffer();
+    CUevent event = new_event();
+    OK(set(first, data));
+    OK(cuCtxRecordEvent(context, event));
+    OK(cuStreamWaitEvent(second, event, 0));
+    OK(set(second, data));
+    OK(cuEventRecord(event, second));
+    OK(cuCtxWaitEvent(context, event));
+    OK(set(first, data));
+}
+
+static void post(void *semaphore)
+{
+    sem_post(semaphore);
+}
+
+static void post_with_status(CUstream stream, CUresult status, void *semaphore)
+{
+    EXPECT(stream == first && status == CUDA_SUCCESS);
+    sem_post(semaphore);
+}
+
+CORRECT(a_host_function_tells_the_host)
+{
+    CUdeviceptr data = new_buffer();
+    int *staging = new_pinned(BYTES);
+    static sem_t done;
+    sem_init(&done, 0, 0);
+    for (int i = 0; i < 20; i++) {
+        staging[0] = i;
+        OK(copy(first, data, at(staging)));
+        OK(i % 2 ? cuLaunchHostFunc(first, post, &done) : cuStreamAddCallback(first, post_with_status, &done, 0));
+        sem_wait(&done);
+        OK(set(second, data));
+        order(second, first);
+    }
+}
+
+static void prepare(void *staging)
+{
+    usleep(10000);
+    ++*(int *)staging;
+}
+
+CORRECT(a_host_function_fills_a_source)
+{
+    int *staging = new_pinned(BYTES);
+    OK(cuLaunchHostFunc(first, prepare, staging));
+    OK(copy(first, new_buffer(), at(staging)));
+    OK(cuLaunchHostFunc(first, prepare, staging));
+}
+
+FAULTY(wait_for_a_value, "queue-race")
+{
+    CUdeviceptr data = new_buffer(), flag = new_buffer();
+    OK(cuMemsetD32(flag, 0, N));
+    OK(cuCtxSynchronize());
+    if (!bug)
+        OK(set(first, data));
+    OK(cuStreamWriteValue32(first, flag, 1, 0));
+    if (bug)
+        OK(set(first, data));
+    OK(cuStreamWaitValue32(second, flag, 1, CU_STREAM_WAIT_VALUE_GEQ));
+    OK(set(second, data)); /* wait_for_a_value */
+}
+
+CORRECT(values_in_pinned_memory)
+{
+    CUdeviceptr data = new_buffer();
+    int *staging = new_pinned(BYTES);
+    volatile int *flags = new_pinned(BYTES);
+    OK(cuStreamWaitValue32(first, (CUdeviceptr)&flags[0], 1, CU_STREAM_WAIT_VALUE_GEQ));
+    OK(copy(first, data, at(staging)));
+    OK(cuStreamWriteValue32(first, (CUdeviceptr)&flags[1], 1, 0));
+    staging[0] = 1;
+    __atomic_store_n(&flags[0], 1, __ATOMIC_RELEASE);
+    while (!flags[1])
+        continue;
+    staging[0] = 2;
+    OK(set(second, data));
+}
+
+ONLY_HERE CORRECT(events_that_processes_share)
+{
+    CUdeviceptr data = new_buffer();
+    CUevent ours = new_event(), theirs;
+    CUipcEventHandle handle;
+    OK(cuIpcGetEventHandle(&handle, ours));
+    OK(cuIpcOpenEventHandle(&theirs, handle));
+    OK(set(first, data));
+    OK(cuEventRecord(ours, first));
+    OK(cuStreamWaitEvent(second, theirs, 0));
+    OK(set(second, data));
+}
+
+FAULTY(two_contexts, "queue-race")
+{
+    CUdeviceptr data = new_buffer();
+    CUevent done = new_event();
+    CUcontext other;
+    OK(set(first, data));
+    OK(cuEventRecord(done, first));
+    OK(cuCtxCreate(&other, NULL, 0, 0));
+    CUstream stream = new_stream(0);
+    if (!bug)
+        OK(cuStreamWaitEvent(stream, done, 0));
+    OK(copy(stream, new_buffer(), data)); /* two_contexts */
+}
+
+FAULTY(wait_for_another_context, "queue-race")
+{
+    CUdeviceptr data = new_buffer();
+    CUcontext other;
+    OK(cuCtxCreate(&other, NULL, 0, 0));
+    OK(cuCtxSetCurrent(context));
+    OK(set(first, data));
+    OK(cuCtxSynchronize_v2(bug ? other : context));
+    OK(set(second, data)); /* wait_for_another_context */
+}
+
+ONLY_HERE CORRECT(a_copy_between_devices_waits_for_both)
+{
+    CUdeviceptr data = new_buffer();
+    CUcontext other;
+    OK(set(NULL, data));
+    OK(cuDevicePrimaryCtxRetain(&other, 1));
+    OK(cuCtxSetCurrent(other));
+    OK(cuMemcpyPeer(new_buffer(), other, data, context, BYTES));
+    OK(cuCtxSetCurrent(context));
+    OK(set(NULL, data));
+}
