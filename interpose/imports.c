@@ -1,6 +1,7 @@
 /* A program that links to a function which we do not export calls the loader past us. Its relocations tell. */
 #include "interpose/imports.h"
 
+#include "interpose/symbols.h"
 #include "tracer/options/libraries.h"
 
 #include <link.h>
@@ -10,6 +11,16 @@ struct dynamic {
     const char *names;
     const Elf64_Rela *relocations[2];
     size_t bytes[2];
+};
+
+struct import {
+    struct name module, function;
+};
+
+struct search {
+    struct imports *imports;
+    unsigned long long loads_before, loads;
+    ARRAY(struct import) unknown;
 };
 
 static struct dynamic read_dynamic(const struct dl_phdr_info *module, const Elf64_Dyn *entry)
@@ -46,22 +57,18 @@ static void note_import(const struct imports *imports, const char *module, const
                        : "");
 }
 
-static void search_relocations(const struct imports *imports, const char *module, const struct dynamic *dynamic)
+static void search_relocations(struct search *search, const char *module, const struct dynamic *dynamic)
 {
     for (size_t table = 0; dynamic->symbols && dynamic->names && table < COUNT_OF(dynamic->relocations); table++) {
         for (size_t i = 0; dynamic->relocations[table] && i < dynamic->bytes[table] / sizeof(Elf64_Rela); i++) {
             const Elf64_Sym *symbol = &dynamic->symbols[ELF64_R_SYM(dynamic->relocations[table][i].r_info)];
             if (symbol->st_name && symbol->st_shndx == SHN_UNDEF &&
-                imports->is_unknown(dynamic->names + symbol->st_name))
-                note_import(imports, module, dynamic->names + symbol->st_name);
+                search->imports->is_unknown(dynamic->names + symbol->st_name))
+                *ARRAY_NEXT(search->unknown) =
+                    (struct import){name_printf("%s", module), name_printf("%s", dynamic->names + symbol->st_name)};
         }
     }
 }
-
-struct search {
-    struct imports *imports;
-    unsigned long long loads_before, loads;
-};
 
 static int search_module(struct dl_phdr_info *module, size_t size, void *argument)
 {
@@ -77,7 +84,7 @@ static int search_module(struct dl_phdr_info *module, size_t size, void *argumen
         if (header->p_type != PT_DYNAMIC)
             continue;
         struct dynamic dynamic = read_dynamic(module, (const Elf64_Dyn *)(module->dlpi_addr + header->p_vaddr));
-        search_relocations(imports, module->dlpi_name, &dynamic);
+        search_relocations(search, module->dlpi_name, &dynamic);
     }
     return 0;
 }
@@ -87,7 +94,12 @@ void imports_note_unknown(struct imports *imports)
     /* A forked child may have inherited the lock of the module list. */
     if (process.generation > 1)
         return;
-    struct search search = {imports, LOAD(imports->searched_loads), LOAD(imports->searched_loads)};
+    struct search search = {imports, LOAD(imports->searched_loads), .loads = LOAD(imports->searched_loads)};
     dl_iterate_phdr(search_module, &search);
     STORE(imports->searched_loads, search.loads);
+    /* The dynamic loader may be asked only now that its list is free again. */
+    ARRAY_EACH (import, search.unknown)
+        if (!imports->shares_prefix || definition_in(imports->api->soname, import->function.text))
+            note_import(imports, import->module.text, import->function.text);
+    ARRAY_FREE(search.unknown);
 }

@@ -7,6 +7,7 @@ struct imports {
     struct api *api;
     bool (*is_unknown)(const char *name);
     bool (*may_create_or_wait)(const char *name);
+    bool shares_prefix; /* with other libraries' functions */
     unsigned long long searched_loads;
 };
 

@@ -280,6 +280,18 @@ static int wrap_cuCtxSynchronize(void);
 DEFINE_ENTRY(cuda, cuCtxSynchronize, wrap_cuCtxSynchronize, true);
 NEWER_DECLARATION(cuCtxSynchronize)
 
+/* The runtime starts most of its calls with one of these, and in a host function it gets no further. Elsewhere they are
+ * only passed on, as a launch comes with a score of them. */
+#define FIRST_STEP(name, version, parameters)                                          \
+    CUDA_ROW(name, version, parameters, NO_ROLES)                                      \
+    WRAPPER(cuda, NEWER, int, name##version, parameters)                               \
+    {                                                                                  \
+        int (*real)(DECLARED parameters) = entry_real(&entry_##name##version, CALLER); \
+        return likely(!current_thread || !current_thread->callback_depth)              \
+                   ? real(PASSED parameters)                                           \
+                   : call_##name##version(real, CALLER, false, PASSED parameters);     \
+    }
+
 /* clang-format off */
 #define DEVICE (int) dev
 #define CONTEXT (void *) ctx
@@ -287,6 +299,13 @@ NEWER_DECLARATION(cuCtxSynchronize)
 #define NAMED_CONTEXT (ctx ? held_context(&call, ctx) : cuda_current_context(&call))
 
 CUDA_CALL(cuInit, , ((unsigned) Flags), ON_SUCCESS(cuda_note_unknown_imports()))
+
+FIRST_STEP(cuCtxGetCurrent, , ((void **) pctx))
+FIRST_STEP(cuCtxSetCurrent, , (CONTEXT))
+FIRST_STEP(cuCtxGetDevice, , ((int *) device))
+FIRST_STEP(cuCtxGetDevice, _v2, ((int *) device, CONTEXT))
+FIRST_STEP(cuCtxGetApiVersion, , (CONTEXT, (unsigned *) version))
+FIRST_STEP(cuDevicePrimaryCtxGetState, , (DEVICE, (unsigned *) flags, (int *) active))
 
 CUDA_CALL_AND_V2(cuCtxCreate, ((void **) pctx, (unsigned) flags, DEVICE), NEW_CONTEXT)
 CUDA_CALL(cuCtxCreate, _v3, ((void **) pctx, (void *) paramsArray, (int) numParams, (unsigned) flags, DEVICE), NEW_CONTEXT)

@@ -117,6 +117,7 @@ static void update(struct call *call, const struct object *object, const void *g
 static uint32_t record_work(struct recording *recording, const struct work *work)
 {
     struct command *command = draft_begin(recording);
+    command->origin.api = &cuda;
     command->origin.function = work ? work->function : "an empty node";
     command->origin.place = work ? work->place : NOWHERE;
     if (work) {

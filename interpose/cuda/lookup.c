@@ -23,7 +23,7 @@ void *cuda_bind_unknown(const char *name, void *real)
 
 void cuda_note_unknown_imports(void)
 {
-    static struct imports imports = {&cuda, is_unknown, .may_create_or_wait = may_create_or_wait};
+    static struct imports imports = {&cuda, is_unknown, may_create_or_wait, .shares_prefix = true};
     imports_note_unknown(&imports);
 }
 

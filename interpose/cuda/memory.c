@@ -46,8 +46,7 @@ static struct object *allocate_under(struct call *call, struct object *parent, s
     allocation->is_coherent = allocation->is_reached_directly = kind == ALLOCATION_HOST;
     allocation->is_programs_own = type == &cuda_registered_memory;
     allocation->is_pool = type == &cuda_reservations;
-    /* Among the accesses to plain memory, `free` and the checks of --deep find these. */
-    if (allocation->is_programs_own || (kind == ALLOCATION_HOST && process.options.deep))
+    if (kind == ALLOCATION_HOST && process.options.deep) /* downloads are followed among the accesses to plain memory */
         storage_share(memory_storage(block));
     return block;
 }

@@ -123,7 +123,8 @@ static void stream_seen_idle(struct call *call, const struct cuda_scratch *scrat
     command_before_forward(call);
 }
 
-static const struct callback_kind host_function = {"a host function", TRIGGER_WORK, .must_not_call = true};
+static const struct callback_kind host_function = {"a host function", TRIGGER_WORK, .must_not_call = true,
+                                                   .holds_up_queue = true};
 
 static void run_host_function(void *data)
 {

@@ -15,6 +15,7 @@ struct api cuda = {
     .bind_unknown = cuda_bind_unknown,
     .is_driver = true,
     .release_is_final = true,
+    .hides_stray_writes = true,
     .keeps_until_exit = true,
 };
 LIST_API(cuda);

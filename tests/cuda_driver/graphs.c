@@ -73,11 +73,12 @@ CUresult cuGraphDestroy(CUgraph graph)
     return CUDA_SUCCESS;
 }
 
-#define ADDS(name, operation, ...)                                                                            \
-    CUresult name(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies, size_t count __VA_OPT__(, ) __VA_ARGS__) \
-    {                                                                                                         \
-        *node = add(graph, dependencies, count, operation);                                                   \
-        return CUDA_SUCCESS;                                                                                  \
+#define ADDS(name, operation, ...)                                                   \
+    CUresult name(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies, \
+                  size_t count __VA_OPT__(, ) __VA_ARGS__)                           \
+    {                                                                                \
+        *node = add(graph, dependencies, count, operation);                          \
+        return CUDA_SUCCESS;                                                         \
     }
 #define OF_TYPE(name, ...) ((struct operation){.type = CU_GRAPH_NODE_TYPE_##name, __VA_ARGS__})
 
@@ -172,7 +173,8 @@ CUresult cuGraphExecMemsetNodeSetParams(CUgraphExec executable, CUgraphNode node
     return cuGraphMemsetNodeSetParams(twin_in((CUgraph)executable, node), fill);
 }
 
-CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec executable, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *kernel)
+CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec executable, CUgraphNode node,
+                                           const CUDA_KERNEL_NODE_PARAMS *kernel)
 {
     return twin_in((CUgraph)executable, node) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }

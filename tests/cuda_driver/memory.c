@@ -40,8 +40,8 @@ static CUresult allocate(void *result, size_t bytes, enum kind kind)
     struct block *block = blocks;
     if (!device)
         mprotect(device = map(2L * DEVICE_BYTES), DEVICE_BYTES, PROT_NONE);
-    while (block < blocks + block_count && !(block->kind == FREE && block->is_on_device == is_on_device &&
-                                             (!is_on_device || block->bytes == bytes)))
+    while (block < blocks + block_count &&
+           !(block->kind == FREE && block->is_on_device == is_on_device && (!is_on_device || block->bytes == bytes)))
         block++;
     if (block == blocks + MOST_BLOCKS || bytes > DEVICE_BYTES - device_bytes_used)
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -200,21 +200,34 @@ CUresult cuModuleGetGlobal_v2(CUdeviceptr *result, size_t *bytes, CUmodule modul
     return allocate(result, *bytes = 1024, DEVICE);
 }
 
-#define FIRST_BYTE(copy, side)                                                                                 \
+#define FIRST_BYTE(copy, side)                                                                                   \
     (((copy)->side##MemoryType == CU_MEMORYTYPE_HOST ? (CUdeviceptr)(copy)->side##Host : (copy)->side##Device) + \
      ((copy)->side##Z * (copy)->side##Height + (copy)->side##Y) * (copy)->side##Pitch + (copy)->side##XInBytes)
 
 struct operation copy_of(const CUDA_MEMCPY3D *copy)
 {
-    return (struct operation){CU_GRAPH_NODE_TYPE_MEMCPY, bytes_at(FIRST_BYTE(copy, dst)), bytes_at(FIRST_BYTE(copy, src)),
-                              copy->WidthInBytes, copy->Height, copy->Depth, copy->dstPitch, copy->srcPitch,
-                              copy->dstPitch * copy->dstHeight, .from_slice = copy->srcPitch * copy->srcHeight};
+    return (struct operation){CU_GRAPH_NODE_TYPE_MEMCPY,
+                              bytes_at(FIRST_BYTE(copy, dst)),
+                              bytes_at(FIRST_BYTE(copy, src)),
+                              copy->WidthInBytes,
+                              copy->Height,
+                              copy->Depth,
+                              copy->dstPitch,
+                              copy->srcPitch,
+                              copy->dstPitch * copy->dstHeight,
+                              .from_slice = copy->srcPitch * copy->srcHeight};
 }
 
 struct operation fill_of(const CUDA_MEMSET_NODE_PARAMS *fill)
 {
-    return (struct operation){CU_GRAPH_NODE_TYPE_MEMSET, bytes_at(fill->dst), NULL, fill->width * fill->elementSize,
-                              fill->height, 1, fill->pitch, .value = fill->value};
+    return (struct operation){CU_GRAPH_NODE_TYPE_MEMSET,
+                              bytes_at(fill->dst),
+                              NULL,
+                              fill->width * fill->elementSize,
+                              fill->height,
+                              1,
+                              fill->pitch,
+                              .value = fill->value};
 }
 
 static bool fits(CUdeviceptr first, size_t bytes)
@@ -277,14 +290,15 @@ CUresult cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *box, CUstream stream)
     return copy(box, stream, false);
 }
 
-#define SIDE(side)                                                                                               \
+#define SIDE(side)                                                                                             \
     .side##XInBytes = box->side##XInBytes, .side##Y = box->side##Y, .side##MemoryType = box->side##MemoryType, \
     .side##Host = box->side##Host, .side##Device = box->side##Device, .side##Pitch = box->side##Pitch
 
 CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *box, CUstream stream)
 {
-    return copy(&(CUDA_MEMCPY3D){SIDE(src), SIDE(dst), .WidthInBytes = box->WidthInBytes, .Height = box->Height, .Depth = 1},
-                stream, false);
+    return copy(
+        &(CUDA_MEMCPY3D){SIDE(src), SIDE(dst), .WidthInBytes = box->WidthInBytes, .Height = box->Height, .Depth = 1},
+        stream, false);
 }
 
 CUresult cuMemcpyBatchAsync_v2(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,

@@ -48,6 +48,8 @@ static void retire(struct callback *callback)
         struct domain *domain = callback->after->domain;
         domain_lock(domain);
         command_drop(callback->after);
+        if (callback->command)
+            command_drop(callback->command);
         domain_unlock(domain);
     }
     storage_drop(callback->storage);

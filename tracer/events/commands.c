@@ -300,6 +300,8 @@ static void prepare(struct command *command, bool enters)
         command_expect_on_host(command);
     if (command->runs)
         STORE(command->runs->after, command_enter_probe_like(command));
+    if (command->runs && command->runs->kind->holds_up_queue)
+        command->runs->command = command_of(order_hold(&command->node));
     if (enters) {
         submit(command);
         set_under_way(command, true);

@@ -98,6 +98,7 @@ bool on_host_free_pointer(const char *function, const void *caller, void *pointe
         return true;
     if (block->as_memory.allocation->is_programs_own) {
         const void *first = block->handle;
+        check_allocation_free(&call, block, false);
         object_forget(block);
         allocations_forget_freed(first, 1);
         return true;

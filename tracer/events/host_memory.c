@@ -96,7 +96,7 @@ static RARELY_CALLED void prepare_deep_checks(struct command *command)
 {
     if (command->origin.signature && command->accesses.first && !command->was_offered_for_inspection)
         note_unchecked(NOWHERE, NOWHERE, "kernels launched with %s are not checked for stray writes",
-                       command->origin.function);
+                       command->origin.api->hides_stray_writes ? command->origin.api->name : command->origin.function);
     inspections_expect_writers(command);
     /* The driver must find the pages open that this command gives it. */
     if (command->touches_any_memory)

@@ -42,7 +42,7 @@ static const struct library libraries[] = {
     {"libpi_level_zero", UNDER_SYCL}, {"libpi_opencl", UNDER_SYCL}, {"libpi_unified_runtime", UNDER_SYCL},
     {"libpi_cuda", UNDER_SYCL}, {"libpi_hip", UNDER_SYCL}, {"libpi_native_cpu", UNDER_SYCL},
 
-    {"libcuda", OF_API("cuda", LIBRARY_LOADER)}, {"libcudart", RUNTIME},
+    {"libcuda", OF_API("cuda", LIBRARY_LOADER | LIBRARY_OWNS_LOCKS)}, {"libcudart", RUNTIME},
     {"libcupti", RUNTIME | LIBRARY_OWNS_LOCKS},
     {"libc10_cuda", CACHES}, {"libtorch_cuda", CACHES}, {"xla_cuda_plugin", CACHES}, {"libnccl", CACHES | LIBRARY_CLOSED_KERNELS},
     {"memory.cpython*", CACHES}, {"pinned_memory.cpython*", CACHES}, /* CuPy's pools */

@@ -129,13 +129,15 @@ FAULTY(call_in_a_host_function, "blocking-in-callback")
 static pthread_mutex_t results_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t results_came = PTHREAD_COND_INITIALIZER;
 static int results;
+static bool signals;
 
 static void publish(void *delay)
 {
     usleep((uintptr_t)delay);
     pthread_mutex_lock(&results_lock);
     __atomic_add_fetch(&results, 1, __ATOMIC_RELAXED);
-    pthread_cond_signal(&results_came);
+    if (signals)
+        pthread_cond_signal(&results_came);
     pthread_mutex_unlock(&results_lock);
 }
 
@@ -155,6 +157,7 @@ FAULTY(wait_under_a_host_functions_lock, "callback-lock")
 
 CORRECT(wait_under_a_lock_after_the_function_has_signalled)
 {
+    signals = true;
     for (int round = 1; round <= 2; round++) {
         OK(cuLaunchHostFunc(first, publish, round == 1 ? (void *)20000 : NULL));
         usleep(round == 1 ? 0 : 50000);

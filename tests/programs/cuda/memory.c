@@ -202,17 +202,32 @@ FAULTY(columns, "queue-race")
 {
     CUdeviceptr matrix = new_buffer();
     OK(cuMemsetD2D32Async(matrix, 64, 0, 8, 16, first));
-    CUDA_MEMCPY2D box = {.srcMemoryType = CU_MEMORYTYPE_DEVICE, .srcDevice = matrix, .srcXInBytes = bug ? 28 : 32,
-                         .srcPitch = 64, .dstMemoryType = CU_MEMORYTYPE_HOST, .dstHost = new_pinned(BYTES),
-                         .dstPitch = 32, .WidthInBytes = 32, .Height = 16};
+    CUDA_MEMCPY2D box = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                         .srcDevice = matrix,
+                         .srcXInBytes = bug ? 28 : 32,
+                         .srcPitch = 64,
+                         .dstMemoryType = CU_MEMORYTYPE_HOST,
+                         .dstHost = new_pinned(BYTES),
+                         .dstPitch = 32,
+                         .WidthInBytes = 32,
+                         .Height = 16};
     OK(cuMemcpy2DAsync(&box, second)); /* columns */
 }
 
 FAULTY(a_slice_too_many, "out-of-bounds")
 {
-    CUDA_MEMCPY3D box = {.srcMemoryType = CU_MEMORYTYPE_DEVICE, .srcDevice = new_buffer(), .srcPitch = 64,
-                         .srcHeight = 4, .srcZ = bug ? 3 : 2, .srcY = 1, .dstMemoryType = CU_MEMORYTYPE_DEVICE,
-                         .dstDevice = new_buffer(), .dstPitch = 64, .dstHeight = 4, .WidthInBytes = 64, .Height = 3,
+    CUDA_MEMCPY3D box = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                         .srcDevice = new_buffer(),
+                         .srcPitch = 64,
+                         .srcHeight = 4,
+                         .srcZ = bug ? 3 : 2,
+                         .srcY = 1,
+                         .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                         .dstDevice = new_buffer(),
+                         .dstPitch = 64,
+                         .dstHeight = 4,
+                         .WidthInBytes = 64,
+                         .Height = 3,
                          .Depth = 2};
     OK_IF_FIXED(cuMemcpy3DAsync(&box, first)); /* a_slice_too_many */
 }
@@ -240,7 +255,8 @@ FAULTY(virtual_memory, "queue-race")
         OK(cuMemMap(range + offset, CHUNK, 0, physical, 0));
         OK(cuMemRelease(physical));
     }
-    OK(cuMemSetAccess(range, 2L * CHUNK, &(CUmemAccessDesc){properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}, 1));
+    OK(cuMemSetAccess(range, 2L * CHUNK, &(CUmemAccessDesc){properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
+                      1));
     OK(set(first, range + CHUNK - BYTES / 2));
     OK(set(second, range + CHUNK + (bug ? 0 : BYTES / 2))); /* virtual_memory */
     OK(cuCtxSynchronize());

@@ -2,6 +2,7 @@
 #include "tracer/checks/locks/callback_locks.h"
 
 #include "tracer/model/order/event.h"
+#include "tracer/model/threads/handover.h"
 #include "tracer/os/map.h"
 
 /* A lock that was held across such a call. A callback's list only grows, and is read with no lock. */
@@ -211,8 +212,82 @@ static void expose_latest(struct call *call, const struct command *wait)
     lock_drop(&callback_list.lock);
 }
 
+/* The last function of a queue that took a lock. It has had luck if it is over before anybody has waited for it. */
+static FORK_RESET struct visit {
+    struct hold hold;
+    uint32_t lock_number;
+    struct moment moment;
+    struct command *command;
+    struct callback callback;        /* a copy */
+} visits[REMEMBERED_CALLBACK_LOCKS]; /* guarded by the callback list's lock */
+
+static struct visit *visit_of(const struct hold *hold)
+{
+    return &visits[hash_word((uintptr_t)hold->lock) % COUNT_OF(visits)];
+}
+
+static void change_holders(struct command *command, bool holds)
+{
+    struct domain *domain = command->domain;
+    domain_lock(domain);
+    if (holds)
+        order_hold(&command->node);
+    else
+        command_drop(command);
+    lock_drop(&domain->lock);
+}
+
+static void remember_visit(struct lock_call *call, const struct callback *callback)
+{
+    lock_call_place(call);
+    struct visit visit = {call->hold, lock_number(&call->hold), handover_moment(call->thread), callback->command,
+                          *callback};
+    lock_take(&callback_list.lock);
+    struct command *replaced = visit_of(&call->hold)->command;
+    *visit_of(&call->hold) = visit;
+    change_holders(visit.command, true);
+    if (replaced)
+        change_holders(replaced, false);
+    lock_drop(&callback_list.lock);
+}
+
+static void report_visit(struct call *call, const struct hold *hold, const struct visit *visit)
+{
+    const struct callback *callback = &visit->callback;
+    struct finding *finding = finding_at_call(call, KIND_CALLBACK_LOCK, SEVERITY_WARNING, NOWHERE, "called");
+    if (!finding)
+        return;
+    finding_rule(finding, "held-across-callback", LOCK_FACT("lock", hold), FACT("waits", true),
+                 FACT("callback", callback->kind->description));
+    finding_part(finding, "held", hold->place, call->thread->number);
+    finding_part(finding, "locked", visit->hold.place, visit->moment.thread);
+    finding_part(finding, "registered/callback", callback->registered, callback->thread,
+                 FACT("callback", callback->kind->description), FACT("registrar", callback->registered_with));
+    finding_end(finding);
+}
+
+/* A function that has signalled since may have told the program that it is past the lock. */
+static void check_visits(struct call *call, const struct command *wait)
+{
+    HELD_EACH (hold, call->thread) {
+        if (!hold->lock || !LOAD(visit_of(hold)->command))
+            continue;
+        lock_take(&callback_list.lock);
+        struct visit visit = *visit_of(hold);
+        bool is_awaited = visit.hold.lock == hold->lock && visit.command->domain == wait->domain;
+        domain_lock(wait->domain);
+        is_awaited = is_awaited && visit.command->node.state == NODE_PENDING && waits_for_command(wait, visit.command);
+        lock_drop(&wait->domain->lock);
+        lock_drop(&callback_list.lock);
+        if (is_awaited && visit.lock_number == lock_number(hold) && holds_exclude(hold, &visit.hold) &&
+            !handover_orders(visit.moment, call->thread))
+            report_visit(call, hold, &visit);
+    }
+}
+
 void callback_locks_wait(struct call *call, const struct command *wait)
 {
+    check_visits(call, wait);
     if (!LOAD(callback_list.outstanding.first))
         return;
     for (uint32_t i = 0; i < wait->wait_count; i++)
@@ -245,6 +320,8 @@ void check_lock_in_callback(struct lock_call *call)
         return;
     for (unsigned depth = callback_depth(thread); depth-- > 0;) {
         const struct callback *callback = thread->callbacks[depth].callback;
+        if (callback->command && callback->generation == process.generation)
+            remember_visit(call, callback);
         for (const struct exposure *exposure = LOAD(callback->locks.exposures); exposure; exposure = exposure->next) {
             if (!is_of_lock(exposure, &call->hold) || !holds_exclude(&exposure->hold, &call->hold))
                 continue;

@@ -17,6 +17,7 @@ struct api {
     bool children_need_parent; /* a child does not keep its parent alive, and dies with it */
     bool release_is_final;     /* a released handle may not be used, even while children keep its object alive */
     bool events_come_first;    /* they exist before the commands that signal them, and may guard host memory */
+    bool hides_stray_writes;   /* --deep has no guards around its memory */
     bool keeps_until_exit;     /* programs leave objects to the end of the process: only a place that goes on leaks */
 
     unsigned used_in;       /* process.generation at its last call */

@@ -66,7 +66,7 @@ static struct node *barrier_before(const struct node *node)
 
 void order_begin(struct order *order, struct node *node, struct lane *lane)
 {
-    node->references = 1;
+    node->references = larger(node->references, 1U);
     STORE(order->last_serial, node->serial = order->last_serial + 1);
     node->lane = lane;
     struct node *barrier = lane ? lane->barrier : NULL;

@@ -48,7 +48,7 @@ struct order {
     bool has_cancelled; /* a gate has failed since no node was blocked */
 };
 
-/* A node is zeroed, begun, told what it waits for, and submitted. The caller gets one reference. `lane` may be NULL.
+/* A node is zeroed, begun, told what it waits for, and submitted. The caller gets a reference if it has none. `lane` may be NULL.
  *
  * Of two calls on one lane that overlap in time, the driver may have taken either first. So a node does not wait for a
  * blocked one of such a call: it could run before that one's gate opens. */

@@ -14,7 +14,8 @@ struct callback_kind {
     const char *description; /* "an event callback" */
     enum callback_trigger trigger;
     bool must_not_block;
-    bool must_not_call; /* its API at all */
+    bool must_not_call;  /* its API at all */
+    bool holds_up_queue; /* every wait for its queue waits for it */
 };
 
 struct callback {
@@ -33,6 +34,7 @@ struct callback {
     struct object_ref object;
     bool pins_object;        /* the driver hands it to the function, so it stays usable */
     struct command *after;   /* a probe: when the function runs, all that this waits for is complete */
+    struct command *command; /* the one that it is, if it holds up its queue */
     struct storage *storage; /* when the function runs, no command uses this any more */
     struct link link;
     struct {
