@@ -9,12 +9,16 @@
 /* malloc would keep the memory of a freed one, beside the packed weights that take its place. */
 enum { LEAST_MAPPED_BYTES = 1 << 17 };
 
+static void *map_memory(size_t bytes)
+{
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
 xgraph_status constant_create(const void *source, size_t bytes, struct constant **constant)
 {
-    struct constant *made = bytes < LEAST_MAPPED_BYTES ? malloc(sizeof *made + bytes)
-                                                       : mmap(NULL, sizeof *made + bytes, PROT_READ | PROT_WRITE,
-                                                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    REQUIRE_MEMORY(made && made != MAP_FAILED);
+    struct constant *made = (bytes < LEAST_MAPPED_BYTES ? malloc : map_memory)(sizeof *made + bytes);
+    REQUIRE_MEMORY(made);
     *made = (struct constant){.references = 1, .bytes = bytes, .data = made + 1};
     if (source)
         memcpy(made->data, source, bytes);

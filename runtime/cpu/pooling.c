@@ -31,6 +31,7 @@ static int64_t index_of_tap(const struct step *step, const struct pooled *pooled
 {
     int64_t at[SPATIAL_AXES], index = 0;
     for (int axis = SPATIAL_AXES - 1; axis >= 0; tap /= pooled->taps.dims[axis--])
+        // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a window that has this tap has no empty axis
         at[axis] = pooled->corner[axis] + tap % pooled->taps.dims[axis] * step->window.dilation[axis];
     for (int i = 0; i < SPATIAL_AXES; i++) {
         int axis = step->column_major ? SPATIAL_AXES - 1 - i : i;

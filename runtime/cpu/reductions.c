@@ -82,9 +82,8 @@ size_t reduce_workspace(const struct run *run)
 
 static void fold_bands(const struct run *run, void *job, int64_t first, int64_t end)
 {
-    (void)job;
     const struct view *x = run->step->in;
-    for (int64_t i = first, bands = count_bands(run->step); i < end; i++) {
+    for (int64_t i = first, bands = *(const int64_t *)job; i < end; i++) {
         int64_t row = part_start(x->dims[2], bands, i % bands),
                 rows = part_start(x->dims[2], bands, i % bands + 1) - row;
         fold_in_floats(run, (const float *)run->in[0] + i / bands * x->strides[0] + row * x->strides[2], x->strides[2],
@@ -94,8 +93,7 @@ static void fold_bands(const struct run *run, void *job, int64_t first, int64_t 
 
 static void join_bands(const struct run *run, void *job, int64_t first, int64_t end)
 {
-    (void)job;
-    int64_t columns = run->step->in[0].dims[1], bands = count_bands(run->step);
+    int64_t columns = run->step->in[0].dims[1], bands = *(const int64_t *)job;
     for (int64_t i = first, matrix = first / columns, column = first % columns; i < end; i++) {
         const float *parts = (const float *)run->workspace + matrix * bands * columns + column;
         double result = *parts;
@@ -125,8 +123,8 @@ xgraph_status run_reduce(const struct run *run)
     const struct view *x = run->step->in;
     int64_t lines = view_count(run->step->out), bands = count_bands(run->step);
     if (bands) {
-        run_ranges(run, x->dims[0] * bands, x->dims[1] * (x->dims[2] / bands), fold_bands, NULL);
-        run_ranges(run, lines, bands, join_bands, NULL);
+        run_ranges(run, x->dims[0] * bands, x->dims[1] * (x->dims[2] / bands), fold_bands, &bands);
+        run_ranges(run, lines, bands, join_bands, &bands);
     } else {
         run_ranges(run, lines, x->dims[2], x->type == XGRAPH_FLOAT32 ? fold_real_range : fold_integer_range, NULL);
     }

@@ -77,7 +77,8 @@ xgraph_status winograd_pack(const struct run *run, const struct constant *consta
     size_t bytes = channels * sizeof *filters;
     memset(packed, 0, winograd_packed_bytes(run));
     for (int64_t column = 0; column < weights->dims[0]; column++) {
-        TRY(constant_read_part(constant, (weights->offset + column * weights->strides[0]) * sizeof(float), bytes, filters));
+        TRY(constant_read_part(constant, (weights->offset + column * weights->strides[0]) * sizeof(float), bytes,
+                               filters));
         int64_t first = column - column % width, stride = panel_width(run->kernels, weights->dims[0] - first);
         for (int64_t channel = 0; channel < channels; channel++)
             spread_filter(filters[channel], packed + first * channels + channel * stride + column % width,

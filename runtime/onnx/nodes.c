@@ -97,7 +97,7 @@ static xgraph_status follow_reference(const struct scope *scope, const Onnx__Att
         return XGRAPH_OK;
     while (scope->site && !scope->function)
         scope = scope->site->scope;
-    REQUIRE_MODEL(scope->function, "it refers to '%s' outside a function", name);
+    REQUIRE_MODEL(scope->site, "it refers to '%s' outside a function", name);
     const Onnx__NodeProto *call = scope->site->proto;
     *attribute = find_named(call->attribute, call->n_attribute, name);
     if (*attribute)

@@ -118,7 +118,7 @@ static xgraph_status read_activations(struct pass *pass, const struct cell *cell
     for (int i = given ? -direction * cell->activation_count : 0; i < cell->activation_count; i++) {
         size_t length = strcspn(word, " "), which = 0;
         while (which < COUNT_OF(known) && (strlen(function_facts[known[which]].name) != length ||
-                                           strncasecmp(word, function_facts[known[which]].name, length)))
+                                           strncasecmp(word, function_facts[known[which]].name, length) != 0))
             which++;
         REQUIRE(which < COUNT_OF(known), XGRAPH_UNSUPPORTED,
                 "activation '%.*s' is not supported: only Sigmoid, Tanh and Relu are", (int)length, word);

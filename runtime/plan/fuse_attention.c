@@ -61,7 +61,7 @@ bool fuse_attention(struct plan *plan, const struct step *last, struct step *fus
     const struct step *softmax = guarded ? guarded : source_of(plan, weights, STEP_SOFTMAX, 1);
     struct view mask = {0};
     const struct step *scores = softmax ? masked_product(plan, &softmax->in[0], &mask) : NULL;
-    if (!is_bare_product(scores) || softmax->in[0].dims[1] != weights->dims[3])
+    if (!softmax || !is_bare_product(scores) || softmax->in[0].dims[1] != weights->dims[3])
         return false;
     for (int i = 0; i < 4; i++)
         if (scores->out[0].dims[i] != weights->dims[i])
