@@ -1,6 +1,7 @@
 """Real frameworks on an NVIDIA GPU."""
 
 import importlib.metadata
+import re
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -37,6 +38,7 @@ def assert_same_and_clean(name, env):
         print(result.stderr)
         result.assert_clean()
         assert result.stdout == native.stdout
+        assert not re.search("unknown to xpusan|could not be read|does not describe|was not seen", result.stderr)
         assert any(row["api"] == "cuda" for row in result.report["balance"]), "the driver's calls were not seen"
 
 

@@ -237,6 +237,8 @@ def numba():
     import numpy
     from numba import cuda
 
+    numpy.row_stack = numpy.vstack  # numba-cuda needs a name that NumPy 2.5 has dropped
+
     @cuda.jit
     def add_one(array):
         if cuda.grid(1) < array.size:

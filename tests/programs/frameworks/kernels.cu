@@ -148,3 +148,15 @@ KERNEL after_flag(volatile int *flag, float *out)
         continue;
     out[INDEX] = 1;
 }
+
+struct strided {
+    char *data;
+    long size, stride;
+};
+
+// 0 reads likely, 3 writes likely
+KERNEL square_roots(strided in, strided out)
+{
+    for (long i = (long)blockIdx.x * blockDim.x + threadIdx.x; i < out.size; i += (long)blockDim.x * gridDim.x)
+        *(float *)(out.data + (int)i * (int)out.stride) = sqrtf(*(float *)(in.data + (int)i * (int)in.stride));
+}
