@@ -1,13 +1,14 @@
 """Real frameworks on an NVIDIA GPU."""
 
-import importlib.metadata
+import functools
+import os
 import re
-import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from cuda_support import has_gpu
 from support import ROOT, run, sanitize
 
 CORRECT, FAULTY = (ROOT / f"tests/programs/frameworks/{name}.py" for name in ("correct", "faulty"))
@@ -23,13 +24,28 @@ ALLOCATORS = {
 }
 ENV = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "XLA_FLAGS": "--xla_gpu_autotune_level=0", "OMP_NUM_THREADS": "2"}
 
-pytestmark = pytest.mark.skipif(
-    not shutil.which("nvidia-smi") or run(["nvidia-smi", "-L"]).returncode != 0, reason="there is no NVIDIA GPU"
-)
+PYTHON = os.environ.get("CUDA_PYTHON", sys.executable)
+PACKAGES = {
+    "generate": "transformers",
+    "offloaded_cache": "transformers",
+    "jax": "jax",
+    "cupy": "cupy",
+    "numba": "numba_cuda",
+}
+
+pytestmark = pytest.mark.skipif(not has_gpu(), reason="there is no NVIDIA GPU")
+
+
+@functools.cache
+def python_with(program):
+    package = PACKAGES.get(program, "torch")
+    if run([PYTHON, "-c", f"import importlib.util; assert importlib.util.find_spec('{package}')"]).returncode:
+        pytest.skip(f"{PYTHON} has no {package}: set CUDA_PYTHON to one that has")
+    return PYTHON
 
 
 def assert_same_and_clean(name, env):
-    command, env = [sys.executable, "-B", CORRECT, name], {**ENV, **env}
+    command, env = [python_with(name), "-B", CORRECT, name], {**ENV, **env}
     with ThreadPoolExecutor() as pool:
         checked = [pool.submit(sanitize, command, *options, env=env, timeout=SECONDS) for options in ([], ["--deep"])]
         native = run(command, env=env, timeout=SECONDS)
@@ -56,7 +72,7 @@ def races_of(name):
     """The findings of a faulty program, whose repaired twin must have none."""
     with ThreadPoolExecutor() as pool:
         bug, fixed = pool.map(
-            lambda variant: sanitize([sys.executable, "-B", FAULTY, name, variant], env=ENV, timeout=SECONDS),
+            lambda variant: sanitize([python_with(name), "-B", FAULTY, name, variant], env=ENV, timeout=SECONDS),
             ("bug", "fixed"),
         )
     print(bug.stderr, fixed.stderr)
@@ -71,13 +87,15 @@ def python_lines(finding):
     return [path.read_text().splitlines()[line - 1].strip() for path, line in files if path.is_file()]
 
 
-@pytest.mark.parametrize("name", ["elementwise", "product", "linear", "convolution", "triton", "reused_block", "cupy"])
+@pytest.mark.parametrize(
+    "name", ["elementwise", "reduction", "product", "linear", "convolution", "triton", "reused_block", "cupy"]
+)
 def test_a_race_is_reported_at_its_python_line(name):
     for finding in races_of(name):
         assert any(line.endswith(f"# {name}") for line in python_lines(finding))
 
 
 def test_the_race_in_the_offloaded_cache_of_transformers_needs_no_delay():
-    assert importlib.metadata.version("transformers") == "5.17.0", "another version may have repaired it"
+    """It is in transformers 5.17.0."""
     lines = [line for finding in races_of("offloaded_cache") for line in python_lines(finding)]
     assert "self.keys = self.keys.to(self.device, non_blocking=True)" in lines

@@ -24,7 +24,7 @@ FORMS = {
     **{f"sm_{number}": ("-cubin", f"-arch=sm_{number}") for number in (75, 90, 120)},
 }
 USES = {2: "reads", 3: "writes", 4: "updates", 5: "polls"}
-REACHES = {1: "elsewhere", 2: "likely", 3: "first"}
+REACHES = {1: "elsewhere", 3: "likely", 4: "first"}
 FAILURE_BYTES = 160
 
 pytestmark = pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on PATH")

@@ -51,14 +51,18 @@ def test_each_caller_reaches_the_version_of_cublas_that_it_is_linked_to(tmp_path
     for version in (12, 13):
         source = tmp_path / f"caller{version}.c"
         source.write_text("int cublasSscal_v2(); int version(void) { return cublasSscal_v2(0L, 0, 0L, 0L, 0); }")
-        compile_program(source, tmp_path, "-shared", "-fPIC", build_stand_ins(tmp_path, version), f"-Wl,-rpath,{tmp_path}")
+        compile_program(
+            source, tmp_path, "-shared", "-fPIC", build_stand_ins(tmp_path, version), f"-Wl,-rpath,{tmp_path}"
+        )
     script = "import ctypes; print([ctypes.CDLL(f'./caller{n}').version() for n in (12, 13, 12)])"
     assert sanitize([sys.executable, "-c", script], env=TEST_DRIVER_ENV, cwd=tmp_path).stdout == "[12, 13, 12]\n"
 
 
 def sorts(parameters):
     """How each is passed."""
-    return [re.sub(r"^\s*(double|float) \w+\s*$|.*", r"\1", each, count=1, flags=re.S) for each in parameters.split(",")]
+    return [
+        re.sub(r"^\s*(double|float) \w+\s*$|.*", r"\1", each, count=1, flags=re.S) for each in parameters.split(",")
+    ]
 
 
 @pytest.mark.parametrize(("rows", "headers"), [("cublas", ["cublas_v2.h", "cublasLt.h"]), ("cudnn", ["cudnn.h"])])
@@ -69,5 +73,9 @@ def test_the_rows_take_the_parameters_that_the_headers_declare(rows, headers):
     declared = run(["g++", "-E", "-P", "-xc++", f"-I{folder}", *(f"-include{name}" for name in headers), "-"]).stdout
     wrapped = run(["gcc", "-E", "-P", "-D_GNU_SOURCE", f"-I{ROOT}", ROOT / f"interpose/cuda/{rows}.c"]).stdout
     ours = {name: sorts(parameters) for name, parameters in re.findall(r"static int wrap_(\w+)\(([^)]*)\);", wrapped)}
-    theirs = {name: sorts(parameters) for name, parameters in re.findall(r"\b(cu\w+)\s*\(([^)]*)\);", declared) if name in ours and re.search(r"\w[ *]+\w", parameters.split(",")[0])}
+    theirs = {
+        name: sorts(parameters)
+        for name, parameters in re.findall(r"\b(cu\w+)\s*\(([^)]*)\);", declared)
+        if name in ours and re.search(r"\w[ *]+\w", parameters.split(",")[0])
+    }
     assert len(ours) > 10 and ours == theirs

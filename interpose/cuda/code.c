@@ -183,7 +183,7 @@ void cuda_code_unloaded(const void *code)
     lock_drop(&parts.lock);
 }
 
-static void take_answer(struct signature *signature, const struct kernel_answer *answer)
+static void take_answer(struct signature *signature, const struct kernel_answer *answer, bool gets_views)
 {
     static const uint8_t uses[] = {
         [WORD_UNKNOWN] = PARAMETER_POINTER,   [WORD_UNUSED] = PARAMETER_VALUE,  [WORD_READ] = PARAMETER_READ,
@@ -192,7 +192,7 @@ static void take_answer(struct signature *signature, const struct kernel_answer 
         struct word_answer word = answer->words[i];
         bool surely_writes = word.use == WORD_WRITTEN && word.reach == REACH_FIRST;
         signature->parameters[i].use = surely_writes ? PARAMETER_WRITE : uses[word.use % COUNT_OF(uses)];
-        signature->parameters[i].reach = word.reach;
+        signature->parameters[i].reach = gets_views && word.reach == REACH_ELSEWHERE ? REACH_IN_TENSOR : word.reach;
     }
     signature->waits = answer->waits;
 }
@@ -214,7 +214,7 @@ static void describe(struct code *code, const void *context)
             note_unchecked(NOWHERE, NOWHERE, "a kernel's code could not be read, so its races go unreported: %s",
                            answer->failure);
     }
-    take_answer(kernel->signature, answer);
+    take_answer(kernel->signature, answer, image && library_is(module_file_name(image->content), LIBRARY_PASSES_VIEWS));
     STORE(kernel->signature->known, true);
     arena_free(answer, sizeof *answer);
 }

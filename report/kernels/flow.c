@@ -18,7 +18,7 @@ struct block {
     size_t begin, end;
     int next[2]; /* if its last step's guard fails, and if it holds */
     int rank;    /* from 1, and greater than those of the blocks that follow it. -1 while it is being visited */
-    bool can_end, has_first_thread;
+    bool can_end, leads_back, has_first_thread;
     struct value condition;
     struct slot *slots; /* on entry, until it has been followed */
 };
@@ -35,6 +35,7 @@ struct flow {
     LIST(struct block) blocks;
     LIST(int) order; /* the reachable blocks by rank */
     LIST(struct use) uses;
+    bool bounds_a_loop[2 * MOST_KERNEL_WORDS + 1]; /* by source */
     bool waits;
 };
 
@@ -71,7 +72,7 @@ static void find_blocks(struct flow *flow)
     free(block_at);
 }
 
-/* Ranks the blocks, and cuts the edges that lead back or only to a trap. */
+/* Ranks the blocks, and cuts the edges that lead back. */
 static void order_blocks(struct flow *flow)
 {
     struct block *blocks = flow->blocks.items;
@@ -86,6 +87,8 @@ static void order_blocks(struct flow *flow)
             continue;
         }
         for (next = block->next; next < block->next + 2; next++) {
+            block->leads_back |=
+                *next != NO_BLOCK && (blocks[*next].rank < 0 || (blocks[*next].leads_back && !blocks[*next].can_end));
             *next = *next != NO_BLOCK && blocks[*next].rank > 0 ? *next : NO_BLOCK;
             block->can_end |= *next != NO_BLOCK && blocks[*next].can_end;
         }
@@ -105,6 +108,11 @@ static bool is_fork(const struct flow *flow, const struct block *block)
     return leads_on(flow, block->next[0]) && leads_on(flow, block->next[1]);
 }
 
+static bool ends_a_round(const struct flow *flow, const struct block *block)
+{
+    return block->leads_back && !is_fork(flow, block);
+}
+
 /* The same for two steps if the one runs exactly when the other does. */
 static int32_t guard_number(const struct slot *slots, struct operand guard)
 {
@@ -122,10 +130,12 @@ static struct value read_operand(const struct slot *slots, struct operand operan
     return operand.is_negated ? value_negated(value) : value;
 }
 
-static bool can_turn_off(struct value condition, int16_t word)
+/* The pointer is not NULL, and a count is taken not to be 0. */
+static bool can_turn_off(const struct flow *flow, struct value condition, int16_t word)
 {
-    if (condition.switch_word != NO_SWITCH)
-        return condition.switch_word != word;
+    if (condition.switch_source != NO_SWITCH)
+        return condition.switch_source == ANY_SWITCH ||
+               (condition.switch_source != 2 * word - 1 && !flow->bounds_a_loop[condition.switch_source]);
     return !condition.truth &&
            (condition.traits & (VALUE_FROM_PARAMETERS | VALUE_VARIES | VALUE_FROM_DATA)) == VALUE_FROM_PARAMETERS;
 }
@@ -142,7 +152,7 @@ static void note_use(struct flow *flow, const struct block *block, enum operatio
         if (address.terms[i] < 0)
             return;
     for (unsigned i = 0; i < MOST_TERMS && address.terms[i]; i++)
-        if (!guard || !can_turn_off(*guard, address.terms[i]))
+        if (!guard || !can_turn_off(flow, *guard, address.terms[i]))
             *list_add(&flow->uses) =
                 (struct use){(int)(block - flow->blocks.items), address.terms[i], operation, reach};
 }
@@ -161,7 +171,8 @@ static void follow_step(struct flow *flow, struct block *block, size_t index)
     struct value condition = read_operand(slots, step->guard, 0);
     if (step->operation >= OP_JUMP) {
         block->condition = condition;
-        flow->waits |= (condition.traits & VALUE_FROM_POLL) && step->operation == OP_JUMP && !is_fork(flow, block);
+        flow->waits |= ends_a_round(flow, block) && (condition.traits & VALUE_FROM_POLL);
+        flow->bounds_a_loop[condition.source] |= ends_a_round(flow, block);
         return;
     }
     struct value a = read_operand(slots, step->a, guard), b = read_operand(slots, step->b, guard);
@@ -234,7 +245,7 @@ static struct outlook outlook_after(const struct flow *flow, const struct block 
     struct outlook outlook = {ways[0].may_use || ways[1].may_use, ways[best].reach};
     if (!leads_on(flow, block->next[!best]))
         return outlook;
-    if (can_turn_off(block->condition, word) && !ways[!best].may_use)
+    if (can_turn_off(flow, block->condition, word) && !ways[!best].may_use)
         outlook.reach = REACH_UNTOLD;
     else if (outlook.reach == REACH_FIRST && ways[!best].reach != REACH_FIRST)
         outlook.reach = REACH_LIKELY_FIRST;

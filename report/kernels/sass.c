@@ -96,7 +96,8 @@ static unsigned width_of(const struct statement *statement)
         return statement_has(statement, "128") ? 4 : 8;
     bool is_pair = statement_has(statement, "64 WIDE") || statement_is(statement, "DADD DMUL DFMA") ||
                    (statement_is(statement, "CS2R") && !statement_has(statement, "32")) ||
-                   (statement_is(statement, "F2I IMNMX") && statement_has(statement, "S64 U64")) || (statement_is(statement, "I2F") && statement_has(statement, "F64"));
+                   (statement_is(statement, "F2I IMNMX") && statement_has(statement, "S64 U64")) ||
+                   (statement_is(statement, "I2F") && statement_has(statement, "F64"));
     return is_pair ? 2 : 1;
 }
 

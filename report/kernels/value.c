@@ -1,6 +1,5 @@
 #include "report/kernels/value.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* A stencil that leaves out so few elements at its edge still counts as starting at its pointer. */
@@ -13,17 +12,27 @@ static struct value number_value(int64_t number)
     return (struct value){.number = (int32_t)number, .traits = VALUE_IS_SET | VALUE_IS_NUMBER};
 }
 
+static struct value parameter_value(int64_t offset)
+{
+    struct value value = {.traits = VALUE_IS_SET | VALUE_FROM_PARAMETERS | VALUE_IS_PARAMETER};
+    if (offset < 0 || offset / KERNEL_WORD_BYTES >= MOST_KERNEL_WORDS)
+        return value_of(OPERAND(DATA, 0));
+    value.source = (int16_t)(offset / (KERNEL_WORD_BYTES / 2) + 1);
+    if (offset % KERNEL_WORD_BYTES)
+        value.traits |= VALUE_HAS_OFFSET;
+    else
+        value.terms[0] = (int16_t)(offset / KERNEL_WORD_BYTES + 1);
+    return value;
+}
+
 struct value value_of(struct operand operand)
 {
-    int64_t word = operand.number / KERNEL_WORD_BYTES;
     switch (operand.kind) {
     case OPERAND_NONE:
     case OPERAND_NUMBER:
         return number_value(operand.number);
     case OPERAND_PARAMETER:
-        if (operand.number % KERNEL_WORD_BYTES || word < 0 || word >= MOST_KERNEL_WORDS)
-            return (struct value){.traits = VALUE_IS_SET | VALUE_FROM_PARAMETERS | VALUE_HAS_OFFSET};
-        return (struct value){{word + 1}, .traits = VALUE_IS_SET | VALUE_FROM_PARAMETERS};
+        return parameter_value(operand.number);
     case OPERAND_INDEX:
         return (struct value){.traits = VALUE_IS_SET | VALUE_VARIES};
     case OPERAND_SIZE:
@@ -57,10 +66,11 @@ static bool is_number(struct value value, int least, int most)
 /* A value that comes from both, and is no pointer. */
 static struct value derived(struct value a, struct value b, bool stays_zero)
 {
-    struct value value = {.traits = (a.traits | b.traits) & ~(VALUE_HAS_OFFSET | VALUE_IS_NUMBER)};
+    struct value value = {.traits = (a.traits | b.traits) & ~(VALUE_HAS_OFFSET | VALUE_IS_NUMBER | VALUE_IS_PARAMETER)};
+    value.source = a.source ? a.source : b.source;
     value.traits |= stays_zero ? 0 : VALUE_HAS_OFFSET;
-    bool agree = !a.switch_word || !b.switch_word || a.switch_word == b.switch_word;
-    value.switch_word = !agree ? ANY_SWITCH : a.switch_word ? a.switch_word : b.switch_word;
+    bool agree = !a.switch_source || !b.switch_source || a.switch_source == b.switch_source;
+    value.switch_source = !agree ? ANY_SWITCH : a.switch_source ? a.switch_source : b.switch_source;
     return value;
 }
 
@@ -89,7 +99,7 @@ static struct value sum(struct value a, struct value b)
 }
 
 /* For a thread's index against anything. Sizes are taken to be more than 0, and so are bounds such as `first`. */
-static int8_t truth_for_first_thread(enum operation operation, struct value a, struct value b)
+static int16_t truth_for_first_thread(enum operation operation, struct value a, struct value b)
 {
     struct value other = is_zero(a) ? b : a;
     if ((!is_zero(a) && !is_zero(b)) || (other.traits & VALUE_FROM_DATA))
@@ -106,14 +116,15 @@ static struct value comparison(enum operation operation, struct value a, struct 
     struct value value = derived(a, b, false), tested = a.traits & VALUE_IS_NUMBER ? b : a;
     if (value.traits & VALUE_VARIES)
         value.truth = truth_for_first_thread(operation, a, b);
-    else if ((value.traits & VALUE_FROM_DATA) || !(value.traits & VALUE_FROM_PARAMETERS) || value.switch_word)
+    else if ((value.traits & VALUE_FROM_DATA) || !(value.traits & VALUE_FROM_PARAMETERS) || value.switch_source)
         return value;
     else if (operation == OP_LESS && (is_number(a, -1, 0) || is_number(b, 0, 1))) /* whether a loop runs at all */
         value.truth = a.traits & VALUE_IS_NUMBER ? 1 : -1;
-    else if (operation == OP_EQUAL && (is_number(a, 0, 0) || is_number(b, 0, 0)) && tested.terms[0] && !tested.terms[1])
-        value.switch_word = abs(tested.terms[0]);
+    else if (operation == OP_EQUAL && (is_number(a, 0, 0) || is_number(b, 0, 0)) &&
+             (tested.traits & VALUE_IS_PARAMETER))
+        value.switch_source = tested.source;
     else
-        value.switch_word = ANY_SWITCH;
+        value.switch_source = ANY_SWITCH;
     return value;
 }
 

@@ -12,17 +12,19 @@ enum value_trait {
     VALUE_FROM_PARAMETERS = 1 << 3,
     VALUE_FROM_DATA = 1 << 4,
     VALUE_FROM_POLL = 1 << 5,
-    VALUE_IS_ASSUMED = 1 << 6, /* on some path it is another */
-    VALUE_IS_NUMBER = 1 << 7,  /* and nothing else, for all threads */
+    VALUE_IS_ASSUMED = 1 << 6,   /* on some path it is another */
+    VALUE_IS_NUMBER = 1 << 7,    /* and nothing else, for all threads */
+    VALUE_IS_PARAMETER = 1 << 8, /* as it was passed */
 };
 
 struct value {
     int16_t terms[MOST_TERMS]; /* words of the parameters, from 1, and negative if subtracted. The rest are 0 */
     int32_t number;            /* that is added to them */
-    /* A condition that the parameters alone can decide: ANY_SWITCH, or the word that it only compares with NULL. */
-    int16_t switch_word;
-    uint8_t traits;
-    int8_t truth; /* for the first thread, if no size is 0: 1, -1, or 0 if that is not known */
+    int16_t source;            /* the first parameter that it comes from, in half words from 1; or 0 */
+    /* A condition that the parameters alone can decide: ANY_SWITCH, or the source that it only compares with 0. */
+    int16_t switch_source;
+    uint16_t traits;
+    int16_t truth; /* for the first thread, if no size is 0: 1, -1, or 0 if that is not known */
 };
 
 /* Of an operand that is no register. */

@@ -1,8 +1,9 @@
 """Prints what xpusan and its peers cost on an NVIDIA GPU. usage: cuda.py [launch|step|memory]...
 
-The programs stay alive and take short turns, so that they share the machine's load.
+The programs stay alive and take short turns, so that they share the machine's load. CUDA_PYTHON has PyTorch.
 """
 
+import os
 import shutil
 import statistics
 import subprocess
@@ -14,7 +15,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 XPUSAN = [str(HERE.parents[1] / "build/bin/xpusan")]
-STEP = [sys.executable, "-B", str(HERE / "cuda_step.py")]
+STEP = [os.environ.get("CUDA_PYTHON", sys.executable), "-B", str(HERE / "cuda_step.py")]
 MEMCHECK = {"compute-sanitizer": ["compute-sanitizer", "--log-file", "/dev/null"]}
 ROUNDS, PEER_ROUNDS = 15, 2
 COPIES = 3  # of a program: each process has a speed of its own

@@ -256,11 +256,15 @@ def python() -> None:
     subprocess.run([sys.executable, "-B", ROOT / "tests/bench/python_frames.py"], check=True)
 
 
+def cuda() -> None:
+    subprocess.run([sys.executable, "-B", ROOT / "tests/bench/cuda.py"], check=True)
+
+
 SECTIONS = {
     section.__name__: section
     for section in (
         *(calls, launches, appends, peers, programs, memory),
-        *(growth, shapes, records, threads, suppressions, python),
+        *(growth, shapes, records, threads, suppressions, python, cuda),
     )
 }
 

@@ -31,6 +31,7 @@ enum word_use {
 enum reach {
     REACH_UNTOLD,       /* anywhere from the pointer on, if at all */
     REACH_ELSEWHERE,    /* at an offset that other parameters, a constant or data decide */
+    REACH_IN_TENSOR,    /* the same, in a framework whose kernels get a pointer to each view */
     REACH_LIKELY_FIRST, /* at the pointer itself, unless a size is zero or data says otherwise */
     REACH_FIRST,        /* at the pointer itself, on every path */
 };

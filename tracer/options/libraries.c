@@ -44,7 +44,8 @@ static const struct library libraries[] = {
 
     {"libcuda", OF_API("cuda", LIBRARY_LOADER | LIBRARY_OWNS_LOCKS)}, {"libcudart", RUNTIME},
     {"libcupti", RUNTIME | LIBRARY_OWNS_LOCKS},
-    {"libc10_cuda", CACHES}, {"libtorch_cuda", CACHES}, {"xla_cuda_plugin", CACHES}, {"libnccl", CACHES | LIBRARY_CLOSED_KERNELS},
+    {"libc10_cuda", CACHES}, {"libtorch_cuda", CACHES | LIBRARY_PASSES_VIEWS},
+    {"xla_cuda_plugin", CACHES}, {"libnccl", CACHES | LIBRARY_CLOSED_KERNELS},
     {"memory.cpython*", CACHES}, {"pinned_memory.cpython*", CACHES}, /* CuPy's pools */
     {"libcublas*", OF_API("cublas", LIBRARY_LOADER | LIBRARY_CLOSED_KERNELS)},
     {"libcudnn*", OF_API("cudnn", LIBRARY_LOADER | LIBRARY_CLOSED_KERNELS)},

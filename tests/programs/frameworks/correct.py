@@ -1,4 +1,4 @@
-"""Correct programs for an NVIDIA GPU. usage: correct.py NAME. Each prints its results, and imports only what it needs."""
+"""Correct programs for an NVIDIA GPU. usage: correct.py NAME. Each prints its results."""
 
 import sys
 import tempfile

@@ -22,6 +22,11 @@ def elementwise(is_fixed):
     unordered(is_fixed, numbers.exp, lambda made: made + 1)  # elementwise
 
 
+def reduction(is_fixed):
+    numbers = seeded_torch().randn(64, 64, device="cuda")
+    unordered(is_fixed, lambda: numbers.mean(1), lambda made: made + 1)  # reduction
+
+
 def product(is_fixed):
     matrix = seeded_torch().randn(256, 256, device="cuda")
     unordered(is_fixed, lambda: matrix @ matrix, lambda made: made.relu())  # product

@@ -160,3 +160,19 @@ KERNEL square_roots(strided in, strided out)
     for (long i = (long)blockIdx.x * blockDim.x + threadIdx.x; i < out.size; i += (long)blockDim.x * gridDim.x)
         *(float *)(out.data + (int)i * (int)out.stride) = sqrtf(*(float *)(in.data + (int)i * (int)in.stride));
 }
+
+// 0 reads likely, 1 writes first
+KERNEL row_sums(const float *in, float *sums, size_t columns)
+{
+    float sum = 0;
+    for (size_t column = 0; column < columns; column++)
+        sum += in[INDEX * columns + column];
+    sums[INDEX] = sum;
+}
+
+//
+KERNEL loop_if_asked(float *out, int count, int is_asked)
+{
+    for (int i = INDEX; is_asked && i < count; i += blockDim.x)
+        out[i] = 1;
+}

@@ -4,7 +4,8 @@
 #include "stand_ins.h"
 
 #define NOTED(name) CORRECT(name)
-#define LAUNCH(stream, name, ...) OK_IF_FIXED(cuLaunchKernel(kernel(name), 1, 1, 1, N, 1, 1, 0, stream, (void *[]){__VA_ARGS__}, NULL))
+#define LAUNCH(stream, name, ...) \
+    OK_IF_FIXED(cuLaunchKernel(kernel(name), 1, 1, 1, N, 1, 1, 0, stream, (void *[]){__VA_ARGS__}, NULL))
 #define INT(value) (&(int){value})
 #define FLOATS(pointer) ((float *)(pointer))
 
@@ -268,7 +269,8 @@ static void convolve(CUstream stream, CUdeviceptr x, CUdeviceptr w, CUdeviceptr 
         above(&operation, FORWARD_W + i, &tensors[i]);
     }
     above(&heuristics, HEURISTICS_GRAPH, above(&graph, GRAPH_OPERATIONS, &operation));
-    OK(cudnnBackendGetAttribute(&heuristics, HEURISTICS_RESULTS, TYPE_DESCRIPTOR, 1, &count, (void *[]){&configuration}));
+    OK(cudnnBackendGetAttribute(&heuristics, HEURISTICS_RESULTS, TYPE_DESCRIPTOR, 1, &count,
+                                (void *[]){&configuration}));
     OK(cudnnBackendSetAttribute(&pack, PACK_POINTERS, TYPE_POINTER, 3, (CUdeviceptr[]){y, x, w}));
     OK(cudnnBackendSetAttribute(&pack, PACK_NUMBERS, TYPE_INT64, 3, (int64_t[]){'y', 'x', 'w'}));
     library_stream = stream;

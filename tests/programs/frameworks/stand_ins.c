@@ -15,7 +15,8 @@ static int launch(const void *a, const void *b, const void *c)
     static CUmodule module;
     static CUfunction kernel;
     static CUdeviceptr workspace;
-    if (!module && (cuModuleLoadData(&module, code) || cuModuleGetFunction(&kernel, module, "opaque") || cuMemAlloc(&workspace, 64)))
+    if (!module && (cuModuleLoadData(&module, code) || cuModuleGetFunction(&kernel, module, "opaque") ||
+                    cuMemAlloc(&workspace, 64)))
         abort();
     const void *all[] = {a, b, c, (void *)workspace};
     size_t bytes = sizeof all;
@@ -23,8 +24,8 @@ static int launch(const void *a, const void *b, const void *c)
     return cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, library_stream, NULL, extra);
 }
 
-int cublasSgemm_v2(void *handle, int transa, int transb, int m, int n, int k, const float *alpha, const float *A, int lda,
-                   const float *B, int ldb, const float *beta, float *C, int ldc)
+int cublasSgemm_v2(void *handle, int transa, int transb, int m, int n, int k, const float *alpha, const float *A,
+                   int lda, const float *B, int ldb, const float *beta, float *C, int ldc)
 {
     return launch(A, B, C);
 }
@@ -39,14 +40,16 @@ int cublasSrot_v2(void *handle, int n, float *x, int incx, float *y, int incy, c
     return launch(x, y, NULL);
 }
 
-int cudnnBackendSetAttribute(struct descriptor *descriptor, int attribute, int type, int64_t count, const void *elements)
+int cudnnBackendSetAttribute(struct descriptor *descriptor, int attribute, int type, int64_t count,
+                             const void *elements)
 {
     if (attribute == PACK_POINTERS)
         memcpy(descriptor->pointers, elements, count * sizeof(void *));
     return 0;
 }
 
-int cudnnBackendGetAttribute(struct descriptor *descriptor, int attribute, int type, int64_t room, int64_t *count, void *elements)
+int cudnnBackendGetAttribute(struct descriptor *descriptor, int attribute, int type, int64_t room, int64_t *count,
+                             void *elements)
 {
     *count = room;
     return 0;

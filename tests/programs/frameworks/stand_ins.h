@@ -10,8 +10,8 @@
 extern CUstream library_stream;
 extern int blocks_reported;
 
-int cublasSgemm_v2(void *handle, int transa, int transb, int m, int n, int k, const float *alpha, const float *A, int lda,
-                   const float *B, int ldb, const float *beta, float *C, int ldc);
+int cublasSgemm_v2(void *handle, int transa, int transb, int m, int n, int k, const float *alpha, const float *A,
+                   int lda, const float *B, int ldb, const float *beta, float *C, int ldc);
 int cublasSscal_v2(void *handle, int n, const float *alpha, float *x, int incx); /* VERSION if n is 0 */
 int cublasSrot_v2(void *handle, int n, float *x, int incx, float *y, int incy, const float *c, const float *s);
 
@@ -21,13 +21,16 @@ enum { FORWARD_W = 703, FORWARD_X, FORWARD_Y, TENSOR_NUMBER = 906, PACK_NUMBERS 
 struct descriptor {
     void *pointers[3];
 };
-int cudnnBackendSetAttribute(struct descriptor *descriptor, int attribute, int type, int64_t count, const void *elements);
-int cudnnBackendGetAttribute(struct descriptor *descriptor, int attribute, int type, int64_t room, int64_t *count, void *elements);
+int cudnnBackendSetAttribute(struct descriptor *descriptor, int attribute, int type, int64_t count,
+                             const void *elements);
+int cudnnBackendGetAttribute(struct descriptor *descriptor, int attribute, int type, int64_t room, int64_t *count,
+                             void *elements);
 int cudnnBackendExecute(void *handle, struct descriptor *plan, struct descriptor *pack);
 
 struct device {
     int8_t type, index;
 };
-void report_block(CUdeviceptr pointer, int64_t change, size_t allocated, size_t reserved, struct device device) __asm__("_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE");
+void report_block(CUdeviceptr pointer, int64_t change, size_t allocated, size_t reserved,
+                  struct device device) __asm__("_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE");
 
 #endif

@@ -115,13 +115,14 @@ static bool weigh_scanned(const struct deferred *pair, const struct side *kernel
     bool takes_block = takes_block_of(other, kernel), takes_pointer = takes_pointer_of(other, kernel);
     if (!takes_block && !takes_pointer)
         return give_up_once(pair);
-    enum reach reach = reach_of(kernel);
-    if (reach != REACH_UNTOLD)
-        reach = smaller(reach, reach_of(other));
+    enum reach own = reach_of(kernel), others = own == REACH_UNTOLD ? own : reach_of(other),
+               reach = smaller(own, others);
+    bool meet =
+        takes_block ? reach >= REACH_ELSEWHERE : reach >= REACH_IN_TENSOR && larger(own, others) >= REACH_LIKELY_FIRST;
     enum access_mode most = larger(mode_of(kernel), mode_of(other)), least = smaller(mode_of(kernel), mode_of(other));
     if (most < ACCESS_MAY_WRITE || (least == ACCESS_KEEPS && (most != ACCESS_FREES || reach == REACH_UNTOLD)))
         return false;
-    if (reach < (takes_block ? REACH_ELSEWHERE : REACH_LIKELY_FIRST) || waits(kernel) || waits(other))
+    if (!meet || waits(kernel) || waits(other))
         return give_up_once(pair);
     if (is_atomic(kernel) && is_atomic(other))
         return false;
