@@ -23,6 +23,17 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
     return CUDA_SUCCESS;
 }
 
+CUresult cuModuleLoad(CUmodule *module, const char *path)
+{
+    FILE *file = fopen(path, "r");
+    if (!file)
+        return CUDA_ERROR_FILE_NOT_FOUND;
+    *module = calloc(1, sizeof **module);
+    ssize_t length = getdelim(&(*module)->text, &(size_t){0}, 0, file);
+    fclose(file);
+    return length > 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_IMAGE;
+}
+
 CUresult cuModuleUnload(CUmodule module)
 {
     free(module->text);
