@@ -4,6 +4,7 @@
 #include "report/base/files.h"
 #include "report/log/ctest.h"
 #include "report/rules/rules.h"
+#include "report/symbols/cudart.h"
 #include "report/symbols/names.h"
 #include "report/symbols/python.h"
 #include "report/symbols/source.h"
@@ -123,6 +124,7 @@ static const struct backtrace *symbolize_stack(struct log *log, const struct log
         if (module_fault(module))
             report_note(log->report, NOTE_UNCHECKED, &(struct note){.message = module_fault(module)})->count = 1;
     }
+    fold_cudart_frames(trace);
     name_entry_point(trace);
     classify_python_stack(trace);
     attach_excerpt(trace);

@@ -1,12 +1,15 @@
 #include "report/rules/rules.h"
 
 #include "report/base/files.h"
+#include "report/rules/cuda.h"
 #include "report/rules/table.h"
 #include "report/symbols/names.h"
 #include "tracer/log/record.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+static const struct rule no_rules[] = {{0}};
 
 /* For a finding that comes with its own words. */
 static const struct rule shared_rules[] = {
@@ -20,6 +23,7 @@ static const struct family {
 } families[] = {
     {shared_rules, shared_phrases}, {lifetime_rules, lifetime_phrases},     {command_rules, command_phrases},
     {lock_rules, lock_phrases},     {annotation_rules, annotation_phrases}, {deep_rules, deep_phrases},
+    {no_rules, cuda_phrases},
 };
 
 static const struct rule *find_rule(const char *name)
@@ -60,8 +64,22 @@ static const char *find_in(const fact_list *facts, const char *key, const char *
     return otherwise;
 }
 
+static bool is_of_cuda(const struct scope *scope)
+{
+    return find_in(&scope->facts->own, intern("api"), NULL) == intern("cuda");
+}
+
+/* Fingerprints take a fact as it is, since symbols may come and go. */
+static const char *as_shown(const struct scope *scope, const char *key, const char *value)
+{
+    return is_of_cuda(scope) ? in_cuda_users_terms(scope->facts, scope->group, key, value) : value;
+}
+
 static const char *value_of(const struct scope *scope, const char *key)
 {
+    const char *derived = is_of_cuda(scope) ? cuda_fact(scope->facts, key) : NULL;
+    if (derived)
+        return derived;
     if (strcmp(key, "severity") == 0)
         return severity_name(scope->severity);
     if (scope->group && strcmp(key, "role") == 0)
@@ -111,7 +129,7 @@ static void expand_field(FILE *out, const struct scope *scope, const char *field
     if (*field == '@') {
         expand(out, scope, find_phrase(field + 1, field));
     } else if (!question) {
-        fputs(value_of(scope, field), out);
+        fputs(as_shown(scope, field, value_of(scope, field)), out);
     } else {
         const char *bar = skip_to(question + 1, "|"), *first = intern_part(question + 1, bar - question - 1);
         const char *second = *bar ? bar + 1 : "";
@@ -159,7 +177,7 @@ static struct stack word_part(const struct rule *rule, const struct scope *scope
     return (struct stack){.role = role_of(part),
                           .heading = part->has_place ? format("%s at", heading) : heading,
                           .actor = find_in(&part->facts, intern("actor"), none),
-                          .subject = with_names_demangled(find_in(&part->facts, intern("subject"), none)),
+                          .subject = with_names_demangled(as_shown(scope, "subject", find_in(&part->facts, intern("subject"), none))),
                           .trace = part->trace,
                           .out_of_order = holds(scope, intern("out_of_order"))};
 }
@@ -183,7 +201,7 @@ void word_finding(struct finding *finding, const struct facts *facts)
     const struct rule *rule = find_rule(finding->check);
     finding->message = rule ? worded(&scope, rule->message) : listed(&facts->own);
     rule = rule ? rule : &wordless;
-    finding->help = worded(&scope, rule->help);
+    finding->help = worded(&scope, find_phrase(format("%s/%s", finding->api, finding->check), rule->help));
     for (const char *key = rule->about; *key; key += strspn(key, " ")) {
         size_t length = strcspn(key, " ");
         *list_add(&finding->about) = value_of(&scope, intern_part(key, length));
