@@ -61,8 +61,9 @@ def compile_program(source, folder, *flags, compiler=None):
 
 
 def marked_line(source, mark):
-    """The number of the one line of `source` that holds the comment /* mark */."""
-    lines = [n for n, line in enumerate(Path(source).read_text().splitlines(), 1) if f"/* {mark} */" in line]
+    """The number of the one line of `source` that holds the comment /* mark */, or ends in # mark."""
+    pattern = rf"/\* {re.escape(mark)} \*/|  # {re.escape(mark)}$"
+    lines = [n for n, line in enumerate(Path(source).read_text().splitlines(), 1) if re.search(pattern, line)]
     assert len(lines) == 1, f"{source} has {len(lines)} lines marked {mark}"
     return lines[0]
 

@@ -1,20 +1,24 @@
 """Judges tests/cases. A case is one program with a `bug` and a `fixed` variant, and comments that say what it needs:
 
 // expect: KIND       `bug` gives this finding, with the line marked HERE in one of its stacks. `none`: it has no bug.
-// severity: warning  the finding is a warning. By default it is an error, and the exit status is not 0.
+// severity: warning  the finding is a warning; `any` is either. By default it is an error, and fails the run.
 // options: --deep    for the `bug` run, and for one more `fixed` run
 // build: COMMAND     by default gcc, linked to OpenCL
 // env: NAME=VALUE    for all runs
-// needs: FILE        the case is skipped without it
+// needs: FILE        the case is skipped without it. `nvidia-smi` stands for a GPU
 
-`fixed` gives no finding and exits 0, with and without --deep.
+`fixed` gives no finding and exits 0, with and without --deep. A Python case runs with CUDA_PYTHON, and needs PyTorch.
 """
 
+import os
 import re
+import shutil
+import sys
 from pathlib import Path
 from string import Template
 
 import pytest
+from cuda_support import need_gpu
 from support import CASES, ROOT, ZE_TEST_DRIVER, conda_prefix, names_line, run, sanitize
 
 DEFAULTS = {
@@ -30,7 +34,7 @@ CONDA_ENVIRONMENTS = {"DNNL_PREFIX": "onednn", "SYCL_PREFIX": "sycl"}
 class Case:
     def __init__(self, source):
         self.source = source
-        comments = re.findall(r"^// (expect|severity|options|build|env|needs): (.*)$", source.read_text(), re.M)
+        comments = re.findall(r"^(?://|#) (expect|severity|options|build|env|needs): (.*)$", source.read_text(), re.M)
         self.says = DEFAULTS | dict(comments)
 
     def words(self, key):
@@ -46,39 +50,52 @@ class Case:
         assert done.returncode == 0, done.stderr
         return binary
 
-    def sanitize(self, binary, variant, options):
+    def command(self, folder):
+        """What runs it, once it is built."""
+        if self.source.suffix == ".py":
+            python = os.environ.get("CUDA_PYTHON", sys.executable)
+            if run([python, "-c", "import torch"]).returncode:
+                pytest.skip(f"{python} has no torch: set CUDA_PYTHON to one that has")
+            return [python, self.source]
+        if self.source.suffix == ".cu" and not shutil.which("nvcc"):
+            pytest.skip("nvcc is not on PATH")
+        return [self.build(folder)]
+
+    def sanitize(self, command, variant, options):
         env = dict(setting.split("=", 1) for setting in self.words("env"))
-        return sanitize([binary, variant], *options.split(), env=env, timeout=60)
+        return sanitize([*command, variant], *options.split(), env=env, timeout=60)
 
 
 def all_cases():
-    for source in sorted([*CASES.rglob("*.c"), *CASES.rglob("*.cpp")]):
+    for source in sorted(path for path in CASES.rglob("*") if path.suffix in (".c", ".cpp", ".cu", ".py")):
         case = Case(source)
         is_slow = "SYCL_PREFIX" in case.says["build"] + case.says["env"]
         yield pytest.param(case, id=source.stem, marks=[pytest.mark.full] if is_slow else [])
 
 
-def check_bug(case, binary):
-    expected = (case.says["expect"], case.says["severity"])
-    result = case.sanitize(binary, "bug", case.says["options"])
-    assert expected in result.kinds, result.stderr
-    matching = [finding for finding in result.findings if (finding["kind"], finding["severity"]) == expected]
+def check_bug(case, command):
+    severities = ("error", "warning") if case.says["severity"] == "any" else (case.says["severity"],)
+    expected = [(case.says["expect"], severity) for severity in severities]
+    result = case.sanitize(command, "bug", case.says["options"])
+    matching = [finding for finding in result.findings if (finding["kind"], finding["severity"]) in expected]
     assert any(names_line(finding, case.source, "HERE") for finding in matching), result.stderr
     if case.says["severity"] == "error":
         assert result.status != 0, result.stderr
 
 
-def check_fixed(case, binary):
+def check_fixed(case, command):
     for options in sorted({"", "--deep", case.says["options"]}):
-        result = case.sanitize(binary, "fixed", options)
+        result = case.sanitize(command, "fixed", options)
         assert (result.status, result.kinds) == (0, []), f"with options [{options}]:\n{result.stderr}"
 
 
 @pytest.mark.parametrize("case", list(all_cases()))
 def test_the_bug_is_found_at_its_line_and_the_fix_is_clean(case, tmp_path):
-    if not all(Path(needed).exists() for needed in case.words("needs")):
+    if case.says["needs"] == "nvidia-smi":
+        need_gpu()
+    elif not all(Path(needed).exists() for needed in case.words("needs")):
         pytest.skip(f"it needs {case.says['needs']}")
-    binary = case.build(tmp_path)
+    command = case.command(tmp_path)
     if case.says["expect"] != "none":
-        check_bug(case, binary)
-    check_fixed(case, binary)
+        check_bug(case, command)
+    check_fixed(case, command)

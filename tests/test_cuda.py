@@ -1,4 +1,4 @@
-"""The CUDA adapter, on the test driver and on a GPU where there is one. tests/programs/cuda/scenario.h has the rules."""
+"""The CUDA adapter, on the test driver and on a GPU where there is one. programs/cuda/scenario.h has the rules."""
 
 import functools
 import re
@@ -86,7 +86,9 @@ def route(tmp_path_factory):
 def test_a_race_is_told_with_the_runtimes_names_at_the_users_line(route):
     result = route("two_copies")
     finding = result.only("queue-race")
-    assert re.match(r"cudaMemcpyAsync reads .* default stream D1, and cudaMemcpyToSymbolAsync writes", finding["message"])
+    assert re.match(
+        r"cudaMemcpyAsync reads .* default stream D1, and cudaMemcpyToSymbolAsync writes", finding["message"]
+    )
     assert [frame["function"] for frame in finding["stacks"][0]["frames"][:2]] == ["cudaMemcpyAsync", "two_copies"]
     assert re.search(r"cudaStreamWaitEvent\. The default stream .* cudaStreamNonBlocking", result.stderr)
     assert "created with cudaMalloc" in result.stderr
@@ -102,11 +104,15 @@ def test_a_launch_is_named_as_it_was_written(route):
 
 def test_advice_names_the_runtimes_deallocator(route):
     assert re.search(r"10 device memory from cudaMalloc .*call cudaFree on", route("leaked_blocks").stderr, re.S)
-    assert re.search(r"cudaFree: .* comes from cudaMallocHost.*free it with cudaFreeHost", route("wrong_free").stderr, re.S)
+    assert re.search(
+        r"cudaFree: .* comes from cudaMallocHost.*free it with cudaFreeHost", route("wrong_free").stderr, re.S
+    )
 
 
 def test_the_address_from_the_getter_tells_which_default_stream_is_meant(route):
-    assert re.match(r"cudaMemsetAsync writes .* per-thread stream", route("per_thread_build").only("queue-race")["message"])
+    assert re.match(
+        r"cudaMemsetAsync writes .* per-thread stream", route("per_thread_build").only("queue-race")["message"]
+    )
 
 
 def test_a_function_from_dlsym_is_checked_and_advice_is_in_the_drivers_terms(route):
@@ -117,7 +123,11 @@ def test_a_function_from_dlsym_is_checked_and_advice_is_in_the_drivers_terms(rou
 
 @pytest.mark.parametrize(
     ("name", "function"),
-    [("unknown_function", "cuStreamDrain"), ("unknown_symbol", "cuStreamDrain"), ("unknown_version", "cuEventSynchronize_v9")],
+    [
+        ("unknown_function", "cuStreamDrain"),
+        ("unknown_symbol", "cuStreamDrain"),
+        ("unknown_version", "cuEventSynchronize_v9"),
+    ],
 )
 def test_an_unknown_function_is_passed_on_and_noted_and_later_races_are_found(route, name, function):
     result = route(name)

@@ -15,9 +15,10 @@ const struct phrase cuda_phrases[] = {
     {"wait-for-stream", "{layer=torch?synchronize the stream, or an event recorded after the copy,|"
                         "{layer=cupy?synchronize the stream, or an event recorded after the copy,|"
                         "call {@cu}StreamSynchronize, or {@cu}EventSynchronize on an event recorded after the copy,}}"},
-    {"default-stream", "{layer=torch?|{layer=cupy?|{on_default_stream? The default stream orders only streams that were "
-                       "created without {layer=driver?CU_STREAM_NON_BLOCKING|cudaStreamNonBlocking}, and a fill or a copy "
-                       "to the device may return before it is done.}}}"},
+    {"default-stream",
+     "{layer=torch?|{layer=cupy?|{on_default_stream? The default stream orders only streams that were "
+     "created without {layer=driver?CU_STREAM_NON_BLOCKING|cudaStreamNonBlocking}, and a fill or a copy "
+     "to the device may return before it is done.}}}"},
     {"order-streams",
      "{layer=torch?make {later_queue} wait for {earlier_queue} first, with wait_stream or an event. If a tensor was "
      "dropped while another stream still used it, call its record_stream with that stream."
@@ -25,15 +26,18 @@ const struct phrase cuda_phrases[] = {
      "|record an event on {earlier_queue} after {earlier_command}, and make {later_queue} wait for it with "
      "{@cu}StreamWaitEvent.}}{@default-stream}"},
     {"cuda/unordered",
-     "{in_one_graph?give the graph an edge between the two. In a capture, record an event after the first, and make the "
+     "{in_one_graph?give the graph an edge between the two. In a capture, record an event after the first, and make "
+     "the "
      "other's stream wait for it with {layer=torch?wait_stream|{@cu}StreamWaitEvent}.|{@order-streams}}{@flag}"},
-    {"cuda/source-changed", "a copy from pinned memory reads it when it runs, not when it is queued: {@wait-for-stream} "
-                            "before the memory is written again, or use several buffers in turn.{@flag}"},
+    {"cuda/source-changed",
+     "a copy from pinned memory reads it when it runs, not when it is queued: {@wait-for-stream} "
+     "before the memory is written again, or use several buffers in turn.{@flag}"},
     {"cuda/destination-touched", "{@wait-for-stream} before the host uses the result.{@flag}"},
     {"cuda/memory-in-use", "this call does not wait: synchronize the streams that use the memory first.{@flag}"},
-    {"cuda/dead-object", "{is_stored?a graph keeps the addresses that it was given, and not their memory: keep the memory "
-                         "as long as the graph, or update the graph.|{is_memory?free it|destroy it} after its last use. "
-                         "Resetting a device ends all that was created on it.}{@if-a-number}"},
+    {"cuda/dead-object",
+     "{is_stored?a graph keeps the addresses that it was given, and not their memory: keep the memory "
+     "as long as the graph, or update the graph.|{is_memory?free it|destroy it} after its last use. "
+     "Resetting a device ends all that was created on it.}{@if-a-number}"},
     {"cuda/no-reference", "release it once. Resetting a device releases all that was created on it."},
     {"cuda/any-call", "leave this call to a thread of the program, and let the host function wake that thread."},
     {0},

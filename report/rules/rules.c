@@ -174,12 +174,13 @@ static struct stack word_part(const struct rule *rule, const struct scope *scope
     const char *heading = worded(scope, heading_template(rule, part)), *none = intern("");
     if (part->has_place && part->thread != RECORD_NO_THREAD)
         heading = format("%s by thread T%d", heading, part->thread);
-    return (struct stack){.role = role_of(part),
-                          .heading = part->has_place ? format("%s at", heading) : heading,
-                          .actor = find_in(&part->facts, intern("actor"), none),
-                          .subject = with_names_demangled(as_shown(scope, "subject", find_in(&part->facts, intern("subject"), none))),
-                          .trace = part->trace,
-                          .out_of_order = holds(scope, intern("out_of_order"))};
+    return (struct stack){
+        .role = role_of(part),
+        .heading = part->has_place ? format("%s at", heading) : heading,
+        .actor = find_in(&part->facts, intern("actor"), none),
+        .subject = with_names_demangled(as_shown(scope, "subject", find_in(&part->facts, intern("subject"), none))),
+        .trace = part->trace,
+        .out_of_order = holds(scope, intern("out_of_order"))};
 }
 
 /* A damaged log may name a rule that has no row. Nothing of the finding is lost. */

@@ -33,7 +33,8 @@ static const char *plain_name(const char *function)
 {
     const char *name = unqualified_name(function);
     name = intern_part(name, strcspn(name, "<"));
-    return ends_with(name, "_ptsz") || ends_with(name, "_ptds") ? intern_part(name, strlen(name) - strlen("_ptsz")) : name;
+    return ends_with(name, "_ptsz") || ends_with(name, "_ptds") ? intern_part(name, strlen(name) - strlen("_ptsz"))
+                                                                : name;
 }
 
 /* A stub is named after its kernel's symbol. The function that calls it has the kernel's name, and may have no frame. */

@@ -55,7 +55,8 @@ CUresult cudaMemcpyToSymbolAsync(void *to, const void *from, size_t bytes, CUstr
 
 CUresult cudaMemsetAsync_ptsz(void *to, size_t count)
 {
-    return libcudart_static_0a1b(find("cuMemsetD32Async", CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM), to, 0, count, NULL);
+    return libcudart_static_0a1b(find("cuMemsetD32Async", CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM), to, 0, count,
+                                 NULL);
 }
 
 CUresult cudaLaunchKernel(CUfunction kernel, unsigned threads, void **arguments, CUstream stream)
