@@ -85,8 +85,7 @@ const struct stack *finding_stack(const struct finding *finding)
     return NULL;
 }
 
-/* The innermost frame that does more than pass a call on or start a thread, or NULL. */
-static const struct frame *first_actor(const struct backtrace *trace)
+const struct frame *first_actor(const struct backtrace *trace)
 {
     foreach (frame, &trace->frames)
         if (!frame->plumbing)
@@ -109,11 +108,8 @@ size_t finding_parties(const struct finding *finding)
     return finding->kind == KIND_LOCK_ORDER || finding->stacks.count < most ? finding->stacks.count : most;
 }
 
-const char *finding_owner(const struct finding *finding)
+const char *calling_library(const struct backtrace *trace)
 {
-    if (finding->kind != KIND_HANDLE_LEAK || !finding->stacks.count || !finding->stacks.items->trace->frames.count)
-        return NULL;
-    const struct backtrace *trace = finding->stacks.items->trace;
     const struct frame *caller = first_actor(trace);
     if (caller && caller->system && caller->language)
         return frame_package(caller);
@@ -124,6 +120,12 @@ const char *finding_owner(const struct finding *finding)
         if (!frame->system && frame->module == caller->module)
             return NULL;
     return base_name(caller->module);
+}
+
+const char *finding_owner(const struct finding *finding)
+{
+    return finding->kind == KIND_HANDLE_LEAK && finding->stacks.count ? calling_library(finding->stacks.items->trace)
+                                                                      : NULL;
 }
 
 const char *origin_name(const struct origin *origin)

@@ -46,7 +46,7 @@ struct origin {
     int pid, rank;
 };
 
-enum visibility { UNJUDGED, SHOWN, SUPPRESSED, IN_BASELINE, TURNED_OFF };
+enum visibility { UNJUDGED, SHOWN, SUPPRESSED, IN_BASELINE, TURNED_OFF, FOLDED /* into its library's warning */ };
 
 /* What a stack adds to a fingerprint, and what it would add if only its innermost address had been recorded. */
 struct former_stack {
@@ -74,7 +74,9 @@ struct finding {
     uint64_t identity;       /* equal for repeats from one place, in any process */
     const char *fingerprint; /* also survives edits, so several findings may share one */
     struct former_view former;
-    LIST(struct origin) origins; /* one for each process that it came from */
+    LIST(struct origin) origins;    /* one for each process that it came from */
+    const char *keeper, *kept_type; /* for handles that a library keeps until exit: see filters/kept.h */
+    LIST(struct finding *) places;  /* what is folded into it */
     enum visibility visibility;
     const char *rule;      /* that suppressed it */
     uint64_t stated_count; /* the count that its message was written for */
@@ -165,6 +167,12 @@ const struct frame *finding_place(const struct finding *finding);
 
 /* How many of the first stacks are equal parties to the fault. */
 size_t finding_parties(const struct finding *finding);
+
+/* The innermost frame that does more than pass a call on or start a thread, or NULL. */
+const struct frame *first_actor(const struct backtrace *trace);
+
+/* The library that made the call, or NULL if the user's code did. */
+const char *calling_library(const struct backtrace *trace);
 
 /* The library that made a leak's creating call, or NULL if the user's code did. */
 const char *finding_owner(const struct finding *finding);

@@ -3,6 +3,7 @@
 #include "report/base/escape.h"
 #include "report/base/files.h"
 #include "report/embedded.h"
+#include "report/filters/kept.h"
 #include "report/formats/text.h"
 
 #include <fcntl.h>
@@ -46,10 +47,14 @@ void session_judge(struct session *session)
         foreach (finding, &fresh)
             if ((*finding)->visibility == UNJUDGED && baseline_take(&session->baseline, *finding, likeness))
                 (*finding)->visibility = IN_BASELINE;
-    foreach (finding, &fresh)
-        if ((*finding)->visibility == UNJUDGED)
+    foreach (finding, &fresh) {
+        if ((*finding)->visibility == UNJUDGED && (*finding)->keeper)
+            fold_kept(&session->report, *finding);
+        else if ((*finding)->visibility == UNJUDGED)
             (*finding)->visibility = SHOWN;
+    }
     free(fresh.items);
+    sum_up_kept(&session->report);
 }
 
 static bool wants_color(const struct options *options)
@@ -104,9 +109,23 @@ static void annotate(const struct session *session, const struct finding *findin
     free(text.data);
 }
 
-static bool is_due(const struct finding *finding, bool with_leaks)
+/* A library's warning waits for all processes. With --balance, the leaks wait to go under the table. */
+static bool is_due(const struct session *session, const struct finding *finding, bool is_last)
 {
-    return finding->visibility == SHOWN && !finding->printed && (finding->kind != KIND_HANDLE_LEAK || with_leaks);
+    bool waits = finding->keeper || (finding->kind == KIND_HANDLE_LEAK && session->options.balance);
+    return finding->visibility == SHOWN && !finding->printed && (is_last || !waits);
+}
+
+static void print_rules(FILE *out, const struct finding *finding)
+{
+    struct table printed = {0};
+    fprintf(out, "# to suppress it:\n");
+    if (!finding->places.count)
+        fprintf(out, "%s\n", suppression_for(finding));
+    foreach (place, &finding->places)
+        if (table_count_up(&printed, (uintptr_t)suppression_for(*place)) == 1)
+            fprintf(out, "%s\n", suppression_for(*place));
+    table_free(&printed);
 }
 
 /* A runner that crashes takes its reports with it. */
@@ -135,7 +154,7 @@ static void print_member(struct session *session, const struct family *family, s
         fputs(session->last_was_folded ? "\n" : "", printer.out);
         print_finding(&printer, finding);
         if (session->options.gen_suppressions)
-            fprintf(printer.out, "# to suppress it:\n%s\n", suppression_for(finding));
+            print_rules(printer.out, finding);
         fputc('\n', printer.out);
     }
     session->last_was_folded = folded;
@@ -143,25 +162,24 @@ static void print_member(struct session *session, const struct family *family, s
     annotate(session, finding);
 }
 
-static void print_findings(struct session *session, bool with_leaks)
+static void print_findings(struct session *session, bool is_last)
 {
     bool any_due = false;
     foreach (finding, &session->report.findings)
-        any_due |= is_due(*finding, with_leaks);
+        any_due |= is_due(session, *finding, is_last);
     if (!any_due)
         return;
     family_list families = families_of(&session->report);
     foreach (family, &families)
         for (size_t i = 0; i < family->members.count; i++)
-            if (is_due(family->members.items[i], with_leaks))
+            if (is_due(session, family->members.items[i], is_last))
                 print_member(session, family, i);
     families_free(&families);
 }
 
-/* With --balance, the leaks wait to go under the table. */
 void session_print_findings(struct session *session)
 {
-    print_findings(session, !session->options.balance);
+    print_findings(session, false);
 }
 
 void session_print_notes(struct session *session, enum note_topic topic)
@@ -210,7 +228,7 @@ static void print_known_hint(const struct session *session, const struct printer
     size_t count = 0;
     if (suppressions_parse(&known, known_suppressions, NULL))
         foreach (finding, &session->report.findings)
-            count += (*finding)->visibility == SHOWN && suppressions_match(&known, *finding);
+            count += (*finding)->visibility == SHOWN && !(*finding)->keeper && suppressions_match(&known, *finding);
     suppressions_free(&known);
     if (count)
         print_remark(printer, format("--suppress-known would hide %s about handles that a library keeps for good",
@@ -225,8 +243,8 @@ void session_print_rest(struct session *session)
         struct printer printer = begin_text(session, &text);
         print_balance(printer.out, &session->report);
         end_text(session, &printer, &text);
-        print_findings(session, true);
     }
+    print_findings(session, true);
     for (int topic = NOTE_TOPICS; topic-- > 0;)
         session_print_notes(session, topic);
     struct printer printer = begin_text(session, &text);

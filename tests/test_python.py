@@ -183,7 +183,7 @@ def test_a_package_is_not_the_users_code_and_owns_its_leak(tmp_path):
     (tmp_path / "app.py").write_text("import gpukit\ngpukit.leak()\n")
     result = sanitize([DEBIANS, "app.py"], env={**ENV, "PYTHONPATH": f"{PROGRAMS}:{package.parent}"}, cwd=tmp_path)
     assert places(result) == [("app.py", 2)]
-    assert result.findings[0]["library"] == "gpukit" and "leak  gpukit/__init__.py:3" in result.stderr
+    assert result.findings[-1]["library"] == "gpukit" and "leak  gpukit/__init__.py:3" in result.stderr
 
 
 def test_the_standard_library_is_known_wherever_it_is(tmp_path):

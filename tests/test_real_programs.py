@@ -63,7 +63,8 @@ def balance(result):
 def test_ffmpegs_deshake_filter_leaks_one_kernel_and_53_of_83_events(options):
     result = sanitize(ffmpeg("deshake_opencl"), *options, timeout=300)
     assert result.status == 66
-    assert set(result.kinds) == {("handle-leak", "error")}
+    assert {kind for kind, _ in result.kinds} == {"handle-leak"}
+    assert sum(finding["count"] for finding in result.findings if finding["severity"] == "error") == 53
     assert balance(result) == {"cl_kernel": (7, 1), "cl_event": (83, 53)}
     assert sum(finding["count"] for finding in result.findings) == 54
 
@@ -72,7 +73,7 @@ def test_ffmpegs_deshake_filter_leaks_one_kernel_and_53_of_83_events(options):
 def test_opencv_is_seen_through_dlsym_with_the_context_that_it_keeps(options):
     result = sanitize([DEBIAN_PYTHON, "-c", OPENCV], *options, env={"OPENCV_OPENCL_DEVICE": ":CPU:"}, timeout=300)
     assert result.stdout == "1056 True\n"
-    assert set(result.kinds) == {("handle-leak", "error")}
+    assert (result.status, result.kinds) == (0, [("handle-leak", "warning")])
     assert balance(result)["cl_context"] == (1, 1)
 
 
@@ -105,11 +106,13 @@ def test_piglit_is_installed():
 def test_piglit_keeps_its_verdict_and_has_only_its_own_faults(name, options):
     native, result = run([PIGLIT / name]), sanitize([PIGLIT / name], *options)
     assert verdicts(result.stdout) == verdicts(native.stdout)
-    assert result.status == (native.returncode or (66 if result.findings else 0))
+    assert result.status == (
+        native.returncode or (66 if any(severity == "error" for _, severity in result.kinds) else 0)
+    )
     on_purpose = {"cross-context", "out-of-bounds"} if name.startswith("cl-api-enqueue") else set()
     assert {kind for kind, _ in result.kinds} <= {"handle-leak", *on_purpose}, result.stderr
     leaks = collections.Counter()
-    for finding in result.findings:
+    for finding in (place for shown in result.findings for place in shown.get("places", [shown])):
         if finding["kind"] == "handle-leak":
             leaks[re.search(r"cl_\w+", finding["message"])[0]] += finding["count"]
     assert leaks == PIGLIT_LEAKS.get(name, {})

@@ -93,13 +93,13 @@ queue = cl.CommandQueue(context)
 def test_pyopencl_leaks_each_of_all_kernels(options):
     script = PYOPENCL + "cl.Program(context, 'kernel void a() {} kernel void b() {}').build().all_kernels()"
     result = sweep([DEBIAN_PYTHON, "-c", script], options)
-    assert "2 cl_kernel from clCreateKernelsInProgram" in result.only("handle-leak")["message"]
+    assert "2 cl_kernel from clCreateKernelsInProgram" in result.only("handle-leak", "warning")["places"][0]["message"]
 
 
 def test_pyopencl_leaks_an_event_when_svm_changes_queue(options):
     block = "cl.SVMAllocation(context, 64, 0, cl.svm_mem_flags.READ_WRITE, queue)"
     result = sweep([DEBIAN_PYTHON, "-c", f"{PYOPENCL}{block}.bind_to_queue(cl.CommandQueue(context))"], options)
-    assert "1 cl_event from clEnqueueMarker" in result.only("handle-leak")["message"]
+    assert "1 cl_event from clEnqueueMarker" in result.only("handle-leak", "warning")["places"][0]["message"]
 
 
 def test_pyopencl_frees_svm_while_its_unmap_is_pending_unless_the_queue_is_finished(options):
@@ -151,9 +151,9 @@ image()  # OpenCV releases what those have put aside when it next allocates
 def test_opencv_keeps_only_what_the_known_suppressions_name(options):
     command = [DEBIAN_PYTHON, "-c", OPENCV]
     result = sweep(command, options, env={"OPENCV_OPENCL_DEVICE": ":CPU:"})
-    assert set(result.kinds) == {("handle-leak", "error")}
+    result.only("handle-leak", "warning")
     assert set(live(result)) == {"cl_context", "cl_command_queue", "cl_program"}
-    assert sanitize(command, "--suppress-known", *options, env={"OPENCV_OPENCL_DEVICE": ":CPU:"}).status == 0
+    sanitize(command, "--suppress-known", *options, env={"OPENCV_OPENCL_DEVICE": ":CPU:"}).assert_clean()
 
 
 BOOST_COMPUTE = """

@@ -41,10 +41,9 @@ def test_a_correct_program_gives_no_finding_and_its_commands_are_checked(command
 @pytest.mark.parametrize("words", COMMANDS)
 def test_on_opencl_the_only_finding_is_the_runtimes_leak_of_an_in_order_queue(command, words):
     result = sanitize(command(words), env=sycl_env("opencl"))
-    leaks = 3 if words in ("queues", "graph in-order") else 0
-    assert result.kinds == [("handle-leak", "error")] * leaks, result.stderr
-    # The last event may come from a thread of the runtime, with none of the program on its stack.
-    assert result.stderr.count("the leak is the library's") + result.stderr.count("leak is in the SYCL") == leaks
+    warnings = [("handle-leak", "warning")] if words in ("queues", "graph in-order") else []
+    assert (result.status, result.kinds) == (0, warnings), result.stderr
+    assert result.stderr.count("the SYCL runtime kept 3 handles until exit") == len(warnings)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -71,3 +70,10 @@ def test_without_the_runtimes_pool_a_leak_points_at_the_users_line(command, mode
     result = sanitize(command("faults leak bug"), env=env)
     assert names_line(result.only("handle-leak"), PROGRAMS / "faults.cpp", "leak")
     sanitize(command("faults leak fixed"), env=env).assert_clean()
+
+
+def test_what_the_runtime_keeps_passes_and_the_users_block_fails(command):
+    correct, leaky = (sanitize(command(f"keeping {mode}"), env=sycl_env("opencl")) for mode in ("correct", "leak"))
+    assert (correct.status, correct.kinds) == (0, [("handle-leak", "warning")]), correct.stderr
+    assert leaky.kinds == [("handle-leak", "error"), ("handle-leak", "warning")], leaky.stderr
+    assert names_line(leaky.findings[0], PROGRAMS / "keeping.cpp", "leak")

@@ -32,6 +32,9 @@ enum { MOST_SPIRV_IDS = 1 << 22, MOST_SPIRV_PARAMETERS = 4096 }; /* past these, 
  * collector may be some way behind. */
 enum { LEAKING_ROUNDS = 4, LEAKING_ROUNDS_WITH_COLLECTOR = 32 };
 
+/* From how many handles that are alike a library's leftovers count as growing: see checks/lifetime/piles.c. */
+enum { PILED_ROUNDS = 8, PILED_EVENTS = 3, LONGEST_RING = 256, PILE_BEYOND_ANY_CACHE = 10000 };
+
 /* Commands and memory */
 enum { MOST_PENDING_COMMANDS = 1 << 19 };                 /* in one context, and its chains count too */
 enum { MOST_UNORDERED_ACCESSES = 4096, MOST_RACES = 64 }; /* that one access is compared with, and that share bytes */

@@ -93,7 +93,7 @@ struct object_type
     ze_physical_memory = TYPE("ze_physical_mem_handle_t", "physical memory", "Y", "zePhysicalMemDestroy", NULL),
     ze_images = TYPE("ze_image_handle_t", "image", "I", "zeImageDestroy", memory_died),
     ze_samplers = TYPE("ze_sampler_handle_t", "sampler", "S", "zeSamplerDestroy", memory_died),
-    ze_modules = TYPE("ze_module_handle_t", "module", "M", "zeModuleDestroy", ze_module_died, CACHED),
+    ze_modules = TYPE("ze_module_handle_t", "module", "M", "zeModuleDestroy", ze_module_died, CACHED, .sort = SORT_CODE),
     ze_build_logs = TYPE("ze_module_build_log_handle_t", "build log", "G", "zeModuleBuildLogDestroy", NULL),
     ze_kernels = TYPE("ze_kernel_handle_t", "kernel", "K", "zeKernelDestroy", kernel_died, CACHED),
     ze_semaphores = TYPE("ze_external_semaphore_ext_handle_t", "semaphore", "H", "zeDeviceReleaseExternalSemaphoreExt", memory_died);

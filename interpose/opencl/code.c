@@ -240,10 +240,24 @@ static cl_device_id built_device(cl_program program)
     return device;
 }
 
+static uint64_t digest(const struct code *code)
+{
+    const struct cl_code *built = CONTAINER_OF(code, struct cl_code, code);
+    uint64_t hash = (uintptr_t)built->device;
+    for (const struct unit *unit = built->units; unit; unit = unit->next) {
+        if (!unit->source.length && !unit->binary.length)
+            return (uintptr_t)code;
+        hash = hash_bytes(hash, unit->source.bytes, unit->source.length);
+        hash = hash_bytes(hash, unit->binary.bytes, unit->binary.length);
+        hash = hash_bytes(hash, unit->options.bytes, unit->options.length);
+    }
+    return hash;
+}
+
 static struct cl_code *new_code(cl_program program)
 {
     struct cl_code *code = arena_alloc(sizeof *code);
-    code->code = (struct code){.describe = describe, .destroy = destroy, .references = 1};
+    code->code = (struct code){.describe = describe, .destroy = destroy, .digest = digest, .references = 1};
     code->device = built_device(program);
     return code;
 }
@@ -297,7 +311,8 @@ void cl_code_give(struct object *program, cl_device_id device, const void *bytes
     if (!program || !(is_spirv || device))
         return;
     struct cl_code *code = arena_alloc(sizeof *code);
-    *code = (struct cl_code){.code = {.describe = describe, .destroy = destroy, .references = 1}, .is_given = true};
+    *code = (struct cl_code){.code = {.describe = describe, .destroy = destroy, .digest = digest, .references = 1},
+                             .is_given = true};
     code->device = is_spirv ? NULL : device;
     add_unit(code, (struct unit){.binary = blob_copy((struct blob){(char *)bytes, length, length})});
     spirv_describe(&code->code, bytes, length); /* before the driver is asked, which takes a lost const for none */

@@ -97,12 +97,14 @@ enum { INVALID_SEMAPHORE = -1142, INVALID_ACCELERATOR = -1094 };
 struct object_type
     cl_devices = TYPE("cl_device_id", "sub-device", "D", "clReleaseDevice", CL_INVALID_DEVICE),
     cl_contexts = TYPE("cl_context", "context", "C", "clReleaseContext", CL_INVALID_CONTEXT, cl_context_died),
-    cl_queues = TYPE("cl_command_queue", "queue", "Q", "clReleaseCommandQueue", CL_INVALID_COMMAND_QUEUE, queue_died),
+    cl_queues = TYPE("cl_command_queue", "queue", "Q", "clReleaseCommandQueue", CL_INVALID_COMMAND_QUEUE, queue_died,
+                     .sort = SORT_QUEUE),
     cl_mems = TYPE("cl_mem", "memory object", "B", "clReleaseMemObject", CL_INVALID_MEM_OBJECT, memory_died),
     cl_samplers = TYPE("cl_sampler", "sampler", "S", "clReleaseSampler", CL_INVALID_SAMPLER),
-    cl_programs = TYPE("cl_program", "program", "P", "clReleaseProgram", CL_INVALID_PROGRAM, program_died),
+    cl_programs = TYPE("cl_program", "program", "P", "clReleaseProgram", CL_INVALID_PROGRAM, program_died, .sort = SORT_CODE),
     cl_kernels = TYPE("cl_kernel", "kernel", "K", "clReleaseKernel", CL_INVALID_KERNEL, kernel_died),
-    cl_events = TYPE("cl_event", "event", "E", "clReleaseEvent", CL_INVALID_EVENT, cl_event_died, .forget_on_reuse = true),
+    cl_events = TYPE("cl_event", "event", "E", "clReleaseEvent", CL_INVALID_EVENT, cl_event_died, .forget_on_reuse = true,
+                     .sort = SORT_COMMAND_EVENT),
     cl_svm = TYPE("svm", "SVM allocation", "A", "clSVMFree", CL_INVALID_VALUE, allocation_died,
                   "The C++ bindings' SVMAllocator maps through the default queue: call "
                   "cl::CommandQueue::setDefault() with yours first."),

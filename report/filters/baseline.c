@@ -65,6 +65,13 @@ static bool has_short_stack(const json_t *finding)
 
 static bool add_entry(struct baseline *baseline, json_t *finding)
 {
+    json_t *places = json_object_get(finding, "places"), *place; /* of a library's warning */
+    size_t i;
+    json_array_foreach (places, i, place)
+        if (!add_entry(baseline, place))
+            return false;
+    if (json_array_size(places))
+        return true;
     json_t *location = json_object_get(finding, "location");
     struct label label = {get_text(finding, "fingerprint"),
                           json_object_get(finding, "fingerprint_version") ? CURRENT : FORMER,

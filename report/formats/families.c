@@ -8,7 +8,7 @@
 static uint64_t family_key(const struct finding *finding)
 {
     const struct frame *place = finding_place(finding);
-    if (!place || !place->function)
+    if (!place || !place->function || finding->keeper)
         return finding->identity;
     uint64_t key = hash_number(hash_number(0, finding->kind), finding->severity);
     return hash_text(hash_text(key, qualified_function(place)), place->file ? frame_path(place) : place->module);

@@ -171,7 +171,7 @@ static void put_former_view(json_t *finding, const struct former_view *view)
     }
 }
 
-static void add_finding(json_t *array, const struct finding *finding, bool whole)
+static json_t *add_finding(json_t *array, const struct finding *finding, bool whole)
 {
     json_t *object = add_object(array);
     put_text(object, "kind", kind_name(finding->kind));
@@ -195,8 +195,22 @@ static void add_finding(json_t *array, const struct finding *finding, bool whole
     if (whole) {
         put_number(object, "identity", finding->identity);
         put_number(object, "stated_count", finding->stated_count);
+        put_text(object, "keeper", finding->keeper);
+        put_text(object, "kept_type", finding->kept_type);
         put_former_view(object, &finding->former);
     }
+    return object;
+}
+
+/* A saved run has a library's places one by one, as other filters may judge them later. */
+static void add_with_places(json_t *array, const struct finding *finding, bool whole)
+{
+    if (!finding->places.count)
+        add_finding(array, finding, whole);
+    else if (!whole)
+        array = put_array(add_finding(array, finding, whole), "places");
+    foreach (place, &finding->places)
+        add_finding(array, *place, whole);
 }
 
 static void add_balance_row(json_t *array, const struct balance_row *row)
@@ -230,8 +244,8 @@ json_t *report_as_json(const struct report *report, bool whole)
     put_number(root, "format", REPORT_FORMAT);
     json_t *shown = put_array(root, "findings"), *hidden = put_array(root, "hidden");
     foreach (finding, &report->findings)
-        if ((*finding)->visibility != TURNED_OFF)
-            add_finding(hidden_by((*finding)->visibility) ? hidden : shown, *finding, whole);
+        if ((*finding)->visibility != TURNED_OFF && (*finding)->visibility != FOLDED)
+            add_with_places(hidden_by((*finding)->visibility) ? hidden : shown, *finding, whole);
     put_balance(root, report, whole);
     for (int topic = 0; topic < NOTE_TOPICS; topic++) {
         json_t *notes = put_array(root, note_keys[topic]);

@@ -66,7 +66,7 @@ void write_junit(FILE *out, const struct report *report)
     write_run_case(out, report);
     struct table names = {0};
     foreach (finding, &report->findings)
-        if ((*finding)->visibility != TURNED_OFF)
+        if ((*finding)->visibility == SHOWN || why_hidden(*finding))
             write_case(out, report, *finding, &names);
     table_free(&names);
     fputs("  </testsuite>\n</testsuites>\n", out);

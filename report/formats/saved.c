@@ -150,6 +150,8 @@ static struct finding *add_finding(struct report *report, const json_t *object, 
                             .stacks = read_stacks(object),
                             .identity = get_number(object, "identity"),
                             .fingerprint = get_text(object, "fingerprint"),
+                            .keeper = get_text(object, "keeper"),
+                            .kept_type = text_or_empty(object, "kept_type"),
                             .former = read_former_view(object),
                             .stated_count = get_number(object, "stated_count")};
     /* Identities differ between versions. */

@@ -1,6 +1,7 @@
 #include "report/formats/wording.h"
 
 #include "report/base/files.h"
+#include "report/filters/kept.h"
 #include "report/symbols/names.h"
 #include "tracer/options/libraries.h"
 
@@ -100,7 +101,9 @@ static bool passes_through_users_code(const struct backtrace *trace)
 static const char *finding_blame(const struct finding *finding)
 {
     const char *library = finding_owner(finding);
-    if (!library)
+    if (finding->places.count > 1)
+        return format("this is the first of %zu places", finding->places.count);
+    if (!library || finding->keeper || (finding->bytes && !caller_of_runtime(finding->stacks.items->trace)))
         return NULL;
     const char *title = known_library(library)->title, *owner = title ? format("%s (%s)", title, library) : library;
     if (!passes_through_users_code(finding->stacks.items->trace))

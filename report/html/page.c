@@ -219,7 +219,7 @@ static void write_summary(FILE *out, const struct report *report)
     write_filter(out, "level", "warning", warnings);
     write_filter(out, "level", "hidden", hidden);
     foreach (finding, &report->findings)
-        kinds[(*finding)->kind] += (*finding)->visibility != TURNED_OFF;
+        kinds[(*finding)->kind] += (*finding)->visibility == SHOWN || why_hidden(*finding);
     for (int kind = 0; kind < KIND_COUNT; kind++)
         write_filter(out, "kind", kind_name(kind), kinds[kind]);
     fputs("</nav>\n", out);

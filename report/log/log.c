@@ -2,6 +2,7 @@
 
 #include "report/base/escape.h"
 #include "report/base/files.h"
+#include "report/filters/kept.h"
 #include "report/log/ctest.h"
 #include "report/rules/rules.h"
 #include "report/symbols/cudart.h"
@@ -286,6 +287,11 @@ static void read_finding(struct log *log, struct cursor *cursor)
     int thread = first_thread(&facts);
     if (!cursor->overrun)
         word_finding(&draft, &facts);
+    if (draft.check == intern("leak") &&
+        (draft.keeper = keeper_of(&draft, record.bytes, fact_holds(&facts, "grows")))) {
+        draft.severity = SEVERITY_WARNING;
+        draft.kept_type = *draft.about.items;
+    }
     facts_free(&facts);
     if (cursor->overrun)
         return;

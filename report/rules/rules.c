@@ -213,6 +213,11 @@ void word_finding(struct finding *finding, const struct facts *facts)
             *list_add(&finding->stacks) = word_part(rule, &(struct scope){facts, finding->severity, part});
 }
 
+bool fact_holds(const struct facts *facts, const char *key)
+{
+    return holds(&(struct scope){.facts = facts}, intern(key));
+}
+
 void facts_free(struct facts *facts)
 {
     foreach (group, &facts->groups)

@@ -27,6 +27,9 @@ struct facts {
 /* Fills in all that follows from the facts. The finding has its kind and severity already. */
 void word_finding(struct finding *finding, const struct facts *facts);
 
+/* Whether the finding has this fact, and it is neither empty nor 0. */
+bool fact_holds(const struct facts *facts, const char *key);
+
 void facts_free(struct facts *facts);
 
 #endif

@@ -145,6 +145,7 @@ static void launch_with(struct call *call, struct signature *signature, uint32_t
 
 void on_launch_with(struct call *call, struct signature *signature, const struct argument *arguments, int refusal)
 {
+    count_launch(call->thread);
     if (unlikely(kind_is_enabled(KIND_UNINITIALIZED_READ)) && call->anchor)
         signature_resolve(signature, context_handle(call->anchor));
     if (call->command)

@@ -183,6 +183,7 @@ static void expect_host_writes(struct recording *recording, struct command *comm
 
 void on_replay(struct call *call, struct recording *recording, int refusal)
 {
+    count_launch(call->thread);
     struct command *command = call->command;
     if (!command)
         return;

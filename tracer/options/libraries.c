@@ -52,6 +52,7 @@ static const struct library libraries[] = {
     {"libcufft*", CLOSED}, {"libcurand", CLOSED}, {"libcusolver*", CLOSED}, {"libcusparse*", CLOSED},
     {"libcutensor*", CLOSED}, {"libcudss*", CLOSED}, {"libnpp*", CLOSED}, {"libnvjpeg*", CLOSED},
     {"libnvinfer*", CLOSED}, {"libnvshmem*", CLOSED},
+    {"tinygrad", CACHES}, /* a package: it never gives back a buffer that the program has had */
 
     {"libdnnl", OF_API("onednn", LIBRARY_LOADER)}, {"libdnnl_graph", OF_API("onednn", LIBRARY_LOADER)},
     {"libxgraph", OF_API("xgraph", LIBRARY_LOADER)},

@@ -1,5 +1,5 @@
 /* All that xpusan knows about other people's libraries by their file names. Shared by the preload and the xpusan
- * command. Any thread may call this. What libraries keep until exit is known by function: see packaging/known.supp. */
+ * command. Any thread may call this. */
 #ifndef TRACER_OPTIONS_LIBRARIES_H
 #define TRACER_OPTIONS_LIBRARIES_H
 #include <stdbool.h>

@@ -40,6 +40,7 @@ struct thread {
     uintptr_t readable_low, readable_high; /* stack pages that the unwinder has tried */
     bool is_capturing;                     /* a signal handler must then leave `walks` alone */
     unsigned walks_passed;
+    uint32_t uncounted_launches;
     uintptr_t array_page_ends[THREAD_ARRAY_PAGES]; /* pages that have held readable arrays of the program's */
     struct object *cached_objects[THREAD_CACHED_OBJECTS];
     struct allocation *cached_allocations[THREAD_CACHED_ALLOCATIONS];

@@ -42,4 +42,7 @@ void report_cross_context(struct call *call, struct object *object, const char *
 /* For an API whose contexts are parents in one context of the model. */
 void check_same_parent(struct call *call, struct object *object, struct object *anchor, const char *parameter);
 
+/* Whether a library with any of the traits is on its stack. */
+bool site_is_below(const struct site *site, unsigned traits);
+
 #endif

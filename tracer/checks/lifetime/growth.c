@@ -41,7 +41,7 @@ static void gather(struct object *object, void *argument)
     *ARRAY_NEXT(stock->objects) = (struct held){object->created_in_round, LOAD(object->used_in_round)};
 }
 
-static bool is_below(const struct site *site, unsigned traits)
+bool site_is_below(const struct site *site, unsigned traits)
 {
     const struct stack *stack = site->stack->native;
     for (uint32_t i = 0; i < stack->depth; i++)
@@ -59,8 +59,8 @@ static bool keeps_leaking(struct stock *stock)
             map_add(&rounds, held->created_in, held);
     size_t count = rounds.count;
     map_clear(&rounds);
-    return count >= LEAKING_ROUNDS && !is_below(stock->site, LIBRARY_CACHES_HANDLES) &&
-           (count >= LEAKING_ROUNDS_WITH_COLLECTOR || !is_below(stock->site, LIBRARY_PLUMBING));
+    return count >= LEAKING_ROUNDS && !site_is_below(stock->site, LIBRARY_CACHES_HANDLES) &&
+           (count >= LEAKING_ROUNDS_WITH_COLLECTOR || !site_is_below(stock->site, LIBRARY_PLUMBING));
 }
 
 static void report(const struct stock *stock)

@@ -1,6 +1,7 @@
 /* What the program still holds at exit is a leak. An object that only its children keep alive is none. */
 #include "tracer/checks/describe.h"
 #include "tracer/checks/lifetime/checks.h"
+#include "tracer/checks/lifetime/piles.h"
 #include "tracer/checks/lifetime/running_threads.h"
 #include "tracer/model/threads/callback.h"
 #include "tracer/os/map.h"
@@ -19,6 +20,7 @@ struct leak {
     bool is_certain;      /* the threads that still run do not account for all of them */
     int holder;           /* one of those threads */
     struct map by_holder; /* counts */
+    struct pile pile;
 };
 
 static unsigned depth_of(const struct object *object)
@@ -49,6 +51,7 @@ static void gather(struct object *object, void *unused)
         site->leak = arena_alloc(sizeof *site->leak);
         *site->leak = (struct leak){.depth = depth_of(object), .example = object_ref(object)};
     }
+    pile_add(&site->leak->pile, object);
     site->leak->count++;
     site->leak->bytes += object->bytes;
     bool is_first_certain = !site->leak->is_certain && !may_yet_be_released(site->leak, object);
@@ -88,6 +91,7 @@ static void report(const struct leak *leak)
     finding_rule(finding, "leak", FACT("count", leak->count), FACT("created", created > leak->count ? created : 0),
                  FACT("bytes", leak->bytes), FACT("type", site->type->name), FACT("creator", site->function),
                  FACT("destroyer", site->type->destroyer), FACT("was_retained", example->history != NULL));
+    finding_facts(finding, FACT("grows", leak->is_certain && pile_grows(&leak->pile, site, created)));
     if (!leak->is_certain)
         finding_facts(finding, FACT("holder", leak->holder));
     add_what_it_keeps(finding, example);

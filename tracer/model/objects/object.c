@@ -13,6 +13,8 @@ static FORK_RESET struct shard {
     struct object **graves, *unused;
 } shards[MAP_SHARDS];
 
+_Alignas(CACHE_LINE_BYTES) uint32_t launches_so_far;
+
 static struct shard *shard_of(const void *handle)
 {
     return &shards[hash_word((uintptr_t)handle) % MAP_SHARDS];
@@ -155,6 +157,7 @@ struct object *object_create(struct call *call, struct object_type *type, const 
     object->created_by = call->thread->number;
     object->in_table = true;
     object->bytes = bytes;
+    object->created_in_round = LOAD(launches_so_far);
     STORE(object->references, 1);
     lock_drop(&shard->lock);
 

@@ -8,6 +8,25 @@
 
 struct object;
 
+enum object_sort {
+    SORT_OTHER,
+    SORT_QUEUE,
+    SORT_CODE,          /* it has `as_program` */
+    SORT_COMMAND_EVENT, /* it serves once, so nobody keeps one for later use */
+};
+
+/* By all threads. Beyond a few hundred it moves in steps, so that threads do not fight over it. */
+extern uint32_t launches_so_far __attribute__((visibility("hidden")));
+
+static inline void count_launch(struct thread *thread)
+{
+    enum { STEP_BITS = 8 };
+    if (unlikely(++thread->uncounted_launches > LOAD(launches_so_far) >> STEP_BITS)) {
+        ADD(launches_so_far, thread->uncounted_launches);
+        thread->uncounted_launches = 0;
+    }
+}
+
 struct object_type { /* NOLINT(clang-analyzer-optin.performance.Padding): tables list the fields in this order */
     struct api *api;
     const char *name;      /* the API's own: "cl_mem" */
@@ -20,6 +39,7 @@ struct object_type { /* NOLINT(clang-analyzer-optin.performance.Padding): tables
     bool forget_on_reuse;     /* a dead one is forgotten when its handle is reused, so that records stay in the cache */
     bool may_end_after_context; /* even where children need their parent */
     bool is_part;               /* of the API's other objects: it is no leak of its own when one of those has leaked */
+    enum object_sort sort;
     uint32_t last_number;
     uintptr_t highest_handle, lowest_handle_inverted; /* so far. Most numbers that kernels get lie outside */
 };
@@ -62,7 +82,7 @@ struct object {
     bool is_borrowed; /* the driver's own, which the program may use and need not release */
     struct dependents *dependents;
     uint64_t bytes;
-    uint32_t created_in_round, used_in_round; /* where the API `keeps_until_exit`: see checks/lifetime/growth.c */
+    uint32_t created_in_round, used_in_round; /* a round ends with a launch. The second is for lifetime/growth.c */
     union {                                   /* by the kind of object: see the header of that name */
         struct {
             struct domain *domain;

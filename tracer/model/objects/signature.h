@@ -42,7 +42,8 @@ struct code {
     /* Fills in the signatures that it can, through code_signature. `context` is a live handle of the code's context. */
     void (*describe)(struct code *code, const void *context);
     void (*destroy)(struct code *code);
-    uint32_t references; /* starts at 1 */
+    uint64_t (*digest)(const struct code *code); /* equal for two builds of one thing. It may be NULL */
+    uint32_t references;                         /* starts at 1 */
     bool described;
     struct lock list_lock, describing_lock;
     struct signature *signatures;
