@@ -25,10 +25,12 @@ static uint64_t hash_place(uint64_t hash, const struct frame *frame)
 /* A test or a fixture is the same whoever has asked pytest for it. pytest calls both through pluggy. */
 static struct backtrace within_test(const struct backtrace *trace)
 {
-    const struct frame *frame = own_frame(trace), *end = trace->frames.items + trace->frames.count;
-    while (frame && frame < end && !(frame->language && frame_package(frame) == intern("pluggy")))
-        frame++;
-    return (struct backtrace){.frames = {trace->frames.items, (frame ? frame : end) - trace->frames.items}};
+    const struct frame *own = own_frame(trace), *frames = trace->frames.items;
+    size_t count = own ? (size_t)(own - frames) : trace->frames.count;
+    while (count < trace->frames.count &&
+           !(frames[count].language && frame_package(&frames[count]) == intern("pluggy")))
+        count++;
+    return (struct backtrace){.frames = {trace->frames.items, count}};
 }
 
 /* An interpreter takes another way through itself once a line has run a few times, and a framework has many ways to one

@@ -28,8 +28,8 @@ def conda_prefix(name):
 
 def run(command, env=None, timeout=120, stdin="", cwd=None):
     """Runs a command to its end. On a time-out, its whole process group is killed."""
-    # Findings would otherwise carry the name of the test that calls this.
-    inherited = {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
+    # Findings would otherwise carry the name of the test that calls this, and a pytest would take itself for a worker.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     with subprocess.Popen(
         [str(word) for word in command],
         env={**inherited, **{name: str(value) for name, value in (env or {}).items()}},
