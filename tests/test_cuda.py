@@ -141,3 +141,10 @@ def test_linking_to_an_unknown_function_is_noted_only_if_it_is_the_drivers(route
     result.assert_clean()
     assert "links to cuStreamDrain" in result.stderr
     assert route("other_import").report["unchecked"] == []
+
+
+def test_threads_that_create_and_destroy_everything_give_no_finding_and_take_no_more_memory(built):
+    result = sanitize([built("churn"), "churn", "fixed"], env=TEST_DRIVER_ENV)
+    result.assert_clean()
+    assert result.report["unchecked"] == []
+    assert int(result.stdout) < 500, "kilobytes in 12,000 rounds"

@@ -15,7 +15,7 @@ static FORK_RESET struct {
     uint32_t count;
 } contexts;
 
-bool cuda_copies_are_synchronous;
+bool cuda_copies_are_synchronous, cuda_context_has_lapsed;
 
 static struct context *context_of(const struct object *object)
 {
@@ -166,9 +166,14 @@ void cuda_wait_for_context(struct call *call, struct object *context)
         call->command->blocks = true;
 }
 
+bool cuda_has_several_contexts(void)
+{
+    return LOAD(contexts.count) > 1;
+}
+
 void cuda_other_contexts_may_be_idle(struct call *call)
 {
-    if (LOAD(contexts.count) > 1)
+    if (cuda_has_several_contexts())
         on_context_idle(cuda_driver(call));
 }
 
@@ -214,6 +219,8 @@ static void clear(struct call *call, struct object *context, bool was_asked_for)
     struct possessions possessions = {.context = context};
     if (!context)
         return;
+    if (!was_asked_for)
+        STORE(cuda_context_has_lapsed, true);
     on_context_idle(context);
     check_growth(context);
     object_each_held(gather, &possessions);
@@ -280,16 +287,20 @@ static int wrap_cuCtxSynchronize(void);
 DEFINE_ENTRY(cuda, cuCtxSynchronize, wrap_cuCtxSynchronize, true);
 NEWER_DECLARATION(cuCtxSynchronize)
 
-/* The runtime starts most of its calls with one of these, and in a host function it gets no further. Elsewhere they are
- * only passed on, as a launch comes with a score of them. */
-#define FIRST_STEP(name, version, parameters)                                          \
-    CUDA_ROW(name, version, parameters, NO_ROLES)                                      \
-    WRAPPER(cuda, NEWER, int, name##version, parameters)                               \
-    {                                                                                  \
-        int (*real)(DECLARED parameters) = entry_real(&entry_##name##version, CALLER); \
-        return likely(!current_thread || !current_thread->callback_depth)              \
-                   ? real(PASSED parameters)                                           \
-                   : call_##name##version(real, CALLER, false, PASSED parameters);     \
+/* The runtime starts most of its calls with one of the functions below, and in a host function or a forked child it gets
+ * no further. Elsewhere they are only passed on, as a launch comes with a score of them. */
+ALWAYS_INLINE bool may_be_refused(bool starts_work)
+{
+    return (current_thread && current_thread->callback_depth) || (starts_work && cuda_is_parents());
+}
+
+#define FIRST_STEP(name, version, starts_work, parameters)                                                          \
+    CUDA_ROW(name, version, parameters, NO_ROLES)                                                                   \
+    WRAPPER(cuda, NEWER, int, name##version, parameters)                                                            \
+    {                                                                                                               \
+        int (*real)(DECLARED parameters) = entry_real(&entry_##name##version, CALLER);                              \
+        return likely(!may_be_refused(starts_work)) ? real(PASSED parameters)                                       \
+                                                    : call_##name##version(real, CALLER, false, PASSED parameters); \
     }
 
 /* clang-format off */
@@ -300,12 +311,12 @@ NEWER_DECLARATION(cuCtxSynchronize)
 
 CUDA_CALL(cuInit, , ((unsigned) Flags), ON_SUCCESS(cuda_note_unknown_imports()))
 
-FIRST_STEP(cuCtxGetCurrent, , ((void **) pctx))
-FIRST_STEP(cuCtxSetCurrent, , (CONTEXT))
-FIRST_STEP(cuCtxGetDevice, , ((int *) device))
-FIRST_STEP(cuCtxGetDevice, _v2, ((int *) device, CONTEXT))
-FIRST_STEP(cuCtxGetApiVersion, , (CONTEXT, (unsigned *) version))
-FIRST_STEP(cuDevicePrimaryCtxGetState, , (DEVICE, (unsigned *) flags, (int *) active))
+FIRST_STEP(cuCtxGetCurrent, , true, ((void **) pctx))
+FIRST_STEP(cuCtxSetCurrent, , true, (CONTEXT))
+FIRST_STEP(cuCtxGetDevice, , true, ((int *) device))
+FIRST_STEP(cuCtxGetDevice, _v2, true, ((int *) device, CONTEXT))
+FIRST_STEP(cuCtxGetApiVersion, , true, (CONTEXT, (unsigned *) version))
+FIRST_STEP(cuDevicePrimaryCtxGetState, , false, (DEVICE, (unsigned *) flags, (int *) active))
 
 CUDA_CALL_AND_V2(cuCtxCreate, ((void **) pctx, (unsigned) flags, DEVICE), NEW_CONTEXT)
 CUDA_CALL(cuCtxCreate, _v3, ((void **) pctx, (void *) paramsArray, (int) numParams, (unsigned) flags, DEVICE), NEW_CONTEXT)

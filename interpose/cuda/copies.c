@@ -35,6 +35,14 @@ static void note_unfollowed(struct call *call, const char *what)
     note_unchecked(NOWHERE, NOWHERE, "%s uses %s, whose bytes were not checked for races", call->function, what);
 }
 
+/* It may write any memory, also a pending copy's source. */
+static void write_unfollowed(struct call *call, const char *what)
+{
+    note_unfollowed(call, what);
+    if (call->command)
+        call->command->touches_any_memory = true;
+}
+
 /* Ranges that the program has registered or reserved may adjoin, and one copy may span them. */
 static bool may_go_on_in_another(const struct end *end)
 {
@@ -52,6 +60,8 @@ static void touch(struct call *call, const struct end *end, enum access_mode mod
         return;
     else if (end->is.block && !may_go_on_in_another(end))
         on_pointer_access(call, end->pointer, end->region, mode, POINTER_ALLOCATED, parameter);
+    else if (end->is.residence != IN_PAGEABLE_MEMORY && end->is.residence != IN_DEVICE_MEMORY && mode == ACCESS_WRITES)
+        write_unfollowed(call, "host memory that is not one allocation");
     else if (end->is.residence != IN_PAGEABLE_MEMORY)
         note_unfollowed(call,
                         "memory that is not one allocation, such as a __device__ variable or a graph's own block");
@@ -62,11 +72,13 @@ static bool is_on_host(const struct end *end)
     return end->is.residence <= IN_PINNED_MEMORY;
 }
 
-static bool is_between_devices(const struct end *to, const struct end *from)
+/* Only memory that belongs to a context tells its device. */
+static bool may_be_between_devices(const struct end *to, const struct end *from)
 {
-    return to->is.residence == IN_DEVICE_MEMORY && from->is.residence == IN_DEVICE_MEMORY && to->is.block &&
-           from->is.block && to->is.block->parent != from->is.block->parent &&
-           to->is.block->parent->type == from->is.block->parent->type;
+    const struct object *owner = to->is.block ? to->is.block->parent : NULL;
+    return to->is.residence == IN_DEVICE_MEMORY && from->is.residence == IN_DEVICE_MEMORY &&
+           cuda_has_several_contexts() &&
+           !(owner && owner->type == &cuda_contexts && from->is.block && from->is.block->parent == owner);
 }
 
 static void set_waiting(struct call *call, struct cuda_scratch *scratch, const struct end *to, const struct end *from,
@@ -91,8 +103,8 @@ static void copy(struct call *call, struct cuda_scratch *scratch, struct end to,
     locate(call, &to);
     locate(call, &from);
     /* On a default stream, a copy between devices is ordered with all work of both. */
-    if (is_between_devices(&to, &from) && scratch->stream && scratch->stream->type != &cuda_streams && call->command &&
-        !call->command->is_recorded) {
+    if (may_be_between_devices(&to, &from) && scratch->stream && scratch->stream->type != &cuda_streams &&
+        call->command && !call->command->is_recorded) {
         on_context_idle(cuda_driver(call));
         call->command->blocks = call->command->may_time_out = is_async = true;
     }
@@ -189,7 +201,7 @@ static void copy_batch_3d(struct call *call, const struct cuda_batch_copy *copie
         if (one->source.type == OPERAND_IS_POINTER && one->destination.type == OPERAND_IS_POINTER)
             copy_in_batch(call, operand(&one->destination, size), operand(&one->source, size), one->source_order);
         else
-            note_unfollowed(call, "a CUDA array");
+            write_unfollowed(call, "a CUDA array");
     }
 }
 
@@ -221,14 +233,6 @@ static void follow_download(struct call *call, const struct cuda_scratch *scratc
     struct destination *destination = destination_follow(call);
     if (destination && CUDA_ASK(cuLaunchHostFunc, scratch->stream_handle, arrived, destination) != 0)
         destination_arrived(destination, false);
-}
-
-/* It may write any memory, also a pending copy's source. */
-static void write_unfollowed(struct call *call)
-{
-    note_unfollowed(call, "ranges that xpusan does not read");
-    if (call->command)
-        call->command->touches_any_memory = true;
 }
 
 /* clang-format off */
@@ -294,12 +298,13 @@ FILLS(8, uint8_t)
 FILLS(16, uint16_t)
 FILLS(32, uint32_t)
 
+#define UNREAD_RANGES write_unfollowed(&call, "ranges that xpusan does not read")
 #define RANGES (void *) dptrs, (size_t *) sizes, (size_t) count
-ASYNCHRONOUS(cuMemDiscardBatchAsync, , (RANGES, FLAGS), write_unfollowed(&call))
+ASYNCHRONOUS(cuMemDiscardBatchAsync, , (RANGES, FLAGS), UNREAD_RANGES)
 ASYNCHRONOUS(cuMemDiscardAndPrefetchBatchAsync, ,
              (RANGES, (void *) prefetchLocs, (size_t *) prefetchLocIdxs, (size_t) numPrefetchLocs, FLAGS),
-             write_unfollowed(&call))
+             UNREAD_RANGES)
 ASYNCHRONOUS(cuMemBatchDecompressAsync, , ((void *) paramsArray, (size_t) count, (unsigned) flags, (size_t *) errorIndex),
-             write_unfollowed(&call))
-ASYNCHRONOUS(cuFabricCpyBatchAsync, , ((size_t) numOps, (void *) opList, FLAGS), write_unfollowed(&call))
+             UNREAD_RANGES)
+ASYNCHRONOUS(cuFabricCpyBatchAsync, , ((size_t) numOps, (void *) opList, FLAGS), UNREAD_RANGES)
 /* clang-format on */

@@ -85,6 +85,13 @@ struct cuda_scratch {
 
 /* types.c */
 
+/* Whether this is a forked child that has yet to call the driver that its parent started. */
+static inline bool cuda_is_parents(void)
+{
+    unsigned used_in = LOAD(cuda.used_in);
+    return unlikely(used_in != process.generation) && used_in;
+}
+
 bool cuda_call_begin(struct call *call, const char *function, const void *caller);
 bool cuda_call_forward(struct call *call);
 
@@ -115,6 +122,7 @@ struct object *cuda_current_context(struct call *call);
 struct object *cuda_green_context(struct call *call, const void *handle);
 struct object *cuda_default_stream(struct call *call, bool per_thread);
 void cuda_attach_stream(struct object *stream, bool is_blocking);
+bool cuda_has_several_contexts(void);
 bool cuda_may_access(const struct object *context, const struct object *owner);
 
 /* Begins a wait for all streams of a context. The second is for a call that may have waited for other contexts too. */
@@ -126,6 +134,9 @@ void cuda_other_contexts_may_be_idle(struct call *call);
 
 /* The program has asked that no copy or fill which looks synchronous returns early. Atomic. */
 extern bool cuda_copies_are_synchronous;
+
+/* A context has ended with its last reference, and its memory may still have owners that do not know. Atomic. */
+extern bool cuda_context_has_lapsed;
 
 /* streams.c */
 

@@ -113,6 +113,16 @@ static void update(struct call *call, const struct object *object, const void *g
     plan_free(old);
 }
 
+/* The program chooses the address of what it reserves or registers, so it may have put new memory there on purpose. */
+static bool is_replaced(const struct touch *touch)
+{
+    const struct object *old = object_recall(touch->object);
+    if (likely(!old || !LOAD(old->dead)) || (old->type != &cuda_reservations && old->type != &cuda_registered_memory))
+        return false;
+    const struct object *now = allocation_find(current_thread, (const void *)touch->region.begin, false);
+    return now && now->type == old->type && LOAD(now->references);
+}
+
 /* Each item's label is its index. */
 static uint32_t record_work(struct recording *recording, const struct work *work)
 {
@@ -129,8 +139,12 @@ static uint32_t record_work(struct recording *recording, const struct work *work
         command->tells_unseen = work->tells_unseen;
         if (object_if_alive(work->awaits))
             command_add_wait(command, work->awaits);
-        for (uint32_t i = 0; i < work->touch_count; i++)
-            *draft_add_touch(command) = work->touches[i];
+        for (uint32_t i = 0; i < work->touch_count; i++) {
+            if (!is_replaced(&work->touches[i]))
+                *draft_add_touch(command) = work->touches[i];
+            else
+                command->touches_any_memory = true;
+        }
     }
     uint32_t label = recording->items.count;
     recording_add(recording, command, label)->may_outlive_event = true;
@@ -159,11 +173,14 @@ static void record_plan(struct recording *recording, const struct plan *plan, ui
     arena_free(labels, (plan->steps.count + 1) * sizeof *labels);
 }
 
-/* The driver does not mind an event that has been destroyed since. */
-static bool awaits_dead_event(struct recording *recording)
+/* Whether it names something that is gone, and that the driver does not mind. Counts its memory as used. */
+static bool has_outlived_parts(struct recording *recording)
 {
     ARRAY_EACH (wait, recording->waits)
         if (!object_if_alive(*wait))
+            return true;
+    ARRAY_EACH (touch, recording->touches)
+        if (!cuda_used(object_if_alive(touch->object)) && is_replaced(touch))
             return true;
     return false;
 }
@@ -181,15 +198,13 @@ static void launch(struct call *call, const struct object *object)
     }
     struct recording *recording = executable->recording;
     lock_take(&executable->lock);
-    if (executable->is_stale || awaits_dead_event(recording)) {
+    if (has_outlived_parts(recording) || executable->is_stale) {
         recording_clear(recording);
         domain_lock(recording->domain);
         record_plan(recording, executable->plan, NO_LABEL);
         domain_unlock(recording->domain);
-        executable->is_stale = false;
+        executable->is_stale = has_outlived_parts(recording);
     }
-    ARRAY_EACH (touch, recording->touches)
-        cuda_used(object_if_alive(touch->object));
     lock_drop(&executable->lock);
     command_add_wait(command, object_ref(executable->last_launch));
     on_signal(call, executable->last_launch);

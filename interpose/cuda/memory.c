@@ -108,7 +108,8 @@ static struct object *begin_free(struct call *call, const struct object_type *ty
 static void judge_free(struct call *call, const struct object_type *type, const void *pointer, int status)
 {
     struct object *block = block_at(call, pointer);
-    if (!pointer || call->refusal || (block && block->type == type && LOAD(block->references)))
+    if (!pointer || call->refusal || LOAD(cuda_context_has_lapsed) ||
+        (block && block->type == type && LOAD(block->references)))
         return;
     if (status == STATUS_INVALID_VALUE || status == STATUS_HOST_MEMORY_NOT_REGISTERED)
         on_free(call, type, pointer, true);

@@ -28,10 +28,13 @@ static void wait_for_unknown(struct call *call)
         call->command->waits_for_unknown = call->command->touches_any_memory = true;
 }
 
+/* The word that it writes may be part of a later copy's source. */
 static void tell_others(struct call *call)
 {
-    if (call->command && !call->command->tells_unseen)
-        command_note_telling(call->command, "signals to the host or to another process or API");
+    if (!call->command || call->command->tells_unseen)
+        return;
+    call->command->touches_any_memory = true;
+    command_note_telling(call->command, "signals to the host or to another process or API");
 }
 
 /* A wait for the very value that a stream has been told to write follows that write. An earlier write may end a wait

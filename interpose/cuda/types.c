@@ -59,7 +59,8 @@ static FORK_RESET struct {
 
 bool cuda_call_begin(struct call *call, const char *function, const void *caller)
 {
-    if (!call_begin(call, &cuda, function, caller))
+    /* A child that merely exits runs the runtime's destructors. */
+    if ((cuda_is_parents() && LOAD(process.is_exiting)) || !call_begin(call, &cuda, function, caller))
         return false;
     if (unlikely(call->thread->callback_depth))
         check_may_call(call);

@@ -164,6 +164,21 @@ FAULTY(a_freed_address, "use-after-release")
     OK_IF_FIXED(cuGraphLaunch(executable, first)); /* a_freed_address */
 }
 
+ONLY_HERE FAULTY(memory_is_registered_anew, "use-after-release")
+{
+    int *staging = memset(aligned_alloc(4096, 4096), 0, 4096);
+    CUdeviceptr data = new_buffer();
+    OK(cuMemHostRegister(staging, 4096, 0));
+    begin_capture(first);
+    OK(copy(first, data, at(staging)));
+    CUgraphExec executable = in_place_of(end_capture(first));
+    OK(cuGraphLaunch(executable, first));
+    OK(cuMemHostUnregister(staging));
+    if (!bug)
+        OK(cuMemHostRegister(staging, 4096, 0));
+    OK_IF_FIXED(cuGraphLaunch(executable, first)); /* memory_is_registered_anew */
+}
+
 FAULTY(a_kernels_freed_argument, "use-after-release")
 {
     CUdeviceptr data = new_buffer(), old = data;

@@ -178,16 +178,30 @@ FAULTY(too_many_threads, "bad-launch")
     OK(set(bug ? second : first, data));
 }
 
+static void release_at_exit(void)
+{
+    cuDevicePrimaryCtxRelease(0);
+}
+
 FAULTY(call_in_a_forked_child, "use-after-fork")
 {
-    CUevent event;
+    CUcontext current;
     pid_t child = fork();
     if (child == 0) {
         if (bug)
-            cuEventCreate(&event, 0); /* call_in_a_forked_child */
-        _exit(0);
+            cuCtxGetCurrent(&current); /* call_in_a_forked_child */
+        atexit(release_at_exit);
+        exit(0);
     }
     EXPECT(waitpid(child, NULL, 0) == child);
+}
+
+ONLY_HERE CORRECT(an_owner_outlives_the_primary_context)
+{
+    CUdeviceptr data = new_buffer();
+    OK(cuDevicePrimaryCtxRelease(0));
+    OK(cuDevicePrimaryCtxRetain(&context, 0));
+    EXPECT(cuMemFree(data) == CUDA_ERROR_INVALID_VALUE);
 }
 
 ONLY_HERE CORRECT(calls_that_fail)

@@ -222,6 +222,15 @@ CORRECT(values_in_pinned_memory)
     OK(set(second, data));
 }
 
+CORRECT(a_stream_writes_a_value_into_a_source)
+{
+    CUdeviceptr data = new_buffer();
+    int *staging = new_pinned(BYTES);
+    OK(cuMemsetD32Async(new_bytes(64 << 20), 0, 16 << 20, first));
+    OK(cuStreamWriteValue32(first, at(staging), 1, 0));
+    OK(copy(first, data, at(staging)));
+}
+
 ONLY_HERE CORRECT(events_that_processes_share)
 {
     CUdeviceptr data = new_buffer();
