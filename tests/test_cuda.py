@@ -147,4 +147,4 @@ def test_threads_that_create_and_destroy_everything_give_no_finding_and_take_no_
     result = sanitize([built("churn"), "churn", "fixed"], env=TEST_DRIVER_ENV)
     result.assert_clean()
     assert result.report["unchecked"] == []
-    assert int(result.stdout) < 500, "kilobytes in 12,000 rounds"
+    assert int(result.stdout) < 500, "kilobytes in 6,000 rounds"

@@ -128,9 +128,9 @@ bool cuda_may_access(const struct object *context, const struct object *owner);
 /* Begins a wait for all streams of a context. The second is for a call that may have waited for other contexts too. */
 void cuda_wait_for_context(struct call *call, struct object *context);
 void cuda_other_contexts_may_be_idle(struct call *call);
-#define WAITS_FOR_DEVICE                                                    \
-    BEFORE_CALL(cuda_wait_for_context(&call, cuda_current_context(&call))), \
-        ON_SUCCESS(cuda_other_contexts_may_be_idle(&call))
+
+/* The documentation leaves open whether the call waits for the device. */
+#define MAY_WAIT ON_SUCCESS(on_context_idle(cuda_driver(&call)))
 
 /* The program has asked that no copy or fill which looks synchronous returns early. Atomic. */
 extern bool cuda_copies_are_synchronous;

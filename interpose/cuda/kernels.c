@@ -100,7 +100,7 @@ CUDA_CALL(cuLaunchCooperativeKernelMultiDevice, , ((void *) launchParamsList, (u
 
 #define LOADS ON_SUCCESS(cuda_code_loaded(&call, *code, image))
 #define LOADS_FILE ON_SUCCESS(cuda_code_file_loaded(&call, *code, path))
-#define UNLOADS BEFORE_CALL(cuda_code_unloaded(code)), ON_SUCCESS(on_context_idle(cuda_driver(&call)))
+#define UNLOADS BEFORE_CALL(cuda_code_unloaded(code)), MAY_WAIT
 #define OPTIONS (void *) jitOptions, (void **) jitOptionsValues, (unsigned) numJitOptions, (void *) libraryOptions, \
     (void **) libraryOptionValues, (unsigned) numLibraryOptions
 #define PART (void **) part, (const void *) whole

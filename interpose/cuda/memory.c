@@ -241,11 +241,11 @@ CUDA_CALL(cuIpcCloseMemHandle, , (POINTER), FREES(cuda_ipc_memory, dptr))
 
 CUDA_CALL(cuMemAddressReserve, , (NEW_BLOCK, (size_t) alignment, (const void *) addr, FLAGS),
           ON_SUCCESS(allocate_under(&call, cuda_driver(&call), &cuda_reservations, *dptr, bytesize, ALLOCATION_DEVICE)))
-CUDA_CALL(cuMemUnmap, , (POINTER, (size_t) size), WAITS_FOR_DEVICE)
+CUDA_CALL(cuMemUnmap, , (POINTER, (size_t) size), MAY_WAIT)
 CUDA_CALL(cuMemAddressFree, , (POINTER, (size_t) size), ON_SUCCESS(free_addresses(&call, dptr, size)))
 
-CUDA_CALL(cuArrayDestroy, , ((void *) hArray), WAITS_FOR_DEVICE)
-CUDA_CALL(cuMipmappedArrayDestroy, , ((void *) hMipmappedArray), WAITS_FOR_DEVICE)
+CUDA_CALL(cuArrayDestroy, , ((void *) hArray), MAY_WAIT)
+CUDA_CALL(cuMipmappedArrayDestroy, , ((void *) hMipmappedArray), MAY_WAIT)
 
 /* These move pages and change no byte. They count for what they order. */
 #define RANGES (void *) dptrs, (size_t *) sizes, (size_t) count

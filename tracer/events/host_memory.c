@@ -55,6 +55,7 @@ static bool is_mapped(const struct access *access)
 static bool is_source(const struct access *access)
 {
     return access->touch.mode == ACCESS_READS && touch_is_exact(&access->touch) && kind_is_enabled(KIND_HOST_RACE) &&
+           !access->storage->has_forgotten_writer &&
            (access->storage->is_plain || shared_allocation(access) ||
             (access->storage->is_on_host && !access->storage->is_wrapped && is_mapped(access)));
 }

@@ -278,6 +278,22 @@ CORRECT(a_host_node_tells_the_host)
     }
 }
 
+static void prepare(void *staging)
+{
+    usleep(20000);
+    ++*(int *)staging;
+}
+
+CORRECT(a_host_node_fills_a_later_source)
+{
+    CUdeviceptr data = new_buffer();
+    int *staging = new_pinned(BYTES);
+    begin_capture(first);
+    OK(cuLaunchHostFunc(first, prepare, staging));
+    OK(cuGraphLaunch(in_place_of(end_capture(first)), first));
+    OK(copy(first, data, at(staging)));
+}
+
 FAULTY(after_an_invalidated_capture, "queue-race")
 {
     CUdeviceptr data = new_buffer();

@@ -269,6 +269,20 @@ FAULTY(wait_for_another_context, "queue-race")
     OK(set(second, data)); /* wait_for_another_context */
 }
 
+ONLY_HERE CORRECT(a_download_outlasts_a_call_that_may_have_waited)
+{
+    CUdeviceptr data = new_buffer(), large = new_bytes(64 << 20);
+    int *staging = new_pinned(BYTES);
+    CUcontext other;
+    OK(cuCtxCreate(&other, NULL, 0, 1));
+    CUdeviceptr far = new_buffer(), further = new_buffer();
+    OK(set(first, data));
+    OK(cuMemsetD32Async(large, 0, 16 << 20, first));
+    OK(copy(first, at(staging), data));
+    OK(copy(NULL, far, large));
+    OK(copy(first, further, at(staging)));
+}
+
 ONLY_HERE CORRECT(a_copy_between_devices_waits_for_both)
 {
     CUdeviceptr data = new_buffer();

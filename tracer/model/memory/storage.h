@@ -9,11 +9,12 @@
 
 struct storage {
     struct domain *domain;
-    uint32_t holders; /* atomic */
-    bool is_plain;    /* all host memory that is no allocation of this context */
-    bool is_on_host;  /* the host may use these very bytes */
-    bool is_wrapped;  /* a buffer is made over the program's array, which is `extent` */
-    bool is_lent;     /* ... and that has not been freed. Guarded by the address space's lock */
+    uint32_t holders;          /* atomic */
+    bool is_plain;             /* all host memory that is no allocation of this context */
+    bool is_on_host;           /* the host may use these very bytes */
+    bool is_wrapped;           /* a buffer is made over the program's array, which is `extent` */
+    bool is_lent;              /* ... and that has not been freed. Guarded by the address space's lock */
+    bool has_forgotten_writer; /* which may still run, so a change is no evidence against the host */
     bool tracks_written;
     struct access_map *accesses;         /* its own, or the address space's */
     const struct allocation *allocation; /* that it is, or NULL */

@@ -58,6 +58,8 @@ struct touch *command_add_touch(struct command *command, struct storage *storage
 
 static void end_access(struct access *access)
 {
+    if (unlikely(access->command->domain->is_forgetting) && !access->storage->is_plain && access_may_change(access))
+        access->storage->has_forgotten_writer = true;
     if (unlikely(access->source || process.options.deep))
         access->command->domain->observer->access_ends(access);
     if (access->mapping) {
@@ -152,7 +154,8 @@ static bool stop_checking(struct node *node)
 }
 
 /* Takes it for complete with all before it, or with all that is pending if the program has seen it complete. Behind an
- * unknown wait they stay pending: later commands are behind that wait too, and would not know. */
+ * unknown wait they stay pending: later commands are behind that wait too, and would not know. So they do for
+ * a command that may write any memory, since no source is safe until it has really ended. */
 static void forget_later(const struct deferred *deferred)
 {
     struct command *command = deferred->data;
@@ -161,7 +164,8 @@ static void forget_later(const struct deferred *deferred)
     if (command->waits_for_unknown && command->node.state == NODE_COMPLETE)
         domain_forget_pending(domain);
     domain->is_forgetting = true;
-    if (command->node.state == NODE_PENDING && order_is_adrift(&command->node))
+    bool may_yet_write = command->touches_any_memory && !domain->api->events_come_first;
+    if (command->node.state == NODE_PENDING && (order_is_adrift(&command->node) || may_yet_write))
         order_each_up_to(&command->node, stop_checking);
     else
         order_seen_complete(&domain->order, &command->node);
