@@ -15,7 +15,8 @@
         ck_assert_msg(strstr(xgraph_last_error(), words), "%s", xgraph_last_error()); \
     } while (0)
 
-enum { SIDE = 32, PIXELS = 3 * SIDE * SIDE, CLASSES = 10, REQUESTS = 4 };
+/* The products of a narrower model would be too small to share out among threads. */
+enum { SIDE = 32, PIXELS = 3 * SIDE * SIDE, WIDTH = 64, CLASSES = 10, REQUESTS = 4 };
 
 static const xgraph_desc image_desc = {XGRAPH_FLOAT32, 4, .dims = {1, 3, SIDE, SIDE}};
 static xgraph_partition *partition;
@@ -91,7 +92,7 @@ static void set_up(void)
 {
     xgraph_graph *graph;
     allocations_left = 1 << 20;
-    OK(vit_build((struct vit_size){SIDE, .patch = 8, .width = 32, .heads = 2, .layers = 2, CLASSES}, &graph));
+    OK(vit_build((struct vit_size){SIDE, .patch = 8, .width = WIDTH, .heads = 2, .layers = 2, CLASSES}, &graph));
     OK(xgraph_partition_create(graph, NULL, 0, NULL, 0, &partition));
     xgraph_graph_destroy(graph);
     open_context(NULL, 1);
@@ -274,7 +275,7 @@ START_TEST(a_steady_run_takes_no_memory_and_is_profiled_step_by_step)
     xgraph_step step;
     OK(xgraph_executable_step(executable, 0, &step));
     ck_assert(!strcmp(step.operation, "Conv+Bias") && step.runs == 3 && step.seconds > 0);
-    ck_assert_double_eq(step.flops, 2.0 * PIXELS * 32);
+    ck_assert_double_eq(step.flops, 2.0 * PIXELS * WIDTH);
     xgraph_tensor_destroy(input), xgraph_tensor_destroy(output), xgraph_queue_destroy(queue);
 }
 
