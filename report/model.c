@@ -2,6 +2,7 @@
 
 #include "report/base/files.h"
 #include "report/fingerprint.h"
+#include "report/symbols/cudart.h"
 #include "tracer/options/libraries.h"
 
 #include <stdlib.h>
@@ -88,7 +89,7 @@ const struct stack *finding_stack(const struct finding *finding)
 const struct frame *first_actor(const struct backtrace *trace)
 {
     foreach (frame, &trace->frames)
-        if (!frame->plumbing)
+        if (!frame->plumbing && !(frame == trace->frames.items && cudart_call(trace)))
             return frame > trace->frames.items && library_is(frame->module, LIBRARY_STARTS_UP) ? NULL : frame;
     return NULL;
 }

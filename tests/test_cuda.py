@@ -75,12 +75,17 @@ def test_the_adapters_structures_agree_with_the_header():
 @pytest.fixture(scope="session")
 def route(tmp_path_factory):
     @functools.cache
-    def build(*flags):
+    def build(flags, is_shared):
         folder = tmp_path_factory.mktemp("routes")
-        runtime = compile_program(PROGRAMS / "runtime.c", folder, "-c", "-g0", "-O0", f"-I{header_folder()}")
+        kind = ["-shared", "-fPIC"] if is_shared else ["-c"]
+        runtime = compile_program(PROGRAMS / "runtime.c", folder, *kind, "-g0", "-O0", f"-I{header_folder()}")
+        runtime = runtime.rename(folder / "libcudart.so.13") if is_shared else runtime
         return compile_cuda(PROGRAMS / "routes.c", folder, "-O0", *flags, runtime)
 
-    return lambda name, variant="fixed", flags=(): sanitize([build(*flags), name, variant], env=TEST_DRIVER_ENV)
+    def take(name, variant="fixed", flags=(), is_shared=False):
+        return sanitize([build(flags, is_shared), name, variant], env=TEST_DRIVER_ENV)
+
+    return take
 
 
 def test_a_race_is_told_with_the_runtimes_names_at_the_users_line(route):
@@ -107,6 +112,11 @@ def test_advice_names_the_runtimes_deallocator(route):
     assert re.search(
         r"cudaFree: .* comes from cudaMallocHost.*free it with cudaFreeHost", route("wrong_free").stderr, re.S
     )
+
+
+def test_a_leak_through_a_shared_runtime_is_the_users_own(route):
+    finding = route("leaked_blocks", is_shared=True).only("handle-leak")
+    assert (finding.get("library"), "from cudaMalloc" in finding["message"]) == (None, True)
 
 
 def test_the_address_from_the_getter_tells_which_default_stream_is_meant(route):

@@ -40,7 +40,7 @@ static void take_flags(unsigned flags)
 
 static void create(struct call *call, const void *handle, unsigned flags)
 {
-    attach(cuda_created(on_create(call, &cuda_contexts, handle, cuda_driver(call), 0)));
+    attach(on_create(call, &cuda_contexts, handle, cuda_driver(call), 0));
     take_flags(flags);
 }
 

@@ -88,13 +88,10 @@ static void set_waiting(struct call *call, struct cuda_scratch *scratch, const s
     bool is_within_device = to->is.residence == IN_DEVICE_MEMORY && from->is.residence == IN_DEVICE_MEMORY;
     bool is_staged = from->is.residence == IN_PAGEABLE_MEMORY && to->is.residence == IN_DEVICE_MEMORY &&
                      from->region.end > LARGEST_IMMEDIATE_UPLOAD_BYTES;
-    if (to->is.residence == IN_PAGEABLE_MEMORY || (is_on_host(to) && is_on_host(from)))
+    bool always_waits = to->is.residence == IN_PAGEABLE_MEMORY || (is_on_host(to) && is_on_host(from));
+    if (always_waits || (!is_async && (LOAD(cuda_copies_are_synchronous) || (!is_within_device && !is_staged))))
         command->blocks = true;
-    else if (is_async)
-        return;
-    else if (LOAD(cuda_copies_are_synchronous) || (!is_within_device && !is_staged))
-        command->blocks = true;
-    else if (is_staged)
+    else if (!is_async && is_staged)
         cuda_wait_for_earlier_work(call, scratch);
 }
 

@@ -101,16 +101,13 @@ struct object *cuda_driver(struct call *call);
 /* Of ours, for which the program has no handle. */
 struct object *cuda_create_hidden(struct call *call, struct object_type *type, const void *key, struct object *parent);
 
-/* These return the object, which may be NULL. They feed the rule for leaks. */
-struct object *cuda_created(struct object *object);
+/* For the rule about leaks. Returns the object, which may be NULL. */
 struct object *cuda_used(struct object *object);
-void cuda_count_launch(void);
 
 /* A handle is released before the call, and taken back if the driver keeps it. */
 struct object *cuda_destroy_begins(struct call *call, const struct object_type *type, const void *handle);
 void cuda_destroy_ends(struct call *call, struct object *object, int status);
-#define CREATES(type, handle, parent) \
-    ON_SUCCESS(scratch.subject = cuda_created(on_create(&call, &(type), handle, parent, 0)))
+#define CREATES(type, handle, parent) ON_SUCCESS(scratch.subject = on_create(&call, &(type), handle, parent, 0))
 #define DESTROYS(type, handle)                                                 \
     BEFORE_CALL(scratch.ending = cuda_destroy_begins(&call, &(type), handle)), \
         AFTER_CALL(cuda_destroy_ends(&call, scratch.ending, result))

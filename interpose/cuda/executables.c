@@ -15,7 +15,7 @@ enum { NO_LABEL = UINT32_MAX };
 static void instantiate(struct call *call, const void *handle, const void *graph)
 {
     struct executable *executable = arena_alloc(sizeof *executable);
-    struct object *object = cuda_created(on_create(call, &cuda_executables, handle, cuda_driver(call), 0));
+    struct object *object = on_create(call, &cuda_executables, handle, cuda_driver(call), 0);
     executable->plan = plan_of(call, graph);
     executable->recording = recording_new(object, false);
     executable->last_launch = cuda_create_mark(call, executable);
@@ -228,7 +228,7 @@ CUDA_CALL(cuGraphExecDestroy, , (EXECUTABLE), DESTROYS(cuda_executables, hGraphE
 
 CUDA_STREAM_CALL(cuGraphUpload, , _ptsz, (EXECUTABLE, STREAM), ON_STREAM(hStream), IS_NO_NODE_IF(true), OF_EXECUTABLE)
 CUDA_STREAM_CALL(cuGraphLaunch, , _ptsz, (EXECUTABLE, STREAM), ON_STREAM(hStream), IS_NO_NODE_IF(true), OF_EXECUTABLE,
-                 BEFORE_CALL(launch(&call, scratch.subject)), ON_SUCCESS(cuda_count_launch()))
+                 BEFORE_CALL(launch(&call, scratch.subject)))
 
 CUDA_CALL(cuGraphExecUpdate, , (EXECUTABLE, GRAPH, (void *) hErrorNode_out, (void *) updateResult_out), UPDATES)
 CUDA_CALL(cuGraphExecUpdate, _v2, (EXECUTABLE, GRAPH, (void *) resultInfo), UPDATES)

@@ -18,7 +18,7 @@ static FORK_RESET struct {
 
 struct object *graph_create(struct call *call, const void *handle)
 {
-    struct object *graph = cuda_created(on_create(call, &cuda_graphs, handle, cuda_driver(call), 0));
+    struct object *graph = on_create(call, &cuda_graphs, handle, cuda_driver(call), 0);
     if (graph)
         graph->as_other = arena_alloc(sizeof(struct list));
     return graph;

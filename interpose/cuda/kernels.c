@@ -76,7 +76,7 @@ static const struct cuda_launch_config *readable(const struct cuda_launch_config
 #define GIVEN_SHAPE \
     (&(struct cuda_shape){{gridDimX, gridDimY, gridDimZ}, {blockDimX, blockDimY, blockDimZ}, sharedMemBytes})
 #define LAUNCHES(shape, extra) \
-    BEFORE_CALL(launch(&call, &scratch, f, kernelParams, extra)), ON_SUCCESS(cuda_count_launch()), \
+    BEFORE_CALL(launch(&call, &scratch, f, kernelParams, extra)), ON_SUCCESS(count_launch(call.thread)), \
     ON_FAILURE(judge_failure(&call, shape, result))
 
 CUDA_STREAM_CALL(cuLaunchKernel, , _ptsz, (FUNCTION, SHAPE, STREAM, (void **) kernelParams, (void **) extra),

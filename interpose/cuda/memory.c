@@ -39,7 +39,7 @@ struct whereabouts cuda_locate(struct call *call, const void *pointer)
 static struct object *allocate_under(struct call *call, struct object *parent, struct object_type *type,
                                      const void *pointer, size_t bytes, enum allocation_kind kind)
 {
-    struct object *block = cuda_created(on_import(call, type, pointer, bytes, parent, kind));
+    struct object *block = on_import(call, type, pointer, bytes, parent, kind);
     if (!block)
         return NULL;
     struct allocation *allocation = block->as_memory.allocation;

@@ -51,8 +51,7 @@ void cuda_end_work(struct call *call, struct cuda_scratch *scratch, bool succeed
 static void create_stream(struct call *call, const void *handle, struct object *context, unsigned flags)
 {
     if (context)
-        cuda_attach_stream(cuda_created(on_create(call, &cuda_streams, handle, context, 0)),
-                           !(flags & STREAM_NON_BLOCKING));
+        cuda_attach_stream(on_create(call, &cuda_streams, handle, context, 0), !(flags & STREAM_NON_BLOCKING));
     else
         on_reveal(call, &cuda_streams, handle);
 }
@@ -68,7 +67,7 @@ static struct object *as_event(struct object *event, enum event_kind kind)
 static void create_event(struct call *call, const void *handle, enum event_kind kind)
 {
     struct object *context = cuda_current_context(call);
-    as_event(cuda_created(on_create(call, &cuda_events, handle, context ? context : cuda_driver(call), 0)), kind);
+    as_event(on_create(call, &cuda_events, handle, context ? context : cuda_driver(call), 0), kind);
 }
 
 struct object *cuda_create_mark(struct call *call, const void *key)

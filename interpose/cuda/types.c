@@ -54,7 +54,6 @@ struct object_type
 static FORK_RESET struct {
     struct lock lock;
     struct object *object;
-    uint32_t launches; /* threads may lose each other's counts: it only has to grow */
 } driver;
 
 bool cuda_call_begin(struct call *call, const char *function, const void *caller)
@@ -103,22 +102,10 @@ struct object *cuda_driver(struct call *call)
     return likely(object) ? object : create_driver(call);
 }
 
-void cuda_count_launch(void)
-{
-    STORE(driver.launches, LOAD(driver.launches) + 1);
-}
-
-struct object *cuda_created(struct object *object)
-{
-    if (object)
-        object->created_in_round = LOAD(driver.launches) + 1;
-    return object;
-}
-
 struct object *cuda_used(struct object *object)
 {
     if (object)
-        STORE(object->used_in_round, LOAD(driver.launches) + 1);
+        STORE(object->used_in_round, LOAD(launches_so_far) + 1);
     return object;
 }
 

@@ -8,7 +8,7 @@
 #include "tracer/os/module.h"
 
 struct held {
-    uint32_t created_in, used_in;
+    uint32_t created_in, used_in; /* the second counts from 1, and is 0 for never */
 };
 
 /* What one place still holds. */
@@ -55,7 +55,7 @@ static bool keeps_leaking(struct stock *stock)
 {
     struct map rounds = {0};
     ARRAY_EACH (held, stock->objects)
-        if (held->used_in && held->used_in < stock->last_round && !map_find(&rounds, held->created_in))
+        if (held->used_in && held->used_in <= stock->last_round && !map_find(&rounds, held->created_in))
             map_add(&rounds, held->created_in, held);
     size_t count = rounds.count;
     map_clear(&rounds);
