@@ -6,10 +6,13 @@
 #include "tracer/options/libraries.h"
 #include "tracer/os/arch.h"
 #include "tracer/os/module.h"
+#include "tracer/os/system.h"
 #include "tracer/os/unwind.h"
 
 #include <errno.h>
+#include <link.h>
 #include <string.h>
+#include <sys/mman.h>
 
 typedef void *dlsym_function(void *, const char *);
 
@@ -17,7 +20,7 @@ static dlsym_function *next_dlsym(void)
 {
     static dlsym_function *next;
     if (!LOAD(next))
-        STORE(next, (dlsym_function *)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34"));
+        STORE(next, (dlsym_function *)dlvsym(RTLD_NEXT, "dlsym", OLDEST_GLIBC_VERSION));
     return LOAD(next);
 }
 
@@ -90,20 +93,73 @@ void *definition_in(const char *library, const char *name)
     return module_is_ours((uintptr_t)symbol) ? NULL : symbol;
 }
 
-void next_definitions_resolve(void)
+/* The dynamic loader passes over a symbol whose value is 0. */
+void stop_exporting(const void *function)
+{
+    Dl_info info;
+    ElfW(Sym) *symbol = NULL;
+    if (!dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol)
+        return;
+    uintptr_t page = (uintptr_t)&symbol->st_value & -(uintptr_t)PAGE_BYTES;
+    if (SYSTEM(mprotect, page, PAGE_BYTES, PROT_READ | PROT_WRITE) != 0)
+        return;
+    symbol->st_value = 0;
+    SYSTEM(mprotect, page, PAGE_BYTES, PROT_READ);
+}
+
+static int return_absence(void)
+{
+    return ENOSYS;
+}
+
+static int set_absence(void)
+{
+    errno = ENOSYS;
+    return -1;
+}
+
+/* What stands in for a function that glibc 2.28 lacks, or NULL for an older function. */
+static void *stand_in_for(const char *name)
+{
+    static const struct {
+        const char *prefix;
+        int (*function)(void);
+    } newer[] = {{"pthread_mutex_clock", return_absence}, {"pthread_rwlock_clock", return_absence},
+                 {"pthread_cond_clock", return_absence}, {"pthread_clock", return_absence},
+                 {"pidfd_", return_absence}, {"sem_clock", set_absence}, {"execveat", set_absence},
+                 {"_Fork", set_absence}};
+    for (size_t i = 0; i < COUNT_OF(newer); i++)
+        if (has_prefix(name, newer[i].prefix))
+            return newer[i].function;
+    return NULL;
+}
+
+/* A program that probes for an absent function must not find our hook. A weak reference is bound to it already. */
+static void resolve(struct next_definition *next)
+{
+    void *symbol = current_version(next->name, real_dlsym(RTLD_NEXT, next->name));
+    void *own = symbol ? NULL : real_dlsym(RTLD_DEFAULT, next->name);
+    if (module_is_ours((uintptr_t)own))
+        stop_exporting(own);
+    STORE(next->symbol, symbol ? symbol : stand_in_for(next->name));
+}
+
+/* A look-up that fails allocates, and the caller may be the allocator. So only start-up, where `asked` is NULL, looks
+ * for functions that may be absent. */
+void next_definitions_resolve(const struct next_definition *asked)
 {
     extern struct next_definition __start_next_definitions[] __attribute__((visibility("hidden")));
     extern struct next_definition __stop_next_definitions[] __attribute__((visibility("hidden")));
     struct error_state saved = errors_set_aside();
     for (struct next_definition *next = __start_next_definitions; next < __stop_next_definitions; next++)
-        if (!LOAD(next->symbol))
-            STORE(next->symbol, current_version(next->name, real_dlsym(RTLD_NEXT, next->name)));
+        if (!LOAD(next->symbol) && (!asked || next == asked || !stand_in_for(next->name)))
+            resolve(next);
     errors_put_back(saved);
 }
 
 __attribute__((constructor)) static void prepare_hooks(void)
 {
-    next_definitions_resolve();
+    next_definitions_resolve(NULL);
     struct error_state saved = errors_set_aside();
     char *loader_error = dlvsym(RTLD_NEXT, "__libc_dlerror_result", "GLIBC_PRIVATE");
     errors_put_back(saved);

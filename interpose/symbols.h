@@ -14,14 +14,17 @@ struct next_definition {
 
 /* The definition that a hook on the C library hides: another tool's, or the library's own. All are looked up together
  * at start-up, since a hook may run in a signal handler, after vfork, or while another thread is in dlopen. */
-void next_definitions_resolve(void) __attribute__((cold));
+void next_definitions_resolve(const struct next_definition *asked) __attribute__((cold));
 #define NEXT(function)                                                                                         \
     (__extension__({                                                                                           \
         static struct next_definition next __attribute__((section("next_definitions"))) = {.name = #function}; \
         if (unlikely(!LOAD(next.symbol)))                                                                      \
-            next_definitions_resolve();                                                                        \
+            next_definitions_resolve(&next);                                                                   \
         (__typeof__(function) *)LOAD(next.symbol);                                                             \
     }))
+
+/* Hides one of our exported functions from later look-ups. */
+void stop_exporting(const void *function);
 
 /* NULL if there is none. Keeps errno and dlerror. */
 void *next_definition(const char *name);

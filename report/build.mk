@@ -1,6 +1,6 @@
 OPTION_SOURCES := tracer/options/kinds.c tracer/options/options.c tracer/options/spelling.c
 REPORT_SOURCES := $(wildcard report/*.c report/*/*.c) $(OPTION_SOURCES) tracer/options/libraries.c tracer/options/preloadable.c
-REPORT_LIBS := -ldw -lelf -ljansson -liberty -llz4 -lzstd -lm
+REPORT_LIBS := -ldw -lelf -ljansson -liberty -llz4 -lzstd -lm -ldl
 
 PRODUCTS += $(BUILD)/bin/xpusan
 

@@ -184,10 +184,8 @@ LIST_HOOK(execlp, execvpe, false)
     }
 SPAWN_HOOK(posix_spawn, SPAWN)
 SPAWN_HOOK(posix_spawnp, SPAWNP)
-#if __GLIBC_PREREQ(2, 39)
 SPAWN_HOOK(pidfd_spawn, SPAWN)
 SPAWN_HOOK(pidfd_spawnp, SPAWNP)
-#endif
 
 /* system and popen take no environment, and other threads may be reading ours. So their shell sets our variables,
  * and hands the command to a second shell. */

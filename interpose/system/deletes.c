@@ -1,10 +1,8 @@
 /* Hooks on operator delete and C23's sized frees, which jemalloc and tcmalloc serve without calling free. */
 #include "interpose/symbols.h"
 #include "interpose/system/heap.h"
-#include "tracer/os/system.h"
 
 #include <link.h>
-#include <sys/mman.h>
 
 /* Each takes the block and up to two more words: a size, an alignment or std::nothrow. */
 typedef void deallocator(void *block, size_t second, size_t third);
@@ -68,20 +66,6 @@ DELETE_HOOKS(mSt11align_val_t)
 DELETE_HOOKS(St11align_val_tRKSt9nothrow_t)
 HOOK(sized_free, "free_sized", "free_sized")
 HOOK(sized_aligned_free, "free_aligned_sized", "free_aligned_sized")
-
-/* The dynamic loader passes over a symbol whose value is 0. */
-static void stop_exporting(const void *function)
-{
-    Dl_info info;
-    ElfW(Sym) *symbol = NULL;
-    if (!dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol)
-        return;
-    uintptr_t page = (uintptr_t)&symbol->st_value & -(uintptr_t)PAGE_BYTES;
-    if (SYSTEM(mprotect, page, PAGE_BYTES, PROT_READ | PROT_WRITE) != 0)
-        return;
-    symbol->st_value = 0;
-    SYSTEM(mprotect, page, PAGE_BYTES, PROT_READ);
-}
 
 /* A hook that is not needed must go. A C program may later open a library with its own operator new, which would
  * otherwise meet our operator delete instead of its own. */

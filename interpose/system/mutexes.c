@@ -1,8 +1,9 @@
 /* Hooks on pthread mutexes. They read glibc's fields, which the static initializers make part of its ABI. */
 #include "interpose/system/mutexes.h"
 
+#include "tracer/os/old_glibc.h"
+
 #include <linux/futex.h>
-#include <sys/single_threaded.h>
 
 enum { TYPE_BITS = 3, ROBUST = 16, INHERITS_PRIORITY = 32, BETWEEN_PROCESSES = 128, NO_ELISION = 512, DESTROYED = -1 };
 enum { STATE_BITS = 3 }; /* above them may be a priority ceiling */
@@ -75,7 +76,7 @@ static __attribute__((noinline)) int lock_nested(pthread_mutex_t *mutex, struct 
     struct hold hold = plain_hold(mutex, caller);
     if (likely(nesting_is_routine(thread, &hold))) {
         held_push(thread, &hold);
-        if (__libc_single_threaded) /* then glibc's lock needs no atomic instruction, unlike its trylock */
+        if (IS_SINGLE_THREADED) /* then glibc's lock needs no atomic instruction, unlike its trylock */
             return NEXT(pthread_mutex_lock)(mutex);
         if (likely(NEXT(pthread_mutex_trylock)(mutex) == 0))
             return 0;

@@ -6,7 +6,6 @@
 
 #include <fcntl.h>
 #include <ftw.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -32,17 +31,14 @@ static const char *configuration_in(const char *command)
 static bool run_ctest(const char *program, const char *configuration, const char *folder, const char *output)
 {
     const char *words[] = {program, "--show-only=json-v1", configuration ? "-C" : NULL, configuration, NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addchdir_np(&actions, folder);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output, O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    int child;
-    bool started = posix_spawn(&child, program, &actions, NULL, (char **)words, environ) == 0;
-    posix_spawn_file_actions_destroy(&actions);
-    if (started)
-        waitpid(child, NULL, 0);
-    return started;
+    pid_t child = fork();
+    if (child == 0) {
+        if (chdir(folder) == 0 && dup2(open(output, O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR), STDOUT_FILENO) >= 0 &&
+            dup2(open("/dev/null", O_WRONLY), STDERR_FILENO) >= 0)
+            execv(program, (char **)words);
+        _exit(EXIT_FAILURE);
+    }
+    return child > 0 && waitpid(child, NULL, 0) == child;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)

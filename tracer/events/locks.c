@@ -1,12 +1,12 @@
 #include "tracer/events/locks.h"
 
+#include "tracer/os/old_glibc.h"
 #include "tracer/checks/locks/callback_locks.h"
 #include "tracer/checks/locks/checks.h"
 #include "tracer/checks/locks/waiting.h"
 #include "tracer/events/threads.h"
 #include "tracer/model/threads/wait_graph.h"
 
-#include <sys/single_threaded.h>
 
 enum { FIRST_LOOK_MS = 50, SECOND_LOOK_MS = 450, LATER_LOOKS_MS = 1000 };
 
@@ -214,7 +214,7 @@ int on_lock_wait(struct lock_call *call, int (*attempt)(void *lock, const struct
     struct thread *thread = call->thread;
     bool waits_for_itself;
     UNOBSERVED(thread, waits_for_itself = check_before_wait(call));
-    if (waits_for_itself && __libc_single_threaded && !call->hold.type->between_processes)
+    if (waits_for_itself && IS_SINGLE_THREADED && !call->hold.type->between_processes)
         finding_end_process();
     int result = attempt_for(call, attempt, FIRST_LOOK_MS);
     if (result != ETIMEDOUT)
