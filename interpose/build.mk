@@ -1,4 +1,6 @@
-PRELOAD_SOURCES := $(sort $(shell find tracer interpose -name "*.[cS]"))
+PROCESSOR := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+PRELOAD_SOURCES := $(sort $(shell find tracer interpose -name arch -prune -o -name "*.[cS]" -print) \
+	$(wildcard tracer/os/arch/$(PROCESSOR)/*.[cS]))
 PRELOAD_OBJECTS := $(call objects,$(PRELOAD_SOURCES))
 
 PRODUCTS += $(BUILD)/lib/libxpusan.so $(BUILD)/include/xpusan.h

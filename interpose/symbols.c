@@ -65,9 +65,7 @@ static void *current_version(const char *name, void *symbol)
 {
     static const struct {
         const char *prefix, *oldest, *current;
-    } changed[] = {{"posix_spawn", OLDEST_GLIBC_VERSION, "GLIBC_2.15"},
-                   {"quick_exit", "GLIBC_2.10", "GLIBC_2.24"},
-                   {"pthread_cond_", OLDEST_GLIBC_VERSION, "GLIBC_2.3.2"}};
+    } changed[] = {CHANGED_GLIBC_FUNCTIONS};
     for (size_t i = 0; i < COUNT_OF(changed) && !has_prefix(name, "pthread_cond_clockwait"); i++)
         if (has_prefix(name, changed[i].prefix) && symbol == dlvsym(RTLD_NEXT, name, changed[i].oldest))
             return dlvsym(RTLD_NEXT, name, changed[i].current);
@@ -100,11 +98,11 @@ void stop_exporting(const void *function)
     ElfW(Sym) *symbol = NULL;
     if (!dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol)
         return;
-    uintptr_t page = (uintptr_t)&symbol->st_value & -(uintptr_t)PAGE_BYTES;
-    if (SYSTEM(mprotect, page, PAGE_BYTES, PROT_READ | PROT_WRITE) != 0)
+    uintptr_t page = (uintptr_t)&symbol->st_value & -system_page_bytes();
+    if (SYSTEM(mprotect, page, system_page_bytes(), PROT_READ | PROT_WRITE) != 0)
         return;
     symbol->st_value = 0;
-    SYSTEM(mprotect, page, PAGE_BYTES, PROT_READ);
+    SYSTEM(mprotect, page, system_page_bytes(), PROT_READ);
 }
 
 static int return_absence(void)
@@ -124,9 +122,13 @@ static void *stand_in_for(const char *name)
     static const struct {
         const char *prefix;
         int (*function)(void);
-    } newer[] = {{"pthread_mutex_clock", return_absence}, {"pthread_rwlock_clock", return_absence},
-                 {"pthread_cond_clock", return_absence}, {"pthread_clock", return_absence},
-                 {"pidfd_", return_absence}, {"sem_clock", set_absence}, {"execveat", set_absence},
+    } newer[] = {{"pthread_mutex_clock", return_absence},
+                 {"pthread_rwlock_clock", return_absence},
+                 {"pthread_cond_clock", return_absence},
+                 {"pthread_clock", return_absence},
+                 {"pidfd_", return_absence},
+                 {"sem_clock", set_absence},
+                 {"execveat", set_absence},
                  {"_Fork", set_absence}};
     for (size_t i = 0; i < COUNT_OF(newer); i++)
         if (has_prefix(name, newer[i].prefix))

@@ -49,7 +49,7 @@ def supported_operators():
 
 def usable_kernel_sets():
     flags = set(Path("/proc/cpuinfo").read_text().split())
-    needs = {"avx512": {"avx512f"}, "avx2": {"avx2", "fma"}, "portable": set()}
+    needs = {"avx512": {"avx512f"}, "avx2": {"avx2", "fma"}, "neon": {"asimd"}, "portable": set()}
     return [name for name, needed in needs.items() if needed <= flags]
 
 

@@ -16,18 +16,13 @@ struct execution_argument {
     const void *memory;
 };
 
-struct stack_words {
-    word words[ONEDNN_STACK_WORDS];
-};
-
 struct invocation {
     struct call call;
     const struct onednn_target *target;
     const uint16_t *roles;
     bool is_internal, executes;
     ARRAY(const void *) entered;
-    word words[ONEDNN_REGISTER_WORDS];
-    struct stack_words stack;
+    word words[ONEDNN_MOST_WORDS];
 };
 
 /* Of the innermost call on this thread. A tail call of the library has us as its caller. */
@@ -35,11 +30,6 @@ static THREAD_LOCAL struct {
     const void *real;
     uintptr_t closed_below; /* set in a call that runs none of the program's code, to its place on the stack */
 } running;
-
-static word parameter(const struct invocation *in, unsigned index)
-{
-    return index < ONEDNN_REGISTER_WORDS ? in->words[index] : in->stack.words[index - ONEDNN_REGISTER_WORDS];
-}
 
 /* In oneDNN 2 a memory descriptor is a plain struct. */
 static struct object_type *type_of(const struct invocation *in, unsigned role)
@@ -140,7 +130,7 @@ static void rebind(struct invocation *in, const void *memory, const void *pointe
     static const struct use_rule by_library = {USE_ALLOWS_THREADS, "pointed at other data", NULL};
     void *old = NULL;
     use(in, &onednn_types[MEMORY], memory);
-    if (in->call.refusal || (has_third && in->target->major > 2 && (int)parameter(in, 2)))
+    if (in->call.refusal || (has_third && in->target->major > 2 && (int)in->words[2]))
         return;
     if (in->target->get_data_handle && in->target->get_data_handle(memory, &old) == 0 && old != pointer)
         enter(in, &onednn_types[MEMORY], memory, in->is_internal ? &by_library : &by_program);
@@ -149,14 +139,14 @@ static void rebind(struct invocation *in, const void *memory, const void *pointe
 static void before(struct invocation *in, unsigned index, unsigned count)
 {
     const struct object_type *type = type_of(in, in->roles[index]);
-    const void *value = (const void *)parameter(in, index);
+    const void *value = (const void *)in->words[index];
     switch (type ? in->roles[index] >> 8 : ACTION_ANSWER) {
     case ACTION_USES:
         use(in, type, value);
         break;
     case ACTION_USES_EACH:
-        if (!in->is_internal && array_is_readable(value, parameter(in, index - 1), sizeof value))
-            for (size_t i = 0; i < parameter(in, index - 1); i++)
+        if (!in->is_internal && array_is_readable(value, in->words[index - 1], sizeof value))
+            for (size_t i = 0; i < in->words[index - 1]; i++)
                 use(in, type, ((const void *const *)value)[i]);
         break;
     case ACTION_DESTROYS:
@@ -166,10 +156,10 @@ static void before(struct invocation *in, unsigned index, unsigned count)
         execute(in, type, value);
         break;
     case ACTION_ARGUMENTS:
-        execute_on(in, value, (int)parameter(in, index - 1));
+        execute_on(in, value, (int)in->words[index - 1]);
         break;
     case ACTION_REBINDS:
-        rebind(in, value, (const void *)parameter(in, index + 1), count > 2);
+        rebind(in, value, (const void *)in->words[index + 1], count > 2);
         break;
     }
 }
@@ -188,8 +178,8 @@ static void after(struct invocation *in, unsigned role, const void *const *handl
     enum onednn_action action = role >> 8;
     if (!handles)
         return;
-    if (action == ACTION_ANSWER && type_of_answer(in, (unsigned)parameter(in, 1)))
-        on_reveal(&in->call, type_of_answer(in, (unsigned)parameter(in, 1)), *handles);
+    if (action == ACTION_ANSWER && type_of_answer(in, (unsigned)in->words[1]))
+        on_reveal(&in->call, type_of_answer(in, (unsigned)in->words[1]), *handles);
     else if (type && action == ACTION_GIVES)
         on_reveal(&in->call, type, *handles);
     else if (type && action == ACTION_MAKES)
@@ -199,15 +189,18 @@ static void after(struct invocation *in, unsigned role, const void *const *handl
             make(in, type, handles[i]);
 }
 
+#define FIVE_WORDS(first) words[first], words[(first) + 1], words[(first) + 2], words[(first) + 3], words[(first) + 4]
+#define TEN_WORDS(first) FIVE_WORDS(first), FIVE_WORDS((first) + 5)
+
 static word forward(const struct invocation *in, const double *floats)
 {
-    typedef word function(word, word, word, word, word, word, double, double, double, struct stack_words);
+    typedef word function(double, double, double, ...); /* on Linux, passed as named parameters would be */
     const word *words = in->words;
     __typeof__(running) outer = running;
     running.real = in->target->real;
     running.closed_below = in->executes ? 0 : (uintptr_t)in;
-    word result = ((function *)in->target->real)(words[0], words[1], words[2], words[3], words[4], words[5], floats[0],
-                                                 floats[1], floats[2], in->stack);
+    word result =
+        ((function *)in->target->real)(floats[0], floats[1], floats[2], TEN_WORDS(0), TEN_WORDS(10), TEN_WORDS(20));
     running = outer;
     return result;
 }
@@ -240,14 +233,13 @@ static bool begin(struct invocation *in, const struct onednn_row *row, const voi
     return true;
 }
 
-word onednn_call(struct onednn_row *row, const void *caller, const word *registers, const word *stack,
-                 const double *floats)
+word onednn_call(struct onednn_row *row, const void *caller, const word *named, va_list rest, const double *floats)
 {
-    struct invocation in = {.target = onednn_target_for(row, user_of(row, caller, registers[0]))};
-    for (unsigned i = 0; i < ONEDNN_REGISTER_WORDS; i++)
-        in.words[i] = registers[i];
-    for (unsigned i = ONEDNN_REGISTER_WORDS; i < row->count; i++)
-        in.stack.words[i - ONEDNN_REGISTER_WORDS] = stack[i - ONEDNN_REGISTER_WORDS];
+    struct invocation in = {.target = onednn_target_for(row, user_of(row, caller, named[0]))};
+    for (unsigned i = 0; i < ONEDNN_NAMED_WORDS; i++)
+        in.words[i] = named[i];
+    for (unsigned i = ONEDNN_NAMED_WORDS; i < row->count; i++)
+        in.words[i] = va_arg(rest, word);
     if (!begin(&in, row, caller))
         return forward(&in, floats);
 
@@ -263,7 +255,7 @@ word onednn_call(struct onednn_row *row, const void *caller, const word *registe
     ARRAY_FREE(in.entered);
     int status = row->result == RETURNS_STATUS ? (int)result : in.call.refusal;
     for (unsigned i = 0; !status && i < row->count; i++)
-        after(&in, in.roles[i], (const void *const *)parameter(&in, i), i ? parameter(&in, i - 1) : 0);
+        after(&in, in.roles[i], (const void *const *)in.words[i], i ? in.words[i - 1] : 0);
     if (row->result != RETURNS_STATUS)
         after(&in, row->result, &(const void *){(const void *)result}, 1);
     call_end(&in.call, !status, in.is_internal ? 0 : status);

@@ -7,6 +7,8 @@
 #include "interpose/table.h"
 #include "tracer/os/map.h"
 
+#include <stdarg.h>
+
 enum onednn_type {
     _,
     ENGINE,
@@ -54,7 +56,7 @@ enum onednn_action {
 #define ARGUMENTS ROLE(ARGUMENTS, MEMORY) /* dnnl_exec_arg_t, after their count */
 #define ANSWER ROLE(ANSWER, _)            /* of dnnl_primitive_desc_query */
 
-enum { ONEDNN_REGISTER_WORDS = 6, ONEDNN_STACK_WORDS = 24, RETURNS_STATUS = 0xffff };
+enum { ONEDNN_NAMED_WORDS = 6, ONEDNN_MOST_WORDS = 30, RETURNS_STATUS = 0xffff };
 
 struct onednn_row {
     struct entry *entry;
@@ -85,25 +87,23 @@ const struct onednn_target *onednn_target_for(struct onednn_row *row, const void
 
 /* calls.c */
 typedef uintptr_t word;
-word onednn_call(struct onednn_row *row, const void *caller, const word *registers, const word *stack,
-                 const double *floats);
+word onednn_call(struct onednn_row *row, const void *caller, const word *named, va_list rest, const double *floats);
 
 #define UNPACKED(...) __VA_ARGS__
-#define DNNL_ROW(name, result, list_in_2, list)                                                                    \
-    static const uint16_t roles_in_2_##name[] = {UNPACKED list_in_2}, roles_##name[] = {UNPACKED list};            \
-    _Static_assert(sizeof roles_##name == sizeof roles_in_2_##name, "pad the shorter list");                       \
-    _Static_assert(COUNT_OF(roles_##name) <= ONEDNN_REGISTER_WORDS + ONEDNN_STACK_WORDS, "too many parameters");   \
-    struct stack_of_##name {                                                                                       \
-        word words[COUNT_OF(roles_##name) > ONEDNN_REGISTER_WORDS ? COUNT_OF(roles_##name) - ONEDNN_REGISTER_WORDS \
-                                                                  : 1];                                            \
-    };                                                                                                             \
-    WRAPPER(onednn, EXPORT, word, name,                                                                            \
-            ((word)a, (word)b, (word)c, (word)d, (word)e, (word)f, (double)x, (double)y, (double)z,                \
-             (struct stack_of_##name)stack))                                                                       \
-    {                                                                                                              \
-        static struct onednn_row row = {&entry_##name,          roles_##name, roles_in_2_##name,                   \
-                                        COUNT_OF(roles_##name), result,       {0}};                                \
-        return onednn_call(&row, CALLER, (word[]){a, b, c, d, e, f}, stack.words, (double[]){x, y, z});            \
+#define DNNL_ROW(name, result, list_in_2, list)                                                             \
+    static const uint16_t roles_in_2_##name[] = {UNPACKED list_in_2}, roles_##name[] = {UNPACKED list};     \
+    _Static_assert(sizeof roles_##name == sizeof roles_in_2_##name, "pad the shorter list");                \
+    _Static_assert(COUNT_OF(roles_##name) <= ONEDNN_MOST_WORDS, "too many parameters");                     \
+    WRAPPER(onednn, EXPORT, word, name,                                                                     \
+            ((word)a, (word)b, (word)c, (word)d, (word)e, (word)f, (double)x, (double)y, (double)z, (...))) \
+    {                                                                                                       \
+        static struct onednn_row row = {&entry_##name,          roles_##name, roles_in_2_##name,            \
+                                        COUNT_OF(roles_##name), result,       {0}};                         \
+        va_list rest;                                                                                       \
+        va_start(rest, z);                                                                                  \
+        word answer = onednn_call(&row, CALLER, (word[]){a, b, c, d, e, f}, rest, (double[]){x, y, z});     \
+        va_end(rest);                                                                                       \
+        return answer;                                                                                      \
     }
 
 #define DNNL(name, ...) DNNL_ROW(name, RETURNS_STATUS, (__VA_ARGS__), (__VA_ARGS__))

@@ -53,7 +53,8 @@ static const char *search_path(const char *name, char path[LONGEST_SEARCHED_PATH
         struct stat file = {0};
         if (length + strlen(name) + sizeof "/" <= LONGEST_SEARCHED_PATH) {
             stpcpy(stpcpy(mempcpy(path, folders, length), length ? "/" : ""), name);
-            if (SYSTEM(stat, path, &file) == 0 && S_ISREG(file.st_mode) && SYSTEM(access, path, X_OK) == 0)
+            if (SYSTEM(newfstatat, AT_FDCWD, path, &file) == 0 && S_ISREG(file.st_mode) &&
+                SYSTEM(faccessat, AT_FDCWD, path, X_OK) == 0)
                 return path;
         }
         folders += length;
@@ -75,7 +76,8 @@ static const char *file_to_run(const struct start *start, char path[LONGEST_SEAR
 /* Many programs run ldconfig to find libraries. A Valgrind tool is static, but preloads into what it runs. */
 static bool is_known_helper(const char *path)
 {
-    return !strncmp(basename(path), "ldconfig", strlen("ldconfig")) || strstr(basename(path), "-amd64-linux");
+    return !strncmp(basename(path), "ldconfig", strlen("ldconfig")) || strstr(basename(path), "-amd64-linux") ||
+           strstr(basename(path), "-arm64-linux");
 }
 
 static __attribute__((noinline)) void note_obstacle(const struct start *start)
@@ -91,7 +93,7 @@ static __attribute__((noinline)) void note_obstacle(const struct start *start)
 
 static bool can_be_preloaded(void)
 {
-    return !strpbrk(process.library, ": ") && SYSTEM(access, process.library, R_OK) == 0;
+    return !strpbrk(process.library, ": ") && SYSTEM(faccessat, AT_FDCWD, process.library, R_OK) == 0;
 }
 
 static int start_program(const struct start *start, char *const *environment)
@@ -100,7 +102,7 @@ static int start_program(const struct start *start, char *const *environment)
         return forward(start, environment);
     note_obstacle(start);
     if (!can_be_preloaded()) {
-        if (SYSTEM(access, start->path, X_OK) == 0 || !strchr(start->path, '/'))
+        if (SYSTEM(faccessat, AT_FDCWD, start->path, X_OK) == 0 || !strchr(start->path, '/'))
             on_unchecked_program(start->path, "is started where LD_PRELOAD cannot name libxpusan.so",
                                  start->function < SPAWN);
         return forward(start, environment);
@@ -221,7 +223,7 @@ static size_t write_command(char *text, char *const *settings, size_t count, con
 
 static struct shell_command with_our_variables(const char *command)
 {
-    enum { LONGEST_WORD = 32 * PAGE_BYTES }; /* the kernel's */
+    enum { LONGEST_WORD = 32 * PAGE_BYTES }; /* the kernel's, or less */
     struct shell_command wrapped = {.text = command};
     size_t added, room_bytes = command && process.library ? child_environment_bytes(environ) : 0;
     if (!room_bytes)

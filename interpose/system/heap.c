@@ -26,7 +26,7 @@ static void *next_allocator_function(const char *name)
     if (module_file_name(function) != module_file_name(gnu_get_libc_version))
         return function;
     struct error_state saved = errors_set_aside();
-    function = dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5");
+    function = dlvsym(RTLD_NEXT, name, OLDEST_GLIBC_VERSION);
     errors_put_back(saved);
     return function;
 }

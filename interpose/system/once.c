@@ -42,7 +42,7 @@ static __attribute__((used)) _Unwind_Reason_Code leave_by_unwinding(int version,
 
 static __attribute__((noinline)) void run_unwindably(void (*routine)(void))
 {
-    __asm__ volatile(".cfi_personality 0x1b, %c0" ::"i"(leave_by_unwinding)); /* 0x1b: relative, in 32 bits */
+    __asm__ volatile(".cfi_personality 0x1b, leave_by_unwinding"); /* 0x1b: relative, in 32 bits */
     routine();
     leave_innermost();
 }

@@ -1,11 +1,11 @@
 /* Hooks on spin locks. One is a single word, which tells whether it is free but not who has it. */
 #include "interpose/system/mutexes.h"
 
-enum { FREE = 1, SPINS_PER_LOOK_AT_THE_CLOCK = 1024 };
+enum { SPINS_PER_LOOK_AT_THE_CLOCK = 1024 };
 
 static int owner_of(const void *lock)
 {
-    return LOAD(*(const int *)lock) == FREE ? LOCK_IS_FREE : LOCK_OWNER_UNKNOWN;
+    return LOAD(*(const int *)lock) == SPIN_LOCK_IS_FREE ? LOCK_IS_FREE : LOCK_OWNER_UNKNOWN;
 }
 
 /* Nothing in it says that it is private, so a forked child assumes that it is not. */
@@ -21,7 +21,7 @@ static int attempt(void *lock, const struct timespec *deadline)
         for (unsigned spins = 0; spins < SPINS_PER_LOOK_AT_THE_CLOCK; spins++) {
             if (owner_of(lock) == LOCK_IS_FREE && NEXT(pthread_spin_trylock)(lock) == 0)
                 return 0;
-            __builtin_ia32_pause();
+            cpu_pause();
         }
         clock_gettime(CLOCK_REALTIME, &now);
     } while (now.tv_sec != deadline->tv_sec ? now.tv_sec < deadline->tv_sec : now.tv_nsec < deadline->tv_nsec);

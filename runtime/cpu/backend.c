@@ -54,7 +54,7 @@ static xgraph_status choose_kernels(const struct cpu_kernels **kernels)
             return XGRAPH_OK;
     }
     return FAIL(XGRAPH_UNSUPPORTED,
-                "XGRAPH_CPU_KERNELS is '%s', which is not one of avx512, avx2 and portable that "
+                "XGRAPH_CPU_KERNELS is '%s', which is not one of avx512, avx2, neon and portable that "
                 "this processor can run",
                 name);
 }

@@ -39,7 +39,7 @@ static struct destination *first_in(struct run run)
 
 static bool has_long_runs(const struct region *region)
 {
-    return region->row_bytes >= PAGE_BYTES;
+    return region->row_bytes >= system_page_bytes();
 }
 
 static void open_pages(struct destination *destination)

@@ -1,13 +1,13 @@
 #include "tracer/deep/page_trap.h"
 
+#include "tracer/os/interruptions.h"
 #include "tracer/os/system.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <ucontext.h>
 
-enum { HANDLER_STACK_BYTES = 128 << 10, HAS_RESTORER = 0x04000000, FAULT_WAS_WRITE = 2 };
+enum { HANDLER_STACK_BYTES = 128 << 10, HAS_RESTORER = 0x04000000 };
 
 /* The kernel's own layout. Other sanitizers hook sigaction, and would keep the signal for themselves. */
 struct action {
@@ -24,11 +24,10 @@ __attribute__((visibility("hidden"))) void return_from_trap(void); /* see tracer
 
 static void handle(int number, siginfo_t *info, void *context)
 {
-    const greg_t *registers = ((const ucontext_t *)context)->uc_mcontext.gregs;
     bool was_sent = info->si_code <= 0;
     int saved_errno = errno;
-    on_caught(&(struct fault){was_sent ? 0 : (uintptr_t)info->si_addr, registers[REG_RIP],
-                              (registers[REG_ERR] & FAULT_WAS_WRITE) != 0});
+    on_caught(&(struct fault){was_sent ? 0 : (uintptr_t)info->si_addr, interrupted_instruction(context),
+                              interrupted_by_write(context)});
     if (was_sent) {
         long own_process = SYSTEM(getpid), own_thread = SYSTEM(gettid);
         SYSTEM(rt_tgsigqueueinfo, own_process, own_thread, number, info);
@@ -59,8 +58,8 @@ void page_trap_stop(void)
 
 static bool protect(uintptr_t begin, uintptr_t end, int protection)
 {
-    begin = round_up(begin, PAGE_BYTES);
-    end &= -(uintptr_t)PAGE_BYTES;
+    begin = round_up(begin, system_page_bytes());
+    end &= -system_page_bytes();
     return begin < end && SYSTEM(mprotect, begin, end - begin, protection) == 0;
 }
 

@@ -1,11 +1,10 @@
 #include "tracer/deep/watchpoint.h"
 
 #include "tracer/limits.h"
+#include "tracer/os/interruptions.h"
 #include "tracer/os/system.h"
 #include "tracer/os/thread.h"
-#include "tracer/os/unwind.h"
 
-#include <asm/perf_regs.h>
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
@@ -17,15 +16,15 @@ enum { DEBUG_REGISTERS = 4, WORD_BYTES = 8, STACK_COPY_BYTES = 3840 };
 /* The ring has room for one of these, so it keeps the first write. */
 struct write_record {
     struct perf_event_header header;
-    uint64_t abi, bp, sp, ip;
+    uint64_t abi, registers[SAMPLED_REGISTERS];
     uint64_t stack_capacity;
     char stack[STACK_COPY_BYTES];
     uint64_t stack_bytes;
 };
 
+/* It has a page to itself, and the next holds the records. */
 struct ring {
     struct perf_event_mmap_page control;
-    _Alignas(PAGE_BYTES) char data[PAGE_BYTES];
 };
 
 struct watchpoints {
@@ -53,7 +52,7 @@ static long open_ring(uintptr_t address, size_t bytes, int system_id)
         .bp_len = bytes,
         .sample_period = 1,
         .sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-        .sample_regs_user = 1 << PERF_REG_X86_BP | 1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_IP,
+        .sample_regs_user = sampled_registers,
         .sample_stack_user = STACK_COPY_BYTES,
         .exclude_kernel = 1,
         .exclude_hv = 1,
@@ -61,7 +60,7 @@ static long open_ring(uintptr_t address, size_t bytes, int system_id)
     long file = SYSTEM(perf_event_open, &event, system_id, -1, -1, PERF_FLAG_FD_CLOEXEC);
     if (file < 0)
         return file;
-    long ring = SYSTEM(mmap, 0, sizeof(struct ring), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    long ring = SYSTEM(mmap, 0, 2 * system_page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     SYSTEM(close, file);
     return ring;
 }
@@ -138,7 +137,7 @@ void watchpoints_remove(struct watchpoints *watchpoints)
     if (!watchpoints)
         return;
     for (unsigned i = 0; i < watchpoints->count; i++)
-        SYSTEM(munmap, watchpoints->items[i].ring, sizeof(struct ring));
+        SYSTEM(munmap, watchpoints->items[i].ring, 2 * system_page_bytes());
     arena_free(watchpoints, sizeof *watchpoints);
 }
 
@@ -153,7 +152,7 @@ void watchpoints_clear(struct watchpoints *watchpoints)
 static void read_ring(const struct ring *ring, uint64_t at, void *destination, size_t bytes)
 {
     for (size_t i = 0; i < bytes; i++)
-        ((char *)destination)[i] = ring->data[(at + i) % sizeof ring->data];
+        ((char *)destination)[i] = ((const char *)ring)[system_page_bytes() + (at + i) % system_page_bytes()];
 }
 
 static struct stack *first_writer(const struct ring *ring)
@@ -167,9 +166,9 @@ static struct stack *first_writer(const struct ring *ring)
             continue;
         struct write_record *sample = arena_alloc(sizeof *sample);
         read_ring(ring, at, sample, sizeof *sample);
-        /* The trap comes after the instruction, so `ip` is like a return address. */
-        struct stack_copy copy = {sample->ip, sample->sp, sample->bp, sample->stack,
-                                  smaller(sample->stack_bytes, STACK_COPY_BYTES)};
+        struct stack_copy copy = copy_of_sample(sample->registers);
+        copy.bytes = sample->stack;
+        copy.size = smaller(sample->stack_bytes, STACK_COPY_BYTES);
         struct stack *stack = stack_of_copy(&copy);
         arena_free(sample, sizeof *sample);
         return stack;

@@ -40,10 +40,10 @@ static FORK_RESET struct {
 /* mknod needs no descriptor, of which the program may have left none. */
 static long make_empty_file(const char *path)
 {
-    long error = SYSTEM(mknod, path, S_IFREG | 0600, 0);
+    long error = SYSTEM(mknodat, AT_FDCWD, path, S_IFREG | 0600, 0);
     if (error == 0)
         return 0;
-    long file = SYSTEM(open, path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    long file = SYSTEM(openat, AT_FDCWD, path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return file < 0 ? file : SYSTEM(close, file);
 }
 
@@ -57,7 +57,7 @@ static long create_file(const char *suffix)
 /* In another PID namespace the launcher's id means nothing, but its lock on the folder does. */
 static bool folder_is_locked(void)
 {
-    long folder = SYSTEM(open, process.run_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    long folder = SYSTEM(openat, AT_FDCWD, process.run_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return false;
     bool is_locked = SYSTEM(flock, folder, LOCK_SH | LOCK_NB) == -EWOULDBLOCK;
@@ -94,7 +94,7 @@ static void give_up_file(long error)
     system_complain("cannot write to %s: %s. This process reports for itself.", process.run_folder,
                     strerrordesc_np((int)-error));
     if (create_file(RECORD_LOST_SUFFIX) < 0)
-        SYSTEM(chmod, process.run_folder, S_IRWXU | S_ISVTX);
+        SYSTEM(fchmodat, AT_FDCWD, process.run_folder, S_IRWXU | S_ISVTX);
 }
 
 static long write_each_page(long file, uint64_t offset, size_t bytes)
@@ -112,7 +112,7 @@ static long map_file(uint64_t offset, size_t bytes)
     SYSTEM(getrlimit, RLIMIT_FSIZE, &limit);
     if (offset + bytes > limit.rlim_cur)
         return -EFBIG; /* without the SIGXFSZ */
-    long file = SYSTEM(open, log_state.path, O_RDWR | O_NOFOLLOW | O_CLOEXEC), result;
+    long file = SYSTEM(openat, AT_FDCWD, log_state.path, O_RDWR | O_NOFOLLOW | O_CLOEXEC), result;
     if (file < 0)
         return file;
     do
@@ -147,8 +147,7 @@ static void add_chunk(size_t least_bytes)
         publish(padding->size);
     }
     chunk->bytes = !last ? FIRST_CHUNK_BYTES : last->bytes < LARGEST_CHUNK_BYTES ? 2 * last->bytes : last->bytes;
-    if (chunk->bytes < least_bytes)
-        chunk->bytes = round_up(least_bytes, PAGE_BYTES);
+    chunk->bytes = round_up(larger(chunk->bytes, least_bytes), system_page_bytes());
     if (log_state.in_file) {
         long mapped = map_file(log_state.used, chunk->bytes);
         if (mapped < 0)

@@ -120,9 +120,9 @@ static void find_command(char *command, size_t size)
     const char *library = module_own_path(), *slash = strrchr(library, '/');
     int folder_length = slash ? (int)(slash - library) : 0;
     snprintf(command, size, "%.*s/../../bin/xpusan", folder_length, library);
-    bool two_up = SYSTEM(access, command, X_OK) == 0;
+    bool two_up = SYSTEM(faccessat, AT_FDCWD, command, X_OK) == 0;
     snprintf(command, size, "%.*s/../bin/xpusan", folder_length, library);
-    if (two_up && SYSTEM(access, command, X_OK) != 0)
+    if (two_up && SYSTEM(faccessat, AT_FDCWD, command, X_OK) != 0)
         snprintf(command, size, "%.*s/../../bin/xpusan", folder_length, library);
 }
 

@@ -22,8 +22,13 @@
 
 /* A variable that is zeroed in a forked child. The parent's other threads vanish in mid-step, so the child can
  * trust no lock of ours and nothing that one guards: it starts with empty tables and abandons the old memory. */
-#define FORK_RESET __attribute__((section("fork_reset,\"aw\",@nobits#")))
+#ifdef __clang__
+#define FORK_RESET __attribute__((section("fork_reset")))
+#else /* The rest keeps it out of the file, and comments out the flags that gcc adds. */
+#define FORK_RESET __attribute__((section("fork_reset,\"aw\",@nobits\n#")))
+#endif
 
+/* The smallest page of any system. What is mapped or protected needs system_page_bytes(). */
 enum { PAGE_BYTES = 4096, CACHE_LINE_BYTES = 64 };
 
 static inline uint64_t hash_word(uint64_t word)

@@ -43,7 +43,7 @@ static struct rule_value decode(unw_word_t value)
 {
     enum rule_base base = (value >> BASE_SHIFT) & 3;
     int64_t offset = (int64_t)((value & ~LOADED) - symbolic(base));
-    if (offset != (int32_t)offset || base > BASE_BP)
+    if (offset != (int32_t)offset || !(value & SYMBOLIC))
         return (struct rule_value){0};
     return (struct rule_value){.offset = (int32_t)offset, .base = base, .load = (value & LOADED) != 0};
 }
@@ -67,6 +67,8 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
         return -UNW_EINVAL;
     if (number == UNWINDER_IP)
         *value = (unw_word_t)ip;
+    else if (number == UNWINDER_LINK)
+        *value = symbolic(BASE_LINK);
     else
         *value = symbolic(number == UNWINDER_SP ? BASE_SP : number == UNWINDER_BP ? BASE_BP : BASE_UNKNOWN);
     return 0;
@@ -228,7 +230,7 @@ struct frame_rule frame_rule_for(uintptr_t return_address)
     if (unwinder.init(&unwinder.cursor, unwinder.space, inside_call) == 0 && unwinder.step(&unwinder.cursor) > 0) {
         rule.sp = register_after_step(UNWINDER_SP);
         rule.bp = register_after_step(UNWINDER_BP);
-        rule.ip = register_after_step(UNWINDER_IP);
+        rule.ip = register_after_step(UNW_REG_IP);
     }
     tell_valgrind(TOOL_SPEAK, NULL, 0);
     lock_drop(&unwinder.lock);

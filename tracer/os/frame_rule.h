@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum rule_base { BASE_UNKNOWN, BASE_SP, BASE_BP };
+enum rule_base { BASE_UNKNOWN, BASE_SP, BASE_BP, BASE_LINK };
 
 /* A register plus an offset, or the word that is stored there. */
 struct rule_value {
@@ -17,7 +17,7 @@ struct rule_value {
     bool load;
 };
 
-/* The caller's registers. An unknown `sp` ends the stack. An unknown `ip` lies just below the caller's `sp`. */
+/* The caller's registers. An unknown `sp` ends the stack. An unknown `ip` lies where a call pushes it. */
 struct frame_rule {
     struct rule_value sp, bp, ip;
 };

@@ -52,7 +52,7 @@ static const char *absolute_path(const char *name)
 {
     char *path = arena_alloc(2 * PATH_MAX);
     /* Where the dynamic loader was run as a command, the system takes it for the program. */
-    if (name[0] || !getauxval(AT_BASE) || SYSTEM(readlink, "/proc/self/exe", path, PATH_MAX) < 0) {
+    if (name[0] || !getauxval(AT_BASE) || SYSTEM(readlinkat, AT_FDCWD, "/proc/self/exe", path, PATH_MAX) < 0) {
         const char *folder = name[0] ? "" : process.start_folder;
         name = name[0] ? name : (const char *)getauxval(AT_EXECFN);
         if (name[0] != '/' && (strncat(path, folder, PATH_MAX - 2)[0] || SYSTEM(getcwd, path, PATH_MAX - 1) > 0))

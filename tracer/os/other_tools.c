@@ -86,8 +86,8 @@ static void bypass_interceptors(void)
 {
     const ElfW(Phdr) *fixed = own_segment(PT_GNU_RELRO, 0);
     void *libc = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
-    uintptr_t begin = fixed ? ((uintptr_t)&__ehdr_start + fixed->p_vaddr) & -(uintptr_t)PAGE_BYTES : 0;
-    uintptr_t end = fixed ? ((uintptr_t)&__ehdr_start + fixed->p_vaddr + fixed->p_memsz) & -(uintptr_t)PAGE_BYTES : 0;
+    uintptr_t begin = fixed ? ((uintptr_t)&__ehdr_start + fixed->p_vaddr) & -system_page_bytes() : 0;
+    uintptr_t end = fixed ? ((uintptr_t)&__ehdr_start + fixed->p_vaddr + fixed->p_memsz) & -system_page_bytes() : 0;
     if (!libc || SYSTEM(mprotect, begin, end - begin, PROT_READ | PROT_WRITE) != 0)
         return;
     rebind(libc, dynamic_entry(DT_RELA), dynamic_entry(DT_RELASZ));

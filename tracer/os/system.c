@@ -57,7 +57,7 @@ bool system_can_read(const void *memory, size_t bytes)
 size_t system_read_file(const char *path, char *buffer, size_t size)
 {
     size_t length = 0;
-    long file = SYSTEM(open, path, O_RDONLY | O_CLOEXEC);
+    long file = SYSTEM(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
     if (file >= 0) {
         for (long got; length < size - 1 && (got = SYSTEM(read, file, buffer + length, size - 1 - length)) > 0;)
             length += got;

@@ -5,10 +5,11 @@
 #include "tracer/os/arch.h"
 #include "tracer/os/compiler.h"
 
+#include <fcntl.h>
 #include <stdbool.h>
 #include <sys/syscall.h>
 
-/* Returns the result, or a negated errno value. */
+/* Returns the result, or a negated errno value. Of the calls that take a path, aarch64 has only openat and its kin. */
 #define SYSTEM(...) SYSTEM_PADDED(SYS_##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define SYSTEM_PADDED(number, a, b, c, d, e, f, ...) \
     system_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))

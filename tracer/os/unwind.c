@@ -2,6 +2,7 @@
 
 #include "tracer/limits.h"
 #include "tracer/os/frame_rule.h"
+#include "tracer/os/interruptions.h"
 #include "tracer/os/map.h"
 #include "tracer/os/module.h"
 #include "tracer/os/system.h"
@@ -23,6 +24,7 @@ struct walk {
     const struct stack_copy *copy; /* if set, this is read instead of the thread's stack */
     struct cached_walk *cached;
     struct registers now;
+    uintptr_t link;       /* where there is such a register, and only in a frame that was interrupted */
     bool bp_is_first;     /* no frame has restored it yet */
     uintptr_t bp_address; /* where it was restored from, until a rule depends on it */
 };
@@ -42,10 +44,12 @@ static __attribute__((noinline)) const struct known_address *learn(uintptr_t add
 {
     uintptr_t now = LOAD(unwind_epoch);
     struct record_frame frame = module_frame(address);
-    if (!frame.module)
+    struct frame_rule rule = rule_of_signal_return(address);
+    if (!frame.module && !rule.sp.load)
         return NULL;
-    struct frame_rule rule = frame_rule_for(address);
-    if (unwind_observer)
+    if (!rule.sp.load)
+        rule = frame_rule_for(address);
+    if (unwind_observer && frame.module)
         unwind_observer(address);
     lock_take(&learning_lock);
     struct known_address *known = map_find(&known_addresses, address);
@@ -117,6 +121,8 @@ ALWAYS_INLINE uintptr_t address_in(struct walk *walk, struct rule_value value)
 {
     if (value.base == BASE_UNKNOWN)
         return 0;
+    if (HAS_LINK_REGISTER && value.base == BASE_LINK)
+        return walk->link;
     return (value.base == BASE_SP ? walk->now.sp : frame_pointer(walk)) + value.offset;
 }
 
@@ -130,10 +136,13 @@ ALWAYS_INLINE void step(struct walk *walk, const struct frame_rule *rule)
 {
     uintptr_t sp = evaluate(walk, rule->sp), ip = 0;
     bool interrupted_by_signal = rule->sp.load; /* then ip is exact, not a return address */
-    if (sp && rule->ip.base == BASE_UNKNOWN)
+    if (!HAS_LINK_REGISTER && sp && rule->ip.base == BASE_UNKNOWN)
         ip = depend_on(walk, sp - RETURN_ADDRESS_BELOW_CALLER);
     else if (sp)
-        ip = evaluate(walk, rule->ip) + interrupted_by_signal;
+        ip = plain_return_address(evaluate(walk, rule->ip)) + interrupted_by_signal;
+    if (HAS_LINK_REGISTER)
+        walk->link =
+            interrupted_by_signal ? depend_on(walk, address_in(walk, rule->ip) - LINK_BELOW_INTERRUPTED_IP) : 0;
     if (rule->bp.base != BASE_BP || rule->bp.offset || rule->bp.load) {
         walk->now.bp = address_in(walk, rule->bp);
         walk->bp_address = rule->bp.load ? walk->now.bp : 0;
@@ -158,7 +167,7 @@ static unsigned walk_up(struct walk *walk, struct record_frame *frames, unsigned
         const struct known_address *known = frame_at(walk->now.ip, epoch);
         if (unlikely(!known))
             break;
-        if (!known->ours)
+        if (!known->ours && (!HAS_LINK_REGISTER || known->frame.module))
             frames[depth++] = known->frame;
         step(walk, &known->rule);
     }
@@ -181,7 +190,8 @@ unsigned unwind(struct registers start, struct record_frame *frames, unsigned ca
 
 unsigned unwind_copy(const struct stack_copy *copy, struct record_frame *frames, unsigned capacity)
 {
-    return walk_up(&(struct walk){.copy = copy, .now = {copy->ip, copy->sp, copy->bp}}, frames, capacity);
+    return walk_up(&(struct walk){.copy = copy, .now = {copy->ip, copy->sp, copy->bp}, .link = copy->link}, frames,
+                   capacity);
 }
 
 struct search {

@@ -69,7 +69,7 @@ void unwind_forget_rules(void);
 
 /* A thread's registers and the top of its stack, as they once were. */
 struct stack_copy {
-    uintptr_t ip, sp, bp;
+    uintptr_t ip, sp, bp, link;
     const char *bytes; /* from `sp` up */
     size_t size;
 };

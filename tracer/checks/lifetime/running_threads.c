@@ -37,10 +37,11 @@ static bool is_parked(const struct thread *thread, unsigned *naps)
     snprintf(path, sizeof path, "/proc/self/task/%d/syscall", LOAD(thread->system_id));
     while (!is_in_call_or_callback(thread) && system_read_file(path, state, sizeof state)) {
         long call = SYS_sched_yield; /* also for "running" */
-        unsigned long time_limit = 0;
-        sscanf(state, "%ld %*x %*x %*x %lx", &call, &time_limit); /* NOLINT(cert-err34-c): the system wrote it */
+        unsigned long first = 0, third = 0, time_limit = 0;
+        /* NOLINTNEXTLINE(cert-err34-c): the system wrote it */
+        sscanf(state, "%ld %lx %*x %lx %lx", &call, &first, &third, &time_limit);
         if (call != SYS_sched_yield)
-            return (call == SYS_futex && !time_limit) || call == SYS_pause;
+            return (call == SYS_futex && !time_limit) || is_pause(call, first, third);
         if (++*naps > SETTLING_NAPS)
             break;
         SYSTEM(nanosleep, &(struct timespec){.tv_nsec = NAP_NANOSECONDS});

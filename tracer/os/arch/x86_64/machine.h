@@ -3,9 +3,30 @@
 #define TRACER_OS_ARCH_X86_64_MACHINE_H
 #include <elf.h>
 #include <stdbool.h>
+#include <stddef.h>
+#include <sys/syscall.h>
 
 /* The version of the C library's functions that have never changed. */
 #define OLDEST_GLIBC_VERSION "GLIBC_2.2.5"
+
+/* Hooked functions that have: how their names start, their oldest version, and their current one. */
+#define CHANGED_GLIBC_FUNCTIONS                                                                      \
+    {"posix_spawn", OLDEST_GLIBC_VERSION, "GLIBC_2.15"}, {"quick_exit", "GLIBC_2.10", "GLIBC_2.24"}, \
+        {"pthread_cond_", OLDEST_GLIBC_VERSION, "GLIBC_2.3.2"},
+
+enum { SPIN_LOCK_IS_FREE = 1 };
+
+/* Whether a system call with these first and third arguments is the C library's pause. */
+static inline bool is_pause(long number, unsigned long first, unsigned long third)
+{
+    (void)first, (void)third;
+    return number == SYS_pause;
+}
+
+static inline size_t system_page_bytes(void)
+{
+    return 4096;
+}
 
 static inline long system_call(long number, long a, long b, long c, long d, long e, long f)
 {

@@ -7,7 +7,9 @@
 #define UNWINDER_IP UNW_X86_64_RIP
 #define UNWINDER_SP UNW_X86_64_RSP
 #define UNWINDER_BP UNW_X86_64_RBP
+#define UNWINDER_LINK (-1)
 
+enum { HAS_LINK_REGISTER = false, LINK_BELOW_INTERRUPTED_IP = 0 };
 enum { RETURN_ADDRESS_BELOW_CALLER = 8 }; /* bytes under the caller's stack pointer, where a call leaves it */
 
 struct registers {
@@ -20,6 +22,11 @@ ALWAYS_INLINE struct registers registers_here(void)
     struct registers now;
     __asm__ volatile("mov %%rbp, %2; mov %%rsp, %1; lea 0(%%rip), %0" : "=a"(now.ip), "=c"(now.sp), "=d"(now.bp));
     return now;
+}
+
+ALWAYS_INLINE uintptr_t plain_return_address(uintptr_t saved)
+{
+    return saved;
 }
 
 #endif
