@@ -26,6 +26,7 @@ struct unit {
 
 struct debug_info {
     range_list units;
+    bool lacks_split_units;
 };
 
 static void add_ranges(range_list *ranges, Dwarf_Die *die, struct unit *unit)
@@ -65,10 +66,16 @@ struct debug_info *debug_info_index(Dwarf *dwarf)
             continue;
         struct unit *unit = allocate(sizeof *unit);
         *unit = (struct unit){.lines = die, .code = type == DW_UT_skeleton && split.addr ? split : die};
+        info->lacks_split_units |= type == DW_UT_skeleton && !split.addr;
         add_ranges(&info->units, &die, unit);
     }
     list_sort(&info->units, by_begin);
     return info;
+}
+
+bool debug_info_lacks_split_units(const struct debug_info *info)
+{
+    return info->lacks_split_units;
 }
 
 static void index_functions(struct unit *unit, Dwarf_Die *parent, int depth)

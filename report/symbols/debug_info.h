@@ -8,6 +8,7 @@
 struct debug_info;
 
 struct debug_info *debug_info_index(Dwarf *dwarf);
+bool debug_info_lacks_split_units(const struct debug_info *info);
 
 /* Adds frames, innermost first, with only function, file and line set. Adds none for an address it does not cover.
  * Returns whether the last frame's function has its whole name, which the symbol table cannot better. */

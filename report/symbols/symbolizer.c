@@ -2,6 +2,7 @@
 
 #include "report/base/files.h"
 #include "report/symbols/debug_info.h"
+#include "report/symbols/dwarf_file.h"
 #include "report/symbols/names.h"
 #include "report/symbols/ownership.h"
 #include "tracer/options/libraries.h"
@@ -88,8 +89,12 @@ static void open_module(struct module *module)
     /* libc is at the bottom of every stack. Unpacking its lines takes 50 ms, and they help nobody. */
     if (!module->elf || library_is(module->path, LIBRARY_STARTS_UP))
         return;
-    Dwarf *dwarf = dwfl_module_getdwarf(module->elf, &module->bias);
+    Dwarf *dwarf = open_dwarf(module->elf, &module->bias);
     module->info = dwarf ? debug_info_index(dwarf) : NULL;
+    if (module->info && !module->installed && debug_info_lacks_split_units(module->info))
+        module->fault = format("%s has split debug information that libdw %s cannot find, so inlined frames are "
+                               "missing. Keep its .dwo files, or build without -gsplit-dwarf",
+                               module->path, dwfl_version(NULL));
 }
 
 /* In a stripped library the nearest symbol is usually another function's, so the address must be inside it. */
@@ -146,5 +151,5 @@ bool has_debug_information(const char *path)
 {
     Dwfl_Module *elf = open_elf(path, "");
     Dwarf_Addr bias;
-    return elf && dwfl_module_getdwarf(elf, &bias);
+    return elf && open_dwarf(elf, &bias);
 }

@@ -104,6 +104,15 @@ void on_unchecked_program(const char *name, const char *obstacle, bool replaces_
         self_report_at_exit(0);
 }
 
+void on_sandbox(bool allows_checks)
+{
+    if (interrupts_own_work() || !LOAD(process.checking) || SYSTEM(getpid) != process.pid)
+        return;
+    log_prepare_for_sandbox();
+    if (!allows_checks)
+        process_stop_checking("a seccomp filter forbade system calls that xpusan needs");
+}
+
 static int end_early(const char *function, int status)
 {
     /* A failing status tells of an error path, and a vfork child shares its parent's records. */

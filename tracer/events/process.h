@@ -18,4 +18,7 @@ void on_unchecked_program(const char *name, const char *obstacle, bool replaces_
 int on_immediate_exit(int status);
 void on_quick_exit(int status);
 
+/* The process is about to give up files or system calls. */
+void on_sandbox(bool allows_checks);
+
 #endif

@@ -17,7 +17,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-enum { FIRST_CHUNK_BYTES = 32 << 10, LARGEST_CHUNK_BYTES = 16 << 20 };
+enum { FIRST_CHUNK_BYTES = 32 << 10, LARGEST_CHUNK_BYTES = 16 << 20, SANDBOX_LOG_BYTES = 4 << 20 };
 
 /* The log is mapped piece by piece, so that pointers into it stay valid as it grows. */
 struct chunk {
@@ -33,9 +33,12 @@ static FORK_RESET struct {
     uint64_t used;
     uint32_t findings;
     bool has_notes;
-    bool in_file; /* everything so far is in the launcher's folder */
+    bool in_file;      /* everything so far is in the launcher's folder */
+    long untold_error; /* why it is not. In a sandbox that is no news, until there is something to report */
     char path[PATH_MAX + 64];
 } log_state;
+
+static bool is_in_sandbox;
 
 /* mknod needs no descriptor, of which the program may have left none. */
 static long make_empty_file(const char *path)
@@ -86,15 +89,22 @@ bool log_leave_stop_mark(const char *reason)
     return make_empty_file(path) == 0;
 }
 
-static void give_up_file(long error)
+static void tell_of_loss(long error)
 {
-    log_state.in_file = false;
     if (!launcher_is_alive())
         return;
     system_complain("cannot write to %s: %s. This process reports for itself.", process.run_folder,
                     strerrordesc_np((int)-error));
     if (create_file(RECORD_LOST_SUFFIX) < 0)
         SYSTEM(fchmodat, AT_FDCWD, process.run_folder, S_IRWXU | S_ISVTX);
+}
+
+static void give_up_file(long error)
+{
+    log_state.in_file = false;
+    log_state.untold_error = is_in_sandbox ? error : 0;
+    if (!is_in_sandbox)
+        tell_of_loss(error);
 }
 
 static long write_each_page(long file, uint64_t offset, size_t bytes)
@@ -180,6 +190,8 @@ static void *append(const void *record, size_t bytes, const char *const *strings
     log_state.findings += copy->type == RECORD_FINDING;
     log_state.has_notes |= copy->type == RECORD_UNCHECKED || copy->type == RECORD_CHECKPOINT;
     publish(total);
+    if (log_state.untold_error && (copy->type == RECORD_FINDING || copy->type == RECORD_UNCHECKED))
+        tell_of_loss(__atomic_exchange_n(&log_state.untold_error, 0, __ATOMIC_RELAXED));
     return copy;
 }
 
@@ -232,6 +244,15 @@ void *log_append(const void *record, size_t bytes, const char *const *strings)
     return copy;
 }
 
+void log_prepare_for_sandbox(void)
+{
+    if (__atomic_exchange_n(&is_in_sandbox, true, __ATOMIC_RELAXED) || !process.run_folder)
+        return;
+    lock_open_log();
+    add_chunk(SANDBOX_LOG_BYTES);
+    lock_drop(&log_state.lock);
+}
+
 void module_record(unsigned id)
 {
     struct module *module = module_with_id(id);
@@ -271,7 +292,8 @@ void log_mark_incomplete(void)
 
 bool log_has_reader(void)
 {
-    return process.run_folder && (log_is_empty() || (LOAD(log_state.in_file) && launcher_is_alive()));
+    return process.run_folder &&
+           (log_is_empty() || ((LOAD(log_state.in_file) || LOAD(log_state.untold_error)) && launcher_is_alive()));
 }
 
 static bool write_at(int file, const void *bytes, size_t size, uint64_t offset)

@@ -31,4 +31,7 @@ bool log_has_reader(void);
 /* Writes the whole log to a file. Makes system calls only. */
 bool log_copy_to(int file);
 
+/* Maps room for some megabytes more, as the file may soon be out of reach. */
+void log_prepare_for_sandbox(void);
+
 #endif

@@ -10,7 +10,7 @@ struct process process = {.generation = 1, .routine = NOT_ROUTINE, .start_folder
 void process_end_now(int status)
 {
     for (;;)
-        SYSTEM(exit_group, status);
+        system_call(SYS_exit_group, status, 0, 0, 0, 0, 0);
 }
 
 void process_stop_checking(const char *reason)

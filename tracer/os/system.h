@@ -4,6 +4,7 @@
 #define TRACER_OS_SYSTEM_H
 #include "tracer/os/arch.h"
 #include "tracer/os/compiler.h"
+#include "tracer/os/seccomp.h"
 
 #include <fcntl.h>
 #include <stdbool.h>
@@ -12,7 +13,14 @@
 /* Returns the result, or a negated errno value. Of the calls that take a path, aarch64 has only openat and its kin. */
 #define SYSTEM(...) SYSTEM_PADDED(SYS_##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define SYSTEM_PADDED(number, a, b, c, d, e, f, ...) \
-    system_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+    allowed_system_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+ALWAYS_INLINE long allowed_system_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    if (unlikely(LOAD(seccomp_filters)))
+        return seccomp_call_if_allowed(number, a, b, c, d, e, f);
+    return system_call(number, a, b, c, d, e, f);
+}
 
 /* Zeroed private memory, or NULL. Valgrind checks the second as it does the program's own. */
 void *system_map(size_t bytes);

@@ -13,6 +13,8 @@
 /* Hooked functions that have: how their names start, their oldest version, and their current one. */
 #define CHANGED_GLIBC_FUNCTIONS {"quick_exit", OLDEST_GLIBC_VERSION, "GLIBC_2.24"},
 
+#define OWN_AUDIT_ARCH AUDIT_ARCH_AARCH64
+
 enum { SPIN_LOCK_IS_FREE = 0 };
 
 /* Whether a system call with these first and third arguments is the C library's pause. */

@@ -14,6 +14,8 @@
     {"posix_spawn", OLDEST_GLIBC_VERSION, "GLIBC_2.15"}, {"quick_exit", "GLIBC_2.10", "GLIBC_2.24"}, \
         {"pthread_cond_", OLDEST_GLIBC_VERSION, "GLIBC_2.3.2"},
 
+#define OWN_AUDIT_ARCH AUDIT_ARCH_X86_64
+
 enum { SPIN_LOCK_IS_FREE = 1 };
 
 /* Whether a system call with these first and third arguments is the C library's pause. */
