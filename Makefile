@@ -2,8 +2,10 @@
 VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
+XPUSAN_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/xpusan-tools
 PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DPROJECT_VERSION='"$(VERSION)"' -I. -I$(BUILD)/gen -fPIC \
-	-Wall -Wextra -Wshadow -Wstrict-prototypes $(if $(WERROR),-Werror)
+	-Wall -Wextra -Wshadow -Wstrict-prototypes $(if $(WERROR),-Werror) \
+	$(addprefix -idirafter ,$(wildcard $(XPUSAN_TOOLS)/level-zero-headers/usr/include))
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 

@@ -19,10 +19,22 @@ CASES = ROOT / "tests/cases"
 TOOLS = Path(os.environ.get("XPUSAN_TOOLS", Path.home() / ".cache/xpusan-tools"))
 
 
-def conda_prefix(name):
-    """An environment of scripts/packages/*.conda. Skips the test, saying why, where it is not installed."""
+def lacks_package(reason):
+    """Skips the test. In CI it fails it, as nobody there would notice the skip."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def unpacked_root(name):
+    """A folder of scripts/packages/*.roots."""
     if not (TOOLS / name / ".packages").exists():
-        pytest.skip(f"the conda-forge environment '{name}' is missing: scripts/setup needs micromamba on PATH")
+        lacks_package(f"Debian's packages for '{name}' are missing: `scripts/setup full` unpacks them, on Debian")
+    return TOOLS / name
+
+
+def conda_prefix(name):
+    """An environment of scripts/packages/*.conda."""
+    if not (TOOLS / name / ".packages").exists():
+        lacks_package(f"the conda-forge environment '{name}' is missing: scripts/setup needs micromamba on PATH")
     return TOOLS / name
 
 
@@ -106,11 +118,11 @@ class Sanitized:
         assert (self.status, self.kinds) == (0, []), self.stderr
 
 
-def sanitize(command, *options, **run_options):
+def sanitize(command, *options, launcher=XPUSAN, **run_options):
     """Runs a command under the launcher and reads its JSON report."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
-        done = run([XPUSAN, *options, "--json", report, "--", *command], **run_options)
+        done = run([launcher, *options, "--json", report, "--", *command], **run_options)
         assert report.exists(), done.stderr
         return Sanitized(done.returncode, done.stdout, done.stderr, json.loads(report.read_text()))
 

@@ -5,7 +5,7 @@
 // options: --deep    for the `bug` run, and for one more `fixed` run
 // build: COMMAND     by default gcc, linked to OpenCL
 // env: NAME=VALUE    for all runs
-// needs: FILE        the case is skipped without it. `nvidia-smi` stands for a GPU
+// needs: FILE        the case is skipped without it, or fails in CI. `nvidia-smi` stands for a GPU
 
 `fixed` gives no finding and exits 0, with and without --deep. A Python case runs with CUDA_PYTHON, and needs PyTorch.
 """
@@ -19,7 +19,7 @@ from string import Template
 
 import pytest
 from cuda_support import need_gpu
-from support import CASES, ROOT, ZE_TEST_DRIVER, conda_prefix, names_line, run, sanitize
+from support import CASES, ROOT, ZE_TEST_DRIVER, conda_prefix, lacks_package, names_line, run, sanitize
 
 DEFAULTS = {
     "severity": "error",
@@ -58,12 +58,12 @@ class Case:
                 pytest.skip(f"{python} has no torch: set CUDA_PYTHON to one that has")
             return [python, self.source]
         if self.source.suffix == ".cu" and not shutil.which("nvcc"):
-            pytest.skip("nvcc is not on PATH")
+            lacks_package("nvcc is not on PATH")
         return [self.build(folder)]
 
-    def sanitize(self, command, variant, options):
+    def sanitize(self, command, *options):
         env = dict(setting.split("=", 1) for setting in self.words("env"))
-        return sanitize([*command, variant], *options.split(), env=env, timeout=60)
+        return sanitize(command, *options, env=env, timeout=60)
 
 
 def all_cases():
@@ -73,19 +73,31 @@ def all_cases():
         yield pytest.param(case, id=source.stem, marks=[pytest.mark.full] if is_slow else [])
 
 
-def check_bug(case, command):
+def plain_cases():
+    """Those that need no library but PoCL, for other systems to run."""
+
+    def is_plain(case):
+        needs_more = case.says["env"] or case.says["needs"] or re.search(r"_PREFIX|-l(?!OpenCL)", case.says["build"])
+        return case.source.suffix in (".c", ".cpp") and not needs_more and "--kernels" not in case.says["options"]
+
+    return [parameter for parameter in all_cases() if is_plain(*parameter.values)]
+
+
+def check_bug(case, command, launch):
+    if case.says["expect"] == "none":
+        return
     severities = ("error", "warning") if case.says["severity"] == "any" else (case.says["severity"],)
     expected = [(case.says["expect"], severity) for severity in severities]
-    result = case.sanitize(command, "bug", case.says["options"])
+    result = launch([*command, "bug"], *case.says["options"].split())
     matching = [finding for finding in result.findings if (finding["kind"], finding["severity"]) in expected]
     assert any(names_line(finding, case.source, "HERE") for finding in matching), result.stderr
     if case.says["severity"] == "error":
         assert result.status != 0, result.stderr
 
 
-def check_fixed(case, command):
+def check_fixed(case, command, launch):
     for options in sorted({"", "--deep", case.says["options"]}):
-        result = case.sanitize(command, "fixed", options)
+        result = launch([*command, "fixed"], *options.split())
         assert (result.status, result.kinds) == (0, []), f"with options [{options}]:\n{result.stderr}"
 
 
@@ -94,8 +106,7 @@ def test_the_bug_is_found_at_its_line_and_the_fix_is_clean(case, tmp_path):
     if case.says["needs"] == "nvidia-smi":
         need_gpu()
     elif not all(Path(needed).exists() for needed in case.words("needs")):
-        pytest.skip(f"it needs {case.says['needs']}")
+        lacks_package(f"it needs {case.says['needs']}")
     command = case.command(tmp_path)
-    if case.says["expect"] != "none":
-        check_bug(case, command)
-    check_fixed(case, command)
+    check_bug(case, command, case.sanitize)
+    check_fixed(case, command, case.sanitize)

@@ -240,7 +240,7 @@ def test_a_driver_that_is_preloaded_before_xpusan_gives_125(tmp_path):
 def test_oclgrind_hides_the_calls_unless_it_starts_xpusan(tmp_path):
     command = [compile_program(ROOT / "tests/cases/handle-leak__double_retain.c", tmp_path, "-lOpenCL"), "bug"]
     if not shutil.which("oclgrind"):
-        pytest.skip("oclgrind is missing: scripts/setup bench installs it where the distribution has it")
+        pytest.skip("oclgrind is missing: scripts/setup full installs it where the distribution has it")
     assert sanitize(["oclgrind", *command]).status == 125
     assert run(["oclgrind", XPUSAN, *command]).returncode == 66
 

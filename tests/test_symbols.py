@@ -73,3 +73,27 @@ def test_a_leak_in_a_runtime_says_whose_it_is_and_folds_its_frames(tmp_path, pla
     assert "… 5 frames in the SYCL runtime …" in called.stderr and "> #6 audio::Pool<int>::grow" in called.stderr
     assert "this leak is in the SYCL runtime" in launch(tmp_path, Log().finding("handle-leak", runtime)).stderr
     assert "library" not in launch(tmp_path, Log().finding("handle-leak", stack_printed_by(places))).findings[0]
+
+
+@pytest.mark.parametrize("method", ["zlib", "zstd"])
+def test_compressed_debug_information_gives_inlined_frames(tmp_path, places, method):
+    done = run(["objcopy", f"--compress-debug-sections={method}", places, tmp_path / "packed"])
+    assert done.returncode == 0, done.stderr
+    assert_names_the_inlined_call(report_on(tmp_path / "packed", tmp_path)[1])
+
+
+@pytest.mark.parametrize("options", [[], ["-5"]])
+def test_debug_information_that_dwz_has_shared_gives_inlined_frames(tmp_path, places, options):
+    programs = [shutil.copy(places, tmp_path / name) for name in ("one", "two")]
+    done = run(["dwz", *options, "-m", tmp_path / "shared.debug", *programs])
+    assert done.returncode == 0, done.stderr
+    assert_names_the_inlined_call(report_on(programs[0], tmp_path)[1])
+
+
+def test_split_debug_information_that_is_lost_gives_lines_and_advice(tmp_path):
+    program = compile_program(SOURCE, tmp_path, "-gsplit-dwarf")
+    (split,) = tmp_path.glob("*.dwo")
+    split.unlink()
+    result, frames = report_on(program, tmp_path)
+    assert frames[0]["line"] == marked_line(SOURCE, "INLINED")
+    assert "inlined frames are missing. Keep its .dwo files" in result.stderr and "with -g" not in result.stderr

@@ -119,6 +119,8 @@ ZE_CALL(NEWER, zeMemGetPitchFor2dImage,
         IN_CONTEXT)
 ZE_CALL(EXPORT, zeContextMakeMemoryResident, (CONTEXT, DEVICE, (void *) ptr, (size_t) size), IN_CONTEXT, USES_POINTER(ptr))
 ZE_CALL(EXPORT, zeContextEvictMemory, (CONTEXT, DEVICE, (void *) ptr, (size_t) size), IN_CONTEXT, USES_POINTER(ptr))
+ZE_CALL(BY_ADDRESS, zexMemFreeRegisterCallbackExt, (CONTEXT, (void *) hFreeCallbackDesc, (void *) ptr),
+        IN_CONTEXT, USES_POINTER(ptr))
 ZE_NEEDS_NO_CHECK(zexDriverImportExternalPointer);
 ZE_NEEDS_NO_CHECK(zexDriverReleaseImportedPointer);
 ZE_NEEDS_NO_CHECK(zexDriverGetHostPointerBaseAddress);

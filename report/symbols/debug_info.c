@@ -92,10 +92,22 @@ static void index_functions(struct unit *unit, Dwarf_Die *parent, int depth)
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
+/* Not dwarf_attr_integrate, which looks for what `dwz -5` has moved in the wrong file. */
 static const char *text_attribute(Dwarf_Die *die, unsigned name)
 {
+    enum { MOST_LINKS = 16 };
     Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+    Dwarf_Die origin;
+    for (int links = 0; die && links < MOST_LINKS; links++) {
+        if (dwarf_attr(die, name, &attribute))
+            return dwarf_formstring(&attribute);
+        if (!dwarf_attr(die, DW_AT_abstract_origin, &attribute) && !dwarf_attr(die, DW_AT_specification, &attribute))
+            break;
+        if (attribute.form == DW_FORM_ref_sup4)
+            attribute.form = DW_FORM_GNU_ref_alt;
+        die = dwarf_formref_die(&attribute, &origin);
+    }
+    return NULL;
 }
 
 static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned name)

@@ -57,6 +57,7 @@ bool inspection_add(struct inspection *inspection, const struct sample *wanted)
     sample->loan = loan;
     sample->after = copies;
     sample->before = sample->kind == SAMPLE_GUARD ? NULL : copies + sample->bytes;
+    mark_as_not_copied(sample);
     list_append(&inspection->samples, &sample->in_inspection);
     return true;
 }

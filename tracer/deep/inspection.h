@@ -45,6 +45,7 @@ struct sample {
     uint64_t object_bytes;
     bool is_host_memory; /* the buffer is made over the program's */
     bool is_disturbed;   /* something else may have written it meanwhile. Guarded by the domain's lock */
+    bool is_lost;        /* the device has not made its copies */
     struct run changed;  /* in the sample */
     struct sample_track *track;
     struct link in_inspection, in_track;

@@ -6,11 +6,28 @@
 
 #include <string.h>
 
+static const uint64_t not_copied = 0xc3d1e5f70b19273d;
+
+void mark_as_not_copied(struct sample *sample)
+{
+    memcpy(sample->after, &not_copied, smaller(sample->bytes, sizeof not_copied));
+    if (sample->before)
+        memcpy(sample->before, &not_copied, smaller(sample->bytes, sizeof not_copied));
+}
+
+static bool was_copied(const unsigned char *copy, size_t bytes)
+{
+    return bytes < sizeof not_copied || memcmp(copy, &not_copied, sizeof not_copied) != 0;
+}
+
 bool find_stray_write(struct sample *sample)
 {
     const unsigned char *before = sample->before ? sample->before : guard_pattern, *after = sample->after;
     tools_ignore_undefined(before, sample->bytes);
     tools_ignore_undefined(after, sample->bytes);
+    sample->is_lost = !was_copied(before, sample->bytes) || !was_copied(after, sample->bytes);
+    if (sample->is_lost)
+        return true;
     if (memcmp(before, after, sample->bytes) == 0)
         return false;
     struct run run = {0, sample->bytes};
@@ -93,6 +110,9 @@ static const struct sample *best_witness(const struct sample *sample)
 void report_stray_writes(const struct inspection *inspection, const void *context)
 {
     LIST_EACH (const struct sample, sample, inspection->samples, in_inspection) {
+        if (sample->is_lost && !LOAD(inspection->is_cancelled))
+            note_unchecked(NOWHERE, NOWHERE,
+                           "the device completes copies without making them, so no stray write is seen");
         if (!sample->changed.end || LOAD(inspection->is_cancelled))
             continue;
         if (context && is_the_kernels_doing(sample))

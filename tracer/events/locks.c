@@ -1,12 +1,11 @@
 #include "tracer/events/locks.h"
 
-#include "tracer/os/old_glibc.h"
 #include "tracer/checks/locks/callback_locks.h"
 #include "tracer/checks/locks/checks.h"
 #include "tracer/checks/locks/waiting.h"
 #include "tracer/events/threads.h"
 #include "tracer/model/threads/wait_graph.h"
-
+#include "tracer/os/old_glibc.h"
 
 enum { FIRST_LOOK_MS = 50, SECOND_LOOK_MS = 450, LATER_LOOKS_MS = 1000 };
 

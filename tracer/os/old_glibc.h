@@ -11,6 +11,7 @@ int pthread_mutex_clocklock(pthread_mutex_t *, clockid_t, const struct timespec 
 int pthread_rwlock_clockrdlock(pthread_rwlock_t *, clockid_t, const struct timespec *);
 int pthread_rwlock_clockwrlock(pthread_rwlock_t *, clockid_t, const struct timespec *);
 int pthread_cond_clockwait(pthread_cond_t *, pthread_mutex_t *, clockid_t, const struct timespec *);
+int pthread_clockjoin_np(pthread_t, void **, clockid_t, const struct timespec *);
 int sem_clockwait(sem_t *, clockid_t, const struct timespec *);
 #endif
 
@@ -22,6 +23,12 @@ extern char __libc_single_threaded __attribute__((weak, visibility("default")));
 #define IS_SINGLE_THREADED (&__libc_single_threaded && __libc_single_threaded)
 const char *strerrordesc_np(int number) __attribute__((weak, visibility("default")));
 #define strerrordesc_np(number) (strerrordesc_np ? strerrordesc_np(number) : strerror(number))
+#endif
+
+#if !__GLIBC_PREREQ(2, 34)
+#include <sys/types.h>
+int execveat(int folder, const char *path, char *const words[], char *const environment[], int flags);
+pid_t _Fork(void);
 #endif
 
 #if !__GLIBC_PREREQ(2, 35)
