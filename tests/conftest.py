@@ -1,13 +1,21 @@
 import os
 import resource
+import shutil
 
-from support import TOOLS
+import pytest
+from support import TOOLS, lacks_package
 
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 os.environ.setdefault("OCL_ICD_VENDORS", "pocl.icd")
 os.environ.setdefault("XPUSAN_TOOLS", str(TOOLS))
 # The tests plant faults on purpose: they must not annotate the job that runs them.
 os.environ.pop("GITHUB_ACTIONS", None)
+
+
+@pytest.fixture(scope="session")
+def nvcc():
+    if not shutil.which("nvcc"):
+        lacks_package("nvcc is not on PATH")
 
 
 def pytest_unconfigure(config):

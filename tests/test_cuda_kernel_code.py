@@ -3,7 +3,6 @@
 import functools
 import random
 import re
-import shutil
 import subprocess
 import sysconfig
 
@@ -27,7 +26,7 @@ USES = {2: "reads", 3: "writes", 4: "updates", 5: "polls"}
 REACHES = {1: "elsewhere", 3: "likely", 4: "first"}
 FAILURE_BYTES = 160
 
-pytestmark = pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on PATH")
+pytestmark = pytest.mark.usefixtures("nvcc")
 
 
 @pytest.fixture(scope="module")

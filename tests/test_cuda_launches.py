@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 from cuda_support import TEST_DRIVER_ENV, compile_cuda
-from support import ROOT, compile_program, names_line, run, sanitize
+from support import ROOT, compile_program, lacks_package, names_line, run, sanitize
 
 PROGRAMS = ROOT / "tests/programs/frameworks"
 SOURCE = PROGRAMS / "launches.c"
 SCENARIOS = re.findall(r'^(FAULTY|CORRECT|NOTED)\((\w+)(?:, "(.*)")?\)', SOURCE.read_text(), re.M)
 
-pytestmark = pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on PATH")
+pytestmark = pytest.mark.usefixtures("nvcc")
 
 
 def build_stand_ins(folder, version):
@@ -69,7 +69,7 @@ def sorts(parameters):
 def test_the_rows_take_the_parameters_that_the_headers_declare(rows, headers):
     folder = Path(shutil.which("nvcc")).resolve().parents[1] / "include"
     if not (folder / headers[0]).exists():
-        pytest.skip(f"{folder} has no {headers[0]}")
+        lacks_package(f"{folder} has no {headers[0]}")
     declared = run(["g++", "-E", "-P", "-xc++", f"-I{folder}", *(f"-include{name}" for name in headers), "-"]).stdout
     wrapped = run(["gcc", "-E", "-P", "-D_GNU_SOURCE", f"-I{ROOT}", ROOT / f"interpose/cuda/{rows}.c"]).stdout
     ours = {name: sorts(parameters) for name, parameters in re.findall(r"static int wrap_(\w+)\(([^)]*)\);", wrapped)}
