@@ -114,7 +114,7 @@ def test_copies_go_to_mapped_memory_that_is_used_again_and_released(program, tmp
 
 @pytest.mark.parametrize("scenario", CORRECT)
 def test_a_correct_program_keeps_its_results(program, driver, scenario):
-    sanitize([program, scenario, "fixed"], "--deep", env=driver).assert_clean()
+    sanitize([program, scenario, "fixed"], "--deep", "--disable", "bad-launch", env=driver).assert_clean()
 
 
 @pytest.mark.parametrize("scenario", ["print_queries", "print_results", "print_buffers_over_svm"])

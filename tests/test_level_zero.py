@@ -270,7 +270,7 @@ def test_the_program_gets_the_same_answers_as_without_xpusan(command, scenario, 
     env = env_of(scenario, loader)
     native = run(command(scenario), env)
     assert native.returncode == 0, native.stderr
-    result = sanitize(command(scenario), env=env)
+    result = sanitize(command(scenario), "--disable", "bad-launch", env=env)
     result.assert_clean()
     assert result.stdout == native.stdout != ""
 

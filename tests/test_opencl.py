@@ -101,6 +101,7 @@ def command(tmp_path_factory):
 def test_the_fault_is_reported_at_its_line_and_its_fix_is_silent(command, scenario):
     kind, words = ERRORS.get(scenario) or WARNINGS[scenario]
     options = ["--enable", kind] if kind in OPT_IN else []
+    options += ["--disable", "bad-launch"] if scenario == "dead_argument_set_again" else []  # it has one refused
     faulty = sanitize(command(scenario), *options)
     finding = faulty.only(kind, "error" if scenario in ERRORS else "warning")
     assert re.search(words, finding["message"]), finding["message"]
@@ -160,7 +161,7 @@ def test_kernels_with_different_pointers_into_one_block_are_listed_as_unchecked(
 
 @pytest.mark.parametrize("scenario", ["garbage", "qualifiers_stay_hidden", "argument_shorter_than_its_size"])
 def test_the_program_gets_the_same_answers_as_without_xpusan(command, scenario):
-    native, result = run(command(scenario)), sanitize(command(scenario))
+    native, result = run(command(scenario)), sanitize(command(scenario), "--disable", "bad-launch")
     assert native.returncode == 0, native.stderr
     result.assert_clean()
     assert result.stdout == native.stdout != ""

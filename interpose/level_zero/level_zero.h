@@ -15,7 +15,21 @@ extern struct object_type ze_contexts, ze_queues, ze_lists, ze_fences, ze_event_
 struct ze_scratch {
     struct object *subject;
     size_t bytes;
+    struct object *kernel;
+    bool is_explained; /* see bad_launches.h */
 };
+
+/* A call of our own, which gives the status. */
+#define ASK_DRIVER(name, ...)                                                            \
+    (__extension__({                                                                     \
+        static __typeof__(name) *function;                                               \
+        struct asking asking = asking_begin();                                           \
+        if (!LOAD(function))                                                             \
+            STORE(function, api_function(&level_zero, #name));                           \
+        ze_result_t answer = function ? function(__VA_ARGS__) : ZE_RESULT_ERROR_UNKNOWN; \
+        asking_end(asking);                                                              \
+        answer;                                                                          \
+    }))
 
 #define ZE_CALL(linkage, name, parameters, ...)                                                                      \
     WRAPPER(level_zero, linkage, ze_result_t, name, parameters)                                                      \

@@ -6,14 +6,9 @@
 /* The bytes from the pointer to the end of the driver's block, or 0 if it does not tell. */
 static size_t ask_extent(ze_context_handle_t context, const void *pointer)
 {
-    static __typeof__(zeMemGetAddressRange) *get_range;
     void *base = NULL;
     size_t bytes = 0;
-    struct asking asking = asking_begin();
-    if (!LOAD(get_range))
-        STORE(get_range, api_function(&level_zero, "zeMemGetAddressRange"));
-    bool is_told = get_range(context, pointer, &base, &bytes) == ZE_RESULT_SUCCESS;
-    asking_end(asking);
+    bool is_told = ASK_DRIVER(zeMemGetAddressRange, context, pointer, &base, &bytes) == ZE_RESULT_SUCCESS;
     size_t offset = (uintptr_t)pointer - (uintptr_t)base;
     return is_told && offset < bytes ? bytes - offset : 0;
 }

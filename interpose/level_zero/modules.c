@@ -1,4 +1,5 @@
 /* Modules, kernels, their arguments and their launches. */
+#include "interpose/level_zero/bad_launches.h"
 #include "interpose/level_zero/lists.h"
 
 #include <string.h>
@@ -10,6 +11,7 @@ static void nothing_more_to_learn(struct code *code, const void *context)
 
 struct module_code {
     struct code code;
+    ze_device_handle_t device;
     ARRAY(struct run) variables; /* those that the program has asked for. Guarded by the module's lock */
 };
 
@@ -17,6 +19,11 @@ static void destroy_code(struct code *code)
 {
     ARRAY_FREE(((struct module_code *)code)->variables);
     arena_free(code, sizeof(struct module_code));
+}
+
+ze_device_handle_t ze_device_of(const struct object *kernel)
+{
+    return ((const struct module_code *)kernel->as_kernel->signature->code)->device;
 }
 
 static void add_variable(struct call *call, struct object *module, const void *pointer, size_t bytes)
@@ -43,13 +50,14 @@ static void end_variables(struct call *call, const struct object *module)
 
 /* The program may free its SPIR-V after this call, so it is read at once. */
 static void create_module(struct call *call, ze_module_handle_t handle, struct object *context,
-                          const ze_module_desc_t *desc)
+                          ze_device_handle_t device, const ze_module_desc_t *desc)
 {
     struct object *module = on_create(call, &ze_modules, handle, context, 0);
     if (!module)
         return;
     struct code *code = module->as_program = arena_alloc(sizeof(struct module_code));
     *code = (struct code){.describe = nothing_more_to_learn, .destroy = destroy_code, .references = 1};
+    ((struct module_code *)code)->device = device;
     const ze_module_program_exp_desc_t *parts = ze_find_extension(desc->pNext, ZE_EXTENSION_MODULE_PROGRAM);
     for (uint32_t i = 0; parts && i < parts->count; i++)
         spirv_describe(code, parts->pInputModules[i], parts->inputSizes[i]);
@@ -66,16 +74,11 @@ void ze_module_died(struct object *module)
 /* A native binary tells no more than how many arguments a kernel has. */
 static struct signature *signature_of(struct code *code, ze_kernel_handle_t kernel, const char *name)
 {
-    static __typeof__(zeKernelGetProperties) *get_properties;
     struct signature *signature = code_find_signature(code, name);
     if (signature)
         return signature;
     ze_kernel_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES};
-    struct asking asking = asking_begin();
-    if (!LOAD(get_properties))
-        STORE(get_properties, api_function(&level_zero, "zeKernelGetProperties"));
-    bool is_told = get_properties(kernel, &properties) == ZE_RESULT_SUCCESS;
-    asking_end(asking);
+    bool is_told = ASK_DRIVER(zeKernelGetProperties, kernel, &properties) == ZE_RESULT_SUCCESS;
     return is_told ? code_signature(code, name, properties.numKernelArgs) : NULL;
 }
 
@@ -151,8 +154,13 @@ static void take_log(struct call *call, ze_module_build_log_handle_t log, ze_res
 
 #define ON_MODULE SUBJECT(ze_modules, hModule)
 #define ON_KERNEL SUBJECT(ze_kernels, hKernel)
-#define LAUNCHES \
-    BEFORE_CALL(on_launch(&call, on_use(&call, &ze_kernels, hKernel, "hKernel"), ZE_RESULT_ERROR_INVALID_ARGUMENT))
+#define LAUNCHES(groups)                                                                          \
+    BEFORE_CALL(on_launch(&call, scratch.kernel = on_use(&call, &ze_kernels, hKernel, "hKernel"), \
+                          ZE_RESULT_ERROR_INVALID_ARGUMENT)),                                     \
+        BEFORE_CALL(unlikely(kernel_doubts(scratch.kernel)) &&                                    \
+                    (scratch.is_explained = ze_vet_launch(&call, scratch.kernel, groups))),       \
+        ON_FAILURE(scratch.is_explained ? (void)0 : ze_explain_launch(&call, scratch.kernel, groups, result))
+#define LAUNCHES_GROUPS LAUNCHES(pLaunchArgumentsBuffer)
 
 #define GIVES_LOG(log) (phase != BEFORE && (log) ? take_log(&call, *(log), result) : (void)0)
 
@@ -164,7 +172,8 @@ static void take_log(struct call *call, ze_module_build_log_handle_t log, ze_res
 
 ZE_CALL(EXPORT, zeModuleCreate,
         (CONTEXT, DEVICE, (const ze_module_desc_t *) desc, (ze_module_handle_t *) phModule, NEW_LOG),
-        IN_CONTEXT, DESCRIBED_BY(desc), ON_SUCCESS(create_module(&call, *phModule, scratch.subject, desc)), GIVES_LOG(phLog))
+        IN_CONTEXT, DESCRIBED_BY(desc), ON_SUCCESS(create_module(&call, *phModule, scratch.subject, hDevice, desc)),
+        GIVES_LOG(phLog))
 ZE_CALL(EXPORT, zeModuleDestroy, ((ze_module_handle_t) hModule),
         BEFORE_CALL(end_variables(&call, OBJECT(ze_modules, hModule))), DESTROYS(ze_modules, hModule))
 ZE_CALL(EXPORT, zeModuleDynamicLink, (MODULES, NEW_LOG), USES_EACH(ze_modules, phModules, numModules), GIVES_LOG(phLog))
@@ -195,7 +204,8 @@ STATUS_WRAPPER_BODY(level_zero, ze_result_t, zeKernelSetArgumentValue, ARGUMENT_
         struct { struct object *subject; struct new_argument argument; }, true,
         ON_KERNEL, BEFORE_CALL(scratch.argument = new_argument(&call, scratch.subject, argIndex, pArgValue, argSize)),
         ON_SUCCESS(on_argument_set(&call, scratch.subject, argIndex, &scratch.argument)),
-        ON_FAILURE(on_argument_rejected(&call, scratch.argument.object)))
+        ON_FAILURE(on_argument_rejected(&call, scratch.argument.object)),
+        ON_FAILURE(report_refused_argument(&call, scratch.subject, result, argIndex, argSize, pArgValue != NULL)))
 /* A variable of Intel's mutable lists, which gets its values later. */
 ZE_CALL(BY_ADDRESS, zexKernelSetArgumentVariable, (KERNEL, (uint32_t) argIndex, (void *) hVariable),
         ON_KERNEL, ON_SUCCESS(set_unknown_argument(&call, scratch.subject, argIndex)))
@@ -203,7 +213,8 @@ ZE_CALL(BY_ADDRESS, zexKernelSetArgumentVariable, (KERNEL, (uint32_t) argIndex, 
 ZE_CALL(EXPORT, zeKernelSetIndirectAccess, (KERNEL, (ze_kernel_indirect_access_flags_t) flags),
         ON_KERNEL, ON_SUCCESS(flags ? on_indirect_access(&call) : (void) 0))
 ZE_CALL(EXPORT, zeKernelGetIndirectAccess, (KERNEL, (ze_kernel_indirect_access_flags_t *) pFlags), ON_KERNEL)
-ZE_CALL(EXPORT, zeKernelSetGroupSize, (KERNEL, (uint32_t) x, (uint32_t) y, (uint32_t) z), ON_KERNEL)
+ZE_CALL(EXPORT, zeKernelSetGroupSize, (KERNEL, (uint32_t) x, (uint32_t) y, (uint32_t) z),
+        ON_KERNEL, ON_FAILURE(ze_explain_group(&call, scratch.subject, (uint32_t[]){x, y, z}, result)))
 ZE_CALL(EXPORT, zeKernelSetGlobalOffsetExp, (KERNEL, (uint32_t) x, (uint32_t) y, (uint32_t) z), ON_KERNEL)
 ZE_CALL(EXPORT, zeKernelSuggestGroupSize,
         (KERNEL, (uint32_t) x, (uint32_t) y, (uint32_t) z, (uint32_t *) groupSizeX, (uint32_t *) groupSizeY,
@@ -224,21 +235,21 @@ ZE_NEEDS_NO_CHECK(zexKernelGetArgumentSize);
 ZE_NEEDS_NO_CHECK(zexKernelGetArgumentType);
 
 #define GROUPS (const ze_group_count_t *) pLaunchArgumentsBuffer
-ZE_CALL(EXPORT, zeCommandListAppendLaunchKernel, (LIST, KERNEL, GROUPS, EVENT_PARAMETERS), APPENDS, LAUNCHES, EVENTS)
+ZE_CALL(EXPORT, zeCommandListAppendLaunchKernel, (LIST, KERNEL, GROUPS, EVENT_PARAMETERS), APPENDS, LAUNCHES_GROUPS, EVENTS)
 ZE_CALL(EXPORT, zeCommandListAppendLaunchCooperativeKernel, (LIST, KERNEL, GROUPS, EVENT_PARAMETERS),
-        APPENDS, LAUNCHES, EVENTS)
-ZE_CALL(EXPORT, zeCommandListAppendLaunchKernelIndirect, (LIST, KERNEL, GROUPS, EVENT_PARAMETERS), APPENDS, LAUNCHES,
+        APPENDS, LAUNCHES_GROUPS, EVENTS)
+ZE_CALL(EXPORT, zeCommandListAppendLaunchKernelIndirect, (LIST, KERNEL, GROUPS, EVENT_PARAMETERS), APPENDS, LAUNCHES(NULL),
         BEFORE_CALL(on_pointer_access(&call, pLaunchArgumentsBuffer, region_linear(0, sizeof(ze_group_count_t)),
                                       ACCESS_KEEPS, POINTER_ANY, "pLaunchArgumentsBuffer")),
         EVENTS)
 ZE_CALL(NEWER, zeCommandListAppendLaunchKernelWithParameters,
-        (LIST, KERNEL, GROUPS, (const void *) pNext, EVENT_PARAMETERS), APPENDS, LAUNCHES, EVENTS, EXTENDED_BY(pNext))
+        (LIST, KERNEL, GROUPS, (const void *) pNext, EVENT_PARAMETERS), APPENDS, LAUNCHES_GROUPS, EVENTS, EXTENDED_BY(pNext))
 /* A group's size is three numbers, as a count of groups is. */
 ZE_CALL(NEWER, zeCommandListAppendLaunchKernelWithArguments,
         (LIST, KERNEL, (ze_group_count_t) groupCounts, (ze_group_count_t) groupSizes, (void **) pArguments,
          (const void *) pNext, EVENT_PARAMETERS),
-        APPENDS, BEFORE_CALL(set_arguments(&call, OBJECT(ze_kernels, hKernel), pArguments)), LAUNCHES, EVENTS,
-        EXTENDED_BY(pNext))
+        APPENDS, BEFORE_CALL(set_arguments(&call, OBJECT(ze_kernels, hKernel), pArguments)), LAUNCHES(&groupCounts),
+        EVENTS, EXTENDED_BY(pNext))
 ZE_CALL(EXPORT, zeCommandListAppendLaunchMultipleKernelsIndirect,
         (LIST, (uint32_t) numKernels, (ze_kernel_handle_t *) phKernels, (const uint32_t *) pCountBuffer, GROUPS,
          EVENT_PARAMETERS),

@@ -57,11 +57,11 @@ static void blob_free(struct blob blob)
     arena_free(blob.bytes, blob.capacity);
 }
 
-static enum parameter_use parameter_use(cl_kernel kernel, cl_uint index, cl_kernel_arg_address_qualifier space)
+static enum parameter_use parameter_use(cl_kernel kernel, cl_uint index, cl_kernel_arg_address_qualifier space,
+                                        const char *type)
 {
     cl_kernel_arg_access_qualifier access = CL_KERNEL_ARG_ACCESS_NONE;
     cl_kernel_arg_type_qualifier qualifiers = 0;
-    char type[sizeof "sampler_t"] = "";
     if (space == CL_KERNEL_ARG_ADDRESS_CONSTANT)
         return PARAMETER_READ;
     DRIVER(clGetKernelArgInfo)(kernel, index, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof access, &access, NULL);
@@ -69,10 +69,8 @@ static enum parameter_use parameter_use(cl_kernel kernel, cl_uint index, cl_kern
         return access == CL_KERNEL_ARG_ACCESS_READ_ONLY    ? PARAMETER_READ
                : access == CL_KERNEL_ARG_ACCESS_WRITE_ONLY ? PARAMETER_WRITE
                                                            : PARAMETER_MAY_WRITE;
-    if (space != CL_KERNEL_ARG_ADDRESS_GLOBAL) {
-        DRIVER(clGetKernelArgInfo)(kernel, index, CL_KERNEL_ARG_TYPE_NAME, sizeof type, type, NULL);
-        return strncmp(type, "sampler_t", sizeof type) ? PARAMETER_VALUE : PARAMETER_HANDLE;
-    }
+    if (space != CL_KERNEL_ARG_ADDRESS_GLOBAL)
+        return strcmp(type, "sampler_t") ? PARAMETER_VALUE : PARAMETER_HANDLE;
     DRIVER(clGetKernelArgInfo)(kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof qualifiers, &qualifiers, NULL);
     return qualifiers & CL_KERNEL_ARG_TYPE_CONST ? PARAMETER_READ : PARAMETER_MAY_WRITE;
 }
@@ -84,7 +82,9 @@ static void read_parameters(cl_kernel kernel, struct signature *signature)
         cl_kernel_arg_address_qualifier space;
         if (DRIVER(clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space, NULL))
             return;
-        parameter.use = parameter_use(kernel, i, space);
+        DRIVER(clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_TYPE_NAME, sizeof parameter.type - 1, parameter.type, NULL);
+        parameter.use = parameter_use(kernel, i, space, parameter.type);
+        parameter.is_local = space == CL_KERNEL_ARG_ADDRESS_LOCAL;
         DRIVER(clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_NAME, sizeof parameter.name - 1, parameter.name, NULL);
         signature->parameters[i] = parameter;
     }

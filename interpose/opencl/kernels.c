@@ -1,4 +1,5 @@
 /* Kernels, their arguments and their launches. */
+#include "interpose/opencl/bad_launches.h"
 #include "interpose/opencl/code.h"
 #include "interpose/opencl/deep.h"
 #include "interpose/opencl/pointers.h"
@@ -42,10 +43,11 @@ static void set_execution_info(struct call *call, struct object *kernel, cl_uint
         STORE(kernel->as_kernel->reaches_plain_memory, *(const char *)value);
 }
 
-#define SETS_ARGUMENT(value)                                                               \
+#define SETS_ARGUMENT(value, bytes, has_value)                                             \
     SUBJECT(cl_kernels, kernel), BEFORE_CALL(scratch.argument = (value)),                  \
         ON_SUCCESS(on_argument_set(&call, scratch.subject, arg_index, &scratch.argument)), \
-        ON_FAILURE(on_argument_rejected(&call, scratch.argument.object))
+        ON_FAILURE(on_argument_rejected(&call, scratch.argument.object)),                  \
+        ON_FAILURE(report_refused_argument(&call, scratch.subject, result, arg_index, bytes, has_value))
 
 /* clang-format off */
 CL_MAKE(EXPORT, cl_kernel, clCreateKernel, ((cl_program) program, (const char *) kernel_name, (cl_int *) errcode_ret),
@@ -64,17 +66,18 @@ CL_CALL_WITH_SHORT_CUT(clSetKernelArg,
         argument_is_routine(&cut, thread, object_find_cached(thread, &cl_kernels, kernel), arg_index, arg_value, arg_size,
                             argument_types),
         on_routine_argument_set(&cut, thread, CALLER),
-        SETS_ARGUMENT(on_argument_bytes(&call, scratch.subject, arg_index, arg_value, arg_size, argument_types)))
+        SETS_ARGUMENT(on_argument_bytes(&call, scratch.subject, arg_index, arg_value, arg_size, argument_types),
+                      arg_size, arg_value != NULL))
 #define SETS_POINTER(linkage, name) \
     CL_CALL(linkage, name, ((cl_kernel) kernel, (cl_uint) arg_index, (const void *) arg_value), \
-            SETS_ARGUMENT(on_argument_pointer(&call, arg_value, cl_svm_rule(&call), "arg_value")))
+            SETS_ARGUMENT(on_argument_pointer(&call, arg_value, cl_svm_rule(&call), "arg_value"), sizeof arg_value, true))
 SETS_POINTER(EXPORT, clSetKernelArgSVMPointer)
 SETS_POINTER(BY_ADDRESS, clSetKernelArgSVMPointerARM)
 SETS_POINTER(BY_ADDRESS, clSetKernelArgMemPointerINTEL)
 /* We do not know whose address it is, but the argument that it replaces is gone. */
 CL_CALL(BY_ADDRESS, clSetKernelArgDevicePointerEXT, ((cl_kernel) kernel, (cl_uint) arg_index, (cl_ulong) arg_value),
         BEFORE_CALL(note_unchecked(NOWHERE, NOWHERE, "buffers that kernels get by device address are not checked")),
-        SETS_ARGUMENT((struct new_argument){.value = arg_value}))
+        SETS_ARGUMENT((struct new_argument){.value = arg_value}, sizeof arg_value, true))
 #define SETS_INFO(linkage, name) \
     CL_CALL(linkage, name, \
             ((cl_kernel) kernel, (cl_uint) param_name, (size_t) param_value_size, (const void *) param_value), \
@@ -106,7 +109,7 @@ SUGGESTS_SIZE(NEWER, clGetKernelSuggestedLocalWorkSize)
 SUGGESTS_SIZE(BY_ADDRESS, clGetKernelSuggestedLocalWorkSizeKHR)
 
 CL_CALL(EXPORT, clEnqueueNDRangeKernel, (ON_QUEUE, LAUNCH_PARAMETERS, EVENT_PARAMETERS),
-        QUEUE(command_queue), LAUNCHES(kernel), INSPECTED_EVENTS(CL_COMMAND_NDRANGE_KERNEL))
+        QUEUE(command_queue), LAUNCHES(kernel), HAS_SHAPE(GIVEN_SHAPE), INSPECTED_EVENTS(CL_COMMAND_NDRANGE_KERNEL))
 CL_CALL(EXPORT, clEnqueueTask, (ON_QUEUE, (cl_kernel) kernel, EVENT_PARAMETERS),
-        QUEUE(command_queue), LAUNCHES(kernel), INSPECTED_EVENTS(CL_COMMAND_TASK))
+        QUEUE(command_queue), LAUNCHES(kernel), HAS_SHAPE(TASK_SHAPE), INSPECTED_EVENTS(CL_COMMAND_TASK))
 /* clang-format on */

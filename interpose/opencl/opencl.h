@@ -43,13 +43,14 @@ void cl_context_died(struct object *context);
 
 /* What a row's roles hand each other. */
 struct cl_scratch {
-    struct object *subject;
+    struct object *subject, *kernel;
     struct callback *callback;
     struct new_argument argument;
     void *copy; /* of arguments that we had to change */
     void *deep; /* see deep.h */
     cl_uint count;
     size_t bytes;
+    bool is_explained; /* see bad_launches.h */
 };
 
 /* A function that returns a status. */
@@ -133,7 +134,7 @@ struct cl_scratch {
     (cl_kernel) kernel, (cl_uint)work_dim, (const size_t *)global_work_offset, (const size_t *)global_work_size, \
         (const size_t *)local_work_size
 #define LAUNCHES(kernel) \
-    BEFORE_CALL(on_launch(&call, on_use(&call, &cl_kernels, kernel, #kernel), CL_INVALID_MEM_OBJECT))
+    BEFORE_CALL(on_launch(&call, scratch.kernel = on_use(&call, &cl_kernels, kernel, #kernel), CL_INVALID_MEM_OBJECT))
 #define NOT_IN_CALLBACKS BEFORE_CALL(check_may_block(&call))
 
 /* The event's context is that of the call's queue. */

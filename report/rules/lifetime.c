@@ -76,14 +76,6 @@ const struct rule lifetime_rules[] = {
      "{function}: {callback} must make no call of this API, which fails or hangs there",
      .help = "leave this call to a thread of the program, and let the function wake that thread."},
 
-    {"launch-refused", "function command status_name",
-     "{function}: the driver refused {command} with {status_name?{status_name}|an error} ({status}), so it did not "
-     "run. "
-     "It was given {shape}",
-     .help =
-         "compare these sizes with the limits of the device and of the kernel, and check the launch's status. No size "
-         "may be 0."},
-
     {"call-failed", "function status_name", "{function}: failed with {status_name?{status_name}|an error} ({status})",
      .help = "check this call's arguments, and that the program handles its failure."},
 

@@ -23,7 +23,7 @@ static const struct family {
 } families[] = {
     {shared_rules, shared_phrases}, {lifetime_rules, lifetime_phrases},     {command_rules, command_phrases},
     {lock_rules, lock_phrases},     {annotation_rules, annotation_phrases}, {deep_rules, deep_phrases},
-    {no_rules, cuda_phrases},
+    {no_rules, cuda_phrases},       {launch_rules, launch_phrases},
 };
 
 static const struct rule *find_rule(const char *name)

@@ -29,8 +29,9 @@ struct rule {
 };
 
 /* Each table ends in a row with no name. rules.c lists the families. */
-extern const struct rule lifetime_rules[], command_rules[], lock_rules[], annotation_rules[], deep_rules[];
+extern const struct rule lifetime_rules[], command_rules[], lock_rules[], annotation_rules[], deep_rules[],
+    launch_rules[];
 extern const struct phrase shared_phrases[], lifetime_phrases[], command_phrases[], lock_phrases[],
-    annotation_phrases[], deep_phrases[], cuda_phrases[];
+    annotation_phrases[], deep_phrases[], launch_phrases[], cuda_phrases[];
 
 #endif

@@ -94,6 +94,16 @@ ALWAYS_INLINE void argument_store(struct argument *argument, const struct kernel
     argument->is_host_pointer = value->is_host_pointer;
 }
 
+/* Local memory is given as a size with no bytes. */
+ALWAYS_INLINE unsigned argument_raises_doubts(const struct argument *argument, const struct new_argument *value)
+{
+    if (value->object)
+        return value->is_memory && object_is_image(value->object) ? DOUBT_ARGUMENTS : 0;
+    if (value->is_host_pointer)
+        return DOUBT_ARGUMENTS;
+    return !value->bytes && !value->word_size && value->value > argument->set.value ? DOUBT_LOCAL_MEMORY : 0;
+}
+
 ALWAYS_INLINE void on_argument_set(struct call *call, struct object *object, uint32_t index, struct new_argument *value)
 {
     struct kernel *kernel = kernel_with(object, index);
@@ -102,6 +112,9 @@ ALWAYS_INLINE void on_argument_set(struct call *call, struct object *object, uin
     if (value->bytes) /* only now has the driver vouched for their size */
         value->value = hash_bytes(0, value->bytes, value->value);
     struct argument *argument = &kernel->arguments[index];
+    unsigned doubts = argument_raises_doubts(argument, value);
+    if (unlikely(doubts))
+        STORE(kernel->doubts, LOAD(kernel->doubts) | doubts);
     struct place place = argument_keeps_place(argument, call, value) ? argument->set.place : call_brief_place(call);
     bool locks = !argument_is_own(argument, call->thread) || process.options.deep;
     if (unlikely(locks))

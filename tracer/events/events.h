@@ -10,6 +10,7 @@
 #ifndef TRACER_EVENTS_EVENTS_H
 #define TRACER_EVENTS_EVENTS_H
 #include "tracer/checks/commands/checks.h"
+#include "tracer/checks/commands/launches.h"
 #include "tracer/checks/describe.h"
 #include "tracer/checks/lifetime/checks.h"
 #include "tracer/checks/locks/callback_locks.h"

@@ -126,6 +126,7 @@ void on_need(struct call *call, struct object *object, const char *parameter)
 void on_plain_range(struct call *call, const void *pointer, uint64_t bytes)
 {
     allocations_forget_freed(pointer, bytes);
+    STORE(call->api->has_plain_ranges, true);
     note_unchecked(call_place(call), NOWHERE,
                    "%s gives memory that is no allocation. Copies and fills there are checked by address, but not its "
                    "bounds, what kernels do with it, or its use through another address",

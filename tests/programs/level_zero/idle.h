@@ -26,6 +26,8 @@ static inline void open_kernel(const char *name)
     module = own_spirv_module();
     CK(zeKernelCreate(module, &(ze_kernel_desc_t){.stype = ZE_STRUCTURE_TYPE_KERNEL_DESC, .pKernelName = name},
                       &kernel));
+    for (uint32_t index = 0; index < (strcmp(name, "twice") == 0 ? 2 : 7); index++)
+        CK(zeKernelSetArgumentValue(kernel, index, sizeof(void *), &(void *){NULL}));
 }
 
 static inline void close_kernel(void)

@@ -68,18 +68,6 @@ void report_api_error(struct call *call, int status)
     finding_end(finding);
 }
 
-void report_bad_launch(struct call *call, int status, const char *shape)
-{
-    const char *name = call->api->status_name(status);
-    struct finding *finding = finding_at_call(call, KIND_BAD_LAUNCH, SEVERITY_WARNING, NOWHERE, "called");
-    if (!finding)
-        return;
-    const struct origin *origin = call->command ? &call->command->origin : NULL;
-    finding_rule(finding, "launch-refused", FACT("status_name", name), FACT("status", status), FACT("shape", shape),
-                 FACT("command", origin && origin->signature ? command_name(origin).text : "the kernel"));
-    finding_end(finding);
-}
-
 void note_unknown_function(const char *function, struct place place, const char *why, bool may_create_or_wait)
 {
     note_unchecked(place, NOWHERE, "%s %s%s", function, why,

@@ -9,7 +9,6 @@ void check_may_block(struct call *call);
 void check_may_call(struct call *call);
 bool call_is_made_by_driver(struct call *call); /* outside any API call, as by its destructors. It takes the stack */
 void report_api_error(struct call *call, int status);
-void report_bad_launch(struct call *call, int status, const char *shape); /* that the driver has refused */
 void note_unknown_function(const char *function, struct place place, const char *why, bool may_create_or_wait);
 
 /* coverage.c */

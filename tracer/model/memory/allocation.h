@@ -47,6 +47,12 @@ static inline bool object_is_allocation(const struct object *object)
     return object->type->died == allocation_died;
 }
 
+/* For a memory object. */
+static inline bool object_is_image(const struct object *object)
+{
+    return object->as_memory.layout && !object_is_allocation(object);
+}
+
 /* The first byte of the driver's block. */
 const void *allocation_block(const struct allocation *allocation);
 

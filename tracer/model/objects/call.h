@@ -21,6 +21,7 @@ struct api {
     bool keeps_until_exit;     /* programs leave objects to the end of the process: only a place that goes on leaks */
 
     unsigned used_in;       /* process.generation at its last call */
+    bool has_plain_ranges;  /* it has given out addresses that are no allocation */
     bool has_unknown_calls; /* the program uses an entry point that we do not know, which may create or wait */
     bool has_hidden_calls;  /* ... and we do not see when */
 };

@@ -1,5 +1,7 @@
 #include "tracer/model/objects/kernel.h"
 
+#include "tracer/log/finding.h"
+
 static size_t bytes_for(const struct signature *signature)
 {
     return sizeof(struct kernel) + signature->count * sizeof(struct argument);
@@ -11,6 +13,8 @@ void kernel_attach(struct object *object, struct signature *signature)
         return;
     object->as_kernel = arena_alloc(bytes_for(signature));
     object->as_kernel->signature = signature_hold(signature);
+    object->as_kernel->doubts = (kind_is_enabled(KIND_BAD_LAUNCH) ? DOUBT_ARGUMENTS | DOUBT_LOCAL_MEMORY : 0) |
+                                (kind_is_enabled(KIND_API_ERROR) ? DOUBT_EMPTY : 0);
 }
 
 void kernel_attach_copy(struct object *object, const struct object *original)

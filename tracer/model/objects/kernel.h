@@ -32,8 +32,12 @@ struct argument {
     struct kernel_use launch_since; /* and the last launch by either of the two threads */
 };
 
+/* What its next launch must look into. Most launches have nothing, and ask the driver nothing. */
+enum doubt { DOUBT_ARGUMENTS = 1, DOUBT_LOCAL_MEMORY = 2, DOUBT_EMPTY = 4 };
+
 struct kernel {
     struct lock lock;
+    uint8_t doubts; /* atomic */
     struct signature *signature;
     uint64_t launches;
     struct kernel_use last_set, last_launch; /* with --deep */
@@ -41,6 +45,16 @@ struct kernel {
     bool reaches_plain_memory;               /* in the same way. Atomic */
     struct argument arguments[];
 };
+
+static inline unsigned kernel_doubts(const struct object *object)
+{
+    return likely(object && object->as_kernel) ? LOAD(object->as_kernel->doubts) : 0;
+}
+
+static inline void kernel_settle(struct kernel *kernel, enum doubt doubt)
+{
+    __atomic_and_fetch(&kernel->doubts, ~doubt, __ATOMIC_RELAXED);
+}
 
 /* `signature` may be NULL, which leaves the kernel's arguments unchecked. */
 void kernel_attach(struct object *object, struct signature *signature);

@@ -75,3 +75,35 @@ bool signature_resolve(struct signature *signature, const void *context)
     }
     return LOAD(signature->known);
 }
+
+/* Of the scalar or vector that the type begins with. */
+static unsigned leading_type_bytes(const char *type)
+{
+    static const struct {
+        const char *name;
+        unsigned bytes;
+    } scalars[] = {{"char", 1}, {"short", 2}, {"half", 2}, {"int", 4}, {"float", 4}, {"long", 8}, {"double", 8}};
+    type += *type == 'u';
+    for (size_t i = 0; i < COUNT_OF(scalars); i++) {
+        size_t length = strlen(scalars[i].name);
+        if (strncmp(type, scalars[i].name, length) != 0)
+            continue;
+        unsigned width = 0;
+        for (type += length; *type >= '0' && *type <= '9'; type++)
+            width = width * 10 + (unsigned)(*type - '0');
+        return *type && *type != '*' ? 0 : scalars[i].bytes * (width == 3 ? 4 : width ? width : 1);
+    }
+    return 0;
+}
+
+unsigned parameter_bytes(const struct parameter *parameter)
+{
+    if (parameter->is_local)
+        return 0;
+    return parameter->use == PARAMETER_VALUE ? leading_type_bytes(parameter->type) : sizeof(void *);
+}
+
+unsigned parameter_element_bytes(const struct parameter *parameter)
+{
+    return leading_type_bytes(parameter->type);
+}

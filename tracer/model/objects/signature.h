@@ -17,12 +17,18 @@ enum parameter_use {
 
 struct parameter {
     uint8_t use;   /* enum parameter_use */
-    char name[47]; /* may be empty */
+    char name[47]; /* may be empty, as may the next */
+    char type[31]; /* as OpenCL C spells it, with no qualifiers: "float4*" */
+    bool is_local; /* a pointer to a group's own memory, which is given as a size */
     /* Where the signature `is_scanned`. */
     uint8_t reach;             /* enum reach */
     bool is_member;            /* of a structure */
     uint16_t argument, offset; /* in that argument */
 };
+
+/* The size of a value of its type, and of what it points to. 0 where that is not known. */
+unsigned parameter_bytes(const struct parameter *parameter);
+unsigned parameter_element_bytes(const struct parameter *parameter);
 
 /* It lives as long as its code. */
 struct signature {

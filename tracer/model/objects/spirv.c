@@ -4,6 +4,7 @@
 #include "tracer/os/arena.h"
 
 #include <spirv/unified1/spirv.h>
+#include <stdio.h>
 #include <string.h>
 
 enum { HEADER_WORDS = 5, BOUND_WORD = 3, IMAGE_ACCESS_WORD = 9 };
@@ -97,6 +98,9 @@ static void index_ids(struct module *module)
             for (uint32_t i = 2; i < length_of(module, at); i++)
                 id_in(module, at, i)->attributes |= id_in(module, at, 1)->attributes;
             break;
+        case SpvOpTypeInt:
+        case SpvOpTypeFloat:
+        case SpvOpTypeVector:
         case SpvOpTypeImage:
         case SpvOpTypeSampler:
         case SpvOpTypePointer:
@@ -199,6 +203,28 @@ static enum parameter_use use_of(const struct module *module, uint32_t type, uin
     }
 }
 
+/* SPIR-V does not keep whether an integer has a sign. */
+static const char *scalar_name(const struct module *module, uint32_t type)
+{
+    uint32_t bits = operand(module, type, 2);
+    if (opcode_of(module, type) == SpvOpTypeFloat)
+        return bits == 16 ? "half" : bits == 32 ? "float" : "double";
+    if (opcode_of(module, type) == SpvOpTypeInt)
+        return bits == 8 ? "char" : bits == 16 ? "short" : bits == 32 ? "int" : "long";
+    return NULL;
+}
+
+static void name_type(const struct module *module, uint32_t type, struct parameter *parameter)
+{
+    bool is_pointer = opcode_of(module, type) == SpvOpTypePointer;
+    parameter->is_local = is_pointer && operand(module, type, 2) == SpvStorageClassWorkgroup;
+    type = is_pointer ? id_in(module, type, 3)->definition : type;
+    uint32_t width = opcode_of(module, type) == SpvOpTypeVector ? operand(module, type, 3) : 0;
+    const char *scalar = scalar_name(module, width ? id_in(module, type, 2)->definition : type);
+    if (scalar)
+        snprintf(parameter->type, sizeof parameter->type, "%s%.0u%s", scalar, width, is_pointer ? "*" : "");
+}
+
 /* Translators make the entry point a function that only passes its parameters on, and leave the names on the callee. */
 static uint32_t wrapped_function(const struct module *module, uint32_t function, uint32_t count)
 {
@@ -236,6 +262,7 @@ static void describe_kernel(struct code *code, const struct module *module, uint
         uint32_t attributes =
             id->attributes | (says_const(module, &qualifiers) ? 1U << SpvFunctionParameterAttributeNoWrite : 0);
         parameter->use = use_of(module, id_in(module, at, 1)->definition, attributes, qualifiers.at != 0);
+        name_type(module, id_in(module, at, 1)->definition, parameter);
         copy_string(module, id->name ? id->name : id_in(module, inner, 2)->name, 2, parameter->name,
                     sizeof parameter->name);
     }

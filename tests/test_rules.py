@@ -1,0 +1,67 @@
+"""Refused launches, what only some drivers accept, and memory that is not the host's to touch."""
+
+import functools
+import re
+
+import pytest
+from support import ROOT, compile_program, compile_spirv, level_zero_env, names_line, sanitize
+
+PROGRAMS = ROOT / "tests/programs/rules"
+OPTIONS = {"api-error": ["--enable", "api-error"]}
+
+# Scenario: the kind, and words of the message.
+WARNINGS = {
+    "unset_arguments": ("bad-launch", r"1 \(factor\) of kernel scale, declared as float of 4 bytes, has not .* 1 more"),
+    "double_for_float": ("bad-launch", r"\(factor\) .* float of 4 bytes, was given 8 bytes.* CL_INVALID_ARG_SIZE"),
+    "argument_past_the_last": ("bad-launch", "no argument 1, as kernel tile has 1"),
+    "value_for_local_memory": ("bad-launch", r"declared as local int\*, was given 8 bytes"),
+    "group_does_not_divide": ("bad-launch", "10 in dimension 1 is no multiple of the group's 4"),
+    "group_is_not_the_required": ("bad-launch", "has 8 x 4, and the kernel requires 8 x 2 x 1"),
+    "four_dimensions": ("bad-launch", "work_dim is 4"),
+    "tuner_tries_many_groups": ("bad-launch", r"has 16777216 work-items, and the limit is \d+ for this kernel"),
+    "local_memory_grows": ("bad-launch", r"needs \d+ bytes of local memory, and the device has \d+"),
+    "image_in_place_later": ("bad-launch", r"read as argument 1 \(b\) .* written as argument 2 \(out\)"),
+    "plain_pointer": ("bad-launch", r"argument 0 \(begin\) of kernel span points to plain host memory"),
+    "ze_unset_argument": ("bad-launch", r"1 \(out\) of kernel twice, declared as int\* of 8 bytes, has not been set"),
+    "ze_short_pointer": ("bad-launch", "was given 4 bytes"),
+    "ze_group_too_large": ("bad-launch", r"16 x 4096 x 1 work-items, and the device's limits are \d+"),
+    "ze_plain_pointer": ("bad-launch", r"argument 0 \(in\) of kernel twice points to plain host memory"),
+    "no_work_items": ("api-error", "kernel span is launched with no work-items"),
+    "ze_no_groups": ("api-error", "kernel twice is launched with no work-items"),
+}
+
+
+def source_of(scenario):
+    return next(source for source in PROGRAMS.glob("*.c") if f"SCENARIO({scenario})" in source.read_text())
+
+
+@pytest.fixture(scope="session")
+def check(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rules")
+    build = functools.cache(lambda source, library: compile_program(source, folder, library))
+    module = functools.cache(lambda: compile_spirv(ROOT / "tests/programs/level_zero/kernels.cl", folder))
+
+    def check(scenario, variant, *options, env=None):
+        source = source_of(scenario)
+        if source.stem == "level_zero":
+            command, env = [build(source, "-lze_loader"), scenario, variant, module()], level_zero_env(spirv=True)
+        else:
+            command = [build(source, "-lOpenCL"), scenario, variant]
+        return sanitize(command, *options, env=env)
+
+    return check
+
+
+def assert_found(result, scenario, kind, words, severity):
+    finding = result.only(kind, severity)
+    assert re.search(words, finding["message"]), finding["message"]
+    assert names_line(finding, source_of(scenario), scenario), result.stderr
+
+
+@pytest.mark.parametrize("scenario", WARNINGS)
+def test_the_fault_is_one_warning_at_its_line_and_its_fix_is_silent(check, scenario):
+    kind, words = WARNINGS[scenario]
+    faulty = check(scenario, "bug", *OPTIONS.get(kind, []))
+    assert_found(faulty, scenario, kind, words, "warning")
+    assert faulty.status == 0, faulty.stderr
+    check(scenario, "fixed", *OPTIONS.get(kind, [])).assert_clean()
