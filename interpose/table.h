@@ -19,6 +19,7 @@ enum phase { BEFORE, SUCCEEDED, FAILED };
 #define USES_EACH(type, handles, count) BEFORE_CALL(on_use_each(&call, &(type), handles, count, #handles))
 #define RETAINS(type, handle) BEFORE_CALL(on_retain(&call, &(type), handle, #handle))
 #define RELEASES(type, handle) BEFORE_CALL(on_release(&call, &(type), handle, #handle))
+#define IS_PROBE_IF(condition) ON_FAILURE(call.is_probe = kind_is_enabled(KIND_API_ERROR) && (condition))
 #define COMMAND_HAS(flag, value) BEFORE_CALL(call.command && (call.command->flag = (value)))
 
 /* The object behind a handle that a role has checked, if it is alive. */

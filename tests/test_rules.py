@@ -27,6 +27,10 @@ WARNINGS = {
     "ze_group_too_large": ("bad-launch", r"16 x 4096 x 1 work-items, and the device's limits are \d+"),
     "ze_plain_pointer": ("bad-launch", r"argument 0 \(in\) of kernel twice points to plain host memory"),
     "no_work_items": ("api-error", "kernel span is launched with no work-items"),
+    "probes_and_too_little_room": ("api-error", "clGetDeviceInfo: failed with CL_INVALID_VALUE"),
+    "ze_probe_for_extension": ("api-error", "ZE_RESULT_ERROR_INVALID_NULL_POINTER"),
+    "ze_two_events_in_one_slot": ("api-error", "index 3 of event pool P1 is still that of event E1"),
+    "ze_list_executed_while_pending": ("api-error", r"list L\d is executed again"),
     "ze_no_groups": ("api-error", "kernel twice is launched with no work-items"),
 }
 

@@ -29,6 +29,42 @@ static void create_event(struct call *call, ze_event_handle_t handle, struct obj
         event->as_event.state = EVENT_SIGNALLED;
 }
 
+/* A pool's data, with api-error: the latest event at each index. Guarded by the pool's lock. */
+struct slots {
+    struct map events; /* of struct object_ref */
+};
+
+static void take_slot(struct call *call, struct object *pool, uint32_t index, struct object *event)
+{
+    if (!pool || !event || event->as_event.kind != EVENT_MANUAL || !kind_is_enabled(KIND_API_ERROR))
+        return;
+    lock_take(&pool->lock);
+    if (!pool->as_event.adapter_data)
+        pool->as_event.adapter_data = arena_alloc(sizeof(struct slots));
+    struct slots *slots = pool->as_event.adapter_data;
+    struct object_ref *slot = map_find(&slots->events, index);
+    if (!slot)
+        map_add(&slots->events, index, slot = arena_alloc(sizeof *slot));
+    struct object *holder = object_if_alive(*slot);
+    *slot = object_ref(event);
+    lock_drop(&pool->lock);
+    if (holder && LOAD(holder->references))
+        report_shared_slot(call, holder, index);
+}
+
+void ze_pool_died(struct object *pool)
+{
+    struct slots *slots = pool->as_event.adapter_data;
+    struct object_ref *slot;
+    if (!slots)
+        return;
+    pool->as_event.adapter_data = NULL;
+    MAP_EACH (slot, slots->events)
+        arena_free(slot, sizeof *slot);
+    map_clear(&slots->events);
+    arena_free(slots, sizeof *slots);
+}
+
 static void seen_signalled(struct call *call, struct object *event)
 {
     if (event && event->as_event.kind != EVENT_FOREIGN && event->context) {
@@ -115,7 +151,8 @@ POOL_QUERY(zeEventPoolGetFlags)
 ZE_CALL(EXPORT, zeEventCreate, (POOL, (const ze_event_desc_t *) desc, NEW_EVENT),
         SUBJECT(ze_event_pools, hEventPool), ON_SUCCESS(note_scope(&call, desc)),
         ON_SUCCESS(create_event(&call, *phEvent, scratch.subject,
-                                scratch.subject ? scratch.subject->as_event.kind : EVENT_FOREIGN, desc)))
+                                scratch.subject ? scratch.subject->as_event.kind : EVENT_FOREIGN, desc)),
+        ON_SUCCESS(take_slot(&call, scratch.subject, desc->index, OBJECT(ze_events, *phEvent))))
 #define CREATES_COUNTER_BASED(linkage, name) \
     ZE_CALL(linkage, name, (CONTEXT, DEVICE, (const void *) desc, NEW_EVENT), \
             IN_CONTEXT, ON_SUCCESS(create_event(&call, *phEvent, scratch.subject, EVENT_RENEWING, desc)))

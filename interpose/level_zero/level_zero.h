@@ -31,9 +31,19 @@ struct ze_scratch {
         answer;                                                                          \
     }))
 
-#define ZE_CALL(linkage, name, parameters, ...)                                                                      \
-    WRAPPER(level_zero, linkage, ze_result_t, name, parameters)                                                      \
-    STATUS_WRAPPER_BODY(level_zero, ze_result_t, name, parameters, struct ze_scratch, result != ZE_RESULT_NOT_READY, \
+/* A query may answer that the driver lacks a feature, and zeInit that there is no driver of some type. */
+ALWAYS_INLINE bool ze_is_error(ze_result_t status, const char *function)
+{
+    if (likely(status == ZE_RESULT_SUCCESS) || status == ZE_RESULT_NOT_READY)
+        return false;
+    return status == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE
+               ? !__builtin_strstr(function, "Get")
+               : status != ZE_RESULT_ERROR_UNINITIALIZED || !__builtin_strstr(function, "zeInit");
+}
+
+#define ZE_CALL(linkage, name, parameters, ...)                                                                   \
+    WRAPPER(level_zero, linkage, ze_result_t, name, parameters)                                                   \
+    STATUS_WRAPPER_BODY(level_zero, ze_result_t, name, parameters, struct ze_scratch, ze_is_error(result, #name), \
                         __VA_ARGS__)
 #define ZE_NEEDS_NO_CHECK(name) NEEDS_NO_CHECK(level_zero, name)
 
@@ -85,7 +95,8 @@ void ze_note_unknown_imports(void); /* the functions that modules link to and th
 /* memory.c: the end of what on_plain_range began. */
 void ze_range_ends(struct call *call, const void *pointer, uint64_t bytes);
 
-/* lists.c and modules.c */
+/* events.c, lists.c and modules.c */
+void ze_pool_died(struct object *pool);
 void ze_list_died(struct object *list);
 void ze_module_died(struct object *module);
 

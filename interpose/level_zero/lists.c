@@ -116,6 +116,8 @@ static void execute(struct call *call, const ze_command_list_handle_t *lists, ui
         struct object *list = on_use(call, &ze_lists, lists[i], "phCommandLists");
         if (!list && !call->refusal && lists[i])
             on_order_lost(call, NULL, "was given a list whose creation xpusan did not see", false);
+        if (unlikely(kind_is_enabled(KIND_API_ERROR)) && ze_list_of(list)->recording)
+            check_not_executing(call, list);
         if (!call->command || !call->command->is_recorded)
             on_replay(call, ze_list_of(list)->recording, ZE_RESULT_ERROR_INVALID_NULL_HANDLE);
         else

@@ -79,6 +79,7 @@ static ze_result_t get_table(struct call *call, ze_result_t (*real)(ze_api_versi
 
 ZE_CALL(EXPORT, zeDriverGetExtensionFunctionAddress,
         ((ze_driver_handle_t) hDriver, (const char *) name, (void **) ppFunctionAddress),
+        IS_PROBE_IF(hDriver && name && ppFunctionAddress),
         ON_SUCCESS(*ppFunctionAddress = strncmp(name, "ze", strlen("ze")) ? *ppFunctionAddress
                                                                          : ze_bind_unknown(name, *ppFunctionAddress)))
 

@@ -84,7 +84,7 @@ struct object_type
     ze_queues = TYPE("ze_command_queue_handle_t", "queue", "Q", "zeCommandQueueDestroy", queue_died),
     ze_lists = TYPE("ze_command_list_handle_t", "list", "L", "zeCommandListDestroy", ze_list_died),
     ze_fences = TYPE("ze_fence_handle_t", "fence", "F", "zeFenceDestroy", event_died),
-    ze_event_pools = TYPE("ze_event_pool_handle_t", "event pool", "P", "zeEventPoolDestroy", NULL),
+    ze_event_pools = TYPE("ze_event_pool_handle_t", "event pool", "P", "zeEventPoolDestroy", ze_pool_died),
     ze_events = TYPE("ze_event_handle_t", "event", "E", "zeEventDestroy", event_died),
     ze_memory = {&level_zero, "usm", "allocation", "A", "zeMemFree", ZE_RESULT_ERROR_INVALID_ARGUMENT, allocation_died,
                  .last_number = 0},

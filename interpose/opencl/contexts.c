@@ -98,6 +98,15 @@ static void change_order(struct object *queue, cl_command_queue_properties flags
         STORE(queue->as_queue->in_order, !enable);
 }
 
+/* A driver has one status for a name that it does not know, and for too little room. */
+#define ASKS_FOR_EXTENSION(function, handle)                                                       \
+    IS_PROBE_IF(result == CL_INVALID_VALUE && __extension__({                                      \
+                    struct asking asking = asking_begin();                                         \
+                    cl_int status = DRIVER(function)(handle, param_name, 0, NULL, &scratch.bytes); \
+                    asking_end(asking);                                                            \
+                    status != CL_SUCCESS;                                                          \
+                }))
+
 /* PoCL returns a dummy from a failed creation, perhaps at a dead context's address, and programs release it. */
 #define CREATES_CONTEXT                                                                                          \
     NOT_IN_CALLBACKS, CALLS_BACK(error, pfn_notify, user_data, NULL), ON_SUCCESS(create_context(&call, result)), \
@@ -111,9 +120,9 @@ static void change_order(struct object *queue, cl_command_queue_properties flags
 
 /* clang-format off */
 CL_CALL(EXPORT, clGetPlatformIDs, ((cl_uint) num_entries, (cl_platform_id *) platforms, (cl_uint *) num_platforms),
-        NO_ROLES)
+        IS_PROBE_IF(result == CL_PLATFORM_NOT_FOUND_KHR))
 CL_CALL(EXPORT, clGetPlatformInfo, ((cl_platform_id) platform, (cl_platform_info) param_name, INFO_PARAMETERS),
-        NO_ROLES)
+        ASKS_FOR_EXTENSION(clGetPlatformInfo, platform))
 CL_CALL(EXPORT, clUnloadPlatformCompiler, ((cl_platform_id) platform), NO_ROLES)
 NEEDS_NO_CHECK(opencl, clUnloadCompiler);
 NEEDS_NO_CHECK(opencl, clIcdGetPlatformIDsKHR);
@@ -131,9 +140,10 @@ NEEDS_NO_CHECK(opencl, clLogMessagesToStderrAPPLE);
 CL_CALL(EXPORT, clGetDeviceIDs,
         ((cl_platform_id) platform, (cl_device_type) device_type, (cl_uint) num_entries, (cl_device_id *) devices,
          (cl_uint *) num_devices),
-        COUNTED(devices, num_devices), ON_SUCCESS(reveal_devices(&call, devices, num_entries, num_devices)))
+        COUNTED(devices, num_devices), ON_SUCCESS(reveal_devices(&call, devices, num_entries, num_devices)),
+        IS_PROBE_IF(result == CL_DEVICE_NOT_FOUND))
 CL_CALL(EXPORT, clGetDeviceInfo, ((cl_device_id) device, (cl_device_info) param_name, INFO_PARAMETERS),
-        USES(cl_devices, device))
+        USES(cl_devices, device), ASKS_FOR_EXTENSION(clGetDeviceInfo, device))
 CL_CALL(EXPORT, clCreateSubDevices,
         ((cl_device_id) in_device, (const cl_device_partition_property *) properties, (cl_uint) num_devices,
          (cl_device_id *) out_devices, (cl_uint *) num_devices_ret),
@@ -161,7 +171,7 @@ CL_MAKE(EXPORT, cl_context, clCreateContext,
 CL_MAKE(EXPORT, cl_context, clCreateContextFromType,
         ((const cl_context_properties *) properties, (cl_device_type) device_type, (error_notify) pfn_notify,
          (void *) user_data, (cl_int *) errcode_ret),
-        CREATES_CONTEXT)
+        CREATES_CONTEXT, IS_PROBE_IF(*errcode_ret == CL_DEVICE_NOT_FOUND))
 CL_RETAIN(clRetainContext, cl_context, context, cl_contexts)
 CL_RELEASE(clReleaseContext, cl_context, context, cl_contexts)
 CL_CALL(EXPORT, clGetContextInfo, ((cl_context) context, (cl_context_info) param_name, INFO_PARAMETERS),

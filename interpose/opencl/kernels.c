@@ -91,7 +91,7 @@ CL_CALL(EXPORT, clGetKernelInfo, ((cl_kernel) kernel, (cl_kernel_info) param_nam
         USES(cl_kernels, kernel))
 CL_CALL(EXPORT, clGetKernelArgInfo,
         ((cl_kernel) kernel, (cl_uint) arg_indx, (cl_kernel_arg_info) param_name, INFO_PARAMETERS),
-        USES(cl_kernels, kernel))
+        USES(cl_kernels, kernel), IS_PROBE_IF(result == CL_KERNEL_ARG_INFO_NOT_AVAILABLE))
 CL_CALL(EXPORT, clGetKernelWorkGroupInfo,
         ((cl_kernel) kernel, (cl_device_id) device, (cl_kernel_work_group_info) param_name, INFO_PARAMETERS),
         USES(cl_kernels, kernel), USES(cl_devices, device))

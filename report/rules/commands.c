@@ -40,6 +40,14 @@ const struct rule command_rules[] = {
      "{function}: {object} is {action} while {command} still needs it, which the program has not seen complete",
      .help = "wait for the command first, through its event, a fence or its queue.{@flag}"},
 
+    {"still-executing", "function object",
+     "{function}: {object} is executed again before the program has seen its last execution complete",
+     .help =
+         "wait for its fence or its queue first, or take turns with two lists. Some drivers change a list to run it."},
+
+    {"shared-slot", "function object", "{function}: index {index} of {pool} is still that of {object}",
+     .help = "give each live event an index of its own. On some drivers the two share one state."},
+
     {"still-mapped", "later memory",
      "{later} {later_does} {@bytes} while they are mapped for {for_reading?reading|writing}",
      .help = "enqueue the unmap first, and order this command after it."},

@@ -71,7 +71,7 @@ void call_end_slowly(struct call *call, bool succeeded, int error)
         command_after_return(call, succeeded);
     if (unlikely(process.options.deep))
         destinations_await(call->thread);
-    if (error && !call->refusal)
+    if (error && !call->refusal && !call->is_probe)
         report_api_error(call, error);
     if (call->begin_time)
         trace_call(call);

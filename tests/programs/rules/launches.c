@@ -153,3 +153,16 @@ SCENARIO(no_work_items)
     start(2, (size_t[]){4, !bug}, NULL); /* no_work_items */
     end();
 }
+
+SCENARIO(probes_and_too_little_room)
+{
+    enum { COMPUTE_CAPABILITY_MAJOR_NV = 0x4000 };
+    char name[1024];
+    cl_platform_id platform;
+    CK(clGetPlatformIDs(1, &platform, NULL));
+    EXPECT(clGetDeviceInfo(e.dev, COMPUTE_CAPABILITY_MAJOR_NV, sizeof name, name, NULL) == CL_INVALID_VALUE);
+    EXPECT(clGetPlatformInfo(platform, COMPUTE_CAPABILITY_MAJOR_NV, sizeof name, name, NULL) == CL_INVALID_VALUE);
+    EXPECT(clGetDeviceIDs(platform, CL_DEVICE_TYPE_CUSTOM, 0, NULL, &(cl_uint){0}) == CL_DEVICE_NOT_FOUND);
+    err = clGetDeviceInfo(e.dev, CL_DEVICE_NAME, bug ? 1 : sizeof name, name, NULL); /* probes_and_too_little_room */
+    REFUSED(err, CL_INVALID_VALUE);
+}

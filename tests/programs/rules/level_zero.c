@@ -67,3 +67,43 @@ SCENARIO(ze_no_groups)
     CK(record_launch(!bug)); /* ze_no_groups */
     end();
 }
+
+/* An index is free again once its event is destroyed, and another pool has its own. */
+SCENARIO(ze_two_events_in_one_slot)
+{
+    const ze_event_desc_t desc = {ZE_STRUCTURE_TYPE_EVENT_DESC, .index = 3};
+    ze_event_pool_handle_t other_pool = own_pool(e.ctx, 0, NULL);
+    event_t first, second, other;
+    CK(zeEventCreate(pool, &desc, &first));
+    CK(zeEventCreate(other_pool, &desc, &other));
+    if (!bug)
+        CK(zeEventDestroy(first));
+    CK(zeEventCreate(pool, &desc, &second)); /* ze_two_events_in_one_slot */
+    if (bug)
+        CK(zeEventDestroy(first));
+    CK(zeEventDestroy(second) | zeEventDestroy(other) | zeEventPoolDestroy(other_pool));
+}
+
+/* The event of a list's last command tells of its end as well as a fence does. */
+SCENARIO(ze_list_executed_while_pending)
+{
+    list_t list = regular(0);
+    event_t done = new_event();
+    CK(fill(list, a, NULL, done));
+    CK(zeCommandListClose(list));
+    CK(execute(list, NULL));
+    if (!bug) {
+        wait_for(done);
+        CK(zeEventHostReset(done));
+    }
+    CK(execute(list, NULL)); /* ze_list_executed_while_pending */
+    CK(zeCommandQueueSynchronize(queue, FOREVER));
+}
+
+SCENARIO(ze_probe_for_extension)
+{
+    void *function;
+    EXPECT(zeDriverGetExtensionFunctionAddress(driver, "zexNoSuchFunction", &function) != ZE_RESULT_SUCCESS);
+    REFUSED(zeDriverGetExtensionFunctionAddress(driver, "zexCounterBasedEventCreate2",
+                                                bug ? NULL : &function)); /* ze_probe_for_extension */
+}

@@ -21,6 +21,10 @@ void check_copy_by_call(struct call *call, struct run run, const char *parameter
 void take_source_checksums(struct command *command);
 bool host_checksum(const struct region *region, uint64_t *sum); /* false if it cannot be read */
 
+/* in_use.c: what only some drivers accept. `holder` is the live event that has the index already. */
+void check_not_executing(struct call *call, struct object *list);
+void report_shared_slot(struct call *call, struct object *holder, uint32_t index);
+
 /* The rest is called under the domain's lock. */
 
 /* in_use.c. `how` is "destroyed" or "reset". A list that is reset `is_destroyed` too, as its commands are. */

@@ -58,3 +58,40 @@ void check_unused(struct call *call, struct object *object, const char *how, boo
     for (index = 0; (user = dependents_next(object, NODE_PENDING, &index));)
         order_seen_complete(&user->domain->order, &user->node);
 }
+
+static const struct command *working_user(const struct object *list, enum node_state state)
+{
+    const struct command *user;
+    for (uint32_t index = 0; (user = dependents_next(list, state, &index));)
+        if (!user->is_unchecked && does_work(user) && !order_is_exposed(&user->node))
+            break;
+    return user;
+}
+
+void check_not_executing(struct call *call, struct object *list)
+{
+    struct domain *domain = domain_of(list);
+    domain_lock(domain);
+    const struct command *user = working_user(list, NODE_PENDING);
+    user = user ? user : working_user(list, NODE_BLOCKED);
+    struct finding *finding = user && domain_is_followed(domain)
+                                  ? finding_at_call(call, KIND_API_ERROR, SEVERITY_WARNING, NOWHERE, "called")
+                                  : NULL;
+    if (finding) {
+        finding_rule(finding, "still-executing", OBJECT_FACT("object", list));
+        finding_add_command(finding, "enqueued", &user->origin);
+        finding_end(finding);
+    }
+    domain_unlock(domain);
+}
+
+void report_shared_slot(struct call *call, struct object *holder, uint32_t index)
+{
+    struct finding *finding = finding_at_call(call, KIND_API_ERROR, SEVERITY_WARNING, NOWHERE, "called");
+    if (!finding)
+        return;
+    finding_rule(finding, "shared-slot", OBJECT_FACT("object", holder), OBJECT_FACT("pool", holder->parent),
+                 FACT("index", index));
+    finding_add_creation(finding, holder);
+    finding_end(finding);
+}

@@ -42,6 +42,7 @@ struct call {
     int refusal;             /* if not 0, it is not forwarded, and returns this status */
     bool unusual;            /* it is traced, or on a driver's thread */
     bool on_driver_thread;
+    bool is_probe; /* its failure only says that the driver lacks something */
     uint64_t begin_time;
 };
 
