@@ -26,6 +26,8 @@ WARNINGS = {
     "ze_short_pointer": ("bad-launch", "was given 4 bytes"),
     "ze_group_too_large": ("bad-launch", r"16 x 4096 x 1 work-items, and the device's limits are \d+"),
     "ze_plain_pointer": ("bad-launch", r"argument 0 \(in\) of kernel twice points to plain host memory"),
+    "listed_block_is_freed": ("use-after-release", "kernel span was told that it may reach SVM allocation"),
+    "ze_host_block_of_another_context": ("cross-context", r"srcptr .* for context C2, but the call is for context C1"),
     "no_work_items": ("api-error", "kernel span is launched with no work-items"),
     "probes_and_too_little_room": ("api-error", "clGetDeviceInfo: failed with CL_INVALID_VALUE"),
     "ze_probe_for_extension": ("api-error", "ZE_RESULT_ERROR_INVALID_NULL_POINTER"),

@@ -62,6 +62,15 @@ const struct rule lifetime_rules[] = {
      "but {anchor?{anchor} belongs to|the call is for} {other_context}{platforms_differ?, of another platform}",
      .help = "use it only with queues and objects of {context}, or make one for each context.{hint? {hint}}"},
 
+    {"foreign-host-block", "function parameter object",
+     "{function}: {parameter} ({object}) was allocated for {context}, but the call is for {other_context}",
+     .help = "allocate it in {other_context}, or use plain host memory. Most drivers let this pass, but need not."},
+
+    {"dead-indirect", "function kernel object",
+     "{function}: kernel {kernel} was told that it may reach {object}, which has been freed",
+     .help = "give the kernel a new list of pointers once one of them is freed. A driver may make each block on the "
+             "list resident, even if the kernel never uses it."},
+
     {"after-fork", "function",
      "{function}: this process was forked after its parent had started the driver, whose threads and device state did "
      "not come along. It is likely to hang or crash next",

@@ -82,6 +82,7 @@ void on_indirect_pointers(struct call *call, struct object *object, const void *
         return;
     lock_take(&kernel->lock);
     kernel->indirect.count = 0;
+    kernel->indirect_set = call_place(call);
     for (size_t i = 0; i < count; i++) {
         struct object *block = allocation_find(call->thread, pointers[i], false);
         if (block)
@@ -178,6 +179,8 @@ void on_launch(struct call *call, struct object *object, int refusal)
         struct object *block = object_if_alive(*indirect);
         if (block)
             on_access(call, block, region_linear(0, block->bytes), ACCESS_KEEPS, "an indirect pointer");
+        else
+            check_freed_indirect(call, object, *indirect);
     }
     if (unlikely(process.options.deep))
         check_kernel_is_protected(call, object, true);

@@ -61,6 +61,8 @@ static struct object *use_block(struct call *call, struct object *block, enum po
     if (rule == POINTER_ALLOCATED || block->dead ||
         (rule == POINTER_ANY && block->as_memory.allocation->kind != ALLOCATION_HOST))
         return on_use_object(call, block, parameter, NOWHERE);
+    if (rule == POINTER_ANY && call->anchor && unlikely(call->anchor->context != block->context))
+        check_foreign_host_block(call, block, parameter);
     return block;
 }
 

@@ -41,15 +41,17 @@ SCENARIO(graph_with_host_task)
     struct graph graph = {own_context(), NULL, 2};
     graph.pool = own_pool(graph.context, 0, NULL);
     event_t filled = own_event(graph.pool), copied = own_event(graph.pool);
+    unsigned char *in = new_block(&(env){.ctx = graph.context}), *out = new_block(&(env){.ctx = graph.context});
     list_t before, after;
     CK(zeCommandListCreateImmediate(graph.context, e.dev, &async_queue, &before));
-    CK(fill(before, a, NULL, filled));
+    CK(fill(before, in, NULL, filled));
     wait_for(filled);
-    a[0]++;                                                                       /* the host task */
+    in[0]++;                                                                      /* the host task */
     CK(zeCommandListCreateImmediate(graph.context, e.dev, &async_queue, &after)); /* graph_with_host_task */
-    CK(copy(after, b, a, NULL, copied));
+    CK(copy(after, out, in, NULL, copied));
     wait_for(copied);
-    EXPECT(b[0] == 2);
+    EXPECT(out[0] == 2);
+    CK(zeMemFree(graph.context, in) | zeMemFree(graph.context, out));
     CK(zeEventDestroy(filled) | zeEventDestroy(copied));
     end_part(&graph, before);
     if (!bug)

@@ -166,3 +166,17 @@ SCENARIO(probes_and_too_little_room)
     err = clGetDeviceInfo(e.dev, CL_DEVICE_NAME, bug ? 1 : sizeof name, name, NULL); /* probes_and_too_little_room */
     REFUSED(err, CL_INVALID_VALUE);
 }
+
+SCENARIO(listed_block_is_freed)
+{
+    begin("span");
+    void *blocks[] = {new_svm(&e, BYTES), new_svm(&e, BYTES)};
+    arg_mem(k, 0, out), arg_mem(k, 1, out);
+    CK(clSetKernelExecInfo(k, CL_KERNEL_EXEC_INFO_SVM_PTRS, sizeof blocks, blocks));
+    clSVMFree(e.ctx, blocks[1]);
+    if (!bug)
+        CK(clSetKernelExecInfo(k, CL_KERNEL_EXEC_INFO_SVM_PTRS, sizeof *blocks, blocks));
+    launch(e.q, k, 1, NULL, NULL); /* listed_block_is_freed */
+    end();
+    clSVMFree(e.ctx, blocks[0]);
+}

@@ -107,3 +107,14 @@ SCENARIO(ze_probe_for_extension)
     REFUSED(zeDriverGetExtensionFunctionAddress(driver, "zexCounterBasedEventCreate2",
                                                 bug ? NULL : &function)); /* ze_probe_for_extension */
 }
+
+SCENARIO(ze_host_block_of_another_context)
+{
+    env other = env_open();
+    unsigned char *foreign = new_block(&other);
+    list_t list = immediate(0);
+    CK(copy(list, a, bug ? foreign : b, NULL, NULL)); /* ze_host_block_of_another_context */
+    finish(list);
+    CK(zeMemFree(other.ctx, foreign));
+    env_close(&other);
+}

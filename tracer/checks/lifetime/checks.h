@@ -27,6 +27,7 @@ bool check_unreferenced_use(struct call *call, struct object *object, const char
 void report_forgotten_use(struct call *call, const char *parameter, struct place stored, int refusal);
 /* For an argument that may be a number instead. `object` may be NULL. */
 void report_doubtful_use(struct call *call, struct object *object, const char *parameter, struct place stored);
+void check_freed_indirect(struct call *call, const struct object *kernel, struct object_ref block);
 void report_orphan_use(struct call *call, struct object *object, const char *parameter);
 void report_double_release(struct call *call, struct object *object);
 void check_wrapped_memory_exists(struct call *call, struct object *object, const struct storage *storage,
@@ -37,6 +38,9 @@ bool check_deallocator(struct call *call, const struct object_type *type, struct
 
 /* context.c */
 void report_cross_context(struct call *call, struct object *object, const char *parameter, struct place stored);
+
+/* For a host allocation that is not of the call's context. */
+void check_foreign_host_block(struct call *call, struct object *block, const char *parameter);
 
 /* For an API whose contexts are parents in one context of the model. */
 void check_same_parent(struct call *call, struct object *object, struct object *anchor, const char *parameter);

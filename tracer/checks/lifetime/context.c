@@ -47,3 +47,20 @@ void check_same_parent(struct call *call, struct object *object, struct object *
         report(call, (struct member){object, object->parent}, (struct member){anchor, anchor->parent}, parameter,
                NOWHERE);
 }
+
+/* To another driver it is plain host memory. */
+void check_foreign_host_block(struct call *call, struct object *block, const char *parameter)
+{
+    struct object *own = block->context, *other = call->anchor->context;
+    if (!own || block->type->api != call->api || platforms_differ(own, other))
+        return;
+    struct finding *finding =
+        finding_at_call(call, KIND_CROSS_CONTEXT, SEVERITY_WARNING, place_of_stack(block->site->stack), "used");
+    if (!finding)
+        return;
+    finding_rule(finding, "foreign-host-block", FACT("parameter", parameter), OBJECT_FACT("object", block),
+                 OBJECT_FACT("context", own), OBJECT_FACT("other_context", other));
+    add_creations(finding, (struct member){block, own});
+    finding_add_creation(finding, other);
+    finding_end(finding);
+}

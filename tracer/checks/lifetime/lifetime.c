@@ -3,6 +3,7 @@
 #include "tracer/checks/lifetime/checks.h"
 #include "tracer/model/memory/allocation.h"
 #include "tracer/model/memory/memory.h"
+#include "tracer/model/objects/kernel.h"
 
 /* With the kind switched off, the program gets what the driver makes of the call. */
 static void refuse(struct call *call, enum finding_kind kind, int status)
@@ -69,6 +70,24 @@ void report_forgotten_use(struct call *call, const char *parameter, struct place
 void report_doubtful_use(struct call *call, struct object *object, const char *parameter, struct place stored)
 {
     report_use(call, object, parameter, stored, SEVERITY_WARNING);
+}
+
+/* The kernel need not follow the pointer, and a new block at the same address makes it good again. */
+void check_freed_indirect(struct call *call, const struct object *kernel, struct object_ref block)
+{
+    struct object *freed = object_recall(block);
+    const struct object *heir = freed ? allocation_find(call->thread, freed->handle, true) : NULL;
+    if (!freed || (heir && !LOAD(heir->dead)))
+        return;
+    struct finding *finding = finding_at_call(call, KIND_USE_AFTER_RELEASE, SEVERITY_WARNING, freed->released, "used");
+    if (!finding)
+        return;
+    finding_rule(finding, "dead-indirect", FACT("kernel", kernel->as_kernel->signature->name),
+                 OBJECT_FACT("object", freed));
+    finding_add_release(finding, freed);
+    add_stored(finding, kernel->as_kernel->indirect_set);
+    finding_add_creation(finding, freed);
+    finding_end(finding);
 }
 
 void report_orphan_use(struct call *call, struct object *object, const char *parameter)

@@ -9,7 +9,7 @@ enum allocation_kind {
     ALLOCATION_DEVICE, /* the host cannot touch it */
     ALLOCATION_MAPPED, /* the host may touch it while it is mapped */
     ALLOCATION_SHARED, /* the host may always touch it */
-    ALLOCATION_HOST,   /* the same, and to other contexts it is plain host memory */
+    ALLOCATION_HOST,   /* the same, and most drivers take it for plain host memory in other contexts */
 };
 
 /* What a call takes for a pointer. */

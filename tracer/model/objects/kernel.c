@@ -32,6 +32,7 @@ void kernel_attach_copy(struct object *object, const struct object *original)
     }
     ARRAY_EACH (indirect, from->indirect)
         *ARRAY_NEXT(object->as_kernel->indirect) = *indirect;
+    object->as_kernel->indirect_set = from->indirect_set;
     object->as_kernel->reaches_plain_memory = from->reaches_plain_memory;
     lock_drop(&from->lock);
 }

@@ -42,7 +42,8 @@ struct kernel {
     uint64_t launches;
     struct kernel_use last_set, last_launch; /* with --deep */
     ARRAY(struct object_ref) indirect;       /* allocations that it reaches through pointers in memory */
-    bool reaches_plain_memory;               /* in the same way. Atomic */
+    struct place indirect_set;
+    bool reaches_plain_memory; /* through such pointers too. Atomic */
     struct argument arguments[];
 };
 
