@@ -6,6 +6,7 @@ import pytest
 from support import BUILD, ROOT, compile_spirv, llvm_tool, run
 
 KERNELS = ROOT / "tests/programs/level_zero/kernels.cl"
+FLOW = ROOT / "tests/programs/rules/flow.cl"
 READER = BUILD / "tests/fuzz_spirv"
 EVERY_KIND = "every_kind table:read scratch:value source:read target:write sampler:handle number:value unused:"
 
@@ -36,18 +37,29 @@ def test_it_reads_either_byte_order(tmp_path):
     assert signatures(tmp_path / "swapped") == signatures(module) != []
 
 
-def test_without_an_optimiser_const_is_unknown_unless_the_qualifiers_were_kept(tmp_path):
-    plain = compile_spirv(KERNELS, tmp_path, "-O0")
-    assert signatures(plain)[1] == "twice in:pointer out:pointer"
+@pytest.mark.parametrize("optimization", ["-O0", "-O2"])
+def test_with_no_const_the_code_tells_what_is_read_and_written(tmp_path, optimization):
+    assert signatures(compile_spirv(FLOW, tmp_path, optimization)) == [
+        "in_a_struct from:read unused:handle to:may-write",
+        "stored_for_later kept:pointer table:may-write",
+        "swapped_in_a_loop first:may-write second:may-write steps:read",
+        "through_one_helper in:read out:may-write",
+        "vectors_and_atomics in:read out:may-write count:atomic",
+    ]
+
+
+def test_a_pointer_that_is_lost_from_sight_is_known_by_its_qualifiers_if_those_were_kept(tmp_path):
+    plain = compile_spirv(FLOW, tmp_path, "-O0")
     kept = tmp_path / "kept.spv"
     command = [llvm_tool("llvm-spirv"), "--preserve-ocl-kernel-arg-type-metadata-through-string"]
     assert run([*command, plain.with_suffix(".bc"), "-o", kept]).returncode == 0
-    assert signatures(kept)[1] == "twice in:read out:may-write"
+    assert "stored_for_later kept:may-write table:may-write" in signatures(kept)
 
 
 @pytest.mark.parametrize("runs", [20000, pytest.param(1000000, marks=pytest.mark.full)])
 def test_no_input_makes_it_misbehave(tmp_path, runs):
     (tmp_path / "corpus").mkdir()
     compile_spirv(KERNELS, tmp_path).rename(tmp_path / "corpus/seed")
+    compile_spirv(FLOW, tmp_path, "-O0").rename(tmp_path / "corpus/flow")
     done = run([READER, f"-runs={runs}", "-seed=1", "-timeout=20", "corpus"], cwd=tmp_path, timeout=1800)
     assert done.returncode == 0 and f"Done {runs} runs" in done.stderr, done.stderr[-4000:]

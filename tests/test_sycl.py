@@ -14,6 +14,7 @@ MODES = {
     "legacy-immediate": ("legacy", IMMEDIATE),
     "legacy-immediate-append": ("legacy", {**IMMEDIATE, "UR_L0_CMD_BUFFER_USE_IMMEDIATE_APPEND_PATH": 1}),
 }
+USES = ROOT / "tests/programs/rules/host_use.cpp"
 COMMANDS = ["usm", "buffers", "queues", "graph", "graph in-order"]
 
 
@@ -77,3 +78,19 @@ def test_what_the_runtime_keeps_passes_and_the_users_block_fails(command):
     assert (correct.status, correct.kinds) == (0, [("handle-leak", "warning")]), correct.stderr
     assert leaky.kinds == [("handle-leak", "error"), ("handle-leak", "warning")], leaky.stderr
     assert names_line(leaky.findings[0], PROGRAMS / "keeping.cpp", "leak")
+
+
+@pytest.fixture(scope="session", params=["-O0", "-O2"])
+def uses(request, tmp_path_factory):
+    return compile_sycl(USES, tmp_path_factory.mktemp("uses"), request.param)
+
+
+@pytest.mark.parametrize("adapter", ["opencl", "v2"])
+@pytest.mark.parametrize("scenario", ["two_kernels", "two_counters"])
+def test_a_missing_event_after_a_kernel_is_found_from_its_code(uses, scenario, adapter):
+    faulty = sanitize([uses, scenario, "bug"], env=sycl_env(adapter))
+    assert set(faulty.kinds) == {("queue-race", "warning")}, faulty.stderr
+    assert names_line(faulty.findings[0], USES, scenario), faulty.stderr
+    fixed = sanitize([uses, scenario, "fixed"], "--enable", "api-error", env=sycl_env(adapter))
+    fixed.assert_clean()
+    assert "at once" not in fixed.stderr

@@ -35,6 +35,10 @@ enum { LEAKING_ROUNDS = 4, LEAKING_ROUNDS_WITH_COLLECTOR = 32 };
 /* From how many handles that are alike a library's leftovers count as growing: see checks/lifetime/piles.c. */
 enum { PILED_ROUNDS = 8, PILED_EVENTS = 3, LONGEST_RING = 256, PILE_BEYOND_ANY_CACHE = 10000 };
 
+/* Following a SPIR-V kernel's pointers. Past these, only what it declares is known. */
+enum { MOST_FOLLOWED_POINTERS = 64, MOST_PRIVATE_POINTERS = 1024, DEEPEST_FOLLOWED_CALL = 48 };
+enum { MOST_FLOW_STEPS = 1 << 20, FLOW_STEPS_PER_WORD = 8 }; /* for a kernel, and what a module gets beyond that */
+
 /* Commands and memory */
 enum { MOST_PENDING_COMMANDS = 1 << 19 };                 /* in one context, and its chains count too */
 enum { MOST_UNORDERED_ACCESSES = 4096, MOST_RACES = 64 }; /* that one access is compared with, and that share bytes */

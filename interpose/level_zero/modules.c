@@ -128,12 +128,14 @@ static void set_arguments(struct call *call, struct object *kernel, void *const 
         if (is_readable && parameter && parameter->use != PARAMETER_VALUE)
             value = new_argument(call, kernel, i, arguments[i], sizeof(void *));
         on_argument_set(call, kernel, i, &value);
+        on_argument_members(call, kernel, i, is_readable ? arguments[i] : NULL, SIZE_MAX);
     }
 }
 
 static void set_unknown_argument(struct call *call, struct object *kernel, uint32_t index)
 {
     on_argument_set(call, kernel, index, &(struct new_argument){.is_host_pointer = true});
+    on_argument_members(call, kernel, index, NULL, 0);
     note_unchecked(call_place(call), NOWHERE, "the memory of an argument that %s sets went unchecked", call->function);
 }
 
@@ -204,6 +206,7 @@ STATUS_WRAPPER_BODY(level_zero, ze_result_t, zeKernelSetArgumentValue, ARGUMENT_
         struct { struct object *subject; struct new_argument argument; }, true,
         ON_KERNEL, BEFORE_CALL(scratch.argument = new_argument(&call, scratch.subject, argIndex, pArgValue, argSize)),
         ON_SUCCESS(on_argument_set(&call, scratch.subject, argIndex, &scratch.argument)),
+        ON_SUCCESS(on_argument_members(&call, scratch.subject, argIndex, pArgValue, argSize)),
         ON_FAILURE(on_argument_rejected(&call, scratch.argument.object)),
         ON_FAILURE(report_refused_argument(&call, scratch.subject, result, argIndex, argSize, pArgValue != NULL)))
 /* A variable of Intel's mutable lists, which gets its values later. */

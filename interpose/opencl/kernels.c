@@ -67,7 +67,8 @@ CL_CALL_WITH_SHORT_CUT(clSetKernelArg,
                             argument_types),
         on_routine_argument_set(&cut, thread, CALLER),
         SETS_ARGUMENT(on_argument_bytes(&call, scratch.subject, arg_index, arg_value, arg_size, argument_types),
-                      arg_size, arg_value != NULL))
+                      arg_size, arg_value != NULL),
+        ON_SUCCESS(on_argument_members(&call, scratch.subject, arg_index, arg_value, arg_size)))
 #define SETS_POINTER(linkage, name) \
     CL_CALL(linkage, name, ((cl_kernel) kernel, (cl_uint) arg_index, (const void *) arg_value), \
             SETS_ARGUMENT(on_argument_pointer(&call, arg_value, cl_svm_rule(&call), "arg_value"), sizeof arg_value, true))

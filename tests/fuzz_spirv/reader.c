@@ -35,10 +35,14 @@ static void print(const struct signature *signature)
     static const char *const uses[] = {
         [PARAMETER_VALUE] = "value",         [PARAMETER_HANDLE] = "handle", [PARAMETER_READ] = "read",
         [PARAMETER_MAY_WRITE] = "may-write", [PARAMETER_WRITE] = "write",   [PARAMETER_POINTER] = "pointer",
+        [PARAMETER_ATOMIC] = "atomic",
     };
     printf("%s", signature->name);
     for (uint32_t i = 0; i < signature->count; i++)
         printf(" %s:%s", signature->parameters[i].name, uses[signature->parameters[i].use]);
+    for (const struct parameter *member = signature->parameters + signature->count;
+         member < signature->parameters + signature->total; member++)
+        printf(" %u+%u:%s", member->argument, member->offset, uses[member->use]);
     printf("\n");
 }
 

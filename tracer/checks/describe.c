@@ -43,7 +43,7 @@ struct name command_name(const struct origin *origin)
 
 struct name argument_name(const struct signature *signature, uint32_t index)
 {
-    if (signature->is_scanned) {
+    if (signature->is_scanned || index >= signature->count) {
         const struct parameter *word = &signature->parameters[index];
         struct name member =
             word->is_member ? name_printf(" (the pointer at byte %u)", word->offset) : (struct name){""};

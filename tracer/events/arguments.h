@@ -125,6 +125,17 @@ ALWAYS_INLINE void on_argument_set(struct call *call, struct object *object, uin
         lock_drop(&kernel->lock);
 }
 
+void argument_take_members(struct call *call, struct object *kernel, uint32_t index, const void *bytes, size_t size);
+
+/* After on_argument_set, as the bytes may be a structure that holds pointers. */
+ALWAYS_INLINE void on_argument_members(struct call *call, struct object *object, uint32_t index, const void *bytes,
+                                       size_t size)
+{
+    const struct kernel *kernel = kernel_with(object, index);
+    if (kernel && unlikely(kernel->signature->total != kernel->signature->count))
+        argument_take_members(call, object, index, bytes, size);
+}
+
 /* A short cut, for a thread's own argument and either a number that can be no handle, or memory that it has used lately. */
 struct routine_argument {
     struct kernel *kernel;

@@ -70,6 +70,27 @@ void argument_lock(struct call *call, struct object *kernel, struct argument *ar
     note_argument_replaced(kernel->as_kernel, argument, call->thread, value);
 }
 
+void argument_take_members(struct call *call, struct object *object, uint32_t index, const void *bytes, size_t size)
+{
+    struct kernel *kernel = object->as_kernel;
+    for (uint32_t i = kernel->signature->count; i < kernel->signature->total; i++) {
+        const struct parameter *member = &kernel->signature->parameters[i];
+        const void *pointer = NULL;
+        if (member->argument != index)
+            continue;
+        if (bytes && member->offset + sizeof pointer <= size &&
+            argument_is_readable((const char *)bytes + member->offset, sizeof pointer))
+            __builtin_memcpy(&pointer, (const char *)bytes + member->offset, sizeof pointer);
+        struct object *block = pointer ? allocation_find(call->thread, pointer, false) : NULL;
+        struct new_argument value = {.value = (uintptr_t)pointer};
+        if (block && LOAD(block->references) && block->context == object->context)
+            value = (struct new_argument){block, .value = value.value, .offset = allocation_offset(block, pointer),
+                                          .is_memory = true};
+        argument_store(&kernel->arguments[i], kernel, call->thread, kernel->arguments[index].set.place, &value);
+        kernel->arguments[index].word_size = 0; /* so that it never takes the short cut */
+    }
+}
+
 void on_argument_rejected(struct call *call, struct object *object)
 {
     on_use_object(call, object, "the argument", NOWHERE);
@@ -119,6 +140,8 @@ static RARELY_CALLED struct object *use_stored(struct call *call, struct signatu
     bool is_wrong = !object || LOAD(object->dead) || lacks_memory ||
                     (call->anchor && object->context && call->anchor->context != object->context);
     struct name name = argument_name(signature, index);
+    if (is_wrong && index >= signature->count) /* a structure may hold a pointer that it no longer needs */
+        return NULL;
     if (is_wrong && !is_surely_an_object(call, signature, index, argument))
         return NULL;
     if (!object)
@@ -151,7 +174,7 @@ void on_launch_with(struct call *call, struct signature *signature, const struct
         signature_resolve(signature, context_handle(call->anchor));
     if (call->command)
         call->command->origin.signature = signature_hold(signature);
-    for (uint32_t index = 0; arguments && index < signature->count; index++) {
+    for (uint32_t index = 0; arguments && index < signature->total; index++) {
         if (arguments[index].object.object)
             launch_with(call, signature, index, &arguments[index], refusal);
         else if (unlikely(arguments[index].is_host_pointer) && call->command)

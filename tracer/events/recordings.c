@@ -128,7 +128,7 @@ static void report_stored(struct call *call, const struct recorded *item, struct
 static RARELY_CALLED bool is_surely_needed(struct call *call, const struct recording *recording,
                                            const struct recorded *item, const struct touch *touch)
 {
-    if (touch->parameter || !item->signature->is_scanned)
+    if (touch->parameter || (!item->signature->is_scanned && touch->argument < item->signature->count))
         return true;
     signature_resolve(item->signature, recording->domain->context);
     enum certainty need = touch_need(item->signature, touch);

@@ -98,7 +98,7 @@ static enum reach reach_of(const struct side *side)
 
 static bool is_atomic(const struct side *side)
 {
-    return is_scanned(side) && !side->touch.parameter &&
+    return !side->touch.parameter && signature_is_known(side->origin.signature) &&
            side->origin.signature->parameters[side->touch.argument].use == PARAMETER_ATOMIC;
 }
 
@@ -148,6 +148,8 @@ bool conflict_weigh(const struct deferred *pair, enum severity *severity)
         return give_up(pair, a->origin.signature || b->origin.signature
                                  ? "the driver does not tell whether the kernel's argument is const"
                                  : "host code does not declare whether it writes");
+    if (is_atomic(a) && is_atomic(b))
+        return false;
     if (may_be_atomic(&a->touch) && may_be_atomic(&b->touch))
         return give_up(pair, "that is right if they use atomics, which the allocation is made for");
     if (are_other_pointers_into_one_block(&a->touch, &b->touch))

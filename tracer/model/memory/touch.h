@@ -114,6 +114,8 @@ static inline enum reach touch_reach(const struct signature *signature, const st
 /* How sure it is that the kernel needs this memory at all. A structure may hold an old pointer beside a size of 0. */
 static inline enum certainty touch_need(const struct signature *signature, const struct touch *touch)
 {
+    if (!touch->parameter && touch->argument >= signature->count)
+        return CERTAINTY_DECLARED;
     enum reach reach = !touch->parameter && signature->is_scanned ? touch_reach(signature, touch) : REACH_FIRST;
     if (reach == REACH_UNTOLD)
         return CERTAINTY_UNKNOWN;

@@ -4,7 +4,7 @@
 
 static size_t bytes_for(const struct signature *signature)
 {
-    return sizeof(struct kernel) + signature->count * sizeof(struct argument);
+    return sizeof(struct kernel) + signature->total * sizeof(struct argument);
 }
 
 void kernel_attach(struct object *object, struct signature *signature)
@@ -24,7 +24,7 @@ void kernel_attach_copy(struct object *object, const struct object *original)
         return;
     kernel_attach(object, from->signature);
     lock_take(&from->lock);
-    for (uint32_t i = 0; i < from->signature->count; i++) {
+    for (uint32_t i = 0; i < from->signature->total; i++) {
         struct argument *argument = &object->as_kernel->arguments[i];
         *argument = from->arguments[i];
         argument->set.thread = RECORD_NO_THREAD;

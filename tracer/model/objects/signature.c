@@ -12,14 +12,23 @@ static size_t bytes_for(uint32_t parameter_count)
 
 struct signature *code_signature(struct code *code, const char *name, uint32_t parameter_count)
 {
+    return code_signature_with_members(code, name, parameter_count, 0);
+}
+
+struct signature *code_signature_with_members(struct code *code, const char *name, uint32_t parameter_count,
+                                              uint32_t member_count)
+{
     lock_take(&code->list_lock);
     struct signature *signature = code->signatures;
     while (signature && (signature->count != parameter_count || strcmp(signature->name, name) != 0))
         signature = signature->next;
     if (!signature) {
-        signature = arena_alloc(bytes_for(parameter_count));
-        *signature = (struct signature){
-            .next = code->signatures, .code = code, .name = arena_copy_string(name), .count = parameter_count};
+        signature = arena_alloc(bytes_for(parameter_count + member_count));
+        *signature = (struct signature){.next = code->signatures,
+                                        .code = code,
+                                        .name = arena_copy_string(name),
+                                        .count = parameter_count,
+                                        .total = parameter_count + member_count};
         code->signatures = signature;
     }
     lock_drop(&code->list_lock);
@@ -43,7 +52,7 @@ void code_drop(struct code *code)
     for (struct signature *signature; (signature = code->signatures);) {
         code->signatures = signature->next;
         arena_free(signature->name, strlen(signature->name) + 1);
-        arena_free(signature, bytes_for(signature->count));
+        arena_free(signature, bytes_for(signature->total));
     }
     code->destroy(code);
 }

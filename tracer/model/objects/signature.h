@@ -16,12 +16,12 @@ enum parameter_use {
 };
 
 struct parameter {
-    uint8_t use;   /* enum parameter_use */
-    char name[47]; /* may be empty, as may the next */
-    char type[31]; /* as OpenCL C spells it, with no qualifiers: "float4*" */
-    bool is_local; /* a pointer to a group's own memory, which is given as a size */
-    /* Where the signature `is_scanned`. */
-    uint8_t reach;             /* enum reach */
+    uint8_t use;               /* enum parameter_use */
+    char name[47];             /* may be empty, as may the next */
+    char type[31];             /* as OpenCL C spells it, with no qualifiers: "float4*" */
+    bool is_local;             /* a pointer to a group's own memory, which is given as a size */
+    bool is_volatile;          /* the kernel uses it atomically, or may wait for it to change */
+    uint8_t reach;             /* enum reach, where the signature `is_scanned` */
     bool is_member;            /* of a structure */
     uint16_t argument, offset; /* in that argument */
 };
@@ -38,8 +38,9 @@ struct signature {
     bool known; /* the parameters are filled in. Set it last, with STORE */
     /* The API does not tell which arguments are pointers. Each word of them is a parameter, and may be a stale one. */
     bool is_scanned;
-    bool waits; /* it loops until memory changes */
-    uint32_t count;
+    bool waits;     /* it loops until memory changes */
+    uint32_t count; /* as the API counts arguments */
+    uint32_t total; /* with the pointers inside structures, which come after those */
     struct parameter parameters[];
 };
 
@@ -56,6 +57,8 @@ struct code {
 };
 
 struct signature *code_signature(struct code *code, const char *name, uint32_t parameter_count);
+struct signature *code_signature_with_members(struct code *code, const char *name, uint32_t parameter_count,
+                                              uint32_t member_count);
 struct signature *code_find_signature(struct code *code, const char *name); /* or NULL */
 void code_drop(struct code *code);
 

@@ -1,58 +1,14 @@
 #include "tracer/model/objects/spirv.h"
 
-#include "tracer/limits.h"
+#include "tracer/model/objects/spirv_flow.h"
 #include "tracer/os/arena.h"
 
-#include <spirv/unified1/spirv.h>
 #include <stdio.h>
 #include <string.h>
 
 enum { HEADER_WORDS = 5, BOUND_WORD = 3, IMAGE_ACCESS_WORD = 9 };
-enum { OP_TYPE_UNTYPED_POINTER = 4417 }; /* newer than the SPIRV-Headers of Debian 12 */
-
-/* Instructions are named by the index of their first word, and 0 is none. */
-struct id {
-    uint32_t definition, name;
-    uint32_t attributes; /* a bit for each */
-};
-
-struct module {
-    const char *bytes;
-    uint32_t words, bound;
-    bool is_swapped;
-    struct id *ids; /* id 0 is not valid, and stands for all that are out of range */
-    uint32_t first_string;
-};
-
-static uint32_t word_at(const struct module *module, uint32_t index)
-{
-    uint32_t word;
-    memcpy(&word, module->bytes + index * sizeof word, sizeof word);
-    return module->is_swapped ? __builtin_bswap32(word) : word;
-}
-
-/* 0 at the module's end, and for an instruction that does not fit. */
-static uint32_t length_of(const struct module *module, uint32_t at)
-{
-    uint32_t length = at && at < module->words ? word_at(module, at) >> SpvWordCountShift : 0;
-    return length <= module->words - at ? length : 0;
-}
-
-static uint32_t opcode_of(const struct module *module, uint32_t at)
-{
-    return length_of(module, at) ? word_at(module, at) & SpvOpCodeMask : 0;
-}
-
-static uint32_t operand(const struct module *module, uint32_t at, uint32_t index)
-{
-    return index < length_of(module, at) ? word_at(module, at + index) : UINT32_MAX;
-}
-
-static struct id *id_in(const struct module *module, uint32_t at, uint32_t index)
-{
-    uint32_t id = operand(module, at, index);
-    return &module->ids[id < module->bound ? id : 0];
-}
+enum { IS_PACKED = 1 << 30, LARGEST_TYPE_BYTES = 1 << 24 }; /* the first is among an id's attributes */
+enum { OP_TYPE_UNTYPED_POINTER = 4417 };                    /* newer than the SPIRV-Headers of Debian 12 */
 
 /* A character of the string that starts at an operand, and 0 past the instruction's end. */
 static char character(const struct module *module, uint32_t at, uint32_t first, size_t index)
@@ -69,16 +25,71 @@ static void copy_string(const struct module *module, uint32_t at, uint32_t first
     text[length] = '\0';
 }
 
-#define EACH_INSTRUCTION(module, at, first) \
-    for (uint32_t at = (first); length_of(module, at); (at) += length_of(module, at))
-
 static void decorate(const struct module *module, uint32_t at)
 {
     uint32_t decoration = operand(module, at, 2), attribute = operand(module, at, 3);
     if (decoration == SpvDecorationNonWritable)
         id_in(module, at, 1)->attributes |= 1U << SpvFunctionParameterAttributeNoWrite;
+    else if (decoration == SpvDecorationCPacked)
+        id_in(module, at, 1)->attributes |= IS_PACKED;
     else if (decoration == SpvDecorationFuncParamAttr && attribute <= SpvFunctionParameterAttributeNoReadWrite)
         id_in(module, at, 1)->attributes |= 1U << attribute;
+}
+
+uint32_t spirv_member_offset(const struct module *module, uint32_t type, uint32_t index)
+{
+    bool is_packed = id_in(module, type, 1)->attributes & IS_PACKED;
+    uint64_t offset = 0;
+    for (uint32_t i = 0; i + 2 < length_of(module, type); i++) {
+        const struct id *member = id_in(module, type, i + 2);
+        if (!member->alignment || offset >= LARGEST_TYPE_BYTES)
+            return UINT32_MAX;
+        offset = is_packed ? offset : round_up(offset, member->alignment);
+        if (i == index)
+            break;
+        offset += member->bytes;
+    }
+    return offset;
+}
+
+/* As OpenCL C lays it out, with addresses of 64 bits. */
+static void define_type(const struct module *module, uint32_t at)
+{
+    struct id *type = id_in(module, at, 1);
+    const struct id *part = id_in(module, at, 2);
+    uint64_t bytes = sizeof(void *), alignment = 0;
+    switch (opcode_of(module, at)) {
+    case SpvOpTypeInt:
+    case SpvOpTypeFloat:
+        bytes = operand(module, at, 2) / 8;
+        break;
+    case SpvOpTypeVector:
+        bytes = (uint64_t)part->bytes * (operand(module, at, 3) == 3 ? 4 : operand(module, at, 3));
+        break;
+    case SpvOpTypeArray:
+        bytes = (uint64_t)part->bytes * constant_in(module, at, 3);
+        alignment = part->alignment;
+        break;
+    case SpvOpTypeStruct:
+        alignment = 1;
+        for (uint32_t i = 2; i < length_of(module, at) && !(type->attributes & IS_PACKED); i++)
+            alignment = larger(alignment, id_in(module, at, i)->alignment);
+        bytes = round_up((uint64_t)spirv_member_offset(module, at, length_of(module, at)), alignment);
+        break;
+    default:
+        break;
+    }
+    bool is_known = bytes < LARGEST_TYPE_BYTES && type != module->ids;
+    type->definition = at;
+    type->bytes = is_known ? bytes : 0;
+    type->alignment = !is_known ? 0 : alignment ? alignment : bytes;
+}
+
+static bool has_name(const struct module *module, uint32_t at, const char *name)
+{
+    char own[sizeof "OpenCL.std" + 1];
+    copy_string(module, at, 2, own, sizeof own);
+    return strcmp(own, name) == 0;
 }
 
 static void index_ids(struct module *module)
@@ -101,13 +112,20 @@ static void index_ids(struct module *module)
         case SpvOpTypeInt:
         case SpvOpTypeFloat:
         case SpvOpTypeVector:
+        case SpvOpTypeArray:
+        case SpvOpTypeStruct:
         case SpvOpTypeImage:
         case SpvOpTypeSampler:
         case SpvOpTypePointer:
         case SpvOpTypePipe:
         case OP_TYPE_UNTYPED_POINTER:
-            id_in(module, at, 1)->definition = at;
+            define_type(module, at);
             break;
+        case SpvOpExtInstImport:
+            module->library = has_name(module, at, "OpenCL.std") ? operand(module, at, 1) : module->library;
+            break;
+        case SpvOpConstant:
+        case SpvOpConstantNull:
         case SpvOpFunction:
             id_in(module, at, 2)->definition = at;
             break;
@@ -116,15 +134,6 @@ static void index_ids(struct module *module)
         }
     }
     module->ids[0] = (struct id){0};
-}
-
-/* The function's parameter after instruction `at`, or 0. */
-static uint32_t next_parameter(const struct module *module, uint32_t at)
-{
-    do
-        at += length_of(module, at);
-    while (opcode_of(module, at) == SpvOpLine || opcode_of(module, at) == SpvOpNoLine);
-    return opcode_of(module, at) == SpvOpFunctionParameter ? at : 0;
 }
 
 /* The source's qualifiers, where the translator has kept them: "kernel_arg_type_qual.NAME.const,,restrict,". */
@@ -172,8 +181,7 @@ static enum parameter_use pointer_use(uint32_t storage_class, uint32_t attribute
 {
     if (storage_class == SpvStorageClassUniformConstant)
         return PARAMETER_READ;
-    if (storage_class != SpvStorageClassCrossWorkgroup && storage_class != SpvStorageClassGeneric &&
-        storage_class != SpvStorageClassDeviceOnlyINTEL && storage_class != SpvStorageClassHostOnlyINTEL)
+    if (!spirv_class_is_global(storage_class))
         return PARAMETER_VALUE;
     if (attributes & 1U << SpvFunctionParameterAttributeNoReadWrite)
         return PARAMETER_HANDLE;
@@ -245,13 +253,55 @@ static uint32_t wrapped_function(const struct module *module, uint32_t function,
     return id_in(module, at, 3)->definition;
 }
 
-static void describe_kernel(struct code *code, const struct module *module, uint32_t function, const char *name)
+/* Where the code tells more than the declaration does. */
+static void refine(struct parameter *parameter, const struct flow_result *flow, uint32_t source)
+{
+    uint64_t bit = UINT64_C(1) << source;
+    parameter->is_volatile = flow->atomic & bit;
+    if (parameter->use != PARAMETER_POINTER && parameter->use != PARAMETER_MAY_WRITE)
+        return;
+    if (flow->written & bit)
+        parameter->use = parameter->is_volatile ? PARAMETER_ATOMIC : PARAMETER_MAY_WRITE;
+    else if (!(flow->lost & bit))
+        parameter->use = flow->read & bit ? PARAMETER_READ : PARAMETER_HANDLE;
+}
+
+static bool is_used_member(const struct flow_result *flow, uint32_t source)
+{
+    return flow->sources[source].is_inner && flow->sources[source].offset <= UINT16_MAX &&
+           (flow->read | flow->written) >> source & 1;
+}
+
+static void take_flow(struct signature *signature, const struct module *module, const struct flow_result *flow)
+{
+    struct parameter *member = signature->parameters + signature->count;
+    for (uint32_t i = 0; i < flow->count; i++) {
+        const struct flow_source *source = &flow->sources[i];
+        if (!source->is_inner)
+            refine(&signature->parameters[source->parameter], flow, i);
+        if (!is_used_member(flow, i) || member == signature->parameters + signature->total)
+            continue;
+        *member = (struct parameter){PARAMETER_POINTER, .is_member = true, .argument = source->parameter,
+                                     .offset = source->offset};
+        name_type(module, source->type, member);
+        refine(member++, flow, i);
+    }
+}
+
+static void describe_kernel(struct code *code, const struct module *module, struct flow *follower, uint32_t function,
+                            const char *name)
 {
     uint32_t count = 0;
     for (uint32_t at = function; count <= MOST_SPIRV_PARAMETERS && (at = next_parameter(module, at));)
         count++;
-    struct signature *signature = count <= MOST_SPIRV_PARAMETERS ? code_signature(code, name, count) : NULL;
-    if (!signature || LOAD(signature->known))
+    if (count > MOST_SPIRV_PARAMETERS || signature_is_known(code_find_signature(code, name)))
+        return;
+    const struct flow_result *flow = flow_follow(follower, function);
+    uint32_t members = 0;
+    for (uint32_t i = 0; i < flow->count; i++)
+        members += is_used_member(flow, i);
+    struct signature *signature = code_signature_with_members(code, name, count, members);
+    if (LOAD(signature->known))
         return;
     struct qualifiers qualifiers = find_qualifiers(module, name);
     uint32_t at = function, inner = wrapped_function(module, function, count);
@@ -266,10 +316,11 @@ static void describe_kernel(struct code *code, const struct module *module, uint
         copy_string(module, id->name ? id->name : id_in(module, inner, 2)->name, 2, parameter->name,
                     sizeof parameter->name);
     }
+    take_flow(signature, module, flow);
     STORE(signature->known, true);
 }
 
-static void describe_entry_point(struct code *code, const struct module *module, uint32_t at)
+static void describe_entry_point(struct code *code, const struct module *module, struct flow *follower, uint32_t at)
 {
     uint32_t function = id_in(module, at, 2)->definition;
     if (operand(module, at, 1) != SpvExecutionModelKernel || opcode_of(module, function) != SpvOpFunction)
@@ -277,7 +328,7 @@ static void describe_entry_point(struct code *code, const struct module *module,
     size_t capacity = length_of(module, at) * sizeof(uint32_t);
     char *name = arena_alloc(capacity);
     copy_string(module, at, 3, name, capacity);
-    describe_kernel(code, module, function, name);
+    describe_kernel(code, module, follower, function, name);
     arena_free(name, capacity);
 }
 
@@ -300,9 +351,11 @@ void spirv_describe(struct code *code, const void *bytes, size_t size)
         !(module.ids = arena_try_alloc(module.bound * sizeof *module.ids)))
         return;
     index_ids(&module);
+    struct flow *follower = flow_new(&module);
     EACH_INSTRUCTION (&module, at, HEADER_WORDS) {
-        if (opcode_of(&module, at) == SpvOpEntryPoint)
-            describe_entry_point(code, &module, at);
+        if (follower && opcode_of(&module, at) == SpvOpEntryPoint)
+            describe_entry_point(code, &module, follower, at);
     }
+    flow_free(follower);
     arena_free(module.ids, module.bound * sizeof *module.ids);
 }

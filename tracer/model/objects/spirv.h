@@ -1,5 +1,5 @@
-/* Reads what the kernels of a SPIR-V module declare about their parameters. The bytes are the program's, so nothing
- * in them is trusted. Any thread may call this. */
+/* Reads what the kernels of a SPIR-V module declare about their parameters, and do with them. The bytes are the
+ * program's, so nothing in them is trusted. Any thread may call this. */
 #ifndef TRACER_MODEL_OBJECTS_SPIRV_H
 #define TRACER_MODEL_OBJECTS_SPIRV_H
 #include "tracer/model/objects/signature.h"
