@@ -228,6 +228,16 @@ def shapes() -> None:
         print_ratio(mode, nanoseconds, [built("scaling"), mode, "5000000"], 1.3, 4 * ROUNDS)
 
 
+def transfers() -> None:
+    """What --deep costs where a loop moves much memory."""
+    print(f"{'--deep':<12}{'native us/MB':>13}{'ratio':>7}{'at most':>9}")
+    for work in ("triad", "round-trips"):
+        command = [built("transfers"), work, "10"]
+        pairs = take_turns(nanoseconds, [command, [*XPUSAN, "--deep", *command]], 3)
+        native = statistics.median(pair[0] for pair in pairs) / 1e3
+        print(f"{work:<12}{native:>13.0f}{statistics.median(pair[1] / pair[0] for pair in pairs):>7.2f}{3:>9}")
+
+
 def records() -> None:
     """What a run pays for what it writes down."""
     count, trace = 20_000, Path(FOLDER.name, "trace.json")
@@ -264,7 +274,7 @@ SECTIONS = {
     section.__name__: section
     for section in (
         *(calls, launches, appends, peers, programs, memory),
-        *(growth, shapes, records, threads, suppressions, python, cuda),
+        *(growth, shapes, transfers, records, threads, suppressions, python, cuda),
     )
 }
 

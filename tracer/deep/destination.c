@@ -2,6 +2,7 @@
 
 #include "tracer/checks/commands/checks.h"
 #include "tracer/checks/describe.h"
+#include "tracer/deep/allowance.h"
 #include "tracer/deep/page_trap.h"
 #include "tracer/limits.h"
 #include "tracer/os/module.h"
@@ -139,7 +140,7 @@ static void seal(struct destination *destination)
 {
     const struct region *region = &destination->region;
     open_pages(destination);
-    destination->has_checksum = host_checksum(region, &destination->checksum);
+    destination->has_checksum = host_checksum(region, true, &destination->checksum);
     if (destination->has_checksum && has_long_runs(region) && tools_allow_page_traps()) {
         page_trap_start(caught);
         for (struct run run = {0}; region_next_run(region, run.end, &run);)
@@ -158,7 +159,7 @@ static void unseal(struct destination *destination, bool must_be_unchanged)
 {
     uint64_t sum;
     open_pages(destination);
-    if (must_be_unchanged && destination->has_checksum && host_checksum(&destination->region, &sum) &&
+    if (must_be_unchanged && destination->has_checksum && host_checksum(&destination->region, true, &sum) &&
         sum != destination->checksum) {
         give_up(destination);
         report(destination, NULL);
@@ -209,7 +210,8 @@ static bool has_company(const struct access *own)
 struct destination *destination_follow(struct call *call)
 {
     struct access *access = written_host_access(call->command);
-    if (!access)
+    if (!access || !allowance_take(call_place(call), "early use of a large download is looked for", 0,
+                                   region_bytes(&access->touch.region)))
         return NULL;
     const struct activity *host_functions = &call->command->domain->host_functions;
     if (storages_wrap_any(access_run(access)) || LOAD(host_functions->begun) != LOAD(host_functions->begun_when_idle)) {

@@ -3,6 +3,9 @@
 #include "tracer/checks/describe.h"
 #include "tracer/deep/stray_writes.h"
 #include "tracer/model/order/event.h"
+#include "tracer/os/system.h"
+
+#include <sys/mman.h>
 
 unsigned char guard_pattern[GUARD_BYTES];
 
@@ -38,6 +41,16 @@ struct inspection *inspection_new(struct command *command, struct object *contex
     return inspection;
 }
 
+/* Faulting a large copy in page by page would cost more than making it. */
+static unsigned char *new_copies(uint64_t bytes)
+{
+    enum { HUGE_PAGE_BYTES = 2 << 20 };
+    unsigned char *copies = arena_try_alloc(bytes);
+    if (copies && bytes >= HUGE_PAGE_BYTES)
+        SYSTEM(madvise, copies, bytes, MADV_HUGEPAGE);
+    return copies;
+}
+
 bool inspection_add(struct inspection *inspection, const struct sample *wanted)
 {
     uint64_t bytes = copy_bytes(wanted);
@@ -45,7 +58,7 @@ bool inspection_add(struct inspection *inspection, const struct sample *wanted)
     unsigned char *copies = NULL;
     if (ADD(inspections.copied_bytes, bytes) <= MOST_COPIED_BYTES) {
         loan = inspection->inspector->lend(inspection->context.object, bytes);
-        copies = loan.memory ? loan.memory : arena_try_alloc(bytes);
+        copies = loan.memory ? loan.memory : new_copies(bytes);
     }
     if (!copies) {
         ADD(inspections.copied_bytes, -bytes);

@@ -1,5 +1,6 @@
 /* Chooses the bytes to look at around a launch. */
 #include "tracer/checks/describe.h"
+#include "tracer/deep/allowance.h"
 #include "tracer/deep/inspection.h"
 #include "tracer/model/memory/allocation.h"
 #include "tracer/model/objects/call.h"
@@ -104,7 +105,9 @@ static void add_contents(struct plan *plan)
         note(plan, name_printf("only the first %d MB of a read-only argument are checked for changes",
                                LARGEST_SAMPLE_MEGABYTES)
                        .text);
-    add(plan, SAMPLE_READ_ONLY, (int64_t)view_offset(plan), bytes);
+    if (allowance_take(call_place(plan->call), "a large read-only argument is checked for changes",
+                       plan->access->touch.argument, bytes))
+        add(plan, SAMPLE_READ_ONLY, (int64_t)view_offset(plan), bytes);
 }
 
 static void add_argument(struct plan *plan, const struct access *access, bool may_read_roots)

@@ -1,4 +1,5 @@
 /* What a command may do to host memory from the moment at which its call is forwarded. */
+#include "tracer/deep/allowance.h"
 #include "tracer/deep/destination.h"
 #include "tracer/deep/inspection.h"
 #include "tracer/events/events.h"
@@ -91,6 +92,10 @@ void access_expect_on_host(struct access *access)
         check_sources_before_write(access);
     else if (is_source(access))
         access_add_source(access);
+    if (unlikely(process.options.deep) && access->source)
+        access->source->is_summed_whole =
+            allowance_take(access->command->origin.place, "all bytes of a large upload are checked", 0,
+                           region_bytes(&access->touch.region));
 }
 
 static RARELY_CALLED void prepare_deep_checks(struct command *command)

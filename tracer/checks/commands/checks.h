@@ -19,7 +19,7 @@ void check_source_unchanged(const struct access *access);
 void check_sources_before_write(const struct access *writer); /* whose change would hide the host's */
 void check_copy_by_call(struct call *call, struct run run, const char *parameter);
 void take_source_checksums(struct command *command);
-bool host_checksum(const struct region *region, uint64_t *sum); /* false if it cannot be read */
+bool host_checksum(const struct region *region, bool is_whole, uint64_t *sum); /* false if it cannot be read */
 
 /* in_use.c: what only some drivers accept. `holder` is the live event that has the index already. */
 void check_not_executing(struct call *call, struct object *list);

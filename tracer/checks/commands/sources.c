@@ -57,11 +57,11 @@ static bool sum_between(struct summing *summing, uint64_t from, uint64_t to)
 }
 
 /* Samples are spread evenly from the first byte to the last. */
-static bool sum_samples(struct summing *summing)
+static bool sum_samples(struct summing *summing, bool is_whole)
 {
     const struct region *region = summing->region;
     uint64_t bytes = region->end - region->begin;
-    if (bytes <= WHOLLY_SUMMED_BYTES || process.options.deep)
+    if (bytes <= WHOLLY_SUMMED_BYTES || is_whole)
         return sum_between(summing, region->begin, region->end);
     for (uint64_t i = SOURCE_SAMPLES; i-- > 0;) {
         struct run run = {0};
@@ -74,11 +74,11 @@ static bool sum_samples(struct summing *summing)
     return true;
 }
 
-bool host_checksum(const struct region *region, uint64_t *sum)
+bool host_checksum(const struct region *region, bool is_whole, uint64_t *sum)
 {
     tell_valgrind(TOOL_BE_QUIET, NULL, 0);
     struct summing summing = {.region = region};
-    bool is_readable = sum_samples(&summing);
+    bool is_readable = sum_samples(&summing, is_whole);
     *sum = summing.sum;
     tell_valgrind(TOOL_SPEAK, NULL, 0);
     tools_ignore_undefined(sum, sizeof *sum);
@@ -101,7 +101,8 @@ void take_source_checksums(struct command *command)
             continue;
         source->activity = activity_around(access, true);
         if (source->activity == activity_around(access, false))
-            STORE(source->has_checksum, host_checksum(&access->touch.region, &source->checksum));
+            STORE(source->has_checksum,
+                  host_checksum(&access->touch.region, source->is_summed_whole, &source->checksum));
     }
 }
 
@@ -110,7 +111,8 @@ static bool differs(const struct source *source)
     uint64_t sum;
     /* Asked again after the sum, as another thread may have begun a command that writes it meanwhile. */
     return LOAD(source->has_checksum) && !LOAD(source->is_disturbed) &&
-           host_checksum(&source->access->touch.region, &sum) && sum != source->checksum && !LOAD(source->is_disturbed);
+           host_checksum(&source->access->touch.region, source->is_summed_whole, &sum) && sum != source->checksum &&
+           !LOAD(source->is_disturbed);
 }
 
 void check_sources_before_write(const struct access *writer)

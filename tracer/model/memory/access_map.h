@@ -36,7 +36,8 @@ struct source {
     const struct access *access;
     bool is_disturbed; /* something other than the program may have changed it, or it is gone */
     bool has_checksum, was_held_back;
-    bool was_changed; /* by the program, before it was disturbed */
+    bool is_summed_whole; /* or else, if it is large, by samples */
+    bool was_changed;     /* by the program, before it was disturbed */
     uint64_t checksum;
     uint64_t activity;       /* the domain's, when the checksum was taken */
     uint64_t host_functions; /* of all domains, when it was held back: its gate may wait for one that writes it */

@@ -25,6 +25,12 @@ static inline struct region region_linear(uint64_t begin, uint64_t bytes)
 /* The first coordinate is in bytes. A pitch of 0 means tightly packed. Pitches that are too small give an empty one. */
 struct region region_box(const uint64_t origin[3], const uint64_t size[3], uint64_t row_pitch, uint64_t slice_pitch);
 
+/* That it covers. */
+static inline uint64_t region_bytes(const struct region *region)
+{
+    return capped_product(capped_product(region->row_bytes, region->rows), region->slices);
+}
+
 static inline bool region_is_empty(const struct region *region)
 {
     return region->begin == region->end;
