@@ -75,6 +75,7 @@ enum { MOST_COPIED_BYTES = 512 << 20 };                                /* of all
 enum { SMALLEST_PINNED_BYTES = 4 << 20, MOST_PINNED_BYTES = 1 << 30 }; /* of one context */
 enum { MOST_POSTPONED_REPORTS = 64 }; /* past this, one from a callback may lack the argument's name */
 enum { ALLOWANCE_BYTES = 32 << 20, ALLOWANCE_BACK_OFF = 8 }; /* of a place; then its rounds grow by this factor */
+enum { LARGEST_FILLED_MEGABYTES = 256 };
 enum { LONGEST_DOWNLOAD_SECONDS = 8 };
 enum { MOST_WATCHPOINT_THREADS = 8 };
 

@@ -1,5 +1,6 @@
 /* Allocations, and other kinds of memory. */
 #include "interpose/level_zero/level_zero.h"
+#include "tracer/events/deep.h"
 #include "tracer/options/libraries.h"
 #include "tracer/os/module.h"
 
@@ -27,6 +28,8 @@ static void allocate(struct call *call, const void *pointer, size_t bytes, struc
     struct object *block = on_allocate(call, &ze_memory, pointer, bytes, context, kind);
     if (!block)
         return;
+    if (kind >= ALLOCATION_SHARED && fresh_memory_is_due(call, bytes))
+        fresh_memory_fill((void *)pointer, bytes);
     block->as_memory.allocation->is_coherent = kind == ALLOCATION_HOST;
     block->as_memory.allocation->is_pool = library_is(module_file_name(call->caller), LIBRARY_POOLS_MEMORY);
     if (ze_find_extension(chain, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_DESC))

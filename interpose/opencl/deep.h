@@ -12,14 +12,20 @@ static inline struct cl_context_data *cl_data_of(const struct object *object)
     return object->context->as_context.adapter_data;
 }
 
+/* Whether its devices are the host's own processor, so that their memory is the host's too. */
+static inline bool cl_runs_on_host(const struct object *context)
+{
+    return (cl_data_of(context)->device_types & ~(cl_device_type)CL_DEVICE_TYPE_DEFAULT) == CL_DEVICE_TYPE_CPU;
+}
+
 /* The program's own call has been made as it was, so it has failed or succeeded as without us. Buffers and USM
  * are then exchanged for padded ones. If that fails, the first stays. */
 
 /* padded_buffers.c */
 
 /* `*handle` is new and unknown to the model. The result is the padding of its object, and may be NULL. */
-struct padding *cl_pad_buffer(const struct object *context, cl_mem *handle, const cl_properties *properties,
-                              cl_mem_flags flags, size_t bytes, const void *host);
+struct padding *cl_pad_buffer(struct call *call, const struct object *context, cl_mem *handle,
+                              const cl_properties *properties, cl_mem_flags flags, size_t bytes, const void *host);
 
 /* A buffer that is larger than the SVM block under it, which the driver would refuse if that had no padding. */
 void cl_refuse_buffer_over_guard(struct call *call, cl_mem_flags flags, size_t bytes, const void *host);
@@ -58,6 +64,9 @@ struct cl_usm_request {
 
 /* True if `*pointer` was exchanged. */
 bool cl_pad_usm(const struct object *context, void **pointer, const struct cl_usm_request *request);
+
+/* For a new block, which may be NULL. */
+void cl_prepare_block(struct call *call, struct object *block);
 
 bool cl_is_padded_block(const struct object *block); /* and alive. It takes NULL */
 

@@ -13,7 +13,7 @@ static void create_buffer(struct call *call, cl_mem *handle, struct object *cont
                           cl_mem_flags flags, size_t bytes, const void *host)
 {
     struct padding *padding =
-        process.options.deep ? cl_pad_buffer(context, handle, properties, flags, bytes, host) : NULL;
+        process.options.deep ? cl_pad_buffer(call, context, handle, properties, flags, bytes, host) : NULL;
     struct object *buffer = on_create(call, &cl_mems, *handle, context, bytes);
     memory_attach(buffer, cl_kernel_mode(flags), !is_from_host(flags) && !(properties && properties[0]));
     if (flags & CL_MEM_USE_HOST_PTR)

@@ -43,6 +43,15 @@ bool cl_pad_usm(const struct object *context, void **pointer, const struct cl_us
     return whole != NULL;
 }
 
+void cl_prepare_block(struct call *call, struct object *block)
+{
+    if (!block || !block->context)
+        return;
+    if ((block->as_memory.allocation->kind >= ALLOCATION_SHARED || cl_runs_on_host(block->context)) &&
+        fresh_memory_is_due(call, block->bytes))
+        fresh_memory_fill((void *)block->handle, block->bytes);
+}
+
 bool cl_is_padded_block(const struct object *block)
 {
     return block && !LOAD(block->dead) && block->as_memory.allocation->is_padded;

@@ -2,7 +2,7 @@
  *
  * The program gets a sub-buffer of it. PoCL, though, makes no image over a sub-buffer, and its older versions mishandle
  * one in native kernels and some copies. Its CPU devices work in place, so there the two are ordinary buffers over
- * one piece of host memory.
+ * one piece of host memory. On other CPU devices, the whole is made over such memory.
  *
  * A driver knows a buffer over SVM by the first byte of its block, so the whole of such a buffer is made over that. */
 #include "interpose/opencl/deep.h"
@@ -36,7 +36,8 @@ struct request {
     cl_mem_flags flags;
     size_t bytes;
     const void *contents;
-    char *block; /* the driver's, if the buffer is made over a padded allocation */
+    char *block;    /* the driver's, if the buffer is made over a padded allocation */
+    bool is_filled; /* as fresh memory */
 };
 
 bool cl_is_pocl(const struct object *context)
@@ -66,16 +67,31 @@ static cl_mem create_whole(const struct request *request, cl_mem_flags pointer_f
     return DRIVER(clCreateBuffer)(request->context, flags, bytes, host, NULL);
 }
 
+static void write_first_bytes(const struct request *request, char *into)
+{
+    if (request->contents)
+        memcpy(into, request->contents, request->bytes);
+    else if (request->is_filled)
+        fresh_memory_fill(into, request->bytes);
+}
+
+static cl_mem create_in_driver(const struct request *request)
+{
+    cl_mem_flags flags = request->flags & POINTER_FLAGS;
+    if (!request->contents && !request->is_filled)
+        return create_whole(request, flags, request->block);
+    size_t staged_bytes = request->bytes + 2 * GUARD_BYTES;
+    char *staged = arena_try_alloc(staged_bytes);
+    if (!staged)
+        return NULL;
+    write_first_bytes(request, staged + GUARD_BYTES);
+    cl_mem whole = create_whole(request, flags | CL_MEM_COPY_HOST_PTR, staged);
+    arena_free(staged, staged_bytes);
+    return whole;
+}
+
 static void make_sub_buffer(struct padded_buffer *padded, const struct request *request)
 {
-    size_t staged_bytes = request->bytes + 2 * GUARD_BYTES;
-    char *staged = request->contents ? arena_try_alloc(staged_bytes) : NULL;
-    if (request->contents && !staged)
-        return;
-    if (staged)
-        memcpy(staged + GUARD_BYTES, request->contents, request->bytes);
-    padded->whole = create_whole(request, request->flags & POINTER_FLAGS, staged ? staged : request->block);
-    arena_free(staged, staged_bytes);
     if (padded->whole)
         padded->inner =
             DRIVER(clCreateSubBuffer)(padded->whole, request->flags & ~POINTER_FLAGS, CL_BUFFER_CREATE_TYPE_REGION,
@@ -137,10 +153,11 @@ static void make_over_host_memory(struct padded_buffer *padded, const struct req
         return;
     char *inner = whole + GUARD_BYTES;
     cl_mem_flags flags = (request->flags & ~POINTER_FLAGS) | CL_MEM_USE_HOST_PTR;
-    if (request->contents)
-        memcpy(inner, request->contents, request->bytes);
+    write_first_bytes(request, inner);
     padded->whole = holding(memory, create_whole(request, CL_MEM_USE_HOST_PTR, whole));
-    if (padded->whole)
+    if (padded->method == AS_SUB_BUFFER)
+        make_sub_buffer(padded, request);
+    else if (padded->whole)
         padded->inner = holding(memory, DRIVER(clCreateBuffer)(request->context, flags, request->bytes, inner, NULL));
     if (memory)
         drop_host_memory(NULL, memory);
@@ -179,8 +196,8 @@ void cl_refuse_buffer_over_guard(struct call *call, cl_mem_flags flags, size_t b
 
 static void object_died(struct padding *padding, struct object *object);
 
-struct padding *cl_pad_buffer(const struct object *context, cl_mem *handle, const cl_properties *properties,
-                              cl_mem_flags flags, size_t bytes, const void *host)
+struct padding *cl_pad_buffer(struct call *call, const struct object *context, cl_mem *handle,
+                              const cl_properties *properties, cl_mem_flags flags, size_t bytes, const void *host)
 {
     const struct object *block = padded_block_under(context, flags, host);
     if (!context || !is_plain(properties, flags) || ((flags & CL_MEM_USE_HOST_PTR) && !block) ||
@@ -192,7 +209,8 @@ struct padding *cl_pad_buffer(const struct object *context, cl_mem *handle, cons
                               flags,
                               bytes,
                               flags & CL_MEM_COPY_HOST_PTR ? host : NULL,
-                              block ? (char *)host - GUARD_BYTES : NULL};
+                              block ? (char *)host - GUARD_BYTES : NULL,
+                              !host && fresh_memory_is_due(call, bytes)};
     struct asking asking = asking_begin();
     if (LOAD(data->padding_method) == NOT_CHOSEN)
         STORE(data->padding_method, choose_method(context));
@@ -205,8 +223,12 @@ struct padding *cl_pad_buffer(const struct object *context, cl_mem *handle, cons
     DRIVER(clGetMemObjectInfo)(*handle, CL_MEM_FLAGS, sizeof padded.flags, &padded.flags, NULL);
     request.flags |= padded.flags & KERNEL_FLAGS; /* the driver may have filled in the default */
     cl_uint references = cl_context_references(request.context);
-    if (padded.method != NO_PADDING)
-        (padded.method == AS_SUB_BUFFER ? make_sub_buffer : make_over_host_memory)(&padded, &request);
+    if (padded.method == AS_SUB_BUFFER && (block || !cl_runs_on_host(context))) {
+        padded.whole = create_in_driver(&request);
+        make_sub_buffer(&padded, &request);
+    } else if (padded.method != NO_PADDING) {
+        make_over_host_memory(&padded, &request);
+    }
     if (padded.inner) {
         DRIVER(clReleaseMemObject)(*handle);
         *handle = padded.inner;
@@ -357,7 +379,7 @@ void cl_correct_memory_info(struct object *memory, cl_mem_info query, void *valu
     cl_mem_flags *flags = value;
     if (query == CL_MEM_FLAGS && memory->handle == padded->inner)
         *flags = padded->flags;
-    else if (query == CL_MEM_FLAGS && (*flags & CL_MEM_USE_HOST_PTR))
+    else if (query == CL_MEM_FLAGS && (*flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)))
         *flags = (*flags & ~POINTER_FLAGS) | (padded->flags & POINTER_FLAGS);
     else if (query == CL_MEM_REFERENCE_COUNT && disguised(memory))
         *(cl_uint *)value -= surplus_references(padded);

@@ -75,6 +75,7 @@ static void allocate_usm(struct call *call, struct object *context, void **point
         block->as_memory.allocation->is_padded = is_padded;
         block->as_memory.allocation->is_coherent = kind >= ALLOCATION_SHARED && !request->takes_device;
     }
+    IF_DEEP(cl_prepare_block(call, block));
 }
 
 /* Returns what the driver must be given. */
@@ -107,6 +108,7 @@ static void *allocate_svm(struct call *call, __typeof__(clSVMAlloc) *real, cl_co
         block->as_memory.kernel_mode = cl_kernel_mode(flags);
         block->as_memory.allocation->has_atomics = (flags & CL_MEM_SVM_ATOMICS) != 0;
     }
+    IF_DEEP(cl_prepare_block(call, block));
     call_end(call, pointer, 0);
     return pointer;
 }
