@@ -76,6 +76,8 @@ enum { SMALLEST_PINNED_BYTES = 4 << 20, MOST_PINNED_BYTES = 1 << 30 }; /* of one
 enum { MOST_POSTPONED_REPORTS = 64 }; /* past this, one from a callback may lack the argument's name */
 enum { ALLOWANCE_BYTES = 32 << 20, ALLOWANCE_BACK_OFF = 8 }; /* of a place; then its rounds grow by this factor */
 enum { LARGEST_FILLED_MEGABYTES = 256 };
+enum { HEAP_SEARCHES = 256, HEAP_SEARCHES_FOR_A_PLACE = 8 }; /* that the allowance is good for */
+enum { SEARCHED_HEAP_PAGES = 1 << 15 };                      /* back from a pointer, for the start of a large block */
 enum { LONGEST_DOWNLOAD_SECONDS = 8 };
 enum { MOST_WATCHPOINT_THREADS = 8 };
 

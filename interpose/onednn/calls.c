@@ -118,7 +118,9 @@ static void execute_on(struct invocation *in, const struct execution_argument *a
     if (count <= 0 || (!in->is_internal && !array_is_readable(arguments, count, sizeof *arguments)))
         return;
     for (int i = 0; i < count; i++) {
-        use(in, &onednn_types[MEMORY], arguments[i].memory);
+        struct object *memory = use(in, &onednn_types[MEMORY], arguments[i].memory);
+        if (unlikely(process.options.deep))
+            onednn_check_extent(&in->call, in->target, memory);
         enter(in, &onednn_types[MEMORY], arguments[i].memory, &argument);
     }
 }

@@ -60,11 +60,21 @@ static void *function_beside(const void *real, const char *name)
     return entry_resolve(&(struct entry){.api = &onednn, .name = name}, real);
 }
 
+static struct onednn_extent_functions extent_functions_beside(const void *real)
+{
+    return (struct onednn_extent_functions){
+        function_beside(real, "dnnl_memory_get_memory_desc"), function_beside(real, "dnnl_memory_get_engine"),
+        function_beside(real, "dnnl_engine_get_kind"),        function_beside(real, "dnnl_memory_desc_query"),
+        function_beside(real, "dnnl_memory_desc_get_size"),   function_beside(real, "dnnl_data_type_size")};
+}
+
 static const struct onednn_target *add_target(struct onednn_row *row, const void *user, void *real)
 {
     static FORK_RESET struct lock targets_lock;
     struct version {
-        int major, minor;
+        int major, minor, patch;
+        const char *hash;
+        unsigned cpu_runtime;
     } * (*version)(void) = function_beside(real, "dnnl_version");
     struct onednn_target *target = arena_alloc(sizeof *target);
     *target = (struct onednn_target){
@@ -72,6 +82,8 @@ static const struct onednn_target *add_target(struct onednn_row *row, const void
         .library = onednn_module_at(real),
         .major = version ? version()->major : 0,
         .minor = version ? version()->minor : 0,
+        .cpu_runtime = version ? version()->cpu_runtime : 0,
+        .extents = process.options.deep ? extent_functions_beside(real) : (struct onednn_extent_functions){0},
         .get_primitive_desc = function_beside(real, "dnnl_primitive_get_primitive_desc"),
         .query = function_beside(real, "dnnl_primitive_desc_query"),
         .get_data_handle = function_beside(real, "dnnl_memory_get_data_handle"),

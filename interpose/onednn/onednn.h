@@ -65,11 +65,23 @@ struct onednn_row {
     struct map targets; /* by the module that calls it */
 };
 
+/* For extents.c. Any may be NULL. */
+struct onednn_extent_functions {
+    int (*desc_of)(const void *memory, const void **desc);
+    int (*engine_of)(const void *memory, const void **engine);
+    int (*kind_of)(const void *engine, int *kind);
+    int (*query)(const void *desc, int what, void *answer);
+    size_t (*bytes)(const void *desc);
+    size_t (*type_bytes)(int data_type);
+};
+
 /* Which real function a row stands for. A process may hold several copies of oneDNN, each with its own callers. */
 struct onednn_target {
     void *real;
     const void *library;
     int major, minor;
+    unsigned cpu_runtime;
+    struct onednn_extent_functions extents;
     int (*get_primitive_desc)(const void *primitive, const void **desc);
     int (*query)(const void *desc, int what, int index, void *answer);
     int (*get_data_handle)(const void *memory, void **pointer);
@@ -84,6 +96,9 @@ const void *onednn_module_at(const void *address);
 
 /* What the row's symbol would be bound to without us, in the module at `user`. */
 const struct onednn_target *onednn_target_for(struct onednn_row *row, const void *user);
+
+/* extents.c, for an argument of an execution. `memory` may be NULL. */
+void onednn_check_extent(struct call *call, const struct onednn_target *target, struct object *memory);
 
 /* calls.c */
 typedef uintptr_t word;

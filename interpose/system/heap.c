@@ -153,6 +153,7 @@ void heap_start(void)
     heap_free_as_program(malloc(1));
     program_reaches_us = LOAD(next_free) != free_at_first;
     other_tools.hide_frees = !tools_hook_frees(freed_through_sanitizer) && !program_reaches_us;
+    other_tools.heap_is_glibcs = heap_is_behind(gnu_get_libc_version);
     const void *real = NEXT(reallocarray);
     reallocarray_bypasses_realloc =
         heap_is_behind(real) && module_file_name(real) != module_file_name(gnu_get_libc_version);

@@ -15,6 +15,11 @@ const struct rule deep_rules[] = {
          "in the kernel, above all if the global size was rounded up, or allocate more.}"
          "{host_may_write? The host can reach this memory too, so look also at what it writes while the kernel runs.}"},
 
+    {"past-heap-block", "function parameter",
+     "{function}: {parameter} takes {bytes} bytes{offset? from byte {offset} on}, but its heap block at {address} has "
+     "room for {room}",
+     .help = "sizes are in bytes, and a pitch or a blocked layout adds padding. Allocate as much as the call is told."},
+
     {"read-only-written", "function use memory", "{@stray-write}, but {memory} was created read-only for kernels",
      .help = "create it as read-write, or let the kernel write elsewhere. A driver may keep read-only memory in a "
              "cache, or never copy it back."},

@@ -3,6 +3,7 @@
 #define TRACER_EVENTS_DEEP_H
 #include "tracer/deep/destination.h"
 #include "tracer/deep/fresh_memory.h"
+#include "tracer/deep/heap_blocks.h"
 #include "tracer/deep/inspection.h"
 #include "tracer/events/events.h"
 #include "tracer/model/memory/padding.h"

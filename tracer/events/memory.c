@@ -1,19 +1,23 @@
 #include "tracer/model/memory/memory.h"
 
-#include "tracer/deep/destination.h"
-#include "tracer/events/events.h"
+#include "tracer/events/deep.h"
 #include "tracer/model/memory/mapping.h"
 #include "tracer/model/order/recording.h"
 
 void on_wrap(struct call *call, struct object *memory, const void *host, uint64_t bytes)
 {
     memory_wrap(call->thread, memory, host, bytes);
+    if (unlikely(process.options.deep) && !allocation_find(call->thread, host, false))
+        check_heap_block(call, (struct run){(uintptr_t)host, capped_sum((uintptr_t)host, bytes)}, "the host memory",
+                         NULL);
     destinations_give_up((struct run){(uintptr_t)host, capped_sum((uintptr_t)host, bytes)});
 }
 
 void on_copy_by_call(struct call *call, const void *host, uint64_t bytes, const char *parameter)
 {
     const struct run run = {(uintptr_t)host, capped_sum((uintptr_t)host, bytes)};
+    if (unlikely(process.options.deep) && host && !allocation_find(call->thread, host, false))
+        check_heap_block(call, run, parameter, NULL);
     if (!host || !addresses_may_be_known(run))
         return;
     destinations_give_up(run);
@@ -90,6 +94,8 @@ struct access *on_pointer_access(struct call *call, const void *pointer, struct 
     region_shift(&region, (uintptr_t)pointer);
     if (!call->command || region.end == UINT64_MAX)
         return NULL;
+    if (unlikely(process.options.deep) && !block && mode != ACCESS_KEEPS)
+        check_heap_block(call, (struct run){(uintptr_t)pointer, region.end}, parameter, NULL);
     struct touch touch = {.region = region, .parameter = parameter, .mode = mode};
     if (call->command->is_recorded) /* it must still exist when the recording is executed */
         touch.object = object_ref(block);

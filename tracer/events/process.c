@@ -108,6 +108,7 @@ void on_sandbox(bool allows_checks)
 {
     if (interrupts_own_work() || !LOAD(process.checking) || SYSTEM(getpid) != process.pid)
         return;
+    STORE(process.is_sandboxed, true);
     log_prepare_for_sandbox();
     if (!allows_checks)
         process_stop_checking("a seccomp filter forbade system calls that xpusan needs");

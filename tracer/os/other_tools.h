@@ -9,7 +9,8 @@
 /* Written at start-up. */
 extern struct other_tools {
     bool valgrind;
-    bool sanitizer;  /* ASan, TSan or LSan */
+    bool sanitizer; /* ASan, TSan or LSan */
+    bool heap_is_glibcs;
     bool hide_frees; /* the program's free is Valgrind's, or that of an allocator linked into it */
 } other_tools __attribute__((visibility("hidden")));
 

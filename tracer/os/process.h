@@ -8,6 +8,7 @@
  * `cuts_short` and `takes_whole_stacks`. */
 extern struct process {
     bool checking;           /* false before start-up and after a fatal shortage: every hook passes through */
+    bool is_sandboxed;       /* a filter may end it for an unusual system call */
     bool is_exiting;         /* the destructors of a driver's libraries may have run */
     unsigned generation;     /* 1, and one more in each forked child */
     unsigned routine;        /* `generation` while calls need no more than the usual checks; else no generation */
