@@ -52,7 +52,7 @@ def test_bash_completes_flags_choices_and_kinds():
     assert complete("report", "runs", "--ht") == ["--html"]
     assert complete("--leaks", "") == ["all", "off", "repeated"]
     assert complete("--disable", "deadlock,dou") == ["deadlock,double-lock", "deadlock,double-release"]
-    assert complete("explain", "host") == ["host-race"]
+    assert complete("explain", "host") == ["host-access", "host-race"]
     assert "check-leaks" in complete("check-")
     assert complete("./app", "--sa") == []
 

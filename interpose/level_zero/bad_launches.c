@@ -112,7 +112,7 @@ bool ze_vet_launch(struct call *call, struct object *kernel, const ze_group_coun
     if (!can_be_judged(call, kernel))
         return false;
     unsigned doubts = kernel_doubts(kernel);
-    if (doubts & DOUBT_EMPTY && is_readable(groups) &&
+    if (doubts & DOUBT_SHAPE && is_readable(groups) &&
         !(groups->groupCountX && groups->groupCountY && groups->groupCountZ))
         report_empty_launch(call, kernel);
     if (doubts & DOUBT_ARGUMENTS && !check_arguments_are_set(call, kernel, 0))

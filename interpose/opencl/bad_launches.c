@@ -173,12 +173,12 @@ static bool local_memory_fits(struct call *call, cl_command_queue queue, struct 
     return !fault.text[0];
 }
 
-static bool is_empty(const struct cl_shape *shape)
+static uint64_t count_work_items(const struct cl_shape *shape)
 {
+    uint64_t count = shape->global != NULL;
     for (cl_uint axis = 0; is_readable(shape, shape->global) && axis < shape->dimensions; axis++)
-        if (!shape->global[axis])
-            return true;
-    return !shape->global;
+        count = capped_product(count, shape->global[axis]);
+    return count;
 }
 
 bool cl_vet_launch(struct call *call, cl_command_queue queue, struct object *kernel, struct cl_shape shape)
@@ -186,8 +186,9 @@ bool cl_vet_launch(struct call *call, cl_command_queue queue, struct object *ker
     if (!can_be_judged(call, kernel))
         return false;
     unsigned doubts = kernel_doubts(kernel);
-    if (doubts & DOUBT_EMPTY && is_empty(&shape))
+    if (doubts & DOUBT_SHAPE && !count_work_items(&shape))
         report_empty_launch(call, kernel);
+    IF_DEEP(fences_open_for_launch(call->command, count_work_items(&shape)));
     if (doubts & DOUBT_ARGUMENTS)
         check_doubtful_arguments(call, kernel, reaches_any_memory);
     return doubts & DOUBT_LOCAL_MEMORY && !local_memory_fits(call, queue, kernel);

@@ -57,11 +57,17 @@ static void blob_free(struct blob blob)
     arena_free(blob.bytes, blob.capacity);
 }
 
+static cl_kernel_arg_type_qualifier type_qualifiers(cl_kernel kernel, cl_uint index)
+{
+    cl_kernel_arg_type_qualifier qualifiers = 0;
+    DRIVER(clGetKernelArgInfo)(kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof qualifiers, &qualifiers, NULL);
+    return qualifiers;
+}
+
 static enum parameter_use parameter_use(cl_kernel kernel, cl_uint index, cl_kernel_arg_address_qualifier space,
                                         const char *type)
 {
     cl_kernel_arg_access_qualifier access = CL_KERNEL_ARG_ACCESS_NONE;
-    cl_kernel_arg_type_qualifier qualifiers = 0;
     if (space == CL_KERNEL_ARG_ADDRESS_CONSTANT)
         return PARAMETER_READ;
     DRIVER(clGetKernelArgInfo)(kernel, index, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof access, &access, NULL);
@@ -71,8 +77,7 @@ static enum parameter_use parameter_use(cl_kernel kernel, cl_uint index, cl_kern
                                                            : PARAMETER_MAY_WRITE;
     if (space != CL_KERNEL_ARG_ADDRESS_GLOBAL)
         return strcmp(type, "sampler_t") ? PARAMETER_VALUE : PARAMETER_HANDLE;
-    DRIVER(clGetKernelArgInfo)(kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof qualifiers, &qualifiers, NULL);
-    return qualifiers & CL_KERNEL_ARG_TYPE_CONST ? PARAMETER_READ : PARAMETER_MAY_WRITE;
+    return type_qualifiers(kernel, index) & CL_KERNEL_ARG_TYPE_CONST ? PARAMETER_READ : PARAMETER_MAY_WRITE;
 }
 
 static void read_parameters(cl_kernel kernel, struct signature *signature)
@@ -84,6 +89,8 @@ static void read_parameters(cl_kernel kernel, struct signature *signature)
             return;
         DRIVER(clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_TYPE_NAME, sizeof parameter.type - 1, parameter.type, NULL);
         parameter.use = parameter_use(kernel, i, space, parameter.type);
+        parameter.is_volatile =
+            type_qualifiers(kernel, i) & CL_KERNEL_ARG_TYPE_VOLATILE || strcasestr(parameter.type, "atomic");
         parameter.is_local = space == CL_KERNEL_ARG_ADDRESS_LOCAL;
         DRIVER(clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_NAME, sizeof parameter.name - 1, parameter.name, NULL);
         signature->parameters[i] = parameter;

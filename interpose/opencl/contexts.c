@@ -107,6 +107,15 @@ static void change_order(struct object *queue, cl_command_queue_properties flags
                     status != CL_SUCCESS;                                                          \
                 }))
 
+/* The driver may give the blocks that are left back to the heap. */
+static void open_leftovers(const struct object *context)
+{
+    if (context && LOAD(context->references) == 1)
+        fences_remove_all_of(domain_of(context));
+}
+#define RELEASES_CONTEXT(type, handle) \
+    BEFORE_CALL(IF_DEEP(open_leftovers(OBJECT(type, handle)))), RELEASES(type, handle)
+
 /* PoCL returns a dummy from a failed creation, perhaps at a dead context's address, and programs release it. */
 #define CREATES_CONTEXT                                                                                          \
     NOT_IN_CALLBACKS, CALLS_BACK(error, pfn_notify, user_data, NULL), ON_SUCCESS(create_context(&call, result)), \
@@ -173,7 +182,7 @@ CL_MAKE(EXPORT, cl_context, clCreateContextFromType,
          (void *) user_data, (cl_int *) errcode_ret),
         CREATES_CONTEXT, IS_PROBE_IF(*errcode_ret == CL_DEVICE_NOT_FOUND))
 CL_RETAIN(clRetainContext, cl_context, context, cl_contexts)
-CL_RELEASE(clReleaseContext, cl_context, context, cl_contexts)
+CL_COUNT(clReleaseContext, cl_context, context, cl_contexts, false, RELEASES_CONTEXT)
 CL_CALL(EXPORT, clGetContextInfo, ((cl_context) context, (cl_context_info) param_name, INFO_PARAMETERS),
         SUBJECT(cl_contexts, context), ON_SUCCESS(IF_DEEP(cl_correct_context_info(scratch.subject, param_name, param_value))))
 CL_CALL(EXPORT, clSetContextDestructorCallback, ((cl_context) context, (context_notify) pfn_notify, (void *) user_data),

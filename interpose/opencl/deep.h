@@ -43,6 +43,9 @@ void cl_redirect_memory_query(struct object *memory, cl_mem *handle, cl_mem_info
 void cl_correct_memory_info(struct object *memory, cl_mem_info query, void *value);
 void cl_correct_context_info(const struct object *context, cl_context_info query, void *value);
 
+/* After a map of a buffer or of a view of it. */
+void cl_fence_buffer(struct call *call, struct object *memory, const void *view);
+
 /* Call these two between asking_begin and asking_end. */
 bool cl_is_pocl(const struct object *context);
 cl_uint cl_context_references(cl_context context);
@@ -123,6 +126,14 @@ void cl_event_died(struct object *event);
 /* downloads.c */
 
 void cl_follow_download(struct call *call, cl_command_queue queue, cl_event **event, const cl_event *own);
+
+bool cl_await_queue(const void *queue, uint64_t patience);
+
+/* For the rows of maps and unmaps. A map with no flags is taken to allow all. */
+#define LETS_HOST_IN(view, flags) ON_SUCCESS(IF_DEEP(fence_mapped(view, (flags) != CL_MAP_READ)))
+#define LETS_HOST_INTO(memory, flags) \
+    ON_SUCCESS(IF_DEEP(cl_fence_buffer(&call, OBJECT(cl_mems, memory), result))), LETS_HOST_IN(result, flags)
+#define SHUTS_HOST_OUT(view) ON_SUCCESS(IF_DEEP(fence_unmapped(&call, view)))
 
 /* Comes just before EVENTS in the row of a transfer that may write host memory. */
 #define DOWNLOADS                                                                                                 \

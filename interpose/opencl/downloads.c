@@ -1,5 +1,8 @@
-/* Tells the tracer when a transfer to host memory has really ended. */
+/* Tells the tracer when a transfer to host memory, or all that a queue was given, has really ended. */
 #include "interpose/opencl/deep.h"
+#include "tracer/os/system.h"
+
+#include <time.h>
 
 static void CL_CALLBACK arrived(cl_event event, cl_int status, void *destination)
 {
@@ -21,4 +24,22 @@ void cl_follow_download(struct call *call, cl_command_queue queue, cl_event **ev
         *event = NULL;
     }
     asking_end(asking);
+}
+
+bool cl_await_queue(const void *queue, uint64_t patience)
+{
+    enum { LONGEST_NAP_NANOSECONDS = 1000000 };
+    struct asking asking = asking_begin();
+    cl_event marker = NULL;
+    cl_int status = CL_QUEUED;
+    uint64_t start = system_time(), waited = 0;
+    if (DRIVER(clEnqueueMarkerWithWaitList)((cl_command_queue)queue, 0, NULL, &marker) == CL_SUCCESS) {
+        DRIVER(clFlush)((cl_command_queue)queue);
+        while (!DRIVER(clGetEventInfo)(marker, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL) &&
+               status > CL_COMPLETE && (waited = system_time() - start) < patience)
+            SYSTEM(nanosleep, &(struct timespec){.tv_nsec = (long)smaller(waited / 4, LONGEST_NAP_NANOSECONDS) + 1});
+        DRIVER(clReleaseEvent)(marker);
+    }
+    asking_end(asking);
+    return status == CL_COMPLETE;
 }

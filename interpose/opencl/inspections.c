@@ -228,6 +228,7 @@ struct cl_launch *cl_before_launch(struct call *call, cl_command_queue queue, cl
                                  .wait_count = count};
     if (count)
         memcpy(launch->waits, *waits, count * sizeof **waits);
+    fences_open_for(call->command);
     struct asking asking = asking_begin();
     copy_before(launch);
     asking_end(asking);

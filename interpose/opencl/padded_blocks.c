@@ -50,6 +50,12 @@ void cl_prepare_block(struct call *call, struct object *block)
     if ((block->as_memory.allocation->kind >= ALLOCATION_SHARED || cl_runs_on_host(block->context)) &&
         fresh_memory_is_due(call, block->bytes))
         fresh_memory_fill((void *)block->handle, block->bytes);
+    const struct allocation *allocation = block->as_memory.allocation;
+    if (allocation->is_padded && cl_runs_on_host(block->context))
+        fence_add(call, block, range_run(&allocation->range),
+                  allocation->kind == ALLOCATION_DEVICE   ? FENCE_DEVICE
+                  : allocation->kind == ALLOCATION_MAPPED ? FENCE_MAPPED
+                                                          : FENCE_SHARED);
 }
 
 bool cl_is_padded_block(const struct object *block)

@@ -27,7 +27,9 @@ struct padded_buffer {
     size_t bytes;
     const void *host;    /* the allocation that it is made over, or NULL */
     cl_uint sub_buffers; /* atomic: the program's, for each of which we hold a reference to `inner` */
-    bool holds_context;  /* the whole shows in the context's reference count */
+    struct run in_place; /* its bytes, if they are in memory of ours */
+    bool was_mapped;
+    bool holds_context; /* the whole shows in the context's reference count */
 };
 
 struct request {
@@ -154,6 +156,8 @@ static void make_over_host_memory(struct padded_buffer *padded, const struct req
     char *inner = whole + GUARD_BYTES;
     cl_mem_flags flags = (request->flags & ~POINTER_FLAGS) | CL_MEM_USE_HOST_PTR;
     write_first_bytes(request, inner);
+    if (memory)
+        padded->in_place = (struct run){(uintptr_t)inner, (uintptr_t)inner + request->bytes};
     padded->whole = holding(memory, create_whole(request, CL_MEM_USE_HOST_PTR, whole));
     if (padded->method == AS_SUB_BUFFER)
         make_sub_buffer(padded, request);
@@ -264,6 +268,8 @@ static void object_died(struct padding *padding, struct object *object)
     struct padded_buffer *padded = CONTAINER_OF(padding, struct padded_buffer, padding);
     struct asking asking = asking_begin();
     if (object->handle == padded->inner) {
+        if (padded->was_mapped)
+            fences_remove(padded->in_place);
         ADD(cl_data_of(object)->hidden_references, -(cl_uint)padded->holds_context);
         DRIVER(clReleaseMemObject)(padded->whole);
         arena_free(padded, sizeof *padded);
@@ -272,6 +278,22 @@ static void object_died(struct padding *padding, struct object *object)
         DRIVER(clReleaseMemObject)(padded->inner);
     }
     asking_end(asking);
+}
+
+/* Until its first map, the program has no pointer to it. */
+void cl_fence_buffer(struct call *call, struct object *memory, const void *view)
+{
+    static FORK_RESET struct lock lock;
+    struct padded_buffer *padded = padded_of(memory);
+    if (!padded || (uintptr_t)view < padded->in_place.begin || (uintptr_t)view >= padded->in_place.end)
+        return;
+    while (memory->parent->type == &cl_mems)
+        memory = memory->parent;
+    lock_take(&lock);
+    if (!padded->was_mapped)
+        fence_add(call, memory, padded->in_place, padded->flags & CL_MEM_ALLOC_HOST_PTR ? FENCE_PINNED : FENCE_MAPPED);
+    padded->was_mapped = true;
+    lock_drop(&lock);
 }
 
 cl_mem cl_whole_buffer(struct object *buffer)

@@ -170,9 +170,9 @@ static void allocate_unified(struct call *call, struct object *context, const vo
     CL_CALL(linkage, clEnqueueSVMMap##SUFFIX, \
             (ON_QUEUE, (cl_bool) blocking_map, (cl_map_flags) flags, (void *) svm_ptr, (size_t) size, EVENT_PARAMETERS), \
             QUEUE(command_queue), BLOCKS_IF(blocking_map), BEFORE_CALL(scratch.subject = map(&call, svm_ptr, size, flags)), \
-            ON_SUCCESS(on_mapped(&call, scratch.subject, svm_ptr, size)), EVENTS) \
+            ON_SUCCESS(on_mapped(&call, scratch.subject, svm_ptr, size)), LETS_HOST_IN(svm_ptr, flags), EVENTS) \
     CL_CALL(linkage, clEnqueueSVMUnmap##SUFFIX, (ON_QUEUE, (void *) svm_ptr, EVENT_PARAMETERS), \
-            QUEUE(command_queue), BEFORE_CALL(unmap(&call, svm_ptr)), EVENTS)
+            QUEUE(command_queue), BEFORE_CALL(unmap(&call, svm_ptr)), SHUTS_HOST_OUT(svm_ptr), EVENTS)
 
 SVM_ROWS(EXPORT, )
 SVM_ROWS(BY_ADDRESS, ARM)

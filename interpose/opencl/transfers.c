@@ -121,15 +121,17 @@ CL_MAKE(EXPORT, void *, clEnqueueMapBuffer,
         (ON_QUEUE, (cl_mem) buffer, (cl_bool) blocking_map, (cl_map_flags) map_flags, (size_t) offset, (size_t) size,
          EVENT_PARAMETERS, (cl_int *) errcode_ret),
         QUEUE(command_queue), BLOCKS_IF(blocking_map), BUFFER(cl_map_mode(map_flags), buffer, region_linear(offset, size)),
-        ON_SUCCESS(on_mapped(&call, OBJECT(cl_mems, buffer), result, size)), EVENTS)
+        ON_SUCCESS(on_mapped(&call, OBJECT(cl_mems, buffer), result, size)), LETS_HOST_INTO(buffer, map_flags), EVENTS)
 CL_MAKE(EXPORT, void *, clEnqueueMapImage,
         (ON_QUEUE, (cl_mem) image, (cl_bool) blocking_map, (cl_map_flags) map_flags, (const size_t *) origin,
          (const size_t *) region, (size_t *) image_row_pitch, (size_t *) image_slice_pitch, EVENT_PARAMETERS,
          (cl_int *) errcode_ret),
         QUEUE(command_queue), BLOCKS_IF(blocking_map), IMAGE(cl_map_mode(map_flags), image, origin, region),
-        ON_SUCCESS(map_image(&call, image, result, region, image_row_pitch, image_slice_pitch)), EVENTS)
+        ON_SUCCESS(map_image(&call, image, result, region, image_row_pitch, image_slice_pitch)),
+        LETS_HOST_INTO(image, map_flags), EVENTS)
 CL_CALL(EXPORT, clEnqueueUnmapMemObject, (ON_QUEUE, (cl_mem) memobj, (void *) mapped_ptr, EVENT_PARAMETERS),
-        QUEUE(command_queue), SUBJECT(cl_mems, memobj), BEFORE_CALL(on_unmap(&call, scratch.subject, mapped_ptr)), EVENTS)
+        QUEUE(command_queue), SUBJECT(cl_mems, memobj), BEFORE_CALL(on_unmap(&call, scratch.subject, mapped_ptr)),
+        SHUTS_HOST_OUT(mapped_ptr), EVENTS)
 
 /* A driver may find that nothing needs to move. */
 #define MIGRATES \

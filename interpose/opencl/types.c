@@ -76,6 +76,7 @@ struct api opencl = {
     .name = "opencl",
     .soname = "libOpenCL.so.1",
     .status_name = status_name,
+    .await_queue = cl_await_queue,
     .is_driver = true,
 };
 LIST_API(opencl);

@@ -24,6 +24,23 @@ const struct rule deep_rules[] = {
      .help = "create it as read-write, or let the kernel write elsewhere. A driver may keep read-only memory in a "
              "cache, or never copy it back."},
 
+    {"device-memory-touched", "object", "the host {access} byte {offset} of {object}, which is device memory",
+     .help =
+         "copy the bytes with a command, or allocate shared memory. A CPU lets this pass, and a discrete GPU faults."},
+
+    {"unmapped-memory-touched", "object",
+     "the host {access} byte {offset} of {object} {was_mapped?after its unmap|with no mapping}",
+     .help = "map the memory around the host's use, and take the pointer that this map gives. On a discrete GPU, the "
+             "host's view is a copy."},
+
+    {"read-mapping-written", "object", "the host wrote byte {offset} of {object}, which is mapped only for reading",
+     .help = "map it for writing. A discrete GPU does not copy such a mapping back."},
+
+    {"shared-memory-touched", "command memory",
+     "the host {access} byte {offset} of {memory} before it had seen {command} complete, which {was_written?writes "
+     "that byte|has a work-item for each element there}",
+     .help = "wait for the kernel first: a launch returns at once, and shared memory waits for nothing.{@flag}"},
+
     {"destination-touched", "function parameter",
      "{function}: the host {access?{access} byte {offset} of|changed} the destination ({parameter}, {bytes} bytes at "
      "{address}) before it had seen this transfer complete",

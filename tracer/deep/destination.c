@@ -5,7 +5,6 @@
 #include "tracer/deep/allowance.h"
 #include "tracer/deep/page_trap.h"
 #include "tracer/limits.h"
-#include "tracer/os/module.h"
 #include "tracer/os/other_tools.h"
 #include "tracer/os/system.h"
 
@@ -33,6 +32,10 @@ static FORK_RESET struct {
     unsigned shut_count, time_outs;
 } destinations;
 
+static bool caught(const struct fault *fault);
+static void give_up_everything(void);
+static struct trap_user trap = {caught, give_up_everything, NULL, false};
+
 static struct destination *first_in(struct run run)
 {
     return RANGE_FIRST(destinations.followed, run, struct destination, range);
@@ -51,7 +54,7 @@ static void open_pages(struct destination *destination)
     for (struct run run = {0}; region_next_run(&destination->region, run.end, &run);)
         pages_open(run.begin, run.end);
     if (--destinations.shut_count == 0)
-        page_trap_stop();
+        page_trap_stop(&trap);
 }
 
 static void stop_awaiting(struct destination *destination)
@@ -114,26 +117,18 @@ static void report(const struct destination *destination, const struct fault *fa
     finding_end(finding);
 }
 
-static bool is_the_programs(const struct fault *fault)
+static bool caught(const struct fault *fault)
 {
-    return current_thread && !current_thread->in_driver && !module_is_ours(fault->instruction);
-}
-
-/* A fault that is none of ours happens again, with the handler that was there before us. */
-static void caught(const struct fault *fault)
-{
-    struct run byte = {fault->address, fault->address + 1}, everything = {0, UINT64_MAX};
+    struct run byte = {fault->address, fault->address + 1};
     lock_take(&destinations.lock);
     struct destination *destination = first_in(byte);
-    if (destination && destination->is_shut && region_covers(&destination->region, byte)) {
+    bool is_ours = destination && destination->is_shut && region_covers(&destination->region, byte);
+    if (is_ours)
         give_up(destination);
-        if (is_the_programs(fault))
-            report(destination, fault);
-    } else {
-        give_up_all(everything);
-        page_trap_stop();
-    }
+    if (is_ours && fault_is_the_programs(fault))
+        report(destination, fault);
     lock_drop(&destinations.lock);
+    return is_ours;
 }
 
 static void seal(struct destination *destination)
@@ -142,11 +137,11 @@ static void seal(struct destination *destination)
     open_pages(destination);
     destination->has_checksum = host_checksum(region, true, &destination->checksum);
     if (destination->has_checksum && has_long_runs(region) && tools_allow_page_traps()) {
-        page_trap_start(caught);
+        page_trap_start(&trap);
         for (struct run run = {0}; region_next_run(region, run.end, &run);)
-            destination->is_shut |= pages_shut(run.begin, run.end);
+            destination->is_shut |= pages_shut(run.begin, run.end, false);
         if ((destinations.shut_count += destination->is_shut) == 0)
-            page_trap_stop();
+            page_trap_stop(&trap);
     }
     /* Most programs have small downloads, in many places: one line stands for them all. */
     if (!destination->is_shut)
@@ -183,8 +178,8 @@ bool command_has_destination(const struct command *command)
     return written_host_access(command) != NULL;
 }
 
-/* The child would inherit the shut pages, but no record of them. */
-static void before_fork(void)
+/* Also before a fork: the child would inherit the shut pages, but no record of them. */
+static void give_up_everything(void)
 {
     destinations_give_up(ALL_BYTES);
 }
@@ -193,7 +188,7 @@ static void prepare_for_traps(const struct region *region)
 {
     static bool knows_of_forks;
     if (!__atomic_exchange_n(&knows_of_forks, true, __ATOMIC_ACQ_REL))
-        pthread_atfork(before_fork, NULL, NULL);
+        pthread_atfork(give_up_everything, NULL, NULL);
     if (has_long_runs(region) && region->begin - (uintptr_t)__builtin_frame_address(0) < LARGEST_STACK_BYTES)
         page_trap_prepare_stack();
 }

@@ -1,5 +1,5 @@
 /* Takes access to pages away, and catches the fault that follows. The signal handler is in place only while pages
- * are shut: drivers and programs have their own. One module uses this, and calls it under a lock of its own. */
+ * are shut: drivers and programs have their own. Each user calls this under a lock of its own. */
 #ifndef TRACER_DEEP_PAGE_TRAP_H
 #define TRACER_DEEP_PAGE_TRAP_H
 #include <stdbool.h>
@@ -11,13 +11,21 @@ struct fault {
     bool is_write;
 };
 
-/* `caught` runs in the handler, for any SIGSEGV, and the instruction is then tried again. So it must open the page,
- * or, if that is none of its own, stop the trap. */
-void page_trap_start(void (*caught)(const struct fault *fault));
-void page_trap_stop(void);
+/* Both functions run in the handler, and the instruction is then tried again. */
+struct trap_user {
+    bool (*caught)(const struct fault *fault); /* if the page is one that it has shut, it opens that */
+    void (*give_up)(void);                     /* the fault is nobody's: it opens all of its pages */
+    struct trap_user *next;
+    bool is_active;
+};
+
+void page_trap_start(struct trap_user *user);
+void page_trap_stop(struct trap_user *user);
+
+bool fault_is_the_programs(const struct fault *fault);
 
 /* For the whole pages within the range. The first says whether there were any. */
-bool pages_shut(uintptr_t begin, uintptr_t end);
+bool pages_shut(uintptr_t begin, uintptr_t end, bool may_read);
 void pages_open(uintptr_t begin, uintptr_t end);
 
 /* Call it before pages of the calling thread's stack are shut: the handler then needs another. It takes no lock. */

@@ -64,13 +64,28 @@ bool call_begin_slowly(struct call *call)
     return true;
 }
 
+/* In a child that a callback forked during the call, the command is the parent's. */
+static bool has_own_command(const struct call *call)
+{
+    return call->command && LOAD(call->api->used_in) == process.generation;
+}
+
+static RARELY_CALLED void end_deeply(struct call *call, bool succeeded)
+{
+    bool has_command = has_own_command(call), was_awaited = has_command && fences_await_command(call, succeeded);
+    if (has_command)
+        command_after_return(call, succeeded);
+    destinations_await(call->thread);
+    if (has_command)
+        fences_shut(call, was_awaited);
+}
+
 void call_end_slowly(struct call *call, bool succeeded, int error)
 {
-    /* In a child that a callback forked during the call, the command is the parent's. */
-    if (call->command && LOAD(call->api->used_in) == process.generation)
-        command_after_return(call, succeeded);
     if (unlikely(process.options.deep))
-        destinations_await(call->thread);
+        end_deeply(call, succeeded);
+    else if (has_own_command(call))
+        command_after_return(call, succeeded);
     if (error && !call->refusal && !call->is_probe)
         report_api_error(call, error);
     if (call->begin_time)

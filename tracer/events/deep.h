@@ -2,6 +2,7 @@
 #ifndef TRACER_EVENTS_DEEP_H
 #define TRACER_EVENTS_DEEP_H
 #include "tracer/deep/destination.h"
+#include "tracer/deep/fences.h"
 #include "tracer/deep/fresh_memory.h"
 #include "tracer/deep/heap_blocks.h"
 #include "tracer/deep/inspection.h"

@@ -1,5 +1,6 @@
 #include "tracer/checks/describe.h"
 #include "tracer/deep/destination.h"
+#include "tracer/deep/fences.h"
 #include "tracer/events/events.h"
 #include "tracer/model/memory/memory.h"
 #include "tracer/os/other_tools.h"
@@ -27,6 +28,7 @@ struct object *on_import(struct call *call, struct object_type *type, const void
 
 static void announce_free(struct object *block, enum tool_request request)
 {
+    fences_remove(range_run(&block->as_memory.allocation->range));
     if (block->as_memory.allocation->is_announced)
         tell_valgrind(request, block->handle, block->bytes);
     block->as_memory.allocation->is_announced = false;

@@ -1,6 +1,7 @@
 /* What a command may do to host memory from the moment at which its call is forwarded. */
 #include "tracer/deep/allowance.h"
 #include "tracer/deep/destination.h"
+#include "tracer/deep/fences.h"
 #include "tracer/deep/inspection.h"
 #include "tracer/events/events.h"
 #include "tracer/limits.h"
@@ -104,6 +105,7 @@ static RARELY_CALLED void prepare_deep_checks(struct command *command)
         note_unchecked(NOWHERE, NOWHERE, "kernels launched with %s are not checked for stray writes",
                        command->origin.api->hides_stray_writes ? command->origin.api->name : command->origin.function);
     inspections_expect_writers(command);
+    fences_open_for(command);
     /* The driver must find the pages open that this command gives it. */
     if (command->touches_any_memory)
         destinations_give_up(ALL_BYTES);

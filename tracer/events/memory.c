@@ -7,6 +7,7 @@
 void on_wrap(struct call *call, struct object *memory, const void *host, uint64_t bytes)
 {
     memory_wrap(call->thread, memory, host, bytes);
+    fences_remove((struct run){(uintptr_t)host, capped_sum((uintptr_t)host, bytes)});
     if (unlikely(process.options.deep) && !allocation_find(call->thread, host, false))
         check_heap_block(call, (struct run){(uintptr_t)host, capped_sum((uintptr_t)host, bytes)}, "the host memory",
                          NULL);

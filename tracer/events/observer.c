@@ -1,6 +1,7 @@
 #include "tracer/events/observer.h"
 
 #include "tracer/deep/destination.h"
+#include "tracer/deep/fences.h"
 #include "tracer/deep/inspection.h"
 #include "tracer/events/events.h"
 #include "tracer/events/trace.h"
@@ -11,8 +12,8 @@ static void entering(struct command *command)
 {
     if (unlikely(trace_is_on()) && command->queue && !command->is_marker)
         trace_command(command);
-    command->is_observed = command->traced || command->launch_stamp || command->inspection || other_tools.valgrind ||
-                           kind_is_enabled(KIND_MISSING_FLUSH);
+    command->is_observed = command->traced || command->launch_stamp || command->inspection || command->running ||
+                           other_tools.valgrind || kind_is_enabled(KIND_MISSING_FLUSH);
     if (likely(!kind_is_enabled(KIND_UNINITIALIZED_READ)))
         return;
     LIST_EACH (const struct access, access, command->accesses, in_command)
@@ -63,18 +64,27 @@ static void pending(struct command *command)
 
 static void access_ends(struct access *access)
 {
-    if (process.options.deep)
+    if (process.options.deep) {
         inspections_see_ended(access);
+        fences_see_access_ended(access);
+    }
     if (access->destination)
         destination_ended(access->destination, !access->command->domain->is_forgetting);
     if (access->source)
         check_source_unchanged(access);
 }
 
+static RARELY_CALLED void end_deep_checks(struct command *command)
+{
+    if (command->inspection)
+        inspection_command_ended(command);
+    fences_see_command_ended(command);
+}
+
 static void completed(struct command *command)
 {
-    if (unlikely(command->inspection))
-        inspection_command_ended(command);
+    if (unlikely(process.options.deep))
+        end_deep_checks(command);
     /* To Helgrind, the domain stands for the host's clock. */
     tell_valgrind(TOOL_ACQUIRE, command, 0);
     tell_valgrind(TOOL_RELEASE, command->domain, 0);
@@ -86,8 +96,8 @@ static void completed(struct command *command)
 
 static void freed(struct command *command)
 {
-    if (unlikely(command->inspection))
-        inspection_command_ended(command);
+    if (unlikely(process.options.deep))
+        end_deep_checks(command);
     tell_valgrind(TOOL_FORGET, command, 0);
 }
 

@@ -29,7 +29,8 @@
     X(KIND_MISSING_FLUSH, "missing-flush", false)              \
     X(KIND_UNINITIALIZED_READ, "uninitialized-read", false)    \
     X(KIND_API_ERROR, "api-error", false)                      \
-    X(KIND_BAD_LAUNCH, "bad-launch", true)
+    X(KIND_BAD_LAUNCH, "bad-launch", true)                     \
+    X(KIND_HOST_ACCESS, "host-access", true)
 
 enum finding_kind {
 #define KIND_CONSTANT(constant, name, on) constant,

@@ -54,7 +54,8 @@ static const struct library libraries[] = {
     {"libnvinfer*", CLOSED}, {"libnvshmem*", CLOSED},
     {"tinygrad", CACHES}, /* a package: it never gives back a buffer that the program has had */
 
-    {"libdnnl", OF_API("onednn", LIBRARY_LOADER)}, {"libdnnl_graph", OF_API("onednn", LIBRARY_LOADER)},
+    {"libmkl_*", .traits = LIBRARY_RUNS_ON_HOST}, {"libonedal*", .traits = LIBRARY_RUNS_ON_HOST},
+    {"libdnnl", OF_API("onednn", LIBRARY_LOADER | LIBRARY_RUNS_ON_HOST)}, {"libdnnl_graph", OF_API("onednn", LIBRARY_LOADER)},
     {"libxgraph", OF_API("xgraph", LIBRARY_LOADER)},
 
     {NULL, .traits = 0},

@@ -17,6 +17,7 @@ enum library_trait {
     LIBRARY_CACHES_HANDLES = 1 << 9,  /* what is created below it may wait there for a later use, and is no leak */
     LIBRARY_CLOSED_KERNELS = 1 << 10, /* they are NVIDIA's, and their code is not read */
     LIBRARY_PASSES_VIEWS = 1 << 11,   /* its kernels get a pointer to the part of a tensor that they work on */
+    LIBRARY_RUNS_ON_HOST = 1 << 12,   /* given a CPU device, it works on that device's memory in place */
 };
 
 struct library {

@@ -13,6 +13,8 @@ struct api {
     const char *(*status_name)(int status);
     const char *name_prefix; /* of the functions that dlsym gives to `bind_unknown` if they have no row; or NULL */
     void *(*bind_unknown)(const char *name, void *real);
+    /* For deep/fences.c, or NULL: whether all that the queue was given has really ended within so many nanoseconds. */
+    bool (*await_queue)(const void *queue, uint64_t patience);
     bool is_driver;            /* what happens inside its calls is not the program's doing */
     bool children_need_parent; /* a child does not keep its parent alive, and dies with it */
     bool release_is_final;     /* a released handle may not be used, even while children keep its object alive */

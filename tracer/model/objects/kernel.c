@@ -14,7 +14,7 @@ void kernel_attach(struct object *object, struct signature *signature)
     object->as_kernel = arena_alloc(bytes_for(signature));
     object->as_kernel->signature = signature_hold(signature);
     object->as_kernel->doubts = (kind_is_enabled(KIND_BAD_LAUNCH) ? DOUBT_ARGUMENTS | DOUBT_LOCAL_MEMORY : 0) |
-                                (kind_is_enabled(KIND_API_ERROR) ? DOUBT_EMPTY : 0);
+                                (kind_is_enabled(KIND_API_ERROR) || process.options.deep ? DOUBT_SHAPE : 0);
 }
 
 void kernel_attach_copy(struct object *object, const struct object *original)

@@ -33,7 +33,7 @@ struct argument {
 };
 
 /* What its next launch must look into. Most launches have nothing, and ask the driver nothing. */
-enum doubt { DOUBT_ARGUMENTS = 1, DOUBT_LOCAL_MEMORY = 2, DOUBT_EMPTY = 4 };
+enum doubt { DOUBT_ARGUMENTS = 1, DOUBT_LOCAL_MEMORY = 2, DOUBT_SHAPE = 4 }; /* the last is never settled */
 
 struct kernel {
     struct lock lock;

@@ -7,6 +7,9 @@
 
 enum { COMMAND_INLINE_WAITS = 2 };
 
+/* Whether the driver may be at work on it, and whether that may need the host's help to end. */
+enum running { RUNNING_NO, RUNNING_MAYBE, RUNNING_FOR_HOST };
+
 struct command {
     struct node node;
     struct origin origin; /* `event` is the one that it signals */
@@ -47,6 +50,7 @@ struct command {
     struct record_trace_command *traced;
     struct inspection *inspection; /* with --deep */
     bool was_offered_for_inspection;
+    uint8_t running;       /* with --deep: enum running */
     uint64_t launch_stamp; /* with --deep: see handover.h */
 };
 
