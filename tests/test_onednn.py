@@ -112,6 +112,12 @@ def test_a_leak_and_uses_after_destroy_are_found_and_refused(primitives):
         assert names_line(findings[kind], PRIMITIVES, mark)
 
 
+def test_deep_finds_a_memory_that_leaves_its_heap_block_and_allows_a_view_that_ends_with_one(primitives):
+    finding = sanitize([primitives, "short_block"], "--deep", env=ONE_THREAD).only("out-of-bounds")
+    assert names_line(finding, PRIMITIVES, "copy") and "takes 128 bytes" in finding["message"]
+    sanitize([primitives, "view"], "--deep", env=ONE_THREAD).assert_clean()
+
+
 def test_threads_may_share_a_primitive_only_with_scratchpads_of_their_own(primitives):
     finding = sanitize([primitives, "library_scratchpad"], env=ONE_THREAD).only("concurrent-use")
     assert names_line(finding, PRIMITIVES, "execute", "other") and names_line(finding, PRIMITIVES, "create")

@@ -2,9 +2,10 @@
 
 import functools
 import re
+import signal
 
 import pytest
-from support import ROOT, compile_program, compile_spirv, level_zero_env, names_line, sanitize
+from support import ROOT, compile_program, compile_spirv, conda_prefix, level_zero_env, names_line, sanitize
 
 PROGRAMS = ROOT / "tests/programs/rules"
 OPTIONS = {"api-error": ["--enable", "api-error"]}
@@ -35,6 +36,37 @@ WARNINGS = {
     "ze_list_executed_while_pending": ("api-error", r"list L\d is executed again"),
     "ze_no_groups": ("api-error", "kernel twice is launched with no work-items"),
 }
+
+# Scenario: the kind, the severity, and words of the message.
+DEEP = {
+    "read_right_after_unmap": ("host-access", "error", "read byte 4 of memory object B1 after its unmap"),
+    "write_through_read_mapping": ("host-access", "error", "wrote byte 8204 of .* mapped only for reading"),
+    "coarse_svm_with_no_mapping": ("host-access", "error", "read byte 20 of SVM allocation A1 with no mapping"),
+    "pinned_memory_after_unmap": ("host-access", "warning", "wrote byte 0 of .* after its unmap"),
+    "result_read_under_its_kernel": ("host-race", "warning", "read byte 4096 .* kernel fill complete, which writes"),
+    "input_changed_under_its_kernel": ("host-race", "warning", "wrote byte 8192 .* a work-item for each element"),
+    "upload_from_the_middle": ("out-of-bounds", "error", "ptr takes 1024 bytes from byte 100 on, .* room for 1032"),
+    "upload_on_a_thread": ("out-of-bounds", "error", "ptr takes 1088 bytes, .* room for 1032"),
+    "upload_of_a_large_block": ("out-of-bounds", "error", "ptr takes 41951232 bytes, "),
+    "upload_from_within_a_large_block": ("out-of-bounds", "warning", "ptr takes 9216 bytes from byte 41942016 on"),
+    "buffer_copied_from_a_short_block": ("out-of-bounds", "error", "host_ptr takes 2048 bytes"),
+    "rectangle_with_a_wide_pitch": ("out-of-bounds", "error", "ptr takes 1040 bytes"),
+    "long_loop_of_uploads": ("host-race", "error", "changed the source"),
+}
+CORRECT_WITH_DEEP = (
+    "host_and_kernel_take_a_half_each",
+    "host_and_kernel_take_a_field_each",
+    "kernel_and_host_pass_flags",
+    "unmap_waits_for_a_gate",
+    "mappings_overlap_in_time",
+    "buffer_over_own_array_is_unmapped",
+    "svm_is_mapped_through_a_buffer",
+    "kernel_follows_a_pointer_in_memory",
+    "freed_blocks_go_back_to_the_heap",
+    "data_looks_like_small_blocks",
+    "all_usable_bytes_are_used",
+    "new_memory_holds_nans",
+)
 
 
 def source_of(scenario):
@@ -71,3 +103,32 @@ def test_the_fault_is_one_warning_at_its_line_and_its_fix_is_silent(check, scena
     assert_found(faulty, scenario, kind, words, "warning")
     assert faulty.status == 0, faulty.stderr
     check(scenario, "fixed", *OPTIONS.get(kind, [])).assert_clean()
+
+
+@pytest.fixture(params=[pytest.param(None, id="pocl"), pytest.param("sycl", id="intel", marks=pytest.mark.full)])
+def deep(request, check):
+    env = request.param and {"OCL_ICD_VENDORS": conda_prefix(request.param) / "etc/OpenCL/vendors"}
+    return lambda scenario, variant="fixed": check(scenario, variant, "--deep", env=env)
+
+
+@pytest.mark.parametrize("scenario", DEEP)
+def test_deep_finds_the_fault_at_its_line_and_its_fix_is_silent(deep, scenario):
+    kind, severity, words = DEEP[scenario]
+    assert_found(deep(scenario, "bug"), scenario, kind, words, severity)
+    deep(scenario).assert_clean()
+
+
+@pytest.mark.parametrize("scenario", CORRECT_WITH_DEEP)
+def test_deep_is_silent_on_a_correct_use_that_resembles_a_fault(deep, scenario):
+    result = deep(scenario)
+    result.assert_clean()
+    assert "long command" not in result.stderr
+
+
+def test_deep_says_what_it_leaves_out_of_a_long_loop(check):
+    assert "in a loop, all bytes of a large upload" in check("long_loop_of_uploads", "fixed", "--deep").stderr
+
+
+def test_a_crash_while_pages_are_shut_stays_a_crash(check):
+    result = check("own_crash_stays_a_crash", "fixed", "--deep")
+    assert result.findings == [] and result.status in (-signal.SIGSEGV, 128 + signal.SIGSEGV), result.stderr

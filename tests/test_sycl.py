@@ -94,3 +94,16 @@ def test_a_missing_event_after_a_kernel_is_found_from_its_code(uses, scenario, a
     fixed = sanitize([uses, scenario, "fixed"], "--enable", "api-error", env=sycl_env(adapter))
     fixed.assert_clean()
     assert "at once" not in fixed.stderr
+
+
+@pytest.mark.parametrize(
+    ("scenario", "kind"),
+    [("device_memory_under_a_kernel", "host-access"), ("shared_memory_under_a_kernel", "host-race")],
+)
+def test_the_hosts_use_of_usm_is_found_at_its_line(uses, scenario, kind):
+    assert names_line(sanitize([uses, scenario, "bug"], "--deep", env=sycl_env("opencl")).only(kind), USES, scenario)
+    sanitize([uses, scenario, "fixed"], "--deep", env=sycl_env("opencl")).assert_clean()
+
+
+def test_a_flag_or_an_event_lets_the_host_use_shared_memory(uses):
+    sanitize([uses, "flag_and_host_task", "fixed"], "--deep", env=sycl_env("opencl")).assert_clean()

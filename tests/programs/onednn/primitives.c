@@ -138,6 +138,34 @@ static void correct(void)
     }
 }
 
+/* Four columns of a wider matrix, whose last row ends with its block. */
+static void copy_view(size_t missing_bytes)
+{
+    enum { ROWS = 8, COLUMNS = 4, PITCH = 64 };
+    const dnnl_dims_t size = {ROWS, COLUMNS};
+    description view, dense;
+    dnnl_memory_t from, to;
+    dnnl_primitive_desc_t desc;
+    dnnl_primitive_t reorder;
+    dnnl_stream_t stream;
+    float *matrix = calloc(ROWS * PITCH, sizeof(float)), *copy = malloc(ROWS * COLUMNS * sizeof(float) - missing_bytes);
+#if DNNL_VERSION_MAJOR == 2
+    MUST(dnnl_memory_desc_init_by_strides(&view.plain, 2, size, dnnl_f32, (dnnl_dims_t){PITCH, 1}));
+#else
+    MUST(dnnl_memory_desc_create_with_strides(&view, 2, size, dnnl_f32, (dnnl_dims_t){PITCH, 1}));
+#endif
+    DESCRIBE(dense, 2, size, dnnl_f32, dnnl_ab);
+    MUST(dnnl_memory_create(&from, DESCRIBED(view), engine, matrix + PITCH - COLUMNS));
+    MUST(dnnl_memory_create(&to, DESCRIBED(dense), engine, malloc(1))); /* too short, but never used */
+    MUST(dnnl_memory_set_data_handle(to, copy));
+    MUST(dnnl_reorder_primitive_desc_create(&desc, DESCRIBED(view), engine, DESCRIBED(dense), engine, NULL));
+    MUST(dnnl_primitive_create(&reorder, desc));
+    MUST(dnnl_stream_create(&stream, engine, dnnl_stream_default_flags));
+    const dnnl_exec_arg_t arguments[] = {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}};
+    MUST(dnnl_primitive_execute(reorder, stream, 2, arguments)); /* copy */
+    _Exit(0);
+}
+
 static void misuse(void)
 {
     const_dnnl_primitive_desc_t desc;
@@ -156,6 +184,8 @@ int main(int argc, char **argv)
         correct();
     else if (!strcmp(scenario, "misuse"))
         misuse();
+    else if (!strcmp(scenario, "view") || !strcmp(scenario, "short_block"))
+        copy_view(!strcmp(scenario, "view") ? 0 : 16);
     else if (!strcmp(scenario, "library_scratchpad"))
         share(dnnl_scratchpad_mode_library);
     else if (!strcmp(scenario, "user_scratchpad"))

@@ -1,0 +1,130 @@
+/* With --deep: transfers that leave their heap block, and what new memory holds. The faulty ones only read. */
+#include "../opencl/scenario.h"
+#include "own_kernel.h"
+
+#include <malloc.h>
+#include <math.h>
+#include <stdint.h>
+
+enum { SMALL = 1024, LARGE = 40 << 20 };
+
+static void upload(const void *from, size_t bytes)
+{
+    cl_mem buffer = sized_buffer(&e, bytes, NULL);
+    CK(clEnqueueWriteBuffer(e.q, buffer, CL_TRUE, 0, bytes, from, 0, NULL, NULL));
+    CK(clReleaseMemObject(buffer));
+}
+
+SCENARIO(upload_from_the_middle)
+{
+    char *block = calloc(1, SMALL);
+    upload(block + 100, SMALL - (bug ? 0 : 100)); /* upload_from_the_middle */
+    free(block);
+}
+
+static void *upload_own_block(void *unused)
+{
+    char *block = calloc(1, SMALL);
+    upload(block, SMALL + (bug ? 64 : 0)); /* upload_on_a_thread */
+    free(block);
+    return unused;
+}
+
+SCENARIO(upload_on_a_thread)
+{
+    pthread_t thread;
+    NEED(pthread_create(&thread, NULL, upload_own_block, NULL) == 0 && pthread_join(thread, NULL) == 0);
+}
+
+/* The later block lies just below the earlier one, so the bytes past its end can be read. */
+static void upload_large(size_t offset)
+{
+    char *earlier = calloc(1, LARGE), *later = calloc(1, LARGE);
+    upload(later + offset, LARGE - offset + (bug ? 8192 : 0));
+    free(earlier), free(later);
+}
+
+SCENARIO(upload_of_a_large_block)
+{
+    upload_large(0); /* upload_of_a_large_block */
+}
+
+SCENARIO(upload_from_within_a_large_block)
+{
+    upload_large(LARGE - SMALL); /* upload_from_within_a_large_block */
+}
+
+SCENARIO(buffer_copied_from_a_short_block)
+{
+    void *block = aligned_alloc(256, SMALL);
+    cl_mem buffer = sized_buffer(&e, bug ? 2 * SMALL : SMALL, block); /* buffer_copied_from_a_short_block */
+    CK(clReleaseMemObject(buffer));
+    free(block);
+}
+
+/* The last row needs no whole pitch. */
+SCENARIO(rectangle_with_a_wide_pitch)
+{
+    const size_t origin[3] = {0}, size[3] = {16, bug ? 5 : 4, 1};
+    char *block = calloc(1, 3 * 256 + 16);
+    cl_mem buffer = new_buffer(&e, 0);
+    CK(clEnqueueWriteBufferRect(e.q, buffer, CL_TRUE, origin, origin, size, 0, 0, 256, 0, block, 0, NULL,
+                                NULL)); /* rectangle_with_a_wide_pitch */
+    CK(clReleaseMemObject(buffer));
+    free(block);
+}
+
+SCENARIO(data_looks_like_small_blocks)
+{
+    static uint64_t fixed[SMALL];
+    uint64_t *places[] = {malloc(sizeof fixed), malloc(LARGE), fixed, (uint64_t[SMALL]){0}};
+    for (size_t i = 0; i < 4; i++) {
+        for (size_t word = 0; word < SMALL; word++)
+            places[i][word] = word % 2 ? 32 + 1 : 0;
+        upload(places[i] + 2, SMALL);
+    }
+    free(places[0]), free(places[1]);
+}
+
+SCENARIO(all_usable_bytes_are_used)
+{
+    for (size_t bytes = 1; bytes <= LARGE; bytes *= 7) {
+        void *block = realloc(calloc(1, 1), bytes);
+        upload(block, malloc_usable_size(block));
+        free(block);
+    }
+}
+
+static int holds_nans(const void *memory)
+{
+    return isnan(((const float *)memory)[N - 1]) && isnan(((const double *)memory)[0]);
+}
+
+SCENARIO(new_memory_holds_nans)
+{
+    double got[N / 2];
+    cl_mem buffer = sized_buffer(&e, BYTES, NULL), given = new_buffer(&e, 3);
+    void *coarse = new_svm(&e, BYTES),
+         *fine = clSVMAlloc(e.ctx, CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER, BYTES, 0);
+    CK(clEnqueueReadBuffer(e.q, buffer, CL_TRUE, 0, BYTES, got, 0, NULL, NULL));
+    EXPECT(holds_nans(got) && holds_nans(fine) && buffer_is(e.q, given, N, 3));
+    CK(clEnqueueSVMMemcpy(e.q, CL_TRUE, memset(got, 0, BYTES), coarse, BYTES, 0, NULL, NULL));
+    EXPECT(holds_nans(got));
+    clSVMFree(e.ctx, coarse), clSVMFree(e.ctx, fine);
+    CK(clReleaseMemObject(buffer) | clReleaseMemObject(given));
+}
+
+/* The faulty variant changes one byte between the samples, in the first round. */
+SCENARIO(long_loop_of_uploads)
+{
+    enum { ROUND = 4 << 20 };
+    char *block = calloc(1, ROUND);
+    cl_mem buffer = sized_buffer(&e, ROUND, NULL);
+    for (int round = 0; round < 20; round++) {
+        CK(clEnqueueWriteBuffer(e.q, buffer, CL_FALSE, 0, ROUND, block, 0, NULL, NULL)); /* long_loop_of_uploads */
+        block[1000] += bug && round == 0;
+        CK(clFinish(e.q));
+    }
+    CK(clReleaseMemObject(buffer));
+    free(block);
+}
