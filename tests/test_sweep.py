@@ -109,14 +109,14 @@ def test_pyopencl_frees_svm_while_its_unmap_is_pending_unless_the_queue_is_finis
     sweep([DEBIAN_PYTHON, "-c", script + "queue.finish(); del view"], options).assert_clean()
 
 
-def test_pyopencls_ranlux_generator_does_not_wait_for_its_seeding(options):
+def test_pyopencls_ranlux_generator_does_not_wait_for_its_seeding(options, tmp_path):
     script = PYOPENCL + "from pyopencl.clrandom import RanluxGenerator\n"
     script += "RanluxGenerator(queue).uniform({}, 10, numpy.float32).get()"
-    env = {"PYOPENCL_NO_CACHE": "1"}  # a binary does not tell which arguments are const
+    env = {"XDG_CACHE_HOME": tmp_path}  # the first run fills pyopencl's cache, and the second gets binaries from it
+    sweep([DEBIAN_PYTHON, "-c", script.format("queue")], options, env=env).assert_clean()
     result = sanitize([DEBIAN_PYTHON, "-c", script.format("cl.CommandQueue(context)")], *options, env=env, timeout=900)
     assert set(result.kinds) == {("queue-race", "warning")}
     assert "kernel init_ranlux may write" in result.stderr
-    sweep([DEBIAN_PYTHON, "-c", script.format("queue")], options, env=env).assert_clean()
 
 
 PYOPENCL_ARRAYS = """

@@ -163,7 +163,7 @@ static cl_program build_binary(const struct cl_code *code, cl_context context)
     cl_program program =
         DRIVER(clCreateProgramWithBinary)(context, 1, &code->device, &binary->length, &bytes, NULL, NULL);
     if (program)
-        DRIVER(clBuildProgram)(program, 1, &code->device, NULL, NULL, NULL);
+        DRIVER(clBuildProgram)(program, 1, &code->device, EXTRA_OPTIONS, NULL, NULL);
     return program;
 }
 

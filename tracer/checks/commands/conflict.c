@@ -146,7 +146,8 @@ bool conflict_weigh(const struct deferred *pair, enum severity *severity)
         return false;
     if (!is_known_to_write(a) && !is_known_to_write(b))
         return give_up(pair, a->origin.signature || b->origin.signature
-                                 ? "the driver does not tell whether the kernel's argument is const"
+                                 ? "the driver does not tell whether the kernel's argument is const. It may of a "
+                                   "kernel that is built from source: for pyopencl, set PYOPENCL_NO_CACHE=1"
                                  : "host code does not declare whether it writes");
     if (is_atomic(a) && is_atomic(b))
         return false;
