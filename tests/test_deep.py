@@ -62,15 +62,27 @@ def driver_env(name):
     return {"OCL_ICD_VENDORS": conda_prefix(name) / "etc/OpenCL/vendors"}
 
 
+@pytest.fixture(scope="module")
+def gpu_shim(tmp_path_factory):
+    return compile_program(SOURCE.with_name("as_gpu.c"), tmp_path_factory.mktemp("as_gpu"), "-shared", "-fPIC")
+
+
+def as_gpu(request):
+    return {**driver_env("sycl"), "LD_PRELOAD": request.getfixturevalue("gpu_shim")}
+
+
 # On Intel's runtime, as on a GPU, the program's buffer is a sub-buffer of the padded one.
 @pytest.fixture(
     params=[
         pytest.param(None, id="pocl"),
         pytest.param("spirv", id="newer-pocl", marks=pytest.mark.full),
         pytest.param("sycl", id="intel", marks=pytest.mark.full),
+        pytest.param("gpu", id="intel-as-gpu", marks=pytest.mark.full),
     ]
 )
 def driver(request):
+    if request.param == "gpu":
+        return as_gpu(request)
     return driver_env(request.param) if request.param else {}
 
 
@@ -96,6 +108,12 @@ def test_the_fault_is_found_once_at_its_line_and_the_fix_is_clean(program, drive
 def test_rusticl_is_asked_nothing_from_its_own_callbacks(program, scenario):
     env = {"OCL_ICD_VENDORS": "rusticl.icd", "RUSTICL_ENABLE": "llvmpipe", "LP_CL": 1}
     check_both_variants(program, env, scenario, *ERRORS[scenario])
+
+
+@pytest.mark.full
+def test_on_a_gpu_too_a_new_buffer_holds_nans(request, tmp_path):
+    program = compile_program(ROOT / "tests/programs/rules/heap.c", tmp_path, "-lOpenCL")
+    sanitize([program, "new_buffer_holds_nans", "fixed"], "--deep", env=as_gpu(request)).assert_clean()
 
 
 @pytest.mark.full

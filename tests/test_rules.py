@@ -65,7 +65,8 @@ CORRECT_WITH_DEEP = (
     "freed_blocks_go_back_to_the_heap",
     "data_looks_like_small_blocks",
     "all_usable_bytes_are_used",
-    "new_memory_holds_nans",
+    "new_buffer_holds_nans",
+    "new_svm_holds_nans",
 )
 
 

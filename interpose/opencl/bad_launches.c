@@ -13,7 +13,7 @@ struct limits {
     cl_ulong local_bytes, device_local_bytes;
 };
 
-static struct limits ask_limits(cl_command_queue queue, const struct object *object)
+static struct limits ask_limits(cl_command_queue queue, const struct object *object, bool of_groups_too)
 {
     struct limits is = {0};
     cl_kernel kernel = (cl_kernel)object->handle;
@@ -23,12 +23,14 @@ static struct limits ask_limits(cl_command_queue queue, const struct object *obj
         DRIVER(clGetCommandQueueInfo)(queue, CL_QUEUE_DEVICE, sizeof device, &device, NULL);
     __typeof__(clGetKernelWorkGroupInfo) *of_kernel = DRIVER(clGetKernelWorkGroupInfo);
     __typeof__(clGetDeviceInfo) *of_device = DRIVER(clGetDeviceInfo);
-    of_kernel(kernel, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof is.group, &is.group, NULL);
-    of_kernel(kernel, device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof is.required, is.required, NULL);
     of_kernel(kernel, device, CL_KERNEL_LOCAL_MEM_SIZE, sizeof is.local_bytes, &is.local_bytes, NULL);
-    of_device(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof is.device_group, &is.device_group, NULL);
-    of_device(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof is.along, is.along, NULL);
     of_device(device, CL_DEVICE_LOCAL_MEM_SIZE, sizeof is.device_local_bytes, &is.device_local_bytes, NULL);
+    if (of_groups_too) {
+        of_kernel(kernel, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof is.group, &is.group, NULL);
+        of_kernel(kernel, device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof is.required, is.required, NULL);
+        of_device(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof is.device_group, &is.device_group, NULL);
+        of_device(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof is.along, is.along, NULL);
+    }
     asking_end(asking);
     return is;
 }
@@ -140,7 +142,7 @@ void cl_explain_launch(struct call *call, cl_command_queue queue, struct object 
     if (!can_be_judged(call, kernel) || !is_about_the_launch(status) || !kind_is_enabled(KIND_BAD_LAUNCH) ||
         (status == CL_INVALID_KERNEL_ARGS && !check_arguments_are_set(call, kernel, status)))
         return;
-    struct limits limits = ask_limits(queue, kernel);
+    struct limits limits = ask_limits(queue, kernel, true);
     struct name fault = size_fault(&shape, &limits, status);
     if (fault.text[0])
         report_launch_size(call, kernel, status, fault.text);
@@ -164,7 +166,7 @@ static bool reaches_any_memory(const struct object *kernel, const void *pointer)
 /* This cannot wait for a refusal, as PoCL ends the process instead. */
 static bool local_memory_fits(struct call *call, cl_command_queue queue, struct object *kernel)
 {
-    struct limits limits = ask_limits(queue, kernel);
+    struct limits limits = ask_limits(queue, kernel, false);
     struct name fault = local_memory_fault(&limits);
     if (fault.text[0])
         report_launch_size(call, kernel, 0, fault.text);

@@ -100,18 +100,23 @@ static int holds_nans(const void *memory)
     return isnan(((const float *)memory)[N - 1]) && isnan(((const double *)memory)[0]);
 }
 
-SCENARIO(new_memory_holds_nans)
+SCENARIO(new_buffer_holds_nans)
 {
     double got[N / 2];
     cl_mem buffer = sized_buffer(&e, BYTES, NULL), given = new_buffer(&e, 3);
+    CK(clEnqueueReadBuffer(e.q, buffer, CL_TRUE, 0, BYTES, got, 0, NULL, NULL));
+    EXPECT(holds_nans(got) && buffer_is(e.q, given, N, 3));
+    CK(clReleaseMemObject(buffer) | clReleaseMemObject(given));
+}
+
+SCENARIO(new_svm_holds_nans)
+{
+    double got[N / 2];
     void *coarse = new_svm(&e, BYTES),
          *fine = clSVMAlloc(e.ctx, CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER, BYTES, 0);
-    CK(clEnqueueReadBuffer(e.q, buffer, CL_TRUE, 0, BYTES, got, 0, NULL, NULL));
-    EXPECT(holds_nans(got) && holds_nans(fine) && buffer_is(e.q, given, N, 3));
-    CK(clEnqueueSVMMemcpy(e.q, CL_TRUE, memset(got, 0, BYTES), coarse, BYTES, 0, NULL, NULL));
-    EXPECT(holds_nans(got));
+    CK(clEnqueueSVMMemcpy(e.q, CL_TRUE, got, coarse, BYTES, 0, NULL, NULL));
+    EXPECT(holds_nans(got) && holds_nans(fine));
     clSVMFree(e.ctx, coarse), clSVMFree(e.ctx, fine);
-    CK(clReleaseMemObject(buffer) | clReleaseMemObject(given));
 }
 
 /* The faulty variant changes one byte between the samples, in the first round. */
