@@ -93,7 +93,7 @@ def test_a_missing_event_after_a_kernel_is_found_from_its_code(uses, scenario, a
     assert names_line(faulty.findings[0], USES, scenario), faulty.stderr
     fixed = sanitize([uses, scenario, "fixed"], "--enable", "api-error", env=sycl_env(adapter))
     fixed.assert_clean()
-    assert "at once" not in fixed.stderr
+    assert "does not tell" not in fixed.stderr
 
 
 @pytest.mark.parametrize(

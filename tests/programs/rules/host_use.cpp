@@ -10,7 +10,7 @@ constexpr size_t count = 5003;
 
 struct scene {
     bool bug;
-    sycl::queue queue;
+    sycl::queue queue{};
     int *in = sycl::malloc_device<int>(count, queue), *out = sycl::malloc_device<int>(count, queue);
     int *shared = sycl::malloc_shared<int>(count, queue);
 
