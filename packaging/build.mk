@@ -27,6 +27,7 @@ $(filter %.1,$(PACKAGING_FILES)): $(BUILD)/packaging/%.1: packaging/%.1.in packa
 .PHONY: install
 install: all
 	install -D -m 755 -t "$(INSTALL_ROOT)/bin" $(filter $(BUILD)/bin/%,$(PRODUCTS))
+	$(if $(filter $(BUILD)/libexec/%,$(PRODUCTS)),install -D -m 755 -t "$(INSTALL_ROOT)/libexec" $(filter $(BUILD)/libexec/%,$(PRODUCTS)))
 	install -D -m 644 -t "$(INSTALL_ROOT)/lib" $(filter $(BUILD)/lib/%,$(PRODUCTS))
 	install -D -m 644 -t "$(INSTALL_ROOT)/include" $(filter $(BUILD)/include/%,$(PRODUCTS))
 	install -D -m 644 -t "$(INSTALL_ROOT)/lib/pkgconfig" $(filter %.pc,$(PACKAGING_FILES))

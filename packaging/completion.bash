@@ -6,7 +6,7 @@ _xpusan() {
     local flag rest
     while read -r flag rest; do
         arguments[$flag]=$rest
-    done < <("$command" --help | sed -n 's/^  \(--[a-z-]*\) \([^ ]*\).*/\1 \2/p')
+    done < <("$command" --help | sed -n 's/^  \(--[a-z-]*\)\(\[[^ ]*\)\? \([^ ]*\).*/\1 \3/p')
 
     # The program's name, and what follows it, is not ours to complete.
     for ((i = 1; i < COMP_CWORD; i++)); do

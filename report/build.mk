@@ -1,5 +1,7 @@
 OPTION_SOURCES := tracer/options/kinds.c tracer/options/options.c tracer/options/spelling.c
-REPORT_SOURCES := $(wildcard report/*.c report/*/*.c) $(OPTION_SOURCES) tracer/options/libraries.c tracer/options/preloadable.c
+HELPER_SOURCES := $(wildcard report/instrument/*.c)
+REPORT_SOURCES := $(filter-out $(HELPER_SOURCES),$(wildcard report/*.c report/*/*.c)) \
+	$(OPTION_SOURCES) tracer/options/libraries.c tracer/options/preloadable.c
 REPORT_LIBS := -ldw -lelf -ljansson -liberty -llz4 -lzstd -lm -ldl
 
 PRODUCTS += $(BUILD)/bin/xpusan
@@ -16,3 +18,22 @@ $(BUILD)/bin/xpusan: $(call objects,$(addprefix command/,$(REPORT_SOURCES)))
 $(BUILD)/obj/command/report/embedded.o: packaging/known.supp docs/findings.md $(wildcard report/html/page.*s)
 
 $(BUILD)/tests/unit/options: $(call objects,command/report/option_text.c command/report/base/memory.c)
+
+# The helper of --kernels. Everything else is built and works without LLVM.
+LLVM_CONFIG ?= $(shell command -v llvm-config-$$(scripts/llvm-version 2>/dev/null) || command -v llvm-config)
+LLVM_CONFIG := $(LLVM_CONFIG)
+LLVM_HEADERS := $(if $(LLVM_CONFIG),$(shell $(LLVM_CONFIG) --includedir))
+HELPER_OBJECTS := $(call objects,$(addprefix command/,$(HELPER_SOURCES)))
+
+ifneq ($(wildcard $(LLVM_HEADERS)/llvm-c/Transforms/PassBuilder.h),)
+PRODUCTS += $(BUILD)/libexec/xpusan-instrument
+else
+$(warning LLVM's headers are missing, so --kernels is left out: run scripts/setup, or set LLVM_CONFIG)
+endif
+
+$(HELPER_OBJECTS): CPPFLAGS += -isystem $(LLVM_HEADERS) -DLLVM_FOLDER='"$(shell $(LLVM_CONFIG) --bindir)"'
+$(BUILD)/obj/command/report/instrument/twin.o: $(wildcard kernels/checks/*)
+
+$(BUILD)/libexec/xpusan-instrument: $(HELPER_OBJECTS) $(call objects,$(addprefix command/report/base/,files.c memory.c escape.c))
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(shell $(LLVM_CONFIG) --ldflags --libs) -o $@

@@ -54,10 +54,10 @@ const char *options_as_text(const struct options *options)
         const void *value = option_field(options, row), *usual = option_field(&defaults, row);
         if (row->type == OPTION_SWITCH && *(const bool *)value)
             fprintf(out, ":%s=1", row->name);
-        else if (row->type == OPTION_PATH && *(const char *)value)
+        else if ((row->type == OPTION_PATH || row->type == OPTION_LIST) && *(const char *)value)
             print_path(out, row, value);
         else if (row->type == OPTION_DISABLE)
-            print_kinds(out, row, defaults.enabled_kinds & ~options->enabled_kinds);
+            print_kinds(out, row, options->refused_kinds);
         else if (row->type == OPTION_ENABLE)
             print_kinds(out, row, ~defaults.enabled_kinds & options->enabled_kinds);
         else if (row->type == OPTION_STATUS && *(const int *)value != *(const int *)usual)

@@ -22,10 +22,19 @@ bool session_load_filters(struct session *session)
     return loaded;
 }
 
+/* --kernels asks for what it finds, also of a kind that is off by default. */
+static bool is_turned_off(const struct options *options, const struct finding *finding)
+{
+    const struct frame *place = finding_place(finding);
+    return (place && place->language == LANGUAGE_KERNEL ? options->refused_kinds : ~options->enabled_kinds) >>
+               finding->kind &
+           1;
+}
+
 static void apply_rules(struct session *session, struct finding *finding)
 {
     const struct suppression *rule = suppressions_match(&session->suppressions, finding);
-    if (!(session->options.enabled_kinds >> finding->kind & 1)) {
+    if (is_turned_off(&session->options, finding)) {
         finding->visibility = TURNED_OFF;
     } else if (rule) {
         finding->visibility = SUPPRESSED;

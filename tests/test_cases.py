@@ -2,6 +2,7 @@
 
 // expect: KIND       `bug` gives this finding, with the line marked HERE in one of its stacks. `none`: it has no bug.
 // severity: warning  the finding is a warning; `any` is either. By default it is an error, and fails the run.
+// tolerate: KIND     without its options, `fixed` may give warnings of this kind
 // options: --deep    for the `bug` run, and for one more `fixed` run
 // build: COMMAND     by default gcc, linked to OpenCL
 // env: NAME=VALUE    for all runs
@@ -23,18 +24,23 @@ from support import CASES, ROOT, ZE_TEST_DRIVER, conda_prefix, lacks_package, na
 
 DEFAULTS = {
     "severity": "error",
+    "tolerate": "",
     "options": "",
     "build": "gcc -g -O1 -Wall -Wextra -pthread -I$CASES $SRC -lOpenCL",
     "env": "",
     "needs": "",
 }
+# Each of the others takes four builds, and test_kernels.py has its fault too.
+QUICK_KERNEL_CASES = {"clean__kernel_structs", "queue-race__kernels_really_overlap"}
 CONDA_ENVIRONMENTS = {"DNNL_PREFIX": "onednn", "SYCL_PREFIX": "sycl"}
 
 
 class Case:
     def __init__(self, source):
         self.source = source
-        comments = re.findall(r"^(?://|#) (expect|severity|options|build|env|needs): (.*)$", source.read_text(), re.M)
+        comments = re.findall(
+            r"^(?://|#) (expect|severity|tolerate|options|build|env|needs): (.*)$", source.read_text(), re.M
+        )
         self.says = DEFAULTS | dict(comments)
 
     def words(self, key):
@@ -69,7 +75,8 @@ class Case:
 def all_cases():
     for source in sorted(path for path in CASES.rglob("*") if path.suffix in (".c", ".cpp", ".cu", ".py")):
         case = Case(source)
-        is_slow = "SYCL_PREFIX" in case.says["build"] + case.says["env"]
+        is_slow = "--kernels" in case.says["options"] and source.stem not in QUICK_KERNEL_CASES
+        is_slow |= "SYCL_PREFIX" in case.says["build"] + case.says["env"]
         yield pytest.param(case, id=source.stem, marks=[pytest.mark.full] if is_slow else [])
 
 
@@ -98,7 +105,10 @@ def check_bug(case, command, launch):
 def check_fixed(case, command, launch):
     for options in sorted({"", "--deep", case.says["options"]}):
         result = launch([*command, "fixed"], *options.split())
-        assert (result.status, result.kinds) == (0, []), f"with options [{options}]:\n{result.stderr}"
+        tolerated = (case.says["tolerate"] if options != case.says["options"] else "", "warning")
+        assert (result.status, [kind for kind in result.kinds if kind != tolerated]) == (0, []), (
+            f"with options [{options}]:\n{result.stderr}"
+        )
 
 
 @pytest.mark.parametrize("case", list(all_cases()))

@@ -65,6 +65,13 @@ enum { ANNOTATION_NAME_BYTES = 64 };
 enum { MOST_OPEN_ENTRIES = 16 };        /* of one instance, that were never left */
 enum { WATCHPOINTS_FOR_A_PLACE = 100 }; /* borrows: setting watchpoints takes many system calls */
 
+/* --kernels */
+enum { HELPER_SECONDS = 60 };
+enum { MOST_SCRATCH_MEGABYTES = 2048 }; /* on the device, of one context's pending launches */
+enum { MOST_RESULT_BYTES = 256 << 20 }; /* on the host, of all pending launches */
+enum { MOST_STANDING_WATCHES = 4096 };  /* different launches from one Level Zero module */
+enum { MOST_WATCHED_WRITERS = 64 };     /* pending, of a buffer that has unwritten bytes */
+
 /* --deep */
 enum { GUARD_BYTES = 4096 }; /* a whole page, so that padding keeps every alignment up to that */
 enum { FRONT_SLACK_BYTES = 64 << 10, BACK_SLACK_BYTES = 256 << 10 }; /* spare addresses around a buffer's guards */

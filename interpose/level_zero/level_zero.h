@@ -17,6 +17,7 @@ struct ze_scratch {
     size_t bytes;
     struct object *kernel;
     bool is_explained; /* see bad_launches.h */
+    struct ze_twin *twin;
 };
 
 /* A call of our own, which gives the status. */

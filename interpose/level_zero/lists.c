@@ -1,5 +1,5 @@
 /* Queues, fences and lists: their lives, and executing and waiting for them. */
-#include "interpose/level_zero/lists.h"
+#include "interpose/level_zero/twins.h"
 
 enum { QUEUE_FLAG_IN_ORDER = 1 << 1, LIST_FLAG_IN_ORDER = 1 << 3 };
 
@@ -204,10 +204,11 @@ LIST_QUERY(zeCommandListImmediateGetFlags)
 LIST_QUERY(zeCommandListImmediateGetMode)
 LIST_QUERY(zeCommandListImmediateGetPriority)
 
-ZE_CALL(NEWER, zeCommandListGetNextCommandIdExp, (LIST, (const void *) desc, (uint64_t *) pCommandId), ON_LIST)
+ZE_CALL(NEWER, zeCommandListGetNextCommandIdExp, (LIST, (const void *) desc, (uint64_t *) pCommandId), ON_LIST,
+        ON_SUCCESS(ze_stop_twins()))
 ZE_CALL(NEWER, zeCommandListGetNextCommandIdWithKernelsExp,
         (LIST, (const void *) desc, (uint32_t) numKernels, (ze_kernel_handle_t *) phKernels, (uint64_t *) pCommandId),
-        ON_LIST, USES_EACH(ze_kernels, phKernels, numKernels))
+        ON_LIST, USES_EACH(ze_kernels, phKernels, numKernels), ON_SUCCESS(ze_stop_twins()))
 ZE_CALL(NEWER, zeCommandListUpdateMutableCommandsExp, (LIST, (const void *) desc), CHANGES_LAUNCHES)
 ZE_CALL(NEWER, zeCommandListUpdateMutableCommandKernelsExp,
         (LIST, (uint32_t) numKernels, (uint64_t *) pCommandId, (ze_kernel_handle_t *) phKernels),

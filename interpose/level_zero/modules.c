@@ -1,6 +1,6 @@
 /* Modules, kernels, their arguments and their launches. */
 #include "interpose/level_zero/bad_launches.h"
-#include "interpose/level_zero/lists.h"
+#include "interpose/level_zero/twins.h"
 
 #include <string.h>
 
@@ -13,6 +13,7 @@ struct module_code {
     struct code code;
     ze_device_handle_t device;
     ARRAY(struct run) variables; /* those that the program has asked for. Guarded by the module's lock */
+    struct ze_twins *twins;
 };
 
 static void destroy_code(struct code *code)
@@ -41,6 +42,17 @@ static void add_variable(struct call *call, struct object *module, const void *p
     lock_drop(&module->lock);
 }
 
+struct ze_twins *ze_twins_of(const struct signature *signature)
+{
+    return ((struct module_code *)signature->code)->twins;
+}
+
+static void end_twins(const struct object *module)
+{
+    if (module && module->as_program)
+        ze_end_twins(__atomic_exchange_n(&((struct module_code *)module->as_program)->twins, NULL, __ATOMIC_ACQ_REL));
+}
+
 static void end_variables(struct call *call, const struct object *module)
 {
     if (module && module->as_program)
@@ -58,6 +70,8 @@ static void create_module(struct call *call, ze_module_handle_t handle, struct o
     struct code *code = module->as_program = arena_alloc(sizeof(struct module_code));
     *code = (struct code){.describe = nothing_more_to_learn, .destroy = destroy_code, .references = 1};
     ((struct module_code *)code)->device = device;
+    if (process.options.kernels && context)
+        ((struct module_code *)code)->twins = ze_new_twins((ze_context_handle_t)context->handle, device, desc);
     const ze_module_program_exp_desc_t *parts = ze_find_extension(desc->pNext, ZE_EXTENSION_MODULE_PROGRAM);
     for (uint32_t i = 0; parts && i < parts->count; i++)
         spirv_describe(code, parts->pInputModules[i], parts->inputSizes[i]);
@@ -177,7 +191,8 @@ ZE_CALL(EXPORT, zeModuleCreate,
         IN_CONTEXT, DESCRIBED_BY(desc), ON_SUCCESS(create_module(&call, *phModule, scratch.subject, hDevice, desc)),
         GIVES_LOG(phLog))
 ZE_CALL(EXPORT, zeModuleDestroy, ((ze_module_handle_t) hModule),
-        BEFORE_CALL(end_variables(&call, OBJECT(ze_modules, hModule))), DESTROYS(ze_modules, hModule))
+        BEFORE_CALL(end_variables(&call, OBJECT(ze_modules, hModule))),
+        BEFORE_CALL(IF_TWINS(end_twins(OBJECT(ze_modules, hModule)))), DESTROYS(ze_modules, hModule))
 ZE_CALL(EXPORT, zeModuleDynamicLink, (MODULES, NEW_LOG), USES_EACH(ze_modules, phModules, numModules), GIVES_LOG(phLog))
 ZE_CALL(EXPORT, zeModuleInspectLinkageExt, ((ze_linkage_inspection_ext_desc_t *) pInspectDesc, MODULES, NEW_LOG),
         USES_EACH(ze_modules, phModules, numModules), GIVES_LOG(phLog))
@@ -207,18 +222,21 @@ STATUS_WRAPPER_BODY(level_zero, ze_result_t, zeKernelSetArgumentValue, ARGUMENT_
         ON_KERNEL, BEFORE_CALL(scratch.argument = new_argument(&call, scratch.subject, argIndex, pArgValue, argSize)),
         ON_SUCCESS(on_argument_set(&call, scratch.subject, argIndex, &scratch.argument)),
         ON_SUCCESS(on_argument_members(&call, scratch.subject, argIndex, pArgValue, argSize)),
+        ON_SUCCESS(IF_TWINS(kernel_keep(scratch.subject, (struct kept){argIndex, false, argSize, pArgValue, NULL}))),
         ON_FAILURE(on_argument_rejected(&call, scratch.argument.object)),
         ON_FAILURE(report_refused_argument(&call, scratch.subject, result, argIndex, argSize, pArgValue != NULL)))
 /* A variable of Intel's mutable lists, which gets its values later. */
 ZE_CALL(BY_ADDRESS, zexKernelSetArgumentVariable, (KERNEL, (uint32_t) argIndex, (void *) hVariable),
-        ON_KERNEL, ON_SUCCESS(set_unknown_argument(&call, scratch.subject, argIndex)))
+        ON_KERNEL, ON_SUCCESS(set_unknown_argument(&call, scratch.subject, argIndex)), ON_SUCCESS(ze_stop_twins()))
 
 ZE_CALL(EXPORT, zeKernelSetIndirectAccess, (KERNEL, (ze_kernel_indirect_access_flags_t) flags),
-        ON_KERNEL, ON_SUCCESS(flags ? on_indirect_access(&call) : (void) 0))
+        ON_KERNEL, ON_SUCCESS(flags ? on_indirect_access(&call) : (void) 0), KEEPS_SETTING(ZE_KEPT_INDIRECT_ACCESS, flags))
 ZE_CALL(EXPORT, zeKernelGetIndirectAccess, (KERNEL, (ze_kernel_indirect_access_flags_t *) pFlags), ON_KERNEL)
 ZE_CALL(EXPORT, zeKernelSetGroupSize, (KERNEL, (uint32_t) x, (uint32_t) y, (uint32_t) z),
-        ON_KERNEL, ON_FAILURE(ze_explain_group(&call, scratch.subject, (uint32_t[]){x, y, z}, result)))
-ZE_CALL(EXPORT, zeKernelSetGlobalOffsetExp, (KERNEL, (uint32_t) x, (uint32_t) y, (uint32_t) z), ON_KERNEL)
+        ON_KERNEL, ON_FAILURE(ze_explain_group(&call, scratch.subject, (uint32_t[]){x, y, z}, result)),
+        KEEPS_SETTING(ZE_KEPT_GROUP_SIZE, x, y, z))
+ZE_CALL(EXPORT, zeKernelSetGlobalOffsetExp, (KERNEL, (uint32_t) x, (uint32_t) y, (uint32_t) z), ON_KERNEL,
+        KEEPS_SETTING(ZE_KEPT_OFFSET, x, y, z))
 ZE_CALL(EXPORT, zeKernelSuggestGroupSize,
         (KERNEL, (uint32_t) x, (uint32_t) y, (uint32_t) z, (uint32_t *) groupSizeX, (uint32_t *) groupSizeY,
          (uint32_t *) groupSizeZ), ON_KERNEL)
@@ -238,21 +256,23 @@ ZE_NEEDS_NO_CHECK(zexKernelGetArgumentSize);
 ZE_NEEDS_NO_CHECK(zexKernelGetArgumentType);
 
 #define GROUPS (const ze_group_count_t *) pLaunchArgumentsBuffer
-ZE_CALL(EXPORT, zeCommandListAppendLaunchKernel, (LIST, KERNEL, GROUPS, EVENT_PARAMETERS), APPENDS, LAUNCHES_GROUPS, EVENTS)
+ZE_CALL(EXPORT, zeCommandListAppendLaunchKernel, (LIST, KERNEL, GROUPS, EVENT_PARAMETERS), APPENDS, LAUNCHES_GROUPS, EVENTS,
+        RUNS_TWIN(pLaunchArgumentsBuffer))
 ZE_CALL(EXPORT, zeCommandListAppendLaunchCooperativeKernel, (LIST, KERNEL, GROUPS, EVENT_PARAMETERS),
-        APPENDS, LAUNCHES_GROUPS, EVENTS)
+        APPENDS, LAUNCHES_GROUPS, EVENTS, RUNS_TWIN(NULL))
 ZE_CALL(EXPORT, zeCommandListAppendLaunchKernelIndirect, (LIST, KERNEL, GROUPS, EVENT_PARAMETERS), APPENDS, LAUNCHES(NULL),
         BEFORE_CALL(on_pointer_access(&call, pLaunchArgumentsBuffer, region_linear(0, sizeof(ze_group_count_t)),
                                       ACCESS_KEEPS, POINTER_ANY, "pLaunchArgumentsBuffer")),
-        EVENTS)
+        EVENTS, RUNS_TWIN(NULL))
 ZE_CALL(NEWER, zeCommandListAppendLaunchKernelWithParameters,
-        (LIST, KERNEL, GROUPS, (const void *) pNext, EVENT_PARAMETERS), APPENDS, LAUNCHES_GROUPS, EVENTS, EXTENDED_BY(pNext))
+        (LIST, KERNEL, GROUPS, (const void *) pNext, EVENT_PARAMETERS), APPENDS, LAUNCHES_GROUPS, EVENTS, EXTENDED_BY(pNext),
+        RUNS_TWIN(pNext ? NULL : pLaunchArgumentsBuffer))
 /* A group's size is three numbers, as a count of groups is. */
 ZE_CALL(NEWER, zeCommandListAppendLaunchKernelWithArguments,
         (LIST, KERNEL, (ze_group_count_t) groupCounts, (ze_group_count_t) groupSizes, (void **) pArguments,
          (const void *) pNext, EVENT_PARAMETERS),
         APPENDS, BEFORE_CALL(set_arguments(&call, OBJECT(ze_kernels, hKernel), pArguments)), LAUNCHES(&groupCounts),
-        EVENTS, EXTENDED_BY(pNext))
+        EVENTS, EXTENDED_BY(pNext), BEFORE_CALL(IF_TWINS(ze_stop_twins())), RUNS_TWIN(NULL))
 ZE_CALL(EXPORT, zeCommandListAppendLaunchMultipleKernelsIndirect,
         (LIST, (uint32_t) numKernels, (ze_kernel_handle_t *) phKernels, (const uint32_t *) pCountBuffer, GROUPS,
          EVENT_PARAMETERS),

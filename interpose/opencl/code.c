@@ -9,26 +9,7 @@
 
 #define EXTRA_OPTIONS " -cl-kernel-arg-info -w"
 
-/* NUL-terminated, with room for EXTRA_OPTIONS. Empty where the driver gave nothing. */
-struct blob {
-    char *bytes;
-    size_t length, capacity;
-};
-
-/* What one program was compiled from. */
-struct unit {
-    struct unit *next;
-    struct blob source, binary, options; /* the second may be SPIR-V */
-};
-
-struct cl_code {
-    struct code code;
-    cl_device_id device;
-    struct unit *units;
-    bool is_given; /* its one unit is a binary that the program gave us, which no build changes */
-};
-
-static struct blob blob_new(size_t length)
+struct blob blob_new(size_t length)
 {
     char *bytes = arena_try_alloc(length + sizeof EXTRA_OPTIONS);
     return bytes ? (struct blob){bytes, length, length + sizeof EXTRA_OPTIONS} : (struct blob){0};
@@ -42,17 +23,7 @@ static struct blob blob_copy(struct blob original)
     return copy;
 }
 
-#define ASK_BLOB(function, ...)                                                                   \
-    (__extension__({                                                                              \
-        size_t length = 0;                                                                        \
-        DRIVER(function)(__VA_ARGS__, 0, NULL, &length);                                          \
-        struct blob blob = blob_new(length);                                                      \
-        if (blob.length && DRIVER(function)(__VA_ARGS__, length, blob.bytes, NULL) != CL_SUCCESS) \
-            blob.length = 0;                                                                      \
-        blob;                                                                                     \
-    }))
-
-static void blob_free(struct blob blob)
+void blob_free(struct blob blob)
 {
     arena_free(blob.bytes, blob.capacity);
 }
@@ -223,8 +194,11 @@ static void destroy(struct code *base)
         blob_free(unit->source);
         blob_free(unit->binary);
         blob_free(unit->options);
+        blob_free(unit->headers);
+        blob_free(unit->constants);
         arena_free(unit, sizeof *unit);
     }
+    cl_end_twins(code->twins);
     arena_free(code, sizeof *code);
 }
 
@@ -270,7 +244,7 @@ static struct cl_code *new_code(cl_program program)
 }
 
 /* Threads may create kernels of one program at once. */
-static struct cl_code *code_of(struct object *object)
+struct cl_code *cl_code_of(struct object *object)
 {
     struct code *known = LOAD(object->as_program);
     if (!known) {
@@ -293,7 +267,7 @@ struct signature *cl_signature_of(cl_kernel kernel, struct object *program)
     if (!program)
         return NULL;
     struct asking asking = asking_begin();
-    struct signature *signature = read_signature(&code_of(program)->code, kernel);
+    struct signature *signature = read_signature(&cl_code_of(program)->code, kernel);
     asking_end(asking);
     return signature;
 }
@@ -304,9 +278,10 @@ void cl_code_link(struct call *call, struct object *program, const cl_program *i
     struct cl_code *code = new_code((cl_program)program->handle);
     for (cl_uint i = 0; i < count; i++) {
         struct object *input = live_object(call, &cl_programs, inputs[i]);
-        for (const struct unit *unit = input ? code_of(input)->units : NULL; unit; unit = unit->next)
+        for (const struct unit *unit = input ? cl_code_of(input)->units : NULL; unit; unit = unit->next)
             add_unit(code,
-                     (struct unit){NULL, blob_copy(unit->source), blob_copy(unit->binary), blob_copy(unit->options)});
+                     (struct unit){NULL, blob_copy(unit->source), blob_copy(unit->binary), blob_copy(unit->options),
+                                   blob_copy(unit->headers), blob_copy(unit->constants)});
     }
     asking_end(asking);
     code_drop(__atomic_exchange_n(&program->as_program, &code->code, __ATOMIC_ACQ_REL));
@@ -329,6 +304,43 @@ void cl_code_give(struct object *program, cl_device_id device, const void *bytes
 void cl_code_forget(struct object *program)
 {
     struct code *code = program ? LOAD(program->as_program) : NULL;
-    if (code && !CONTAINER_OF(code, struct cl_code, code)->is_given)
+    struct cl_code *own = code ? CONTAINER_OF(code, struct cl_code, code) : NULL;
+    if (own && !own->is_given)
         code_drop(__atomic_exchange_n(&program->as_program, NULL, __ATOMIC_ACQ_REL));
+    else if (own && own->twins) /* its constants may differ now. It has no kernels, or the build would have failed */
+        cl_outdate_twins(own->twins);
+}
+
+static void blob_append(struct blob *blob, const void *bytes, size_t length)
+{
+    struct blob longer = blob_new(blob->length + length);
+    if (longer.length && blob->length)
+        memcpy(longer.bytes, blob->bytes, blob->length);
+    if (longer.length)
+        memcpy(longer.bytes + blob->length, bytes, length);
+    blob_free(*blob);
+    *blob = longer;
+}
+
+void cl_code_add_headers(struct object *program, const cl_program *headers, const char *const *names, cl_uint count)
+{
+    struct asking asking = asking_begin();
+    for (cl_uint i = 0; program && i < count; i++) {
+        struct blob text = ASK_BLOB(clGetProgramInfo, headers[i], CL_PROGRAM_SOURCE),
+                    *all = &cl_code_of(program)->units->headers;
+        blob_append(all, names[i], strlen(names[i]) + 1);
+        blob_append(all, text.length ? text.bytes : "", text.length ? strlen(text.bytes) + 1 : 1);
+        blob_free(text);
+    }
+    asking_end(asking);
+}
+
+void cl_code_specialize(struct object *program, cl_uint id, size_t size, const void *value)
+{
+    struct code *code = program ? LOAD(program->as_program) : NULL;
+    uint64_t pair[2] = {id};
+    if (!code || size > sizeof *pair)
+        return;
+    memcpy(&pair[1], value, size);
+    blob_append(&CONTAINER_OF(code, struct cl_code, code)->units->constants, pair, sizeof pair);
 }

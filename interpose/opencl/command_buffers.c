@@ -113,6 +113,7 @@ CL_CALL(BY_ADDRESS, clUpdateMutableCommandsKHR,
 NEEDS_NO_CHECK(opencl, clGetMutableCommandInfoKHR);
 
 #define WITH_PROPERTIES INTO_BUFFER, (const cl_properties *) properties
-RECORDS(opencl, clCommandNDRangeKernelKHR, (WITH_PROPERTIES, LAUNCH_PARAMETERS, SYNC_POINTS), LAUNCHES(kernel))
+RECORDS(opencl, clCommandNDRangeKernelKHR, (WITH_PROPERTIES, LAUNCH_PARAMETERS, SYNC_POINTS), LAUNCHES(kernel),
+        ON_SUCCESS(process.options.kernels && note_unchecked(NOWHERE, NOWHERE, "kernels in command buffers were not checked inside")))
 RECORDING_ROWS(opencl, WITH_PROPERTIES)
 /* clang-format on */

@@ -1,6 +1,6 @@
 /* Platforms, devices, contexts and queues. */
 #include "interpose/opencl/command_buffers.h"
-#include "interpose/opencl/deep.h"
+#include "interpose/opencl/twins.h"
 
 #include <string.h>
 
@@ -59,14 +59,15 @@ static void create_context(struct call *call, cl_context handle)
     struct object *context = on_create(call, &cl_contexts, handle, NULL, 0);
     on_context(context, platform);
     context->as_context.adapter_data = data;
-    IF_DEEP(data->pinned_pool = cl_new_pinned_pool(context));
+    IF_DEEP_OR_TWINS(data->pinned_pool = cl_new_pinned_pool(context));
 }
 
 void cl_context_died(struct object *context)
 {
     struct cl_context_data *data = context->as_context.adapter_data;
     context_died(context);
-    IF_DEEP((cl_release_spent(), cl_drop_pinned_pool(data->pinned_pool)));
+    IF_TWINS((watches_settle(), cl_end_scratch(data)));
+    IF_DEEP_OR_TWINS((cl_release_spent(), cl_drop_pinned_pool(data->pinned_pool)));
     for (cl_uint i = 0; i < data->device_count; i++)
         if (data->sub_devices[i])
             object_unpin(data->sub_devices[i]);

@@ -5,6 +5,8 @@
 #include "interpose/opencl/opencl.h"
 #include "tracer/events/deep.h"
 
+#define IF_DEEP_OR_TWINS(expression) \
+    (unlikely(process.options.deep || process.options.kernels) ? (void)(expression) : (void)0)
 #define IF_DEEP(expression) (unlikely(process.options.deep) ? (void)(expression) : (void)0)
 
 static inline struct cl_context_data *cl_data_of(const struct object *object)
@@ -97,6 +99,13 @@ void cl_drop_pinned_pool(struct cl_pinned_pool *pool);
 struct loan cl_lend_pinned(const struct object *context, size_t bytes);
 void cl_take_back_pinned(struct loan loan);
 
+/* spent.c, also for --kernels. The first may be called anywhere, and the next two with no lock. */
+
+void cl_spend(void (*release)(void *thing), void *thing);
+void cl_release_spent(void);
+void cl_release_spent_if_safe(void); /* not in a callback */
+void cl_release_own_event(void *event);
+
 /* inspections.c */
 
 struct cl_launch *cl_before_launch(struct call *call, cl_command_queue queue, cl_uint *wait_count,
@@ -104,10 +113,8 @@ struct cl_launch *cl_before_launch(struct call *call, cl_command_queue queue, cl
 void cl_after_launch(struct cl_launch *launch, bool succeeded, cl_event **event);
 void cl_attach_launch(const struct cl_launch *launch, struct object *event, cl_command_type type);
 
-/* Releases our events and pinned memory of the launches that were seen to end in a callback. */
-void cl_release_spent(void);
-
 /* The program's event for such a launch is that of our last copy. These make it answer as the launch's own. */
+void cl_stand_in(struct object *event, cl_command_queue queue, cl_event own, cl_command_type type);
 void cl_correct_event_info(const struct object *event, cl_event_info query, void *value);
 void cl_correct_profiling_info(const struct object *event, cl_profiling_info query, void *value);
 void cl_event_died(struct object *event);

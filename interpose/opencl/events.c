@@ -59,11 +59,11 @@ CL_CALL(EXPORT, clWaitForEvents, ((cl_uint) num_events, (const cl_event *) event
         ENDS_ALSO_WITH(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST))
 CL_CALL(EXPORT, clGetEventInfo, ((cl_event) event, (cl_event_info) param_name, INFO_PARAMETERS),
         SUBJECT(cl_events, event), ON_SUCCESS(learn_queue(&call, scratch.subject, param_name, param_value)),
-        ON_SUCCESS(IF_DEEP(cl_correct_event_info(scratch.subject, param_name, param_value))),
+        ON_SUCCESS(IF_DEEP_OR_TWINS(cl_correct_event_info(scratch.subject, param_name, param_value))),
         ON_SUCCESS(learn_status(&call, scratch.subject, param_name, param_value)))
 CL_CALL(EXPORT, clGetEventProfilingInfo, ((cl_event) event, (cl_profiling_info) param_name, INFO_PARAMETERS),
         SUBJECT(cl_events, event),
-        ON_SUCCESS(IF_DEEP(cl_correct_profiling_info(scratch.subject, param_name, param_value))),
+        ON_SUCCESS(IF_DEEP_OR_TWINS(cl_correct_profiling_info(scratch.subject, param_name, param_value))),
         ON_SUCCESS(on_seen_complete(scratch.subject)))
 CL_CALL(EXPORT, clSetEventCallback,
         ((cl_event) event, (cl_int) command_exec_callback_type, (event_notify) pfn_notify, (void *) user_data),

@@ -19,17 +19,6 @@ struct cl_launch {
     cl_event waits[];     /* those, and room for the last of the chain */
 };
 
-/* What is released once we are outside the driver's callbacks. An event or a pool may hold the last reference to its
- * queue or context, whose end can wait for the thread that is calling back. */
-struct spent {
-    cl_event event;
-    struct cl_pinned_pool *pool;
-};
-static FORK_RESET struct spent_list {
-    struct lock lock;
-    ARRAY(struct spent) items;
-} spent;
-
 /* What the program's event must answer in place of our copy. */
 struct stand_in {
     cl_command_type type;
@@ -69,31 +58,20 @@ static void release_event(cl_event event)
     asking_end(asking);
 }
 
-static void spend(struct cl_launch *launch, bool events, bool pool)
+static void drop_pool(void *pool)
 {
-    lock_take(&spent.lock);
-    while (events && launch->chain.count)
-        *ARRAY_NEXT(spent.items) = (struct spent){.event = launch->chain.at[--launch->chain.count]};
-    if (pool && launch->pool) {
-        *ARRAY_NEXT(spent.items) = (struct spent){.pool = launch->pool};
-        launch->pool = NULL;
-    }
-    lock_drop(&spent.lock);
-    if (!driver_is_calling_back())
-        cl_release_spent();
+    cl_drop_pinned_pool(pool);
 }
 
-void cl_release_spent(void)
+static void spend(struct cl_launch *launch, bool events, bool pool)
 {
-    if (!LOAD(spent.items.count))
-        return;
-    lock_take(&spent.lock);
-    struct spent_list taken = {.items = spent.items};
-    memset(&spent.items, 0, sizeof spent.items);
-    lock_drop(&spent.lock);
-    ARRAY_EACH (item, taken.items)
-        item->pool ? cl_drop_pinned_pool(item->pool) : release_event(item->event);
-    ARRAY_FREE(taken.items);
+    while (events && launch->chain.count)
+        cl_spend(cl_release_own_event, launch->chain.at[--launch->chain.count]);
+    if (pool && launch->pool) {
+        cl_spend(drop_pool, launch->pool);
+        launch->pool = NULL;
+    }
+    cl_release_spent_if_safe();
 }
 
 /* Copies may outlast a launch that was refused or cancelled, so their events are held until the driver's notice. */
@@ -268,18 +246,25 @@ void cl_after_launch(struct cl_launch *launch, bool succeeded, cl_event **event)
     asking_end(asking);
 }
 
-void cl_attach_launch(const struct cl_launch *launch, struct object *event, cl_command_type type)
+void cl_stand_in(struct object *event, cl_command_queue queue, cl_event own, cl_command_type type)
 {
-    if (!event || event->handle == launch->own)
+    if (!event || event->handle == own)
         return;
-    struct stand_in *stand_in = event->as_event.adapter_data = arena_alloc(sizeof *stand_in);
+    struct stand_in *stand_in = event->as_event.adapter_data;
+    stand_in = event->as_event.adapter_data = stand_in ? stand_in : arena_alloc(sizeof *stand_in);
     cl_command_queue_properties properties = 0;
+    release_event(stand_in->profiled);
     struct asking asking = asking_begin();
     stand_in->type = type;
-    DRIVER(clGetCommandQueueInfo)(launch->queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
+    DRIVER(clGetCommandQueueInfo)(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
     if (properties & CL_QUEUE_PROFILING_ENABLE)
-        DRIVER(clRetainEvent)(stand_in->profiled = launch->own);
+        DRIVER(clRetainEvent)(stand_in->profiled = own);
     asking_end(asking);
+}
+
+void cl_attach_launch(const struct cl_launch *launch, struct object *event, cl_command_type type)
+{
+    cl_stand_in(event, launch->queue, launch->own, type);
 }
 
 void cl_correct_event_info(const struct object *event, cl_event_info query, void *value)

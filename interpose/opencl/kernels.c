@@ -1,8 +1,7 @@
 /* Kernels, their arguments and their launches. */
 #include "interpose/opencl/bad_launches.h"
-#include "interpose/opencl/code.h"
-#include "interpose/opencl/deep.h"
 #include "interpose/opencl/pointers.h"
+#include "interpose/opencl/twins.h"
 
 static const struct object_type *const argument_types[] = {&cl_mems, &cl_samplers, NULL};
 
@@ -68,23 +67,27 @@ CL_CALL_WITH_SHORT_CUT(clSetKernelArg,
         on_routine_argument_set(&cut, thread, CALLER),
         SETS_ARGUMENT(on_argument_bytes(&call, scratch.subject, arg_index, arg_value, arg_size, argument_types),
                       arg_size, arg_value != NULL),
-        ON_SUCCESS(on_argument_members(&call, scratch.subject, arg_index, arg_value, arg_size)))
+        ON_SUCCESS(on_argument_members(&call, scratch.subject, arg_index, arg_value, arg_size)),
+        KEEPS(arg_index, false, arg_size, arg_value, NULL))
 #define SETS_POINTER(linkage, name) \
     CL_CALL(linkage, name, ((cl_kernel) kernel, (cl_uint) arg_index, (const void *) arg_value), \
-            SETS_ARGUMENT(on_argument_pointer(&call, arg_value, cl_svm_rule(&call), "arg_value"), sizeof arg_value, true))
+            SETS_ARGUMENT(on_argument_pointer(&call, arg_value, cl_svm_rule(&call), "arg_value"), sizeof arg_value, true), \
+            KEEPS(arg_index, false, sizeof arg_value, &arg_value, real))
 SETS_POINTER(EXPORT, clSetKernelArgSVMPointer)
 SETS_POINTER(BY_ADDRESS, clSetKernelArgSVMPointerARM)
 SETS_POINTER(BY_ADDRESS, clSetKernelArgMemPointerINTEL)
 /* We do not know whose address it is, but the argument that it replaces is gone. */
 CL_CALL(BY_ADDRESS, clSetKernelArgDevicePointerEXT, ((cl_kernel) kernel, (cl_uint) arg_index, (cl_ulong) arg_value),
         BEFORE_CALL(note_unchecked(NOWHERE, NOWHERE, "buffers that kernels get by device address are not checked")),
-        SETS_ARGUMENT((struct new_argument){.value = arg_value}, sizeof arg_value, true))
+        SETS_ARGUMENT((struct new_argument){.value = arg_value}, sizeof arg_value, true),
+        KEEPS(arg_index, false, sizeof arg_value, &arg_value, real))
 #define SETS_INFO(linkage, name) \
     CL_CALL(linkage, name, \
             ((cl_kernel) kernel, (cl_uint) param_name, (size_t) param_value_size, (const void *) param_value), \
             SUBJECT(cl_kernels, kernel), \
             BEFORE_CALL(use_pointers(&call, param_name, param_value, param_value_size / sizeof(void *))), \
-            ON_SUCCESS(set_execution_info(&call, scratch.subject, param_name, param_value, param_value_size)))
+            ON_SUCCESS(set_execution_info(&call, scratch.subject, param_name, param_value, param_value_size)), \
+            KEEPS(param_name, true, param_value_size, param_value, real))
 SETS_INFO(EXPORT, clSetKernelExecInfo)
 SETS_INFO(BY_ADDRESS, clSetKernelExecInfoARM)
 
@@ -110,7 +113,9 @@ SUGGESTS_SIZE(NEWER, clGetKernelSuggestedLocalWorkSize)
 SUGGESTS_SIZE(BY_ADDRESS, clGetKernelSuggestedLocalWorkSizeKHR)
 
 CL_CALL(EXPORT, clEnqueueNDRangeKernel, (ON_QUEUE, LAUNCH_PARAMETERS, EVENT_PARAMETERS),
-        QUEUE(command_queue), LAUNCHES(kernel), HAS_SHAPE(GIVEN_SHAPE), INSPECTED_EVENTS(CL_COMMAND_NDRANGE_KERNEL))
+        QUEUE(command_queue), LAUNCHES(kernel), HAS_SHAPE(GIVEN_SHAPE), INSPECTED_EVENTS(CL_COMMAND_NDRANGE_KERNEL),
+        RUNS_TWIN(clEnqueueNDRangeKernel, CL_COMMAND_NDRANGE_KERNEL))
 CL_CALL(EXPORT, clEnqueueTask, (ON_QUEUE, (cl_kernel) kernel, EVENT_PARAMETERS),
-        QUEUE(command_queue), LAUNCHES(kernel), HAS_SHAPE(TASK_SHAPE), INSPECTED_EVENTS(CL_COMMAND_TASK))
+        QUEUE(command_queue), LAUNCHES(kernel), HAS_SHAPE(TASK_SHAPE), INSPECTED_EVENTS(CL_COMMAND_TASK),
+        RUNS_TWIN(clEnqueueTask, CL_COMMAND_TASK))
 /* clang-format on */

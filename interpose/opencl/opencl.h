@@ -35,7 +35,8 @@ struct cl_context_data {
     cl_uint hidden_references; /* that our own buffers hold */
     void *usm_copier;
     struct cl_pinned_pool *pinned_pool;
-    cl_device_id device; /* any of them */
+    struct cl_scratch_buffer *scratch; /* for --kernels, which uses the pool too */
+    cl_device_id device;               /* any of them */
     cl_uint device_count;
     struct object *sub_devices[]; /* which it keeps alive; NULL for a root device */
 };

@@ -1,5 +1,5 @@
 /* Programs and their builds. */
-#include "interpose/opencl/code.h"
+#include "interpose/opencl/twins.h"
 
 static const struct callback_kind build_kind = {"a build callback", TRIGGER_WORK, .must_not_block = false};
 
@@ -73,12 +73,14 @@ CL_RELEASE(clReleaseProgram, cl_program, program, cl_programs)
 
 CL_CALL(EXPORT, clBuildProgram,
         ((cl_program) program, FOR_DEVICES, (const char *) options, (program_notify) pfn_notify, (void *) user_data),
-        REBUILDS)
+        REBUILDS, ON_SUCCESS(pfn_notify ? (void) 0 : IF_TWINS(cl_prepare_twins(OBJECT(cl_programs, program)))))
 CL_CALL(EXPORT, clCompileProgram,
         ((cl_program) program, FOR_DEVICES, (const char *) options, (cl_uint) num_input_headers,
          (const cl_program *) input_headers, (const char **) header_include_names, (program_notify) pfn_notify,
          (void *) user_data),
-        REBUILDS, USES_EACH(cl_programs, input_headers, num_input_headers))
+        REBUILDS, USES_EACH(cl_programs, input_headers, num_input_headers),
+        ON_SUCCESS(IF_TWINS(cl_code_add_headers(OBJECT(cl_programs, program), input_headers, header_include_names,
+                                                num_input_headers))))
 CL_MAKE(EXPORT, cl_program, clLinkProgram,
         ((cl_context) context, FOR_DEVICES, (const char *) options, (cl_uint) num_input_programs,
          (const cl_program *) input_programs, (program_notify) pfn_notify, (void *) user_data, (cl_int *) errcode_ret),
@@ -90,9 +92,11 @@ CL_CALL(EXPORT, clSetProgramReleaseCallback, ((cl_program) program, (program_not
         SETS_DESTRUCTOR(cl_programs, program))
 CL_CALL(EXPORT, clSetProgramSpecializationConstant,
         ((cl_program) program, (cl_uint) spec_id, (size_t) spec_size, (const void *) spec_value),
-        USES(cl_programs, program))
+        SUBJECT(cl_programs, program), ON_SUCCESS(IF_TWINS(cl_code_specialize(scratch.subject, spec_id, spec_size, spec_value))))
 CL_CALL(EXPORT, clGetProgramInfo, ((cl_program) program, (cl_program_info) param_name, INFO_PARAMETERS),
-        USES(cl_programs, program))
+        SUBJECT(cl_programs, program),
+        ON_SUCCESS(param_name == CL_PROGRAM_BINARIES ? IF_TWINS(cl_remember_source(scratch.subject, param_value, param_value_size))
+                                                     : (void) 0))
 CL_CALL(EXPORT, clGetProgramBuildInfo,
         ((cl_program) program, (cl_device_id) device, (cl_program_build_info) param_name, INFO_PARAMETERS),
         USES(cl_programs, program), USES(cl_devices, device))

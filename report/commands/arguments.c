@@ -24,10 +24,14 @@ static bool read_flag(struct options *options, char ***words)
         return complain("%s. See xpusan --help", error);
     if (!two_dashes)
         return complain("unknown option '%s'; the nearest is '--%s'", **words, row->name);
-    const char *value = name[length] ? name + length + 1 : row->type == OPTION_SWITCH ? "1" : *++*words;
+    const char *value = name[length]                 ? name + length + 1
+                        : row->type == OPTION_SWITCH ? "1"
+                        : row->alone                 ? row->alone
+                                                     : *++*words;
     /* An unset shell variable must not turn `--json $FILE --deep` into a file named --deep. */
     if (!value || !*value || (!name[length] && starts_with(value, "--")))
-        return complain("--%s needs a value: --%s %s", row->name, row->name, row->argument ? row->argument : "");
+        return complain("--%s needs a value: --%s%c%s", row->name, row->name, row->alone ? '=' : ' ',
+                        row->argument ? row->argument : "");
     if (option_set(options, row, value, error, sizeof error))
         return true;
     return starts_with(error, row->name) ? complain("--%s", error) : complain("--%s: %s", row->name, error);

@@ -5,6 +5,7 @@
 #include "report/commands/program.h"
 #include "report/symbols/symbolizer.h"
 #include "tracer/options/preloadable.h"
+#include "tracer/options/twin_format.h"
 
 #include <dlfcn.h>
 #include <glob.h>
@@ -143,6 +144,30 @@ static bool check_installation(void)
     return well;
 }
 
+/* The helper's lines start with their verdicts. */
+static void check_kernel_helper(void)
+{
+    const char *helper = format("%s/" TWIN_HELPER, folder_of(folder_of(real_path("/proc/self/exe"))));
+    int ends[2], status = 0, child = access(helper, X_OK) == 0 && pipe(ends) == 0 ? fork() : -1;
+    if (child == 0) {
+        dup2(ends[1], STDOUT_FILENO);
+        dup2(ends[1], STDERR_FILENO);
+        _exit(execl(helper, helper, "--check", NULL));
+    }
+    if (child < 0) {
+        say(NOTE, format("--kernels needs %s, which is built only where LLVM's headers are installed", helper));
+        return;
+    }
+    close(ends[1]);
+    struct bytes said = {0};
+    read_file(format("/proc/self/fd/%d", ends[0]), PATH_MAX * MOST_LISTED, &said);
+    waitpid(child, &status, 0);
+    for (char *rest = said.data, *line; rest && *(line = strsep(&rest, "\n"));)
+        say(starts_with(line, "ok ") ? FINE : NOTE,
+            status || !strchr(line, ' ') ? format("--kernels cannot run its helper: %s", line) : strchr(line, ' ') + 1);
+    free(said.data);
+}
+
 static bool check_program(const char *name)
 {
     const char *path = find_program(name);
@@ -164,6 +189,7 @@ int command_doctor(char **words)
     symbolizer_configure(false);
     probe_apart("OpenCL", probe_opencl);
     probe_apart("Level Zero", probe_level_zero);
+    check_kernel_helper();
     for (; *words; words++)
         well &= check_program(*words);
     return well ? 0 : 1;

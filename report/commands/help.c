@@ -29,7 +29,8 @@ int command_help(char **words)
          "       xpusan --help | --version\n\n"
          "options, also as " OPTIONS_VARIABLE "=name=value:name=value");
     for (const struct option_row *row = option_table; row->name; row++)
-        print_wrapped(row->help, printf("  --%s %s ", row->name, row->argument ? row->argument : ""));
+        print_wrapped(row->help, printf(row->alone ? "  --%s[=%s]  " : "  --%s %s ", row->name,
+                                        row->argument ? row->argument : ""));
     puts("\nexit status: the program's own if it failed; else 66 for an error, 125 if xpusan failed, or 0");
     return 0;
 }

@@ -7,6 +7,7 @@
 #include "report/rules/rules.h"
 #include "report/symbols/cudart.h"
 #include "report/symbols/names.h"
+#include "report/symbols/ownership.h"
 #include "report/symbols/python.h"
 #include "report/symbols/source.h"
 #include "report/symbols/symbolizer.h"
@@ -98,8 +99,12 @@ static struct frame frame_of_line(const struct log *log, const struct log_line *
 {
     if (line->language == LANGUAGE_PYTHON)
         return python_frame(line->function, line->file, line->number, log->folder);
-    return (struct frame){
+    struct frame frame = {
         .function = line->function, .file = line->file, .line = line->number, .language = line->language};
+    if (*frame.file == '/')
+        classify_frame(&frame, false);
+    frame.system = false; /* a library's kernel is the place of its own fault */
+    return frame;
 }
 
 static const struct backtrace *symbolize_stack(struct log *log, const struct log_stack *stack)

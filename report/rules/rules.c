@@ -23,7 +23,7 @@ static const struct family {
 } families[] = {
     {shared_rules, shared_phrases}, {lifetime_rules, lifetime_phrases},     {command_rules, command_phrases},
     {lock_rules, lock_phrases},     {annotation_rules, annotation_phrases}, {deep_rules, deep_phrases},
-    {no_rules, cuda_phrases},       {launch_rules, launch_phrases},
+    {no_rules, cuda_phrases},       {launch_rules, launch_phrases},         {kernel_rules, kernel_phrases},
 };
 
 static const struct rule *find_rule(const char *name)
@@ -168,6 +168,21 @@ static const char *heading_template(const struct rule *rule, const struct fact_g
     return slash ? find_phrase(name, "{role}") : "{role}";
 }
 
+/* A kernel's source is often in no file, so it comes with the finding. */
+static const struct backtrace *with_excerpt(const struct fact_group *part)
+{
+    const char *excerpt = find_in(&part->facts, intern("excerpt"), "");
+    long first = strtol(find_in(&part->facts, intern("excerpt_line"), "0"), NULL, 10);
+    if (!*excerpt || part->trace->excerpt || !part->trace->frames.count ||
+        own_frame(part->trace) != part->trace->frames.items || first <= 0 || first > part->trace->frames.items->line)
+        return part->trace;
+    struct backtrace *quoted = allocate(sizeof *quoted);
+    *quoted = *part->trace;
+    quoted->excerpt = excerpt;
+    quoted->excerpt_line = (int)first;
+    return quoted;
+}
+
 static struct stack word_part(const struct rule *rule, const struct scope *scope)
 {
     const struct fact_group *part = scope->group;
@@ -179,7 +194,7 @@ static struct stack word_part(const struct rule *rule, const struct scope *scope
         .heading = part->has_place ? format("%s at", heading) : heading,
         .actor = find_in(&part->facts, intern("actor"), none),
         .subject = with_names_demangled(as_shown(scope, "subject", find_in(&part->facts, intern("subject"), none))),
-        .trace = part->trace,
+        .trace = with_excerpt(part),
         .out_of_order = holds(scope, intern("out_of_order"))};
 }
 

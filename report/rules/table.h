@@ -30,8 +30,8 @@ struct rule {
 
 /* Each table ends in a row with no name. rules.c lists the families. */
 extern const struct rule lifetime_rules[], command_rules[], lock_rules[], annotation_rules[], deep_rules[],
-    launch_rules[];
+    launch_rules[], kernel_rules[];
 extern const struct phrase shared_phrases[], lifetime_phrases[], command_phrases[], lock_phrases[],
-    annotation_phrases[], deep_phrases[], launch_phrases[], cuda_phrases[];
+    annotation_phrases[], deep_phrases[], launch_phrases[], cuda_phrases[], kernel_phrases[];
 
 #endif

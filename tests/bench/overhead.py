@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from kernel_checks import kernels
 from suppressions import suppressions
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -274,7 +275,7 @@ SECTIONS = {
     section.__name__: section
     for section in (
         *(calls, launches, appends, peers, programs, memory),
-        *(growth, shapes, transfers, records, threads, suppressions, python, cuda),
+        *(growth, shapes, transfers, records, threads, suppressions, python, cuda, kernels),
     )
 }
 

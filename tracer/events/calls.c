@@ -1,3 +1,4 @@
+#include "tracer/checks/kernels/watch.h"
 #include "tracer/events/deep.h"
 #include "tracer/events/process.h"
 #include "tracer/events/trace.h"
@@ -53,8 +54,13 @@ bool call_begin_slowly(struct call *call)
     callback_depth(thread);
     if (process.options.deep)
         inspections_report_postponed();
+    if (process.options.kernels)
+        watches_settle();
     if (LOAD(call->api->used_in) != process.generation) {
         check_use_after_fork(call);
+        if (process.options.kernels && call->api->is_driver && !call->api->has_twins)
+            note_unchecked(NOWHERE, NOWHERE, "kernels that are launched through %s were not checked inside",
+                           call->api->soname);
         STORE(call->api->used_in, process.generation);
     }
     if (trace_is_on()) {
@@ -82,6 +88,8 @@ static RARELY_CALLED void end_deeply(struct call *call, bool succeeded)
 
 void call_end_slowly(struct call *call, bool succeeded, int error)
 {
+    if (unlikely(process.options.kernels) && succeeded && has_own_command(call) && call->command->blocks)
+        watches_look();
     if (unlikely(process.options.deep))
         end_deeply(call, succeeded);
     else if (has_own_command(call))

@@ -1,5 +1,6 @@
 #include "tracer/events/observer.h"
 
+#include "tracer/checks/kernels/watch.h"
 #include "tracer/deep/destination.h"
 #include "tracer/deep/fences.h"
 #include "tracer/deep/inspection.h"
@@ -13,16 +14,18 @@ static void entering(struct command *command)
     if (unlikely(trace_is_on()) && command->queue && !command->is_marker)
         trace_command(command);
     command->is_observed = command->traced || command->launch_stamp || command->inspection || command->running ||
-                           other_tools.valgrind || kind_is_enabled(KIND_MISSING_FLUSH);
+                           command->watch || other_tools.valgrind || kind_is_enabled(KIND_MISSING_FLUSH);
     if (likely(!kind_is_enabled(KIND_UNINITIALIZED_READ)))
         return;
     LIST_EACH (const struct access, access, command->accesses, in_command)
-        if (access->storage->tracks_written)
+        if (access->storage->tracks_written && !footprint_follow_writes(access))
             note_written(access);
 }
 
 static void blocked(struct command *command)
 {
+    if (command->watch)
+        footprints_held_back(command->watch);
     LIST_EACH (const struct access, access, command->accesses, in_command) {
         if (access->source) {
             access->source->was_held_back = true;
@@ -40,7 +43,7 @@ static void judge(const struct access *access, bool may_be_beside_others)
         check_races(access);
     if (unlikely(storage->mappings.root))
         check_not_mapped(access);
-    if (unlikely(storage->tracks_written))
+    if (unlikely(storage->tracks_written) && !footprint_will_tell(access))
         check_written(access);
 }
 
@@ -85,6 +88,8 @@ static void completed(struct command *command)
 {
     if (unlikely(process.options.deep))
         end_deep_checks(command);
+    if (unlikely(command->watch))
+        watch_command_ended(command, !command->domain->is_forgetting);
     /* To Helgrind, the domain stands for the host's clock. */
     tell_valgrind(TOOL_ACQUIRE, command, 0);
     tell_valgrind(TOOL_RELEASE, command->domain, 0);
@@ -98,6 +103,8 @@ static void freed(struct command *command)
 {
     if (unlikely(process.options.deep))
         end_deep_checks(command);
+    if (unlikely(command->watch))
+        watch_command_ended(command, false);
     tell_valgrind(TOOL_FORGET, command, 0);
 }
 

@@ -1,6 +1,7 @@
 #include "tracer/events/process.h"
 
 #include "tracer/checks/annotations/borrows.h"
+#include "tracer/checks/kernels/watch.h"
 #include "tracer/checks/lifetime/checks.h"
 #include "tracer/checks/locks/checks.h"
 #include "tracer/deep/inspection.h"
@@ -162,8 +163,10 @@ static void at_exit(int status, void *unused)
     (void)unused;
     if (SYSTEM(getpid) != process.pid)
         return;
-    if (!interrupts_own_work())
+    if (!interrupts_own_work()) {
         inspections_at_exit();
+        watches_at_exit();
+    }
     /* A driver that gives up and calls exit has crashed the program, which had no chance to release anything. */
     if (!interrupts_own_work() && !thread_self()->in_driver) {
         if (process.checking) {
@@ -202,10 +205,10 @@ __attribute__((constructor)) void process_start(void)
     on_exit(at_exit, NULL);
     expect_return_from_main();
     STORE(process.checking, true);
-    if (!process.options.trace[0] && !process.options.deep)
+    if (!process.options.trace[0] && !process.options.deep && !process.options.kernels)
         STORE(process.routine, process.generation);
     process.takes_whole_stacks |= process.options.deep;
-    STORE(process.cuts_short,
-          !process.options.trace[0] && !process.takes_whole_stacks && !kind_is_enabled(KIND_API_ERROR));
+    STORE(process.cuts_short, !process.options.trace[0] && !process.takes_whole_stacks && !process.options.kernels &&
+                                  !kind_is_enabled(KIND_API_ERROR));
     errno = saved_errno;
 }

@@ -60,7 +60,7 @@ static struct seen *sight(uint64_t what, struct place first, struct place second
 static struct finding *begin(enum record_type type, enum finding_kind kind, enum severity severity, const char *api,
                              struct place first, struct place second, uint64_t **count)
 {
-    if (!kind_is_enabled(kind) || !LOAD(process.checking)) /* once calls pass unseen, the model is no evidence */
+    if (!LOAD(process.checking)) /* once calls pass unseen, the model is no evidence */
         return NULL;
     lock_take(&findings.lock);
     struct seen *seen = sight(2 * (type * KIND_COUNT + kind) + severity, first, second);
@@ -82,13 +82,21 @@ static struct finding *begin(enum record_type type, enum finding_kind kind, enum
 struct finding *finding_begin(enum finding_kind kind, enum severity severity, const char *api, struct place first,
                               struct place second)
 {
+    return kind_is_enabled(kind) ? finding_begin_asked_for(kind, severity, api, first, second) : NULL;
+}
+
+struct finding *finding_begin_asked_for(enum finding_kind kind, enum severity severity, const char *api,
+                                        struct place first, struct place second)
+{
+    if (process.options.refused_kinds >> kind & 1)
+        return NULL;
     return begin(RECORD_FINDING, kind, severity, api, first, second, &(uint64_t *){NULL});
 }
 
 struct finding *suspicion_begin(enum finding_kind kind, const char *api, struct place first, struct place second,
                                 uint64_t **count)
 {
-    return begin(RECORD_SUSPICION, kind, SEVERITY_ERROR, api, first, second, count);
+    return kind_is_enabled(kind) ? begin(RECORD_SUSPICION, kind, SEVERITY_ERROR, api, first, second, count) : NULL;
 }
 
 /* Once one does not fit, none is added: it would land in the wrong group. */

@@ -41,6 +41,10 @@ static inline bool kind_is_enabled(enum finding_kind kind)
 struct finding *finding_begin(enum finding_kind kind, enum severity severity, const char *api, struct place first,
                               struct place second);
 
+/* The same for a check that an option of its own asks for, so that a kind which is off by default counts as on. */
+struct finding *finding_begin_asked_for(enum finding_kind kind, enum severity severity, const char *api,
+                                        struct place first, struct place second);
+
 /* Names the rule that was broken, once. This and the next three take any number of FACTs. */
 #define finding_rule(finding, rule, ...) finding_facts(finding, FACT("rule", rule) __VA_OPT__(, ) __VA_ARGS__)
 #define finding_facts(finding, ...) finding_add_facts(finding, FACTS(__VA_ARGS__))

@@ -4,32 +4,17 @@
 #include "tracer/log/log.h"
 #include "tracer/os/arena.h"
 #include "tracer/os/frame_rule.h"
+#include "tracer/os/helper.h"
 #include "tracer/os/lock.h"
-#include "tracer/os/module.h"
-#include "tracer/os/other_tools.h"
 #include "tracer/os/process.h"
 #include "tracer/os/system.h"
 
 #include <errno.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-enum { CHILD_STACK_BYTES = 16 << 10, EXIT_NOT_RUN = 127 };
-
-/* The name that the other sanitizers do not hook. */
-int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...);
-
-struct request {
-    char command[PATH_MAX + 32];
-    const char *const *words, *environment[MOST_PASSED_SETTINGS + 2];
-    const struct question *question; /* or NULL for a report on the log */
-    _Alignas(16) char stacks[2][CHILD_STACK_BYTES];
-};
+#define COMMAND "bin/xpusan"
 
 static FORK_RESET struct {
     struct lock lock;
@@ -39,126 +24,43 @@ static FORK_RESET struct {
 
 static const char *stop_reason; /* unless the launcher has been told */
 
-static int wait_for(long child)
+static bool go_to_start(void)
 {
-    int status = 0;
-    long result = child;
-    if (child > 0)
-        do
-            result = SYSTEM(wait4, child, &status, __WALL, 0);
-        while (result == -EINTR);
-    return result > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_NOT_RUN;
-}
-
-static int execute_command(void *argument)
-{
-    struct request *request = argument;
-    SYSTEM(execve, request->command, request->words, request->environment);
-    return EXIT_NOT_RUN;
-}
-
-/* What the program has used up, or has denied itself, should not cost the report. */
-static void leave_shortages_behind(void)
-{
-    static const int resources[] = {RLIMIT_AS, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_NOFILE};
-    for (size_t i = 0; i < COUNT_OF(resources); i++) {
-        struct rlimit limit = {0};
-        if (SYSTEM(getrlimit, resources[i], &limit) == 0)
-            SYSTEM(setrlimit, resources[i], (&(struct rlimit){limit.rlim_max, limit.rlim_max}));
-    }
-}
-
-static bool set_up_question(const struct question *question)
-{
-    for (size_t done = 0; done < question->input_bytes;) {
-        long written = SYSTEM(write, STDIN_FILENO, (const char *)question->input + done, question->input_bytes - done);
-        if (written <= 0)
-            return false;
-        done += written;
-    }
-    SYSTEM(close, STDOUT_FILENO);
-    return SYSTEM(memfd_create, "answer", 0) == STDOUT_FILENO;
-}
-
-/* A process that execs always signals its parent, so a go-between that does not exec is the parent. */
-static int go_between(void *argument)
-{
-    struct request *request = argument;
-    const uint64_t default_action[4] = {0};
-    SYSTEM(rt_sigaction, SIGCHLD, default_action, 0, sizeof(uint64_t));
     SYSTEM(chdir, process.start_folder);
-    SYSTEM(close, STDIN_FILENO);
-    leave_shortages_behind();
-    const struct question *question = request->question;
-    if (SYSTEM(memfd_create, "xpusan", 0) != STDIN_FILENO ||
-        !(question ? set_up_question(question) : log_copy_to(STDIN_FILENO)))
-        return EXIT_NOT_RUN;
-    if (other_tools.valgrind) /* it would report on the go-between at its exit, and may change its status */
-        return execute_command(request);
-    int status = wait_for(
-        __clone(execute_command, request->stacks[1] + CHILD_STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, request));
-    if (question &&
-        SYSTEM(pread64, STDOUT_FILENO, question->answer, question->answer_bytes, 0) != (long)question->answer_bytes)
-        return EXIT_NOT_RUN;
-    return status;
+    return true;
 }
 
-static void choose_environment(const char **chosen)
+static bool copy_log(void)
 {
-    size_t count = 0;
-    if (process.options_setting)
-        chosen[count++] = process.options_setting;
-    for (char **setting = environ; setting && *setting && count < MOST_PASSED_SETTINGS; setting++)
-        if (strncmp(*setting, "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0 &&
-            strncmp(*setting, OPTIONS_VARIABLE "=", sizeof OPTIONS_VARIABLE) != 0)
-            chosen[count++] = *setting;
-}
-
-/* Beside the library's folder, or two up from Debian's lib/x86_64-linux-gnu. */
-static void find_command(char *command, size_t size)
-{
-    const char *library = module_own_path(), *slash = strrchr(library, '/');
-    int folder_length = slash ? (int)(slash - library) : 0;
-    snprintf(command, size, "%.*s/../../bin/xpusan", folder_length, library);
-    bool two_up = SYSTEM(faccessat, AT_FDCWD, command, X_OK) == 0;
-    snprintf(command, size, "%.*s/../bin/xpusan", folder_length, library);
-    if (two_up && SYSTEM(faccessat, AT_FDCWD, command, X_OK) != 0)
-        snprintf(command, size, "%.*s/../../bin/xpusan", folder_length, library);
-}
-
-static int run_command(const char *const *words, const struct question *question)
-{
-    int saved_errno = errno;
-    struct request *request = arena_alloc(sizeof *request);
-    find_command(request->command, sizeof request->command);
-    request->words = words;
-    request->question = question;
-    choose_environment(request->environment);
-
-    uint64_t all_signals = UINT64_MAX, old_signals = 0;
-    SYSTEM(rt_sigprocmask, SIG_SETMASK, &all_signals, &old_signals, sizeof old_signals);
-    int status = wait_for(__clone(go_between, request->stacks[0] + CHILD_STACK_BYTES, CLONE_VM | CLONE_VFORK, request));
-    SYSTEM(rt_sigprocmask, SIG_SETMASK, &old_signals, 0, sizeof old_signals);
-
-    if (!question && status != RENDER_PASSED && status != RENDER_FAILED && status != EXIT_OWN_FAILURE) {
-        system_complain("could not run %s to report %u finding(s)", request->command, log_finding_count());
-        status = EXIT_OWN_FAILURE;
-    }
-    arena_free(request, sizeof *request);
-    errno = saved_errno;
-    return status;
+    return go_to_start() && log_copy_to(STDIN_FILENO);
 }
 
 static int render(const char *mode, uint32_t skip)
 {
+    int saved_errno = errno;
     char skipped[16];
     snprintf(skipped, sizeof skipped, "%u", skip);
-    return run_command((const char *[]){"xpusan", RENDER_FLAG, mode, skipped, NULL}, NULL);
+    const char *const words[] = {"xpusan", RENDER_FLAG, mode, skipped, NULL};
+    int status = helper_run(&(struct helper_run){COMMAND, words, .prepare = copy_log});
+    if (status != RENDER_PASSED && status != RENDER_FAILED && status != EXIT_OWN_FAILURE) {
+        char *command = arena_alloc(HELPER_PATH_BYTES);
+        helper_find(COMMAND, command, HELPER_PATH_BYTES);
+        system_complain("could not run %s to report %u finding(s)", command, log_finding_count());
+        arena_free(command, HELPER_PATH_BYTES);
+        status = EXIT_OWN_FAILURE;
+    }
+    errno = saved_errno;
+    return status;
 }
 
 bool ask_command(const char *const *words, const struct question *question)
 {
-    return !other_tools.valgrind && run_command(words, question) == 0;
+    struct helper_run run = {COMMAND, words, question->input, question->input_bytes, go_to_start, .takes_output = true};
+    bool is_answered = helper_run(&run) == 0 && run.output && run.output_bytes >= question->answer_bytes;
+    if (is_answered)
+        memcpy(question->answer, run.output, question->answer_bytes);
+    arena_free(run.output, run.output_bytes + 1);
+    return is_answered;
 }
 
 bool self_report_new_findings(bool need_verdict)

@@ -26,6 +26,8 @@
     X(KIND_FREE_IN_FLIGHT, "free-in-flight", true)             \
     X(KIND_MAP_MISUSE, "map-misuse", true)                     \
     X(KIND_OUT_OF_BOUNDS, "out-of-bounds", true)               \
+    X(KIND_KERNEL_RACE, "kernel-race", true)                   \
+    X(KIND_BARRIER_DIVERGENCE, "barrier-divergence", true)     \
     X(KIND_MISSING_FLUSH, "missing-flush", false)              \
     X(KIND_UNINITIALIZED_READ, "uninitialized-read", false)    \
     X(KIND_API_ERROR, "api-error", false)                      \

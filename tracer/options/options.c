@@ -14,38 +14,49 @@ static const uint32_t default_kinds = 0 FINDING_KINDS(KIND_DEFAULT_BIT);
 
 const struct option_row option_table[] = {
     {"deep", NULL, OPTION_SWITCH, FIELD(deep),
-     "Take full stacks on every call, and add the checks that pad, protect or move memory. Slower."},
+     .help = "Take full stacks on every call, and add the checks that pad, protect or move memory. Slower."},
+    {"kernels", "off|bounds|all", OPTION_CHOICE, FIELD(kernels),
+     .help = "Check inside kernels: their bounds, or with all, the default, also races, barriers and unwritten "
+             "memory.",
+     .alone = "all"},
+    {"kernel-filter", "PATTERN,...", OPTION_LIST, FIELD(kernel_filter),
+     .help = "With --kernels, check only kernels with these names. In a pattern, * stands for any text and ? for one "
+             "letter."},
     {"halt-on-error", NULL, OPTION_SWITCH, FIELD(halt_on_error),
-     "Stop the program at the first call that fails the run, so that a debugger lands there."},
+     .help = "Stop the program at the first call that fails the run, so that a debugger lands there."},
     {"exitcode", "N", OPTION_STATUS, FIELD(exitcode),
-     "The exit status of a run that fails only because of its findings. Default: 66."},
+     .help = "The exit status of a run that fails only because of its findings. Default: 66."},
     {"fail-on", "warning|error", OPTION_CHOICE, FIELD(fail_on),
-     "The lowest severity that fails the run. Default: error."},
+     .help = "The lowest severity that fails the run. Default: error."},
     {"leaks", "all|repeated|off", OPTION_CHOICE, FIELD(leaks),
-     "Report every leak, only places that leak more than once, or none. Default: all."},
-    {"disable", "KIND,...", OPTION_DISABLE, FIELD(enabled_kinds), "Turn these kinds of finding off."},
+     .help = "Report every leak, only places that leak more than once, or none. Default: all."},
+    {"disable", "KIND,...", OPTION_DISABLE, FIELD(enabled_kinds), .help = "Turn these kinds of finding off."},
     {"enable", "KIND,...", OPTION_ENABLE, FIELD(enabled_kinds),
-     "Turn these kinds of finding on. Off by default: missing-flush, uninitialized-read, api-error."},
+     .help = "Turn these kinds of finding on. Off by default: missing-flush, uninitialized-read, api-error."},
     {"suppressions", "FILE", OPTION_PATH, FIELD(suppressions),
-     "Hide and count the findings that match a kind:pattern line of FILE."},
+     .help = "Hide and count the findings that match a kind:pattern line of FILE."},
     {"suppress-known", NULL, OPTION_SWITCH, FIELD(suppress_known),
-     "Also hide the handles that well-known libraries keep for good."},
-    {"gen-suppressions", NULL, OPTION_SWITCH, FIELD(gen_suppressions), "Print a suppression rule for each finding."},
+     .help = "Also hide the handles that well-known libraries keep for good."},
+    {"gen-suppressions", NULL, OPTION_SWITCH, FIELD(gen_suppressions),
+     .help = "Print a suppression rule for each finding."},
     {"baseline", "REPORT.json", OPTION_PATH, FIELD(baseline),
-     "Hide and count the findings that an earlier JSON report holds, so that only new ones fail the run."},
-    {"balance", NULL, OPTION_SWITCH, FIELD(balance), "Print a table of create and destroy calls for each type."},
-    {"log-path", "PREFIX", OPTION_PATH, FIELD(log_path), "Write the text report to PREFIX.PID instead of stderr."},
-    {"save", "DIR", OPTION_PATH, FIELD(save), "Add this run to DIR, for xpusan report. Many runs may share one DIR."},
-    {"json", "FILE", OPTION_PATH, FIELD(json), "Write the report as JSON."},
-    {"sarif", "FILE", OPTION_PATH, FIELD(sarif), "Write the report as SARIF 2.1.0, for code scanning."},
-    {"junit", "FILE", OPTION_PATH, FIELD(junit), "Write the report as JUnit XML, for GitLab and Jenkins."},
-    {"html", "FILE", OPTION_PATH, FIELD(html), "Write the report as one self-contained web page."},
+     .help = "Hide and count the findings that an earlier JSON report holds, so that only new ones fail the run."},
+    {"balance", NULL, OPTION_SWITCH, FIELD(balance),
+     .help = "Print a table of create and destroy calls for each type."},
+    {"log-path", "PREFIX", OPTION_PATH, FIELD(log_path),
+     .help = "Write the text report to PREFIX.PID instead of stderr."},
+    {"save", "DIR", OPTION_PATH, FIELD(save),
+     .help = "Add this run to DIR, for xpusan report. Many runs may share one DIR."},
+    {"json", "FILE", OPTION_PATH, FIELD(json), .help = "Write the report as JSON."},
+    {"sarif", "FILE", OPTION_PATH, FIELD(sarif), .help = "Write the report as SARIF 2.1.0, for code scanning."},
+    {"junit", "FILE", OPTION_PATH, FIELD(junit), .help = "Write the report as JUnit XML, for GitLab and Jenkins."},
+    {"html", "FILE", OPTION_PATH, FIELD(html), .help = "Write the report as one self-contained web page."},
     {"trace", "FILE", OPTION_PATH, FIELD(trace),
-     "Record every API call and command, and write them as Chrome trace JSON, for Perfetto."},
+     .help = "Record every API call and command, and write them as Chrome trace JSON, for Perfetto."},
     {"color", "auto|always|never", OPTION_CHOICE, FIELD(color),
-     "When to colour the text report. Default: auto, on a terminal unless NO_COLOR is set."},
+     .help = "When to colour the text report. Default: auto, on a terminal unless NO_COLOR is set."},
     {"debuginfod", NULL, OPTION_SWITCH, FIELD(debuginfod),
-     "Fetch missing debug information from the servers in DEBUGINFOD_URLS."},
+     .help = "Fetch missing debug information from the servers in DEBUGINFOD_URLS."},
     {0},
 };
 
@@ -59,7 +70,8 @@ void *option_field(const struct options *options, const struct option_row *row)
 void options_set_defaults(struct options *options)
 {
     for (const struct option_row *row = option_table; row->name; row++)
-        if (row->type == OPTION_PATH) /* only its first byte, so that the rest takes no memory */
+        if (row->type == OPTION_PATH ||
+            row->type == OPTION_LIST) /* only its first byte, so that the rest takes no memory */
             *(char *)option_field(options, row) = '\0';
     memset(options, 0, FIELD(suppressions));
     options->exitcode = DEFAULT_EXITCODE;
@@ -129,14 +141,15 @@ static int parse_status(const char *value)
     return status <= UINT8_MAX ? status : -1;
 }
 
-static bool set_kinds(uint32_t *kinds, bool on, const char *list, char *error, size_t error_size)
+static bool set_kinds(struct options *options, bool on, const char *list, char *error, size_t error_size)
 {
     for (list += strspn(list, ", "); *list; list += strspn(list, ", ")) {
         size_t length = strcspn(list, ", ");
         enum finding_kind kind;
         if (!kind_parse(list, length, &kind, error, error_size))
             return false;
-        *kinds = on ? *kinds | 1U << kind : *kinds & ~(1U << kind);
+        *(on ? &options->enabled_kinds : &options->refused_kinds) |= 1U << kind;
+        *(on ? &options->refused_kinds : &options->enabled_kinds) &= ~(1U << kind);
         list += length;
     }
     return true;
@@ -169,10 +182,12 @@ bool option_set(struct options *options, const struct option_row *row, const cha
         break;
     case OPTION_DISABLE:
     case OPTION_ENABLE:
-        return set_kinds(target, row->type == OPTION_ENABLE, value, error, error_size);
+        return set_kinds(options, row->type == OPTION_ENABLE, value, error, error_size);
     case OPTION_PATH:
+    case OPTION_LIST:
         if (strlen(value) >= PATH_MAX)
-            return refuse(row, "a path shorter than PATH_MAX", value, error, error_size);
+            return refuse(row, row->type == OPTION_PATH ? "a path shorter than PATH_MAX" : "a shorter list", value,
+                          error, error_size);
         memcpy(target, value, strlen(value) + 1);
         return true;
     }
@@ -184,7 +199,8 @@ bool option_set(struct options *options, const struct option_row *row, const cha
 static size_t unquoted_length(const char *text, const struct option_row *row)
 {
     size_t length = strcspn(text, SEPARATORS);
-    while ((row->type == OPTION_DISABLE || row->type == OPTION_ENABLE) && text[length] == ',') {
+    while ((row->type == OPTION_DISABLE || row->type == OPTION_ENABLE || row->type == OPTION_LIST) &&
+           text[length] == ',') {
         size_t next = length + 1 + strcspn(text + length + 1, SEPARATORS "=");
         if (text[next] == '=')
             break;

@@ -21,6 +21,7 @@ enum { EXIT_OWN_FAILURE = 125 };
 #define OUT_OF_MEMORY "xpusan ran out of memory" /* the one reason to stop checking that gives that status */
 
 enum leak_mode { LEAKS_ALL, LEAKS_REPEATED, LEAKS_OFF };
+enum kernel_mode { KERNELS_OFF, KERNELS_BOUNDS, KERNELS_ALL };
 enum color_mode { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
 
 /* The paths come last. One that was not given is empty. */
@@ -36,7 +37,10 @@ struct options {
     enum leak_mode leaks;
     enum color_mode color;
     uint32_t enabled_kinds; /* a bit for each enum finding_kind */
+    uint32_t refused_kinds; /* those that were turned off by name */
+    enum kernel_mode kernels;
     char suppressions[PATH_MAX];
+    char kernel_filter[PATH_MAX];
     char baseline[PATH_MAX];
     char log_path[PATH_MAX];
     char save[PATH_MAX];
@@ -47,7 +51,15 @@ struct options {
     char trace[PATH_MAX];
 };
 
-enum option_type { OPTION_SWITCH, OPTION_STATUS, OPTION_CHOICE, OPTION_DISABLE, OPTION_ENABLE, OPTION_PATH };
+enum option_type {
+    OPTION_SWITCH,
+    OPTION_STATUS,
+    OPTION_CHOICE,
+    OPTION_DISABLE,
+    OPTION_ENABLE,
+    OPTION_PATH,
+    OPTION_LIST
+};
 
 struct option_row {
     const char *name;     /* as a flag, without its dashes. XPUSAN_OPTIONS may spell '-' as '_' */
@@ -55,6 +67,7 @@ struct option_row {
     enum option_type type;
     size_t offset; /* in struct options */
     const char *help;
+    const char *alone; /* for a flag that takes a value only after '=': what it means with none */
 };
 
 /* Ends with a row that has no name. */

@@ -40,6 +40,8 @@ void report_unmap_of_unmapped(struct call *call, struct object *object, const vo
 /* uninitialized.c */
 void note_written(const struct access *access);
 void check_written(const struct access *access);
+void runs_add(run_list *runs, struct run run);
+bool runs_find_gap(const run_list *runs, struct run run, struct run *unwritten); /* the first within `run` */
 
 /* flush.c */
 void check_flushed(struct call *call, const struct command *awaited, const char *how);

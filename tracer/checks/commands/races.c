@@ -1,6 +1,7 @@
 /* Two commands race if they share bytes, one may write them, and neither is ordered before the other. */
 #include "tracer/checks/commands/checks.h"
 #include "tracer/checks/commands/conflict.h"
+#include "tracer/checks/kernels/watch.h"
 #include "tracer/limits.h"
 
 static void report(const struct deferred *pair)
@@ -96,6 +97,8 @@ static bool compare(const struct access *earlier, void *argument)
     struct side side = access_side(swapped ? later : earlier);
     struct deferred *pair = domain_defer(domain, report, &side, swapped ? earlier : later, overlap);
     (swapped ? &pair->earlier : &pair->later)->may_be_over = false; /* it is about to run */
+    if (unlikely(process.options.kernels))
+        watch_postpone(pair, (swapped ? later : earlier)->command, (swapped ? earlier : later)->command);
     return true;
 }
 

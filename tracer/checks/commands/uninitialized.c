@@ -7,12 +7,12 @@
 #include <string.h>
 
 /* The index of the first written run that ends at or after `offset`. */
-static uint32_t first_reaching(const struct storage *storage, uint64_t offset)
+static uint32_t first_reaching(const run_list *runs, uint64_t offset)
 {
-    uint32_t low = 0, high = storage->written.count;
+    uint32_t low = 0, high = runs->count;
     while (low < high) {
         uint32_t middle = low + (high - low) / 2;
-        if (storage->written.at[middle].end < offset)
+        if (runs->at[middle].end < offset)
             low = middle + 1;
         else
             high = middle;
@@ -20,16 +20,15 @@ static uint32_t first_reaching(const struct storage *storage, uint64_t offset)
     return low;
 }
 
-static void add_run(struct storage *storage, struct run run)
+void runs_add(run_list *runs, struct run run)
 {
-    uint32_t first = first_reaching(storage, run.begin), last = first, count = storage->written.count;
-    for (; last < count && storage->written.at[last].begin <= run.end; last++)
-        run = (struct run){smaller(run.begin, storage->written.at[last].begin),
-                           larger(run.end, storage->written.at[last].end)};
-    (void)ARRAY_NEXT(storage->written);
-    memmove(storage->written.at + first + 1, storage->written.at + last, (count - last) * sizeof run);
-    storage->written.at[first] = run;
-    storage->written.count = count + 1 - (last - first);
+    uint32_t first = first_reaching(runs, run.begin), last = first, count = runs->count;
+    for (; last < count && runs->at[last].begin <= run.end; last++)
+        run = (struct run){smaller(run.begin, runs->at[last].begin), larger(run.end, runs->at[last].end)};
+    (void)ARRAY_NEXT(*runs);
+    memmove(runs->at + first + 1, runs->at + last, (count - last) * sizeof run);
+    runs->at[first] = run;
+    runs->count = count + 1 - (last - first);
 }
 
 void note_written(const struct access *access)
@@ -41,7 +40,7 @@ void note_written(const struct access *access)
         return;
     for (struct run run = {0};
          storage->written.count < MOST_WRITTEN_RUNS && region_next_run(&touch->region, run.end, &run);)
-        add_run(storage, touch_is_exact(touch) ? run : (struct run){touch->object_begin, run.end});
+        runs_add(&storage->written, touch_is_exact(touch) ? run : (struct run){touch->object_begin, run.end});
     if (storage->written.count < MOST_WRITTEN_RUNS)
         return;
     storage->tracks_written = false;
@@ -50,10 +49,10 @@ void note_written(const struct access *access)
                    memory_name(touch).text, MOST_WRITTEN_RUNS);
 }
 
-static bool find_unwritten(const struct storage *storage, struct run run, struct run *unwritten)
+bool runs_find_gap(const run_list *runs, struct run run, struct run *unwritten)
 {
-    const struct run *next = storage->written.at + first_reaching(storage, run.begin + 1);
-    const struct run *end = storage->written.at + storage->written.count;
+    const struct run *next = runs->at + first_reaching(runs, run.begin + 1);
+    const struct run *end = runs->at + runs->count;
     if (next != end && next->begin <= run.begin)
         run.begin = next++->end;
     *unwritten = (struct run){run.begin, next != end ? smaller(next->begin, run.end) : run.end};
@@ -81,7 +80,7 @@ void check_written(const struct access *access)
     if (touch_mode(&access->command->origin, touch) != ACCESS_READS || touch->extent == CERTAINTY_UNKNOWN)
         return;
     for (struct run run = {0}, unwritten; region_next_run(&touch->region, run.end, &run);) {
-        if (!find_unwritten(access->storage, run, &unwritten))
+        if (!runs_find_gap(&access->storage->written, run, &unwritten))
             continue;
         /* A kernel may read only the part that was written. */
         if (touch_is_exact(touch) || (unwritten.begin == run.begin && unwritten.end == run.end))

@@ -68,7 +68,9 @@ static uint64_t key_of(const struct access *access)
     const struct region *region = &touch->region;
     uint64_t manner = (uint64_t)touch->argument << 32 | touch->mode << 16 | touch->extent << 8 |
                       access->fills_view << 2 | access->keeps_host_bytes << 1 | access->is_silent;
-    uint64_t key = hash_word((uintptr_t)access->command->node.own.chain) + (uintptr_t)access->command->origin.signature;
+    uint64_t key = hash_word((uintptr_t)access->command->node.own.chain) +
+                   (uintptr_t)access->command->origin.signature +
+                   (uintptr_t)access->command->watch; /* equal launches may touch other bytes */
     key = hash_word(hash_word(hash_word(key) + (uintptr_t)touch->object.object) + manner);
     key = hash_word(hash_word(key + region->begin) + region->end);
     return likely(region->rows == 1) ? key : hash_bytes(key, region, sizeof *region);

@@ -7,6 +7,8 @@
 #include "tracer/model/order/order.h"
 #include "tracer/os/array.h"
 
+typedef ARRAY(struct run) run_list; /* sorted, and none touches the next */
+
 struct storage {
     struct domain *domain;
     uint32_t holders;          /* atomic */
@@ -29,7 +31,9 @@ struct storage {
     struct range_map samples;  /* with --deep, as is the next: see deep/other_writers.c */
     uint32_t unjudged_writers; /* atomic: accesses that the driver may know of, but the order does not */
 
-    ARRAY(struct run) written; /* with `tracks_written`, for uninitialized-read. Sorted runs that do not touch */
+    run_list written;    /* with `tracks_written`, for uninitialized-read */
+    struct list watched; /* with --kernels too: see checks/kernels/footprints.c */
+    uint32_t watched_count;
 };
 
 /* These need no lock. */

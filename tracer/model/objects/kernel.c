@@ -2,6 +2,8 @@
 
 #include "tracer/log/finding.h"
 
+#include <string.h>
+
 static size_t bytes_for(const struct signature *signature)
 {
     return sizeof(struct kernel) + signature->total * sizeof(struct argument);
@@ -23,6 +25,7 @@ void kernel_attach_copy(struct object *object, const struct object *original)
     if (!object || !from)
         return;
     kernel_attach(object, from->signature);
+    object->as_kernel->kept = kernel_copy_kept(original);
     lock_take(&from->lock);
     for (uint32_t i = 0; i < from->signature->total; i++) {
         struct argument *argument = &object->as_kernel->arguments[i];
@@ -45,6 +48,48 @@ void kernel_died(struct object *object)
     object->as_kernel = NULL;
     struct signature *signature = kernel->signature;
     ARRAY_FREE(kernel->indirect);
+    kept_list_free(&kernel->kept);
     arena_free(kernel, bytes_for(signature));
     signature_drop(signature);
+}
+
+static struct kept copy_of(struct kept kept)
+{
+    kept.bytes = kept.bytes && kept.size ? memcpy(arena_alloc(kept.size), kept.bytes, kept.size) : NULL;
+    return kept;
+}
+
+void kernel_keep(struct object *object, struct kept kept)
+{
+    struct kernel *kernel = object ? object->as_kernel : NULL;
+    if (!kernel)
+        return;
+    lock_take(&kernel->lock);
+    struct kept *old = NULL;
+    ARRAY_EACH (item, kernel->kept)
+        old = item->key == kept.key && item->is_setting == kept.is_setting ? item : old;
+    if (old)
+        arena_free((void *)old->bytes, old->size);
+    *(old ? old : ARRAY_NEXT(kernel->kept)) = copy_of(kept);
+    lock_drop(&kernel->lock);
+}
+
+kept_list kernel_copy_kept(const struct object *object)
+{
+    kept_list copy = {0};
+    struct kernel *kernel = object ? object->as_kernel : NULL;
+    if (!kernel)
+        return copy;
+    lock_take(&kernel->lock);
+    ARRAY_EACH (kept, kernel->kept)
+        *ARRAY_NEXT(copy) = copy_of(*kept);
+    lock_drop(&kernel->lock);
+    return copy;
+}
+
+void kept_list_free(kept_list *list)
+{
+    ARRAY_EACH (kept, *list)
+        arena_free((void *)kept->bytes, kept->size);
+    ARRAY_FREE(*list);
 }

@@ -35,6 +35,16 @@ struct argument {
 /* What its next launch must look into. Most launches have nothing, and ask the driver nothing. */
 enum doubt { DOUBT_ARGUMENTS = 1, DOUBT_LOCAL_MEMORY = 2, DOUBT_SHAPE = 4 }; /* the last is never settled */
 
+/* With --kernels, an argument or another setting as the program gave it, to be given to the kernel's twin too. */
+struct kept {
+    uint32_t key; /* the argument's index, or the adapter's name for the setting */
+    bool is_setting;
+    size_t size;
+    const void *bytes; /* may be NULL */
+    void (*set)(void); /* the API's function, where it has several */
+};
+typedef ARRAY(struct kept) kept_list;
+
 struct kernel {
     struct lock lock;
     uint8_t doubts; /* atomic */
@@ -44,6 +54,7 @@ struct kernel {
     ARRAY(struct object_ref) indirect;       /* allocations that it reaches through pointers in memory */
     struct place indirect_set;
     bool reaches_plain_memory; /* through such pointers too. Atomic */
+    kept_list kept;
     struct argument arguments[];
 };
 
@@ -61,5 +72,10 @@ static inline void kernel_settle(struct kernel *kernel, enum doubt doubt)
 void kernel_attach(struct object *object, struct signature *signature);
 void kernel_attach_copy(struct object *object, const struct object *original);
 void kernel_died(struct object *object);
+
+/* The first two take NULL, and the lock. They copy the bytes, as the driver is never called under that. */
+void kernel_keep(struct object *object, struct kept kept);
+kept_list kernel_copy_kept(const struct object *object);
+void kept_list_free(kept_list *list);
 
 #endif

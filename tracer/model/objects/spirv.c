@@ -3,6 +3,7 @@
 #include "tracer/model/objects/spirv_flow.h"
 #include "tracer/os/arena.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -358,4 +359,23 @@ void spirv_describe(struct code *code, const void *bytes, size_t size)
     }
     flow_free(follower);
     arena_free(module.ids, module.bound * sizeof *module.ids);
+}
+
+size_t spirv_constant_bytes(const void *bytes, size_t size, uint32_t id)
+{
+    const struct module module = {.bytes = bytes, .words = smaller(size / sizeof(uint32_t), UINT32_MAX)};
+    uint32_t target = 0, type = 0;
+    EACH_INSTRUCTION (&module, at, HEADER_WORDS) {
+        uint32_t opcode = opcode_of(&module, at);
+        if (opcode == SpvOpDecorate && operand(&module, at, 2) == SpvDecorationSpecId && operand(&module, at, 3) == id)
+            target = operand(&module, at, 1);
+        if (opcode >= SpvOpSpecConstantTrue && opcode <= SpvOpSpecConstant && operand(&module, at, 2) == target)
+            type = operand(&module, at, 1);
+    }
+    EACH_INSTRUCTION (&module, at, HEADER_WORDS) {
+        uint32_t opcode = opcode_of(&module, at);
+        if (opcode >= SpvOpTypeBool && opcode <= SpvOpTypeFloat && operand(&module, at, 1) == type)
+            return opcode == SpvOpTypeBool ? 1 : smaller(operand(&module, at, 2) / CHAR_BIT, sizeof(uint64_t));
+    }
+    return 0;
 }

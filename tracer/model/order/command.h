@@ -49,6 +49,7 @@ struct command {
     struct callback *runs;   /* the function that the command consists of */
     struct record_trace_command *traced;
     struct inspection *inspection; /* with --deep */
+    struct watch *watch;           /* with --kernels */
     bool was_offered_for_inspection;
     uint8_t running;       /* with --deep: enum running */
     uint64_t launch_stamp; /* with --deep: see handover.h */

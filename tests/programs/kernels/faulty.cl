@@ -1,0 +1,97 @@
+/* Each line that ends in a kind has that fault. */
+#include "prelude.h"
+
+constant int table[3] = {1, 2, 3};
+
+typedef struct {
+    int a, b, c, d, e;
+} five;
+
+int fetch(global const int *from, int index)
+{
+    return from[index]; /* out-of-bounds */
+}
+
+/* Each work-item tells of its first fault only. */
+KERNEL(overruns)
+{
+    int mine[4] = {0}, fixed[2] = {1, 2}, sum = 0;
+    global int *either = I & 1 ? out : more, *nothing = n < 0 ? out : 0;
+    if (I == 0)
+        sum = fetch(in, I - 1);
+    if (I == 1)
+        sum = vload4(0, in + n - 3).x; /* out-of-bounds */
+    if (I == 2)
+        vstore2((int2)1, n / 2, more); /* out-of-bounds */
+    if (I == 3)
+        sum = table[I]; /* out-of-bounds */
+    if (I == 4)
+        shared[60 + I] = 1; /* out-of-bounds */
+    if (I == 5)
+        either[1L << 40] = 1; /* out-of-bounds */
+    if (I == 6)
+        fixed[2] = 1; /* out-of-bounds */
+    if (I == 7)
+        ((global five *)more)[51] = ((global const five *)in)[I]; /* out-of-bounds */
+    if (I == 8)
+        *nothing = 1; /* out-of-bounds */
+    if (I == 9)
+        fract(1.5f, (float *)mine + I); /* out-of-bounds */
+    out[I] = sum + mine[I % 4] + fixed[0];
+}
+
+/* PoCL drops a branch around the store in this shape. */
+KERNEL(returns_before_a_barrier)
+{
+    if (G == 2)
+        return;
+    shared[L] = I;
+    WAIT;
+    out[I + 1] = shared[63 - L]; /* out-of-bounds */
+}
+
+KERNEL(long_copy)
+{
+    event_t done = async_work_group_copy(shared, in + 64 * G + 1, 64, 0); /* out-of-bounds */
+    wait_group_events(1, &done);
+    out[I] = shared[L];
+}
+
+KERNEL(races)
+{
+    local int count;
+    if (L == 0)
+        more[0] = G; /* kernel-race */
+    count = 0;       /* kernel-race */
+    atomic_inc(&count);
+    ((global char *)out)[I / 2] = I; /* kernel-race */
+}
+
+KERNEL(uneven_loop)
+{
+    for (int k = L; k < 100; k += 64) {
+        out[I] += k;
+        WAIT; /* barrier-divergence */
+    }
+}
+
+KERNEL(stale_tree)
+{
+    if (L < 60)
+        shared[L] = in[I];
+    for (int step = 32; step; step /= 2) {
+        WAIT;
+        if (L < step)
+            shared[L] += shared[L + step]; /* uninitialized-read */
+    }
+    if (L == 0)
+        out[G] = shared[0];
+}
+
+KERNEL(stale_counter)
+{
+    local int count;
+    atomic_inc(&count);
+    WAIT;
+    out[I] = count; /* uninitialized-read */
+}
