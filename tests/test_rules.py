@@ -133,3 +133,12 @@ def test_deep_says_what_it_leaves_out_of_a_long_loop(check):
 def test_a_crash_while_pages_are_shut_stays_a_crash(check):
     result = check("own_crash_stays_a_crash", "fixed", "--deep")
     assert result.findings == [] and result.status in (-signal.SIGSEGV, 128 + signal.SIGSEGV), result.stderr
+
+
+def test_deep_fills_a_new_level_zero_block_too(check):
+    check("ze_new_block_holds_nans", "fixed", "--deep").assert_clean()
+
+
+def test_halting_on_a_forbidden_access_ends_the_run_from_the_signal_handler(check):
+    result = check("read_right_after_unmap", "bug", "--deep", "--halt-on-error")
+    assert result.only("host-access") and result.status == 66

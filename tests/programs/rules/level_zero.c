@@ -1,6 +1,8 @@
 /* What Level Zero's drivers refuse, or only some of them accept. */
 #include "../level_zero/scenario.h"
 
+#include <math.h>
+
 static ze_module_handle_t module;
 static ze_kernel_handle_t kernel;
 
@@ -117,4 +119,12 @@ SCENARIO(ze_host_block_of_another_context)
     finish(list);
     CK(zeMemFree(other.ctx, foreign));
     env_close(&other);
+}
+
+SCENARIO(ze_new_block_holds_nans)
+{
+    float *block;
+    CK(zeMemAllocHost(e.ctx, &host_memory, BYTES, 64, (void **)&block));
+    EXPECT(isnan(block[1]));
+    CK(zeMemFree(e.ctx, block));
 }
