@@ -81,7 +81,7 @@ enum { MOST_SAMPLES = 256, LARGEST_SAMPLE_MEGABYTES = 64 };            /* of one
 enum { MOST_COPIED_BYTES = 512 << 20 };                                /* of all pending launches */
 enum { SMALLEST_PINNED_BYTES = 4 << 20, MOST_PINNED_BYTES = 1 << 30 }; /* of one context */
 enum { MOST_POSTPONED_REPORTS = 64 }; /* past this, one from a callback may lack the argument's name */
-enum { ALLOWANCE_BYTES = 32 << 20, ALLOWANCE_BACK_OFF = 8 }; /* of a place; then its rounds grow by this factor */
+enum { ALLOWANCE_BYTES = 32 << 20, ALLOWANCE_BACK_OFF = 16 }; /* of a place; then its rounds grow by this factor */
 enum { LARGEST_FILLED_MEGABYTES = 256 };
 enum { HEAP_SEARCHES = 256, HEAP_SEARCHES_FOR_A_PLACE = 8 }; /* that the allowance is good for */
 enum { SEARCHED_HEAP_PAGES = 1 << 15 };                      /* back from a pointer, for the start of a large block */

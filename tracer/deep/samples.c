@@ -106,7 +106,7 @@ static void add_contents(struct plan *plan)
                                LARGEST_SAMPLE_MEGABYTES)
                        .text);
     if (allowance_take(call_place(plan->call), "a large read-only argument is checked for changes",
-                       plan->access->touch.argument, bytes))
+                       plan->access->touch.argument, 2 * bytes))
         add(plan, SAMPLE_READ_ONLY, (int64_t)view_offset(plan), bytes);
 }
 
