@@ -294,13 +294,23 @@ ALWAYS_INLINE bool may_be_refused(bool starts_work)
     return (current_thread && current_thread->callback_depth) || (starts_work && cuda_is_parents());
 }
 
-#define FIRST_STEP(name, version, starts_work, parameters)                                                          \
-    CUDA_ROW(name, version, parameters, NO_ROLES)                                                                   \
-    WRAPPER(cuda, NEWER, int, name##version, parameters)                                                            \
-    {                                                                                                               \
-        int (*real)(DECLARED parameters) = entry_real(&entry_##name##version, CALLER);                              \
-        return likely(!may_be_refused(starts_work)) ? real(PASSED parameters)                                       \
-                                                    : call_##name##version(real, CALLER, false, PASSED parameters); \
+static RARELY_CALLED int not_permitted(const char *function, const void *caller)
+{
+    struct call call;
+    if (cuda_call_begin(&call, function, caller))
+        cuda_call_end(&call, STATUS_NOT_PERMITTED);
+    return STATUS_NOT_PERMITTED;
+}
+
+#define FIRST_STEP(name, version, starts_work, parameters)                                       \
+    CUDA_ROW(name, version, parameters, NO_ROLES)                                                \
+    WRAPPER(cuda, NEWER, int, name##version, parameters)                                         \
+    {                                                                                            \
+        int (*real)(DECLARED parameters) = entry_real(&entry_##name##version, CALLER);           \
+        if (unlikely(may_be_refused(starts_work)))                                               \
+            return call_##name##version(real, CALLER, false, PASSED parameters);                 \
+        int result = real(PASSED parameters);                                                    \
+        return unlikely(result == STATUS_NOT_PERMITTED) ? not_permitted(#name, CALLER) : result; \
     }
 
 /* clang-format off */
@@ -336,7 +346,7 @@ CUDA_CALL_AND_V2(cuDevicePrimaryCtxReset, (DEVICE), ON_SUCCESS(clear(&call, prim
 CUDA_CALL_AND_V2(cuDevicePrimaryCtxSetFlags, (DEVICE, (unsigned) flags), ON_SUCCESS(take_flags(flags)))
 
 CUDA_CALL(cuCtxSynchronize, _v2, (CONTEXT),
-          BEFORE_CALL(cuda_wait_for_context(&call, NAMED_CONTEXT)), ON_SUCCESS(synchronized(&call)))
+          BEFORE_CALL(cuda_wait_for_context(&call, NAMED_CONTEXT)), ON_SUCCESS(synchronized(&call)), ENDS_ROUND)
 CUDA_CALL(cuCtxRecordEvent, , (CONTEXT, EVENT), BEFORE_CALL(use_event(&call, named_context(&call, ctx), hEvent, true)))
 CUDA_CALL(cuCtxWaitEvent, , (CONTEXT, EVENT), BEFORE_CALL(use_event(&call, named_context(&call, ctx), hEvent, false)))
 CUDA_CALL(cuGreenCtxRecordEvent, , (CONTEXT, EVENT),

@@ -40,7 +40,7 @@ struct cuda_scratch {
             call_returned(&call);                                                                          \
         }                                                                                                  \
         RUN_ROLES(result == 0 ? SUCCEEDED : FAILED, __VA_ARGS__);                                          \
-        call_end(&call, result == 0, result == STATUS_NOT_READY ? 0 : result);                             \
+        cuda_call_end(&call, result);                                                                      \
         return result;                                                                                     \
     }
 #define CUDA_SYMBOL(symbol, row, per_thread, parameters)                                               \
@@ -95,6 +95,16 @@ static inline bool cuda_is_parents(void)
 bool cuda_call_begin(struct call *call, const char *function, const void *caller);
 bool cuda_call_forward(struct call *call);
 
+/* The driver's word that a call came from a function of the program's that we gave no trampoline, as in a graph. */
+void cuda_call_not_permitted(struct call *call);
+
+ALWAYS_INLINE void cuda_call_end(struct call *call, int status)
+{
+    if (unlikely(status == STATUS_NOT_PERMITTED))
+        cuda_call_not_permitted(call);
+    call_end(call, status == 0, status == STATUS_NOT_READY || status == STATUS_DEINITIALIZED ? 0 : status);
+}
+
 /* The object that stands for the driver: every other one's `context`. */
 struct object *cuda_driver(struct call *call);
 
@@ -103,6 +113,7 @@ struct object *cuda_create_hidden(struct call *call, struct object_type *type, c
 
 /* For the rule about leaks. Returns the object, which may be NULL. */
 struct object *cuda_used(struct object *object);
+#define ENDS_ROUND ON_SUCCESS(count_launch(call.thread))
 
 /* A handle is released before the call, and taken back if the driver keeps it. */
 struct object *cuda_destroy_begins(struct call *call, const struct object_type *type, const void *handle);

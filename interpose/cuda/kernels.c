@@ -49,8 +49,13 @@ static void take_attributes(struct call *call, struct cuda_scratch *scratch, con
     }
 }
 
-static void judge_failure(struct call *call, const struct cuda_shape *shape, int status)
+static void judge_failure(struct call *call, struct object *stream, const struct cuda_shape *shape, int status)
 {
+    struct object *context = status == STATUS_INVALID_HANDLE && stream ? cuda_current_context(call) : NULL;
+    if (context && context != stream->parent) {
+        check_same_parent(call, stream, context, "the stream");
+        return;
+    }
     if (call->refusal || (status != STATUS_INVALID_VALUE && status != STATUS_INVALID_HANDLE &&
                           status != STATUS_NO_BINARY_FOR_GPU && status != STATUS_LAUNCH_OUT_OF_RESOURCES &&
                           status != STATUS_COOPERATIVE_LAUNCH_TOO_LARGE && status != STATUS_INVALID_CLUSTER_SIZE))
@@ -76,8 +81,8 @@ static const struct cuda_launch_config *readable(const struct cuda_launch_config
 #define GIVEN_SHAPE \
     (&(struct cuda_shape){{gridDimX, gridDimY, gridDimZ}, {blockDimX, blockDimY, blockDimZ}, sharedMemBytes})
 #define LAUNCHES(shape, extra) \
-    BEFORE_CALL(launch(&call, &scratch, f, kernelParams, extra)), ON_SUCCESS(count_launch(call.thread)), \
-    ON_FAILURE(judge_failure(&call, shape, result))
+    BEFORE_CALL(launch(&call, &scratch, f, kernelParams, extra)), ENDS_ROUND, \
+    ON_FAILURE(judge_failure(&call, scratch.stream, shape, result))
 
 CUDA_STREAM_CALL(cuLaunchKernel, , _ptsz, (FUNCTION, SHAPE, STREAM, (void **) kernelParams, (void **) extra),
                  ON_STREAM(hStream), LAUNCHES(GIVEN_SHAPE, extra))

@@ -1,5 +1,7 @@
 /* Streams, events and host functions. */
 #include "interpose/cuda/cuda.h"
+#include "tracer/options/libraries.h"
+#include "tracer/os/module.h"
 
 void cuda_find_stream(struct call *call, struct cuda_scratch *scratch, void *handle)
 {
@@ -110,6 +112,14 @@ static void seen_complete(struct call *call, const void *handle)
         on_context_idle(cuda_driver(call));
 }
 
+static void compare_contexts(struct call *call, const void *start_handle, const void *end_handle)
+{
+    struct object *start = live_object(call, &cuda_events, start_handle),
+                  *end = live_object(call, &cuda_events, end_handle);
+    if (start && end && start->parent->type == end->parent->type)
+        check_same_parent(call, end, start, "the end");
+}
+
 /* Programs poll, so only an answer of "done" costs a command. */
 static void stream_seen_idle(struct call *call, const struct cuda_scratch *scratch)
 {
@@ -124,6 +134,17 @@ static void stream_seen_idle(struct call *call, const struct cuda_scratch *scrat
 
 static const struct callback_kind host_function = {"a host function", TRIGGER_WORK, .must_not_call = true,
                                                    .holds_up_queue = true};
+
+void cuda_call_not_permitted(struct call *call)
+{
+    const struct stack *stack = call_stack(call)->native;
+    for (uint32_t i = 0; i < stack->depth && !call->thread->callback_depth; i++) {
+        if (library_serves(module_frame_path(stack->frames[i]), cuda.name, LIBRARY_LOADER)) {
+            report_call_in_callback(call, &host_function);
+            return;
+        }
+    }
+}
 
 static void run_host_function(void *data)
 {
@@ -171,7 +192,7 @@ CUDA_CALL(cuGreenCtxStreamCreate, , ((void **) phStream, (void *) greenCtx, (uns
 CUDA_CALL_AND_V2(cuStreamDestroy, (STREAM), DESTROYS(cuda_streams, hStream))
 
 CUDA_STREAM_CALL(cuStreamSynchronize, , _ptsz, (STREAM),
-                 BEFORE_CALL(cuda_begin_command(&call, &scratch, hStream)), COMMAND_HAS(blocks, true),
+                 BEFORE_CALL(cuda_begin_command(&call, &scratch, hStream)), COMMAND_HAS(blocks, true), ENDS_ROUND,
                  AFTER_CALL(cuda_end_work(&call, &scratch, result == 0)))
 CUDA_STREAM_CALL(cuStreamQuery, , _ptsz, (STREAM),
                  BEFORE_CALL(cuda_find_stream(&call, &scratch, hStream)), ON_SUCCESS(stream_seen_idle(&call, &scratch)))
@@ -191,10 +212,12 @@ CUDA_STREAM_CALL(cuEventRecord, , _ptsz, (EVENT, STREAM), RECORDS(0))
 CUDA_STREAM_CALL(cuEventRecordWithFlags, , _ptsz, (EVENT, STREAM, (unsigned) flags), RECORDS(flags))
 CUDA_CALL(cuEventQuery, , (EVENT), USES_EVENT(hEvent), ON_SUCCESS(seen_complete(&call, hEvent)))
 CUDA_CALL(cuEventSynchronize, , (EVENT),
-          BEFORE_CALL(on_command(&call, cuda_driver(&call), NULL)), BEFORE_CALL(cuda_wait_for_event(&call, hEvent)))
+          BEFORE_CALL(on_command(&call, cuda_driver(&call), NULL)), BEFORE_CALL(cuda_wait_for_event(&call, hEvent)),
+          ENDS_ROUND)
 CUDA_CALL_AND_V2(cuEventElapsedTime, ((float *) pMilliseconds, (void *) hStart, (void *) hEnd),
                  USES_EVENT(hStart), USES_EVENT(hEnd),
-                 ON_SUCCESS(seen_complete(&call, hStart)), ON_SUCCESS(seen_complete(&call, hEnd)))
+                 ON_SUCCESS(seen_complete(&call, hStart)), ON_SUCCESS(seen_complete(&call, hEnd)),
+                 ON_FAILURE(result == STATUS_INVALID_HANDLE ? compare_contexts(&call, hStart, hEnd) : (void) 0))
 
 CUDA_CALL(cuIpcGetEventHandle, , ((void *) pHandle, EVENT), USES_EVENT(hEvent),
           ON_SUCCESS(on_event_shared(&call, OBJECT(cuda_events, hEvent), "shares an event with other processes")))

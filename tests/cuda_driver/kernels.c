@@ -7,6 +7,7 @@
 enum { MOST_PARAMETERS = 64, MOST_THREADS = 1024 };
 
 struct CUmod_st {
+    CUcontext context;
     char *text;
 };
 
@@ -19,6 +20,7 @@ struct CUfunc_st {
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     *module = malloc(sizeof **module);
+    (*module)->context = current_context();
     (*module)->text = strdup(image);
     return CUDA_SUCCESS;
 }
@@ -105,6 +107,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     ENTER;
     if (!grid_x || !grid_y || !grid_z || !x || !y || !z || x * y * z > MOST_THREADS)
         return CUDA_ERROR_INVALID_VALUE;
+    if (function->module->context != stream_of(stream)->context)
+        return CUDA_ERROR_INVALID_HANDLE;
     return stream_submit(stream, &(struct operation){.type = CU_GRAPH_NODE_TYPE_KERNEL});
 }
 

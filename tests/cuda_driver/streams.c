@@ -84,6 +84,7 @@ CUresult cuCtxSetCurrent(CUcontext context)
 
 CUresult cuCtxGetCurrent(CUcontext *context)
 {
+    ENTER;
     *context = current_context();
     return CUDA_SUCCESS;
 }
@@ -249,6 +250,8 @@ CUresult cuEventQuery(CUevent event)
 CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end)
 {
     *milliseconds = 0;
+    if (start->context != end->context)
+        return CUDA_ERROR_INVALID_HANDLE;
     return cuEventQuery(start) ? CUDA_ERROR_NOT_READY : cuEventQuery(end);
 }
 

@@ -294,6 +294,20 @@ CORRECT(a_host_node_fills_a_later_source)
     OK(copy(first, data, at(staging)));
 }
 
+static void ask_for_context(void *current)
+{
+    if (bug)
+        cuCtxGetCurrent(current); /* call_in_a_host_node */
+}
+
+FAULTY(call_in_a_host_node, "blocking-in-callback")
+{
+    static CUcontext current;
+    begin_capture(first);
+    OK(cuLaunchHostFunc(first, ask_for_context, &current));
+    OK(cuGraphLaunch(in_place_of(end_capture(first)), first));
+}
+
 FAULTY(after_an_invalidated_capture, "queue-race")
 {
     CUdeviceptr data = new_buffer();

@@ -53,6 +53,28 @@ FAULTY(event_of_another_context, "cross-context")
     OK_IF_FIXED(cuEventRecord(bug ? cached : new_event(), stream)); /* event_of_another_context */
 }
 
+FAULTY(launch_on_another_contexts_stream, "cross-context")
+{
+    CUcontext other;
+    OK(cuCtxCreate(&other, NULL, 0, 0));
+    load_kernels();
+    OK_IF_FIXED(fill(bug ? first : NULL, at(new_pinned(BYTES)))); /* launch_on_another_contexts_stream */
+}
+
+FAULTY(timing_across_contexts, "cross-context")
+{
+    CUevent cached = new_event();
+    CUcontext other;
+    float milliseconds;
+    OK(cuEventRecord(cached, NULL));
+    OK(cuEventSynchronize(cached));
+    OK(cuCtxCreate(&other, NULL, 0, 0));
+    CUevent end = new_event();
+    OK(cuEventRecord(end, NULL));
+    OK(cuEventSynchronize(end));
+    OK_IF_FIXED(cuEventElapsedTime(&milliseconds, bug ? cached : end, end)); /* timing_across_contexts */
+}
+
 ONLY_HERE FAULTY(memory_of_another_device, "cross-context")
 {
     CUdeviceptr data = new_buffer();
@@ -91,6 +113,18 @@ FAULTY(a_buffer_for_each_step_and_a_reset, "handle-leak")
     OK(cuDevicePrimaryCtxReset(0));
     OK(cuDevicePrimaryCtxRetain(&context, 0));
     OK(cuCtxSetCurrent(context));
+}
+
+FAULTY(staging_for_each_upload, "handle-leak")
+{
+    CUdeviceptr data = new_buffer();
+    for (int step = 0; step < 10; step++) {
+        int *staging = new_pinned(BYTES); /* staging_for_each_upload */
+        OK(copy(first, data, at(staging)));
+        OK(cuStreamSynchronize(first));
+        if (!bug)
+            OK(cuMemFreeHost(staging));
+    }
 }
 
 CORRECT(layers_and_pools_stay_until_exit)

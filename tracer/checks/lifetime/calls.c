@@ -41,11 +41,16 @@ void check_may_block(struct call *call)
         report_in_callback(call, kind, "may-block");
 }
 
+void report_call_in_callback(struct call *call, const struct callback_kind *kind)
+{
+    report_in_callback(call, kind, "any-call");
+}
+
 void check_may_call(struct call *call)
 {
     const struct callback_kind *kind = callback_around(call);
     if (kind && kind->must_not_call)
-        report_in_callback(call, kind, "any-call");
+        report_call_in_callback(call, kind);
 }
 
 bool call_is_made_by_driver(struct call *call)

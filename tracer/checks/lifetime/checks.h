@@ -2,11 +2,13 @@
 #ifndef TRACER_CHECKS_LIFETIME_CHECKS_H
 #define TRACER_CHECKS_LIFETIME_CHECKS_H
 #include "tracer/model/order/command.h"
+#include "tracer/model/threads/callback.h"
 
 /* calls.c */
 void check_use_after_fork(struct call *call);
 void check_may_block(struct call *call);
 void check_may_call(struct call *call);
+void report_call_in_callback(struct call *call, const struct callback_kind *kind); /* where the driver has told */
 bool call_is_made_by_driver(struct call *call); /* outside any API call, as by its destructors. It takes the stack */
 void report_api_error(struct call *call, int status);
 void note_unknown_function(const char *function, struct place place, const char *why, bool may_create_or_wait);
@@ -42,7 +44,7 @@ void report_cross_context(struct call *call, struct object *object, const char *
 /* For a host allocation that is not of the call's context. */
 void check_foreign_host_block(struct call *call, struct object *block, const char *parameter);
 
-/* For an API whose contexts are parents in one context of the model. */
+/* For an API whose contexts are parents in one context of the model. `anchor` may be such a parent. */
 void check_same_parent(struct call *call, struct object *object, struct object *anchor, const char *parameter);
 
 /* Whether a library with any of the traits is on its stack. */

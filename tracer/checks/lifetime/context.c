@@ -43,9 +43,9 @@ void report_cross_context(struct call *call, struct object *object, const char *
 
 void check_same_parent(struct call *call, struct object *object, struct object *anchor, const char *parameter)
 {
-    if (unlikely(object->parent != anchor->parent))
-        report(call, (struct member){object, object->parent}, (struct member){anchor, anchor->parent}, parameter,
-               NOWHERE);
+    struct object *other = anchor->type == object->parent->type ? anchor : anchor->parent;
+    if (unlikely(object->parent != other))
+        report(call, (struct member){object, object->parent}, (struct member){anchor, other}, parameter, NOWHERE);
 }
 
 /* To another driver it is plain host memory. */

@@ -1,5 +1,5 @@
 /* Where programs leave their objects to the end of the process, a leak is a place that goes on creating them while it
- * has no more use for the older ones. Time is counted in rounds, each of which ends with a launch. */
+ * has no more use for the older ones. Time is counted in rounds, each of which ends with a launch or a wait. */
 #include "tracer/checks/describe.h"
 #include "tracer/checks/lifetime/checks.h"
 #include "tracer/limits.h"
