@@ -37,7 +37,7 @@ static struct limits ask_limits(cl_command_queue queue, const struct object *obj
 
 static bool is_readable(const struct cl_shape *shape, const size_t *sizes)
 {
-    return shape->dimensions <= AXES && array_is_readable(sizes, shape->dimensions, sizeof *sizes);
+    return sizes && shape->dimensions <= AXES && array_is_readable(sizes, shape->dimensions, sizeof *sizes);
 }
 
 static struct name sizes_name(const size_t *sizes, cl_uint count)

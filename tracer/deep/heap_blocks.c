@@ -47,7 +47,7 @@ static bool can_read_safely(void)
 
 static struct header header_at(uintptr_t chunk)
 {
-    struct header header;
+    struct header header = {0};
     return read_safely(&header, chunk, sizeof header) == sizeof header ? header : (struct header){0};
 }
 
@@ -105,7 +105,7 @@ static struct run search_thread_heap(uintptr_t address)
     enum { SMALLEST_ARENA_BYTES = 2048, LARGEST_ARENA_BYTES = 2560, SHORT_HEAD_BYTES = 32, LONG_HEAD_BYTES = 48 };
     struct {
         uintptr_t arena, previous, bytes, usable_bytes;
-    } head;
+    } head = {0};
     uintptr_t base = address & -(uintptr_t)THREAD_HEAP_BYTES;
     struct run room = {0};
     if (read_safely(&head, base, sizeof head) != sizeof head || address - base >= head.bytes ||
@@ -135,7 +135,7 @@ static struct block search_mappings(uintptr_t address)
     struct run room = mapped_room(address - HEADER_BYTES, header_at(address - HEADER_BYTES));
     if (room.end)
         return (struct block){room, true};
-    struct header header;
+    struct header header = {0};
     uintptr_t page = address & -(uintptr_t)PAGE_BYTES;
     for (unsigned left = SEARCHED_HEAP_PAGES; left-- && read_safely(&header, page, sizeof header); page -= PAGE_BYTES) {
         struct run own = header.in_front ? (struct run){0} : mapped_room(page, header);
