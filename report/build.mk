@@ -2,7 +2,7 @@ OPTION_SOURCES := tracer/options/kinds.c tracer/options/options.c tracer/options
 HELPER_SOURCES := $(wildcard report/instrument/*.c)
 REPORT_SOURCES := $(filter-out $(HELPER_SOURCES),$(wildcard report/*.c report/*/*.c)) \
 	$(OPTION_SOURCES) tracer/options/libraries.c tracer/options/preloadable.c
-REPORT_LIBS := -ldw -lelf -ljansson -liberty -llz4 -lzstd -lm -ldl
+REPORT_LIBS := -pthread -ldw -lelf -ljansson -liberty -llz4 -lzstd -lm -ldl
 
 PRODUCTS += $(BUILD)/bin/xpusan
 

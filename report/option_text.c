@@ -60,7 +60,8 @@ const char *options_as_text(const struct options *options)
             print_kinds(out, row, options->refused_kinds);
         else if (row->type == OPTION_ENABLE)
             print_kinds(out, row, ~defaults.enabled_kinds & options->enabled_kinds);
-        else if (row->type == OPTION_STATUS && *(const int *)value != *(const int *)usual)
+        else if ((row->type == OPTION_STATUS || row->type == OPTION_SECONDS) &&
+                 *(const int *)value != *(const int *)usual)
             fprintf(out, ":%s=%d", row->name, *(const int *)value);
         else if (row->type == OPTION_CHOICE && *(const int *)value != *(const int *)usual)
             print_choice(out, row, *(const int *)value);

@@ -82,7 +82,7 @@ class Log:
 
     def wait(self, thread, what, frames, holds):
         fields = struct.pack("IiII120s", 1, thread, self.stack(frames), 1, what.encode())
-        self.add(WAIT, fields + struct.pack("24siI", holds.encode(), thread, self.stack(frames)) + bytes(7 * 32))
+        self.add(WAIT, fields + struct.pack("24siI", holds.encode(), thread, self.stack(frames)) + bytes(8 * 32 + 8))
 
     def call(self, name, begin, end, thread=0):
         self.add(CALL, struct.pack("QQiI", begin, end, thread, 0), name)

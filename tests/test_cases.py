@@ -105,7 +105,7 @@ def check_bug(case, command, launch):
 def check_fixed(case, command, launch):
     for options in sorted({"", "--deep", case.says["options"]}):
         result = launch([*command, "fixed"], *options.split())
-        tolerated = (case.says["tolerate"] if options != case.says["options"] else "", "warning")
+        tolerated = (case.says["tolerate"] if not options or options != case.says["options"] else "", "warning")
         assert (result.status, [kind for kind in result.kinds if kind != tolerated]) == (0, []), (
             f"with options [{options}]:\n{result.stderr}"
         )

@@ -96,7 +96,8 @@ def test_sigterm_shows_where_a_hung_run_waits(handles, tmp_path):
         launcher.process.terminate()
         assert launcher.finish() == -signal.SIGTERM
     report = json.loads((tmp_path / "report.json").read_text())
-    (wait,) = report["waits"]
+    wait, main = report["waits"]
+    assert main["message"].startswith("T0 ")
     assert names_line(wait, SOURCE, "WAITS") and names_line(wait, SOURCE, "HOLDS") and report["findings"] == []
 
 

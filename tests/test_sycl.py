@@ -107,3 +107,9 @@ def test_the_hosts_use_of_usm_is_found_at_its_line(uses, scenario, kind):
 
 def test_a_flag_or_an_event_lets_the_host_use_shared_memory(uses):
     sanitize([uses, "flag_and_host_task", "fixed"], "--deep", env=sycl_env("opencl")).assert_clean()
+
+
+def test_a_hang_behind_a_host_accessor_shows_the_users_line(command):
+    result = sanitize(command("keeping hang"), "--hang-timeout", "15", env=sycl_env("opencl"))
+    assert result.status == 124
+    assert any(names_line(wait, PROGRAMS / "keeping.cpp", "hang") for wait in result.report["waits"]), result.stderr

@@ -72,7 +72,7 @@ static uint64_t live_number(const struct log *log, size_t offset)
 }
 
 /* In a stripped program, the entry point would pass for the user's code. */
-static void name_entry_point(struct backtrace *trace)
+void name_entry_point(struct backtrace *trace)
 {
     struct frame *last = trace->frames.count > 1 ? &trace->frames.items[trace->frames.count - 1] : NULL;
     if (last && !last->function && last[-1].function && strcmp(last[-1].function, "__libc_start_main") == 0) {

@@ -68,7 +68,12 @@ void log_note_waits(struct log *log);
 /* Notes which places hold more handles than at the last check. `trigger` is the stack that asked, or 0. */
 void log_note_growth(struct log *log, uint32_t trigger);
 
-/* For this folder's files. */
+/* These take the system's id of a thread. The first may give RECORD_NO_THREAD. */
+int log_thread_number(const struct log *log, int system_id);
+bool log_thread_waits(const struct log *log, int system_id);
+
+/* For those who make notes. */
+void name_entry_point(struct backtrace *trace);
 struct stack log_stack(struct log *log, uint32_t id, const char *role, const char *heading);
 const char *log_process_name(const struct log *log);
 

@@ -98,6 +98,7 @@ static void finish(struct watched_log *watched)
     if (watched->log.size)
         munmap((void *)watched->log.data, watched->log.size);
     unlink(watched->path);
+    glimpses_free(&watched->glimpses);
     free(watched);
 }
 

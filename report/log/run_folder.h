@@ -3,11 +3,13 @@
 #ifndef REPORT_LOG_RUN_FOLDER_H
 #define REPORT_LOG_RUN_FOLDER_H
 #include "report/log/log.h"
+#include "report/threads/glimpses.h"
 
 struct watched_log {
     struct log log;
     const char *path;
     bool unreadable;
+    struct glimpses glimpses;
 };
 
 struct run_folder {

@@ -8,6 +8,28 @@
 
 enum { MOST_GROWING_PLACES = 20 };
 
+/* The latest, as the system reuses ids. */
+static struct record_wait wait_of(const struct log *log, int system_id)
+{
+    struct record_wait found = {.thread = system_id == log->origin.pid ? 0 : RECORD_NO_THREAD}, wait;
+    foreach (offset, &log->waits) {
+        memcpy(&wait, log->data + *offset, sizeof wait);
+        if (wait.system_id == system_id)
+            found = wait;
+    }
+    return found;
+}
+
+int log_thread_number(const struct log *log, int system_id)
+{
+    return wait_of(log, system_id).thread;
+}
+
+bool log_thread_waits(const struct log *log, int system_id)
+{
+    return wait_of(log, system_id).waiting;
+}
+
 void log_note_waits(struct log *log)
 {
     foreach (offset, &log->waits) {
@@ -18,6 +40,13 @@ void log_note_waits(struct log *log)
         struct note draft = {.message = format("T%d waits %.*s, in %s", wait.thread, (int)sizeof wait.what, wait.what,
                                                log_process_name(log))};
         *list_add(&draft.stacks) = log_stack(log, wait.stack, "waiting", "at");
+        if (wait.event.stack) {
+            const char *name =
+                *wait.event.name ? format("%.*s", (int)sizeof wait.event.name, wait.event.name) : "an event";
+            const char *heading =
+                format("it needs %s, which is not set, and was created by thread T%d at", name, wait.event.thread);
+            *list_add(&draft.stacks) = log_stack(log, wait.event.stack, "created", heading);
+        }
         for (uint32_t i = 0; i < wait.lock_count && i < RECORD_WAIT_LOCKS; i++) {
             const struct record_held_lock *lock = &wait.locks[i];
             const char *heading = format("T%d holds %.*s, taken at", lock->thread, (int)sizeof lock->name, lock->name);

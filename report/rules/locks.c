@@ -73,6 +73,12 @@ const struct rule lock_rules[] = {
      .help = "unlock before this call. Another driver or another timing makes it {waits?hang|a double lock}.",
      .headings = {{"held", "{lock} was held, taken"}, {"locked", "and is taken in the callback"}}},
 
+    {"callback-hangs", "function lock callback",
+     "{function}: this call has hung. It is made with {lock} held, and the driver stands still while {callback} waits "
+     "for that lock",
+     .help = "unlock before this call, or keep the lock out of the callback.",
+     .headings = {{"held", "{lock} is held, taken"}, {"locked", "and is wanted in the callback"}}},
+
     {"argument-replaced", "function argument",
      "{function}: thread T{thread} launches with a value that thread T{other_thread} put in place of its own, for "
      "{argument}{severity=warning?. That may be meant, if the threads hand the kernel over}",

@@ -4,6 +4,7 @@
 #include "tracer/events/recordings.h"
 #include "tracer/log/finding.h"
 #include "tracer/model/order/event.h"
+#include "tracer/model/threads/wait_graph.h"
 #include "tracer/os/other_tools.h"
 
 void on_context(struct object *context, const void *platform)
@@ -106,6 +107,8 @@ void on_host_signal(struct object *event, bool failed)
     event_signal_by_host(event, failed);
     tell_valgrind(TOOL_RELEASE, domain, 0);
     domain_unlock(domain);
+    if (LOAD(threads_awaiting_commands))
+        waiting_name_unset_events(NULL);
 }
 
 static struct origin origin_of(struct call *call)

@@ -219,11 +219,13 @@ int on_lock_wait(struct lock_call *call, int (*attempt)(void *lock, const struct
     if (result != ETIMEDOUT)
         return result;
     UNOBSERVED(thread, publish_wait(call));
+    uint64_t standstill = 0;
     for (long patience = SECOND_LOOK_MS; (result = attempt_for(call, attempt, patience)) == ETIMEDOUT;) {
         if (waits_for_itself) /* not before now: a program that misuses its lock as a signal gets to go on */
             finding_end_process();
         if (process.checking)
-            UNOBSERVED(thread, check_lock_in_callback(call); check_lock_wait(call->thread, true));
+            UNOBSERVED(thread, check_lock_in_callback(call); check_lock_wait(call->thread, true);
+                       check_callback_hang(call, &standstill));
         patience = LATER_LOOKS_MS;
     }
     on_lock_wait_ends(call);

@@ -198,6 +198,13 @@ struct record_wait {
         int32_t thread; /* this thread, or the one that it waits for */
         uint32_t stack;
     } locks[RECORD_WAIT_LOCKS];
+    struct record_unset_event { /* that the wait depends on, if `stack` is not 0 */
+        char name[24];          /* "event E1" */
+        int32_t thread;         /* that made it */
+        uint32_t stack;
+    } event;
+    int32_t system_id;
+    uint32_t reserved;
 };
 
 /* The trace records are written only with --trace. String: the function. */

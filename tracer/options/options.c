@@ -9,7 +9,7 @@
 #define FIELD(name) offsetof(struct options, name)
 #define KIND_DEFAULT_BIT(constant, name, on) | ((uint32_t)(on) << (constant))
 
-enum { DEFAULT_EXITCODE = 66, LONGEST_QUOTED = 64 };
+enum { DEFAULT_EXITCODE = 66, LONGEST_QUOTED = 64, MOST_DIGITS = 9 };
 static const uint32_t default_kinds = 0 FINDING_KINDS(KIND_DEFAULT_BIT);
 
 const struct option_row option_table[] = {
@@ -24,6 +24,8 @@ const struct option_row option_table[] = {
              "letter."},
     {"halt-on-error", NULL, OPTION_SWITCH, FIELD(halt_on_error),
      .help = "Stop the program at the first call that fails the run, so that a debugger lands there."},
+    {"hang-timeout", "SECONDS", OPTION_SECONDS, FIELD(hang_timeout),
+     .help = "Stop a run that has lasted this long, say what each thread waits for, and exit with 124."},
     {"exitcode", "N", OPTION_STATUS, FIELD(exitcode),
      .help = "The exit status of a run that fails only because of its findings. Default: 66."},
     {"fail-on", "warning|error", OPTION_CHOICE, FIELD(fail_on),
@@ -130,15 +132,15 @@ static int choice_index(const char *choices, const char *value)
     return -1;
 }
 
-static int parse_status(const char *value)
+static int parse_number(const char *value, int highest)
 {
     size_t digits = strspn(value, "0123456789");
-    if (digits == 0 || digits > 3 || value[digits])
+    if (digits == 0 || digits > MOST_DIGITS || value[digits])
         return -1;
-    int status = 0;
+    int number = 0;
     for (; *value; value++)
-        status = status * 10 + *value - '0';
-    return status <= UINT8_MAX ? status : -1;
+        number = number * 10 + *value - '0';
+    return number <= highest ? number : -1;
 }
 
 static bool set_kinds(struct options *options, bool on, const char *list, char *error, size_t error_size)
@@ -173,8 +175,12 @@ bool option_set(struct options *options, const struct option_row *row, const cha
         *(bool *)target = number % 2;
         return true;
     case OPTION_STATUS:
-        if ((number = parse_status(value)) < 0)
+        if ((number = parse_number(value, UINT8_MAX)) < 0)
             return refuse(row, "a number from 0 to 255", value, error, error_size);
+        break;
+    case OPTION_SECONDS:
+        if ((number = parse_number(value, INT_MAX)) < 0)
+            return refuse(row, "a whole number of seconds", value, error, error_size);
         break;
     case OPTION_CHOICE:
         if ((number = choice_index(row->argument, value)) < 0)

@@ -33,6 +33,7 @@ struct options {
     bool suppress_known;
     bool debuginfod;
     int exitcode;
+    int hang_timeout; /* in seconds, or 0 */
     enum severity fail_on;
     enum leak_mode leaks;
     enum color_mode color;
@@ -54,6 +55,7 @@ struct options {
 enum option_type {
     OPTION_SWITCH,
     OPTION_STATUS,
+    OPTION_SECONDS,
     OPTION_CHOICE,
     OPTION_DISABLE,
     OPTION_ENABLE,

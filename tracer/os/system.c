@@ -89,3 +89,18 @@ void system_complain(const char *format, ...)
     SYSTEM(write, STDERR_FILENO, line, length + 1);
     errno = saved_errno;
 }
+
+enum system_state system_state_of(int thread)
+{
+    char path[64], state[128];
+    snprintf(path, sizeof path, "/proc/self/task/%d/syscall", thread);
+    if (!system_read_file(path, state, sizeof state))
+        return SYSTEM_OTHER;
+    long call = SYS_sched_yield; /* also for "running" */
+    unsigned long first = 0, third = 0, time_limit = 0;
+    /* NOLINTNEXTLINE(cert-err34-c): the system wrote it */
+    sscanf(state, "%ld %lx %*x %lx %lx", &call, &first, &third, &time_limit);
+    if (call == SYS_sched_yield)
+        return SYSTEM_RUNS;
+    return (call == SYS_futex && !time_limit) || is_pause(call, first, third) ? SYSTEM_IS_PARKED : SYSTEM_OTHER;
+}

@@ -37,4 +37,8 @@ uint64_t system_time(void);
 /* Writes "xpusan: MESSAGE" to stderr. Only for what cannot go into the log. */
 void system_complain(const char *format, ...) PRINTF_LIKE(1);
 
+/* What a thread of this process does. One that is parked waits with no time limit for another thread or a signal. */
+enum system_state { SYSTEM_RUNS, SYSTEM_IS_PARKED, SYSTEM_OTHER };
+enum system_state system_state_of(int thread);
+
 #endif

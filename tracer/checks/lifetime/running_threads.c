@@ -7,7 +7,6 @@
 #include "tracer/os/map.h"
 #include "tracer/os/system.h"
 
-#include <stdio.h>
 #include <time.h>
 
 enum { SETTLING_NAPS = 30, NAP_NANOSECONDS = 1000000 };
@@ -33,15 +32,10 @@ static bool is_in_call_or_callback(const struct thread *thread)
  * A thread whose wait has a time limit goes on by itself. */
 static bool is_parked(const struct thread *thread, unsigned *naps)
 {
-    char path[64], state[128];
-    snprintf(path, sizeof path, "/proc/self/task/%d/syscall", LOAD(thread->system_id));
-    while (!is_in_call_or_callback(thread) && system_read_file(path, state, sizeof state)) {
-        long call = SYS_sched_yield; /* also for "running" */
-        unsigned long first = 0, third = 0, time_limit = 0;
-        /* NOLINTNEXTLINE(cert-err34-c): the system wrote it */
-        sscanf(state, "%ld %lx %*x %lx %lx", &call, &first, &third, &time_limit);
-        if (call != SYS_sched_yield)
-            return (call == SYS_futex && !time_limit) || is_pause(call, first, third);
+    while (!is_in_call_or_callback(thread)) {
+        enum system_state state = system_state_of(LOAD(thread->system_id));
+        if (state != SYSTEM_RUNS)
+            return state == SYSTEM_IS_PARKED;
         if (++*naps > SETTLING_NAPS)
             break;
         SYSTEM(nanosleep, &(struct timespec){.tv_nsec = NAP_NANOSECONDS});

@@ -3,6 +3,7 @@
 
 #include "tracer/model/order/event.h"
 #include "tracer/model/threads/handover.h"
+#include "tracer/model/threads/wait_graph.h"
 #include "tracer/os/map.h"
 
 /* A lock that was held across such a call. A callback's list only grows, and is read with no lock. */
@@ -298,14 +299,15 @@ void callback_locks_wait(struct call *call, const struct command *wait)
         STORE(wait->queue->awaited, wait->node.serial);
 }
 
-static void report(struct lock_call *call, const struct callback *callback, const struct exposure *exposure)
+static void report(struct lock_call *call, const struct callback *callback, const struct exposure *exposure, bool hangs)
 {
-    struct finding *finding =
-        finding_begin(KIND_CALLBACK_LOCK, SEVERITY_WARNING, callback->api->name, exposure->call, NOWHERE);
+    struct finding *finding = finding_begin(KIND_CALLBACK_LOCK, hangs ? SEVERITY_ERROR : SEVERITY_WARNING,
+                                            callback->api->name, exposure->call, hangs ? call->hold.place : NOWHERE);
     if (!finding)
         return;
-    finding_rule(finding, "held-across-callback", FACT("function", exposure->function), LOCK_FACT("lock", &call->hold),
-                 FACT("waits", exposure->waits), FACT("callback", callback->kind->description));
+    finding_rule(finding, hangs ? "callback-hangs" : "held-across-callback", FACT("function", exposure->function),
+                 LOCK_FACT("lock", &call->hold), FACT("waits", exposure->waits),
+                 FACT("callback", callback->kind->description));
     finding_part(finding, "called", exposure->call, exposure->thread);
     finding_part(finding, "held", exposure->hold.place, exposure->thread);
     finding_part(finding, "locked", call->hold.place, call->thread->number);
@@ -329,7 +331,30 @@ void check_lock_in_callback(struct lock_call *call)
                 break;
             lock_call_place(call);
             call->was_reported = true;
-            report(call, callback, exposure);
+            report(call, callback, exposure, false);
         }
     }
+}
+
+void check_callback_hang(struct lock_call *call, uint64_t *standstill)
+{
+    struct thread *thread = call->thread;
+    unsigned depth = kind_is_enabled(KIND_CALLBACK_LOCK) ? callback_depth_exactly(thread, call->caller) : 0;
+    if (!depth)
+        return;
+    uint64_t before = *standstill;
+    lock_take(&thread_list.lock);
+    struct holder holder = lock_holder(&call->hold);
+    *standstill = holder.thread && holder.thread != thread ? wait_graph_driver_standstill(holder.thread) : 0;
+    struct exposure now = {.hold.place = holder.place, .thread = holder.number, .waits = true};
+    if (*standstill) {
+        const struct record_wait *wait = holder.thread->wait_record;
+        now.function = LOAD(holder.thread->forwarded);
+        now.call = wait && LOAD(wait->waiting) ? model_of(holder.thread)->waits_at : holder.place;
+    }
+    lock_drop(&thread_list.lock);
+    if (!now.function || *standstill != before)
+        return;
+    report(call, thread->callbacks[depth - 1].callback, &now, true);
+    finding_end_process();
 }

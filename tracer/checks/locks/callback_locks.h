@@ -18,4 +18,8 @@ void callback_locks_wait(struct call *call, const struct command *wait); /* once
 /* A thread inside a callback takes a lock, or is about to wait for one. */
 void check_lock_in_callback(struct lock_call *call);
 
+/* Its wait goes on. Ends the process if the holder is in a driver that has stood still since the last call. `standstill`
+ * starts at 0. */
+void check_callback_hang(struct lock_call *call, uint64_t *standstill);
+
 #endif

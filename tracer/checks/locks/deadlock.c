@@ -2,6 +2,7 @@
  * event and no thread can move. Time decides only when we look. */
 #include "tracer/checks/locks/checks.h"
 #include "tracer/checks/locks/lock_checks.h"
+#include "tracer/checks/locks/waiting.h"
 #include "tracer/model/threads/wait_graph.h"
 #include "tracer/os/system.h"
 
@@ -150,6 +151,8 @@ void check_deadlock(const struct thread *ending)
 void endless_wait_begin(struct thread *thread, const struct endless_wait *wait)
 {
     wait_graph_set(thread, wait);
+    if (wait->command)
+        waiting_name_unset_events(thread);
     check_deadlock(NULL);
 }
 

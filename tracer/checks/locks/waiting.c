@@ -2,6 +2,7 @@
 
 #include "tracer/checks/locks/lock_checks.h"
 #include "tracer/log/log.h"
+#include "tracer/model/threads/wait_graph.h"
 
 #include <string.h>
 
@@ -23,7 +24,10 @@ void waiting_begin(struct thread *thread, struct place place, const char *how, c
     }
     struct record_wait *record = thread->wait_record;
     record->thread = thread->number;
+    model_of(thread)->waits_at = place;
+    record->system_id = thread->system_id;
     record->stack = place_record(place);
+    record->event.stack = 0;
     char *end = stpcpy(stpcpy(record->what, how), " ");
     strncat(end, what, record->what + sizeof record->what - 1 - end);
     record->lock_count = 0;
@@ -31,4 +35,26 @@ void waiting_begin(struct thread *thread, struct place place, const char *how, c
         if (hold->lock && hold->lock != released && record->lock_count < RECORD_WAIT_LOCKS - 1)
             waiting_add_holder(thread, hold, thread->number, hold->place);
     STORE(record->waiting, 1);
+}
+
+/* The search is as long as the chain of blocked commands, so it is not repeated for every event of a long one. */
+static void name_unset_event(struct thread *thread)
+{
+    struct origin made;
+    struct record_unset_event entry = {0};
+    if (wait_of(thread)->searches++ < MOST_NAMED_UNSET_EVENTS && wait_graph_obstacle(thread, &made) == UNSET_EVENT) {
+        struct name name = object_name(object_recall(made.event));
+        entry = (struct record_unset_event){.thread = made.thread, .stack = place_record(made.place)};
+        memcpy(entry.name, name.text, strnlen(name.text, sizeof entry.name - 1));
+    }
+    thread->wait_record->event = entry;
+}
+
+void waiting_name_unset_events(struct thread *only)
+{
+    lock_take(&thread_list.lock);
+    LIST_EACH (struct thread, thread, thread_list.live, link)
+        if (wait_of(thread)->command && thread->wait_record && (!only || thread == only))
+            name_unset_event(thread);
+    lock_drop(&thread_list.lock);
 }

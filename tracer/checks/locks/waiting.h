@@ -11,6 +11,9 @@ void waiting_begin(struct thread *thread, struct place place, const char *how, c
 /* Adds who holds the lock that the thread waits for. */
 void waiting_add_holder(struct thread *thread, const struct hold *lock, int holder, struct place taken);
 
+/* Adds the event that holds up the wait of one thread, or of each if that is NULL. Hold no lock. */
+void waiting_name_unset_events(struct thread *only);
+
 static inline void waiting_end(struct thread *thread)
 {
     if (thread->wait_record)

@@ -21,6 +21,7 @@ struct endless_wait {
     struct command *command;
     pthread_t joined;
     struct hold wanted;
+    unsigned searches; /* for checks/locks/waiting.c */
 };
 
 struct thread_model {
@@ -36,6 +37,8 @@ struct thread_model {
     struct endless_wait wait;
     bool may_be_cancelled;
     struct thread *awaited_by, *next_to_search;
+
+    struct place waits_at; /* of the latest wait that checks/locks/waiting.h has published */
 
     /* handover.h */
     uint64_t clock[THREAD_CLOCK_SLOTS];

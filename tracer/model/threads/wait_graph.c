@@ -3,6 +3,7 @@
 #include "tracer/model/threads/callback.h"
 #include "tracer/os/system.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -110,4 +111,34 @@ bool wait_graph_is_stuck(const struct thread *ending)
         is_stuck = is_stuck && (thread == ending || thread->born_in_driver || is_held_up(thread, ending));
     lock_drop(&callback_list.lock);
     return is_stuck && all_threads_are_known();
+}
+
+static uint64_t sleeps_of(const struct thread *thread, char *status)
+{
+    static const char name[] = "\nvoluntary_ctxt_switches:";
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/task/%d/status", LOAD(thread->system_id));
+    const char *field = system_read_file(path, status, STATUS_BYTES) ? strstr(status, name) : NULL;
+    return field ? strtoull(field + strlen(name), NULL, 10) : 0;
+}
+
+/* A callback that waits for a lock wakes now and then, but only to look. */
+uint64_t wait_graph_driver_standstill(struct thread *holder)
+{
+    struct origin event;
+    if (!LOAD(holder->forwarded) || !LOAD(holder->in_driver) || wait_graph_obstacle(holder, &event) != NO_OBSTACLE)
+        return 0;
+    uint64_t state = 1;
+    char *status = arena_alloc(STATUS_BYTES);
+    LIST_EACH (const struct thread, thread, thread_list.live, link) {
+        if (!state || (wait_of(thread)->wanted.lock && waits_for(thread, holder)))
+            continue;
+        enum system_state now = system_state_of(LOAD(thread->system_id));
+        if (thread->born_in_driver || LOAD(thread->forwarded) || LOAD(thread->callback_depth))
+            state = now == SYSTEM_IS_PARKED && !LOAD(thread->callback_depth) ? state + sleeps_of(thread, status) : 0;
+        else if (now == SYSTEM_RUNS) /* a driver may share the program's pool of threads */
+            state = 0;
+    }
+    arena_free(status, STATUS_BYTES);
+    return state && all_threads_are_known() ? state : 0;
 }

@@ -20,4 +20,8 @@ enum obstacle wait_graph_obstacle(const struct thread *thread, struct origin *ev
  * thread that will do nothing more, or NULL. */
 bool wait_graph_is_stuck(const struct thread *ending);
 
+/* Not 0 if `holder` is in a driver that no thread works for, apart from those that wait for its locks. The number stays
+ * the same for as long as none of them wakes. */
+uint64_t wait_graph_driver_standstill(struct thread *holder);
+
 #endif
