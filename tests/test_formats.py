@@ -66,7 +66,8 @@ def test_sarif_is_valid_and_leads_to_the_users_line(reports):
     assert unquote_to_bytes(first["artifactLocation"]["uri"]) == f"src/{ODD_FILE}".encode(errors="surrogateescape")
     assert first["region"]["startLine"] == marked_line(SOURCE, "INLINED")
     assert len(results[0]["codeFlows"]) == 2 and "{{0}}" in results[0]["message"]["text"]
-    assert len({r["partialFingerprints"]["primaryLocationLineHash"] for r in results}) == len(results) == 5
+    assert all(list(r["partialFingerprints"]) == ["xpusan/v2"] for r in results)
+    assert len({r["partialFingerprints"]["xpusan/v2"] for r in results}) == len(results) == 5
     assert all(only_run["tool"]["driver"]["rules"][r["ruleIndex"]]["id"] == r["ruleId"] for r in results)
     assert only_run["properties"]["suppressed"] == 1
 

@@ -1,4 +1,4 @@
-/* SARIF 2.1.0, as GitHub code scanning reads it: the first location, codeFlows, and one partial fingerprint. */
+/* SARIF 2.1.0, as GitHub code scanning reads it: the first location and codeFlows. */
 #include "report/base/escape.h"
 #include "report/base/files.h"
 #include "report/formats/formats.h"
@@ -79,9 +79,9 @@ static void add_result(json_t *results, const struct finding *finding, struct ta
     put_message(result, result_text(finding));
     fill_location(add_object(put_array(result, "locations")),
                   finding_place(finding) ? finding_place(finding) : &nowhere);
-    /* Results with one hash would become one alert. */
+    /* GitHub's upload adds primaryLocationLineHash, and warns of any other value that it finds there. */
     size_t occurrence = table_count_up(fingerprints, hash_text(0, finding->fingerprint));
-    put_text(put_object(result, "partialFingerprints"), "primaryLocationLineHash",
+    put_text(put_object(result, "partialFingerprints"), "xpusan/v2",
              format("%s:%zu", finding->fingerprint, occurrence));
     put_number(result, "occurrenceCount", (int64_t)finding->count > 0 ? finding->count : 1);
     json_t *flows = put_array(result, "codeFlows");
