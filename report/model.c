@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SAMPLES = 512 };
+enum { MOST_SAMPLES = 512, MOST_SHOWN_PEAKS = 100 };
 
 const char *language_name(enum record_language language)
 {
@@ -261,6 +261,33 @@ struct timeline *report_timeline(struct report *report, const char *type)
     struct timeline *timeline = list_add(&report->timelines);
     timeline->type = type;
     return timeline;
+}
+
+void report_peak(struct report *report, struct peak peak)
+{
+    uint64_t key = hash_text(hash_text(0, peak.place), peak.type);
+    if (!table_get(&report->peaks_by_place, key)) {
+        *list_add(&report->peaks) = peak;
+        table_put(&report->peaks_by_place, key, (void *)report->peaks.count);
+    }
+    struct peak *known = &report->peaks.items[(uintptr_t)table_get(&report->peaks_by_place, key) - 1];
+    known->bytes = peak.bytes > known->bytes ? peak.bytes : known->bytes;
+}
+
+static int by_bytes(const void *a, const void *b)
+{
+    const struct peak *left = a, *right = b;
+    return left->bytes == right->bytes ? strcmp(left->place, right->place) : left->bytes < right->bytes ? 1 : -1;
+}
+
+peak_list highest_peaks(const struct report *report)
+{
+    peak_list peaks = {0};
+    foreach (peak, &report->peaks)
+        *list_add(&peaks) = *peak;
+    list_sort(&peaks, by_bytes);
+    peaks.count = peaks.count < MOST_SHOWN_PEAKS ? peaks.count : MOST_SHOWN_PEAKS;
+    return peaks;
 }
 
 uint64_t timeline_peak(const struct timeline *timeline)

@@ -102,6 +102,14 @@ struct balance_row {
     uint64_t created, live;
 };
 
+/* The most bytes of one type that one line has held in any process. */
+struct peak {
+    const char *place, *type;
+    uint64_t bytes;
+};
+
+typedef LIST(struct peak) peak_list;
+
 struct sample {
     double seconds;
     uint64_t live;
@@ -135,10 +143,11 @@ struct report {
     LIST(struct finding *) findings;
     LIST(struct note *) notes[NOTE_TOPICS];
     LIST(struct balance_row *) balance;
+    peak_list peaks;
     LIST(struct timeline) timelines;
     LIST(struct event) events;
     struct table findings_by_test; /* to the finding_list that a test runner has yet to ask for */
-    struct table findings_by_identity, saved_findings, notes_by_identity, balance_by_name;
+    struct table findings_by_identity, saved_findings, notes_by_identity, balance_by_name, peaks_by_place;
 };
 
 /* A frame's file as people know it: from its repository, or a system header from its include folder. */
@@ -190,6 +199,11 @@ struct balance_row *report_balance_row(struct report *report, const struct balan
 
 void report_unchecked(struct report *report, const char *message);
 struct timeline *report_timeline(struct report *report, const char *type);
+
+void report_peak(struct report *report, struct peak peak);
+
+/* The highest first, and no more than people read. The caller frees the items. */
+peak_list highest_peaks(const struct report *report);
 
 uint64_t timeline_peak(const struct timeline *timeline);
 

@@ -69,7 +69,7 @@ class Log:
 
     def site(self, frames, created, released, type="cl_mem", creator="clCreateBuffer", destroyer="clReleaseMemObject"):
         stack = self.stack(frames)
-        fields = struct.pack("QQQII", created, released, 0, self.new_id(), stack)
+        fields = struct.pack("QQQIIQQ", created, released, 0, self.new_id(), stack, 0, 0)
         self.add(SITE, fields, "opencl", type, creator, destroyer)
         return self.ids
 

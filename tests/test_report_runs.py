@@ -161,3 +161,15 @@ def test_open_mpi_ranks_all_save_though_the_first_to_end_fails(tmp_path):
     assert run([*mpirun, XPUSAN, "--save", "runs", program], cwd=tmp_path).returncode == 66
     merged = run([XPUSAN, "report", "runs"], cwd=tmp_path)
     assert (merged.returncode, merged.stderr.count("ERROR")) == (66, 1) and "from: ranks 0-3 of" in merged.stderr
+
+
+def test_growth_that_is_freed_at_exit_shows_as_the_peak_of_its_line(tmp_path):
+    source = ROOT / "tests/programs/report/peaks.c"
+    program = compile_program(source, tmp_path, "-lOpenCL")
+    grown, brief = (f"peaks.c:{marked_line(source, mark)}" for mark in ("GROWN", "BRIEF"))
+    result = sanitize(["sh", "-c", f"{program}; {program}"], "--balance", "--save", tmp_path / "runs")
+    result.assert_clean()
+    rows = re.findall(r"^ +(\d+)  cl_mem +\S*(peaks.c:\d+) in (\w+)$", result.stderr, re.M)
+    assert rows == [("100000", grown, "grown"), ("700", brief, "use_briefly")], result.stderr
+    assert run([XPUSAN, "report", "--html", tmp_path / "page.html", tmp_path / "runs"]).returncode == 0
+    assert f"{grown} in grown<td>cl_mem<td>100000\n" in (tmp_path / "page.html").read_text()

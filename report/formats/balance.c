@@ -29,6 +29,16 @@ static const char *imbalance_word(const struct report *report)
     return "live";
 }
 
+static void print_peaks(FILE *out, const struct report *report)
+{
+    peak_list peaks = highest_peaks(report);
+    if (peaks.count)
+        fputs("Peak bytes held, by creating line\n----------------------------------------------------------\n", out);
+    foreach (peak, &peaks)
+        fprintf(out, "%15" PRIu64 "  %-8s %s\n", peak->bytes, as_line(peak->type), as_line(peak->place));
+    free(peaks.items);
+}
+
 void print_balance(FILE *out, const struct report *report)
 {
     balance_list rows = {0};
@@ -55,4 +65,5 @@ void print_balance(FILE *out, const struct report *report)
         created = live = 0;
     }
     free(rows.items);
+    print_peaks(out, report);
 }

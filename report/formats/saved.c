@@ -22,6 +22,17 @@ static void put_timelines(json_t *root, const struct report *report)
     }
 }
 
+static void put_peaks(json_t *root, const struct report *report)
+{
+    json_t *peaks = put_array(root, "peaks");
+    foreach (peak, &report->peaks) {
+        json_t *object = add_object(peaks);
+        put_text(object, "place", peak->place);
+        put_text(object, "type", peak->type);
+        put_number(object, "bytes", peak->bytes);
+    }
+}
+
 static void put_events(json_t *root, const struct report *report)
 {
     json_t *events = put_array(root, "events");
@@ -48,6 +59,7 @@ void write_saved(FILE *out, const struct report *report, const struct saved_run 
     put_number(root, "rank", run->job.rank);
     put_number(root, "ranks", run->job.ranks);
     put_timelines(root, report);
+    put_peaks(root, report);
     put_events(root, report);
     dump_json(out, root, JSON_COMPACT);
 }
@@ -232,6 +244,9 @@ static void merge_balance(struct report *report, const json_t *root)
         row->created += get_number(object, "created");
         row->live += get_number(object, "live");
     }
+    json_array_foreach (json_object_get(root, "peaks"), i, object)
+        report_peak(report, (struct peak){text_or_empty(object, "place"), text_or_empty(object, "type"),
+                                          get_number(object, "bytes")});
 }
 
 static uint64_t number_at(const json_t *array, size_t index)

@@ -253,6 +253,18 @@ static void write_handles(FILE *out, const struct report *report)
     fputs("</table></section>\n", out);
 }
 
+static void write_peaks(FILE *out, const struct report *report)
+{
+    if (!report->peaks.count)
+        return;
+    fputs("<section><h2>Peak bytes held</h2>\n<table class=\"handles\"><tr><th>creating line<th>type<th>bytes\n", out);
+    peak_list peaks = highest_peaks(report);
+    foreach (peak, &peaks)
+        fprintf(out, "<tr><td>%s<td>%s<td>%" PRIu64 "\n", as_markup(peak->place), as_markup(peak->type), peak->bytes);
+    free(peaks.items);
+    fputs("</table></section>\n", out);
+}
+
 void write_html(FILE *out, const struct report *report)
 {
     fprintf(out,
@@ -273,6 +285,7 @@ void write_html(FILE *out, const struct report *report)
     write_notes(out, report, NOTE_UNCHECKED, "Unchecked");
     write_notes(out, report, NOTE_GROWTH, "Leak checks");
     write_handles(out, report);
+    write_peaks(out, report);
     fprintf(out, "</main><footer>xpusan " PROJECT_VERSION "</footer>\n<script>\n%s</script></body></html>\n",
             page_script);
 }

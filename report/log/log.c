@@ -533,6 +533,7 @@ void log_finish(struct log *log)
         log->report->incomplete = true;
     }
     read_completions(log);
+    log_note_peaks(log);
     foreach (stack, &log->all_stacks)
         free(*stack);
     foreach (line, &log->all_lines)

@@ -65,6 +65,9 @@ void log_note_crash(struct log *log);
 /* Notes what each thread is blocked in. */
 void log_note_waits(struct log *log);
 
+/* Adds to the report what each line has held at most. log_finish does that. */
+void log_note_peaks(struct log *log);
+
 /* Notes which places hold more handles than at the last check. `trigger` is the stack that asked, or 0. */
 void log_note_growth(struct log *log, uint32_t trigger);
 

@@ -163,6 +163,9 @@ struct record_site {
     uint64_t bytes;    /* live: of those that it still holds */
     uint32_t id;
     uint32_t stack;
+    /* Live, in a place's first record, if a report needs them: what all of its records have held at most, and what they
+     * held when the process held the most. */
+    uint64_t peak_bytes, bytes_at_process_peak;
 };
 
 /* Something that was not checked. String: the message. */

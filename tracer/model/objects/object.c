@@ -83,7 +83,7 @@ static void count_held(const struct object *object, int change)
         return;
     ADD(object->site->counters->released, -(int64_t)change);
     if (object->bytes)
-        ADD(object->site->counters->bytes, change * object->bytes);
+        site_add_bytes(object->site, change * (int64_t)object->bytes);
 }
 
 /* Drops the object's lock. */
@@ -135,7 +135,7 @@ struct object *object_create(struct call *call, struct object_type *type, const 
     struct site *site = site_of(call, type);
     ADD(site->counters->created, 1);
     if (bytes)
-        ADD(site->counters->bytes, bytes);
+        site_add_bytes(site, (int64_t)bytes);
     if (parent && !object_pin(parent))
         parent = NULL;
 

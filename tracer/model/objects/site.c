@@ -74,3 +74,34 @@ struct site *site_of(struct call *call, const struct object_type *type)
     lock_drop(&adding_lock);
     return site;
 }
+
+static void follow_peaks(struct site *place, int64_t bytes)
+{
+    static FORK_RESET struct {
+        struct lock lock;
+        uint64_t bytes, peak;
+        struct site *changed;
+    } all;
+    lock_take(&all.lock);
+    place->bytes_of_place += bytes;
+    STORE(place->counters->peak_bytes, larger(place->counters->peak_bytes, place->bytes_of_place));
+    if (!place->has_changed) {
+        place->has_changed = true;
+        place->next_changed = all.changed;
+        all.changed = place;
+    }
+    all.bytes += bytes;
+    for (; all.bytes > all.peak && all.changed; all.changed = all.changed->next_changed) {
+        STORE(all.changed->counters->bytes_at_process_peak, all.changed->bytes_of_place);
+        all.changed->has_changed = false;
+    }
+    all.peak = larger(all.peak, all.bytes);
+    lock_drop(&all.lock);
+}
+
+void site_add_bytes(struct site *site, int64_t bytes)
+{
+    ADD(site->counters->bytes, bytes);
+    if (unlikely(process.options.balance || *process.options.html || *process.options.save))
+        follow_peaks(site->first_of_place, bytes);
+}

@@ -17,9 +17,13 @@ struct site {
     struct record_site *counters;
     struct site *first_of_place, *next_of_place;
     struct leak *leak; /* for checks/leaks.c */
+    uint64_t bytes_of_place;
+    struct site *next_changed; /* since the process's last peak */
+    bool has_changed;
 };
 
 struct site *site_of(struct call *call, const struct object_type *type);
 struct site *site_newest(void);
+void site_add_bytes(struct site *site, int64_t bytes);
 
 #endif
