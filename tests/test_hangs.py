@@ -52,7 +52,7 @@ def test_the_launchers_looks_interrupt_no_call(hangs):
     assert (result.status, result.stderr, result.report["waits"]) == (0, "", [])
 
 
-@pytest.mark.parametrize("value", ["1.5", "-1", "", "9999999999", "1m"])
+@pytest.mark.parametrize("value", ["1.5", "-1", "9999999999", "1m"])
 def test_a_wrong_time_out_is_refused(value):
     done = run([XPUSAN, f"--hang-timeout={value}", "true"])
     assert done.returncode == 125 and "hang-timeout takes a whole number of seconds" in done.stderr

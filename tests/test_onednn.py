@@ -119,9 +119,17 @@ def test_deep_finds_a_memory_that_leaves_its_heap_block_and_allows_a_view_that_e
 
 
 def test_threads_may_share_a_primitive_only_with_scratchpads_of_their_own(primitives):
-    finding = sanitize([primitives, "library_scratchpad"], env=ONE_THREAD).only("concurrent-use")
+    result = sanitize([primitives, "library_scratchpad"], env=ONE_THREAD)
+    (finding,) = [finding for finding in result.findings if "whose scratchpad belongs" not in finding["message"]]
+    assert (finding["kind"], finding["severity"]) == ("concurrent-use", "error")
     assert names_line(finding, PRIMITIVES, "execute", "other") and names_line(finding, PRIMITIVES, "create")
     sanitize([primitives, "user_scratchpad"], env=ONE_THREAD).assert_clean()
+
+
+def test_executions_may_share_a_user_scratchpad_only_in_turns(primitives):
+    finding = sanitize([primitives, "common_scratchpad"], env=ONE_THREAD).only("concurrent-use")
+    assert "used as a scratchpad" in finding["message"] and names_line(finding, PRIMITIVES, "execute", "other")
+    sanitize([primitives, "common_scratchpad_in_turns"], env=ONE_THREAD).assert_clean()
 
 
 def test_two_versions_in_one_process_each_keep_their_own_callers(tmp_path):

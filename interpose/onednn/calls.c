@@ -8,7 +8,7 @@
 #include "tracer/os/module.h"
 
 enum { OLDEST_MAJOR = 2, NEWEST_MAJOR = 3, NEWEST_MINOR = 13 };
-enum { QUERY_MEMORY_CONSUMPTION = 6, QUERY_FIRST_MD = 128, QUERY_LAST_MD = 255 };
+enum { ARGUMENT_SCRATCHPAD = 80, QUERY_FIRST_MD = 128, QUERY_LAST_MD = 255 };
 enum { ENGINE_QUERIES = 1 << 1 | 1 << 7 | 1 << 9 | 1 << 10 };
 
 struct execution_argument {
@@ -88,15 +88,6 @@ static void enter(struct invocation *in, const struct object_type *type, const v
     *ARRAY_NEXT(in->entered) = handle;
 }
 
-/* The answer is 0 where the program provides the scratchpad. */
-static bool has_library_scratchpad(const struct onednn_target *target, const void *primitive)
-{
-    const void *desc = NULL;
-    int64_t bytes = 0;
-    return target->get_primitive_desc && target->query && target->get_primitive_desc(primitive, &desc) == 0 &&
-           target->query(desc, QUERY_MEMORY_CONSUMPTION, 0, &bytes) == 0 && bytes > 0;
-}
-
 static void execute(struct invocation *in, const struct object_type *type, const void *handle)
 {
     static const struct use_rule state_for_each_thread = {USE_ALLOWS_THREADS, "executed", NULL};
@@ -105,11 +96,29 @@ static void execute(struct invocation *in, const struct object_type *type, const
         "its executions share one scratchpad. Give each thread a primitive of its own, or set "
         "dnnl_scratchpad_mode_user and pass each execution a scratchpad."};
     in->executes = true;
-    use(in, type, handle);
-    if (in->is_internal || type == &onednn_types[COMPILED])
+    struct object *object = use(in, type, handle);
+    if (in->is_internal || type == &onednn_types[COMPILED]) {
         enter(in, type, handle, &state_for_each_thread);
-    else if (!in->call.refusal && has_library_scratchpad(in->target, handle))
+    } else if (!in->call.refusal && onednn_has_library_scratchpad(in->target, handle)) {
+        if (object && object->created_by != in->call.thread->number && onednn_has_global_scratchpad(in->target, handle))
+            report_scratchpad_of_other_thread(&in->call, object);
         enter(in, type, handle, &one_scratchpad);
+    }
+}
+
+/* It goes by the data, which two memory objects may share. */
+static void work_in_scratchpad(struct invocation *in, struct object *memory)
+{
+    static const struct use_rule scratchpad = {
+        USE_EXCLUSIVE, "used as a scratchpad",
+        "give each execution that may run at the same time a scratchpad of its own."};
+    const void *data = memory && !in->call.refusal
+                           ? onednn_user_scratchpad(in->target, (const void *)in->words[0], memory->handle)
+                           : NULL;
+    if (!data)
+        return;
+    instance_enter_for_call(&in->call, data, memory, memory->type->noun, &scratchpad);
+    *ARRAY_NEXT(in->entered) = data;
 }
 
 static void execute_on(struct invocation *in, const struct execution_argument *arguments, int count)
@@ -122,6 +131,8 @@ static void execute_on(struct invocation *in, const struct execution_argument *a
         if (unlikely(process.options.deep))
             onednn_check_extent(&in->call, in->target, memory);
         enter(in, &onednn_types[MEMORY], arguments[i].memory, &argument);
+        if (arguments[i].index == ARGUMENT_SCRATCHPAD)
+            work_in_scratchpad(in, memory);
     }
 }
 

@@ -2,7 +2,7 @@
 #include "interpose/onednn/onednn.h"
 #include "tracer/events/deep.h"
 
-enum { MOST_DIMENSIONS = 12, ENGINE_CPU = 1, FORMAT_BLOCKED = 2, RUNTIME_SYCL = 512 };
+enum { MOST_DIMENSIONS = 12, FORMAT_BLOCKED = 2 };
 enum { QUERY_DIMENSION_COUNT = 256, QUERY_DATA_TYPE = 258, QUERY_PADDED = 260, QUERY_FORMAT = 262 };
 
 /* The start of oneDNN 2's descriptor, which later versions answer queries about. */

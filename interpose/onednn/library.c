@@ -83,7 +83,7 @@ static const struct onednn_target *add_target(struct onednn_row *row, const void
         .major = version ? version()->major : 0,
         .minor = version ? version()->minor : 0,
         .cpu_runtime = version ? version()->cpu_runtime : 0,
-        .extents = process.options.deep ? extent_functions_beside(real) : (struct onednn_extent_functions){0},
+        .extents = extent_functions_beside(real),
         .get_primitive_desc = function_beside(real, "dnnl_primitive_get_primitive_desc"),
         .query = function_beside(real, "dnnl_primitive_desc_query"),
         .get_data_handle = function_beside(real, "dnnl_memory_get_data_handle"),

@@ -65,7 +65,9 @@ struct onednn_row {
     struct map targets; /* by the module that calls it */
 };
 
-/* For extents.c. Any may be NULL. */
+enum { ENGINE_CPU = 1, RUNTIME_SYCL = 512 };
+
+/* For extents.c and scratchpads.c. Any may be NULL. */
 struct onednn_extent_functions {
     int (*desc_of)(const void *memory, const void **desc);
     int (*engine_of)(const void *memory, const void **engine);
@@ -99,6 +101,12 @@ const struct onednn_target *onednn_target_for(struct onednn_row *row, const void
 
 /* extents.c, for an argument of an execution. `memory` may be NULL. */
 void onednn_check_extent(struct call *call, const struct onednn_target *target, struct object *memory);
+
+/* scratchpads.c. The second is for a primitive that has the first. The third gives the data of `memory` if an execution
+ * works in that until its call returns, and else NULL. */
+bool onednn_has_library_scratchpad(const struct onednn_target *target, const void *primitive);
+bool onednn_has_global_scratchpad(const struct onednn_target *target, const void *primitive);
+const void *onednn_user_scratchpad(const struct onednn_target *target, const void *primitive, const void *memory);
 
 /* calls.c */
 typedef uintptr_t word;

@@ -18,6 +18,13 @@ const struct rule annotation_rules[] = {
      "{function}: {instance} is {action} by thread T{thread} while thread T{other_thread} is using it{@crash}",
      .help = "{advice?{advice}|give each thread one of its own, or hold a lock while it is in use.}"},
 
+    {"global-scratchpad", "function object",
+     "{function}: thread T{thread} executes {object}, whose scratchpad belongs to thread T{other_thread}, which "
+     "created "
+     "it. In oneDNN's default build, this thread's scratchpad may be missing or too small",
+     .help = "create it on the thread that executes it, or set dnnl_scratchpad_mode_user. A oneDNN that is built with "
+             "ONEDNN_ENABLE_CONCURRENT_EXEC allows this."},
+
     {"borrow-changed", "function what",
      "{function}: {changed} of the {bytes} bytes of {what} changed "
      "{by_this_call?in this call, though it is only borrowed|while it was borrowed}: "

@@ -73,6 +73,8 @@ static dnnl_primitive_t make_convolution(dnnl_scratchpad_mode_t mode)
 }
 
 static atomic_int executing, overlaps_wanted;
+static void *common_scratchpad; /* or NULL */
+static pthread_mutex_t *turns;  /* or NULL */
 
 static void *convolve(void *primitive)
 {
@@ -93,10 +95,16 @@ static void *convolve(void *primitive)
         while (count--)
             data[i][count] = 1;
     }
+    if (common_scratchpad)
+        MUST(dnnl_memory_set_data_handle(arguments[3].memory, common_scratchpad));
     do {
         if (executing++)
             overlaps_wanted--;
+        if (turns)
+            pthread_mutex_lock(turns);
         MUST(dnnl_primitive_execute(primitive, stream, 4, arguments)); /* execute */
+        if (turns)
+            pthread_mutex_unlock(turns);
         executing--;
     } while (overlaps_wanted > 0);
     MUST(dnnl_stream_wait(stream));
@@ -126,6 +134,15 @@ static void share(dnnl_scratchpad_mode_t mode)
     for (int i = 0; i < 2; i++)
         pthread_join(threads[i], NULL);
     MUST(dnnl_primitive_destroy(primitive));
+}
+
+static void share_scratchpad(int in_turns)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    turns = in_turns ? &mutex : NULL;
+    common_scratchpad = aligned_alloc(4096, 16 << 20);
+    share(dnnl_scratchpad_mode_user);
+    free(common_scratchpad);
 }
 
 /* The library's own descriptors land on the addresses of destroyed ones. */
@@ -190,6 +207,8 @@ int main(int argc, char **argv)
         share(dnnl_scratchpad_mode_library);
     else if (!strcmp(scenario, "user_scratchpad"))
         share(dnnl_scratchpad_mode_user);
+    else if (!strcmp(scenario, "common_scratchpad") || !strcmp(scenario, "common_scratchpad_in_turns"))
+        share_scratchpad(strstr(scenario, "turns") != NULL);
     else
         return 2;
     MUST(dnnl_engine_destroy(engine));

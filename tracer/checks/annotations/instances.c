@@ -239,3 +239,14 @@ void instance_leave(struct call *call, const void *instance)
                        call->function);
     }
 }
+
+void report_scratchpad_of_other_thread(struct call *call, struct object *object)
+{
+    struct finding *finding = finding_at_call(call, KIND_CONCURRENT_USE, SEVERITY_WARNING, NOWHERE, "used");
+    if (!finding)
+        return;
+    finding_rule(finding, "global-scratchpad", OBJECT_FACT("object", object), FACT("thread", call->thread->number),
+                 FACT("other_thread", object->created_by));
+    finding_add_creation(finding, object);
+    finding_end(finding);
+}

@@ -26,4 +26,7 @@ void instance_leave_for_call(struct call *call, const void *instance);
 void instance_enter(struct call *call, const void *instance, const char *what);
 void instance_leave(struct call *call, const void *instance);
 
+/* The object works in memory of the thread that created it, and the call is on another. */
+void report_scratchpad_of_other_thread(struct call *call, struct object *object);
+
 #endif
