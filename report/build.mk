@@ -27,7 +27,7 @@ HELPER_OBJECTS := $(call objects,$(addprefix command/,$(HELPER_SOURCES)))
 
 ifneq ($(wildcard $(LLVM_HEADERS)/llvm-c/Transforms/PassBuilder.h),)
 PRODUCTS += $(BUILD)/libexec/xpusan-instrument
-else
+else ifneq ($(origin LLVM_CONFIG),command line)
 $(warning LLVM's headers are missing, so --kernels is left out: run scripts/setup, or set LLVM_CONFIG)
 endif
 

@@ -40,7 +40,7 @@ class Emulator:
 
     def sanitize(self, command, *options, page_bytes=4096):
         preload = ["-p", page_bytes, "-E", f"LD_PRELOAD={CROSS}/lib/libxpusan.so,LD_LIBRARY_PATH={self.libraries}"]
-        return sanitize([self.unhooked, *self.qemu, *preload, *command], *options, env=self.env, timeout=900)
+        return sanitize([self.unhooked, *self.qemu, *preload, *command], *options, env=self.env, timeout=300)
 
 
 @pytest.fixture(scope="module")

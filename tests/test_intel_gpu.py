@@ -3,6 +3,8 @@
 Events and fences work there, but no kernel, copy or fill runs. So a program may exit with 1, for wrong results.
 """
 
+import signal
+
 import pytest
 import test_level_zero as level_zero
 import test_sycl as sycl
@@ -33,14 +35,16 @@ def on_intel(tmp_path_factory):
     return on_intel
 
 
-def assert_no_finding(launch):
-    for options in ([], ["--deep"]):
+def assert_no_finding(launch, deep_statuses=(0, 1)):
+    for options, statuses in (([], (0, 1)), (["--deep"], deep_statuses)):
         result = launch(*options)
-        assert result.findings == [] and result.status in (0, 1), result.stderr
+        assert result.findings == [] and result.status in statuses, result.stderr
         assert "unknown to xpusan" not in result.stderr
 
 
-SCENARIOS = [*level_zero.ERRORS, *level_zero.WARNINGS, *level_zero.CORRECT]
+# They submit a wait ahead of its signal. This GPU has one engine for both, so they hang without xpusan too.
+HANGING = {"race_after_ping_pong", "race_behind_wait_that_precedes_its_signal", "the_consumer_comes_first_and_resets"}
+SCENARIOS = [name for name in (*level_zero.ERRORS, *level_zero.WARNINGS, *level_zero.CORRECT) if name not in HANGING]
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
@@ -55,12 +59,17 @@ def test_a_level_zero_fault_is_found_and_its_fix_is_silent(on_intel, level_zero_
 @pytest.mark.parametrize("case", plain_cases())
 def test_a_fixed_case_gives_no_finding_on_opencl(on_intel, case, tmp_path):
     binary = case.build(tmp_path)
-    assert_no_finding(lambda *options: on_intel([binary, "fixed"], *options))
+    # The thread on which this driver runs --deep's event callbacks may crash in exit: docs/platforms.md.
+    assert_no_finding(lambda *options: on_intel([binary, "fixed"], *options), (0, 1, -signal.SIGSEGV))
 
 
 @pytest.mark.parametrize("adapter", SYCL_ADAPTERS)
 @pytest.mark.parametrize("words", sycl.COMMANDS)
 def test_a_correct_sycl_program_gives_no_finding(on_intel, sycl_command, words, adapter):
-    env = {"ONEAPI_DEVICE_SELECTOR": "level_zero:gpu", "UR_LOADER_USE_LEVEL_ZERO_V2": SYCL_ADAPTERS.index(adapter)}
+    env = {
+        "KERNELS_DO_NOT_RUN": 1,
+        "ONEAPI_DEVICE_SELECTOR": "level_zero:gpu",
+        "UR_LOADER_USE_LEVEL_ZERO_V2": SYCL_ADAPTERS.index(adapter),
+    }
     folders = [conda_prefix("sycl") / "lib"]
     assert_no_finding(lambda *options: on_intel(sycl_command(words), *options, folders=folders, **env))

@@ -33,7 +33,11 @@ TYPES = {
 
 
 def prefix(major):
-    return Path("/usr") if major == 2 else conda_prefix("onednn")
+    if major == 3:
+        return conda_prefix("onednn")
+    if not re.search(r"DNNL_VERSION_MAJOR +2", Path("/usr/include/oneapi/dnnl/dnnl_version.h").read_text()):
+        pytest.skip("this distribution no longer has oneDNN 2")
+    return Path("/usr")
 
 
 def flags(major):

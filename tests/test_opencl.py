@@ -97,6 +97,12 @@ def command(tmp_path_factory):
     return lambda scenario, variant="bug": [build(source_of(scenario)), scenario, variant]
 
 
+def test_with_system_svm_a_use_after_an_enqueued_free_is_found_too(command):
+    env = {"OCL_ICD_VENDORS": conda_prefix("spirv") / "etc/OpenCL/vendors"}
+    sanitize(command("dead_svm_after_enqueued_free"), env=env).only("use-after-release")
+    sanitize(command("dead_svm_after_enqueued_free", "fixed"), env=env).assert_clean()
+
+
 @pytest.mark.parametrize("scenario", [*ERRORS, *WARNINGS])
 def test_the_fault_is_reported_at_its_line_and_its_fix_is_silent(command, scenario):
     kind, words = ERRORS.get(scenario) or WARNINGS[scenario]

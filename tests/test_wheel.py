@@ -4,8 +4,8 @@ import os
 import re
 
 import pytest
-from support import BUILD, ROOT, compile_program, conda_prefix, names_line, run, sanitize
-from test_cases import check_bug, check_fixed, plain_cases
+from support import BUILD, CASES, ROOT, compile_program, conda_prefix, names_line, run, sanitize
+from test_cases import Case, check_bug, check_fixed, plain_cases
 from test_packaging import APP, succeed
 
 pytestmark = pytest.mark.full
@@ -57,6 +57,14 @@ def test_the_wheel_needs_only_glibc_2_28_and_shows_its_libraries_to_nobody(from_
     probe = "import ctypes; ctypes.CDLL('libz.so.1'); print(open('/proc/self/maps').read())"
     maps = succeed([from_wheel / "bin/xpusan", "/usr/bin/python3", "-c", probe])
     assert {name.split(".")[0] for name in re.findall(r"lib/xpusan/(\S+)", maps)} == {"libunwind", "libunwind-x86_64"}
+
+
+def test_the_wheel_builds_the_helper_of_kernels_for_the_machines_llvm_or_says_how_to_get_one(from_wheel, tmp_path):
+    launcher, env = from_wheel / "bin/xpusan", {"XDG_CACHE_HOME": tmp_path}
+    assert "apt install clang llvm-dev" in run([launcher, "doctor"], env={**env, "PATH": tmp_path}).stdout
+    assert "--kernels uses LLVM" in run([launcher, "doctor"], env=env, timeout=600).stdout
+    case = Case(min(CASES.glob("kernels/out-of-bounds__*.c")))
+    check_bug(case, [case.build(tmp_path)], lambda *words: sanitize(*words, env=env, launcher=launcher))
 
 
 class OldGlibc:

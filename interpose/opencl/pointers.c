@@ -87,6 +87,18 @@ static void *release(struct call *call, struct object_type *type, void *pointer,
     return block;
 }
 
+/* It matters with system SVM, where a freed address may come back as plain memory and be valid again. */
+static bool takes_svm_from_heap(const struct object *context)
+{
+    const struct cl_context_data *data = context->as_context.adapter_data;
+    if (!data || !data->has_system_svm)
+        return false;
+    struct asking asking = asking_begin();
+    bool is_pocl = cl_is_pocl(context);
+    asking_end(asking);
+    return is_pocl;
+}
+
 static void *allocate_svm(struct call *call, __typeof__(clSVMAlloc) *real, cl_context handle, cl_svm_mem_flags flags,
                           size_t bytes, cl_uint alignment)
 {
@@ -106,6 +118,8 @@ static void *allocate_svm(struct call *call, __typeof__(clSVMAlloc) *real, cl_co
         block->as_memory.allocation->is_padded = whole != NULL;
         block->as_memory.allocation->is_coherent = is_fine;
         block->as_memory.kernel_mode = cl_kernel_mode(flags);
+        if (context && takes_svm_from_heap(context))
+            allocation_is_from_heap(block);
         block->as_memory.allocation->has_atomics = (flags & CL_MEM_SVM_ATOMICS) != 0;
     }
     IF_DEEP(cl_prepare_block(call, block));

@@ -55,8 +55,8 @@ static void free_at_first(void *block)
 static bool keeps_for_driver(void *block)
 {
     struct thread *thread = current_thread;
-    if (!thread || thread->being_freed != block)
-        return false;
+    if (thread->being_freed != block)
+        return address_may_be_known(block) && !interrupts_own_work() && allocation_keep_for_command(block, next_free);
     thread->being_freed = NULL;
     return thread->in_driver && next_free != free_at_first && allocation_keep(block, next_free);
 }

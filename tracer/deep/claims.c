@@ -102,10 +102,11 @@ struct run claim_pages(struct claim *claim, bool *may_read)
     if (*may_read && !claim->covers)
         return (struct run){0};
     struct run run = *may_read ? access_run(claim->access) : claim->changed, block = claim->block;
-    bool is_small = block.end - block.begin <= PAGE_BYTES;
-    return (struct run){
-        is_small || run.begin <= block.begin ? block.begin & -(uint64_t)PAGE_BYTES : round_up(run.begin, PAGE_BYTES),
-        is_small || run.end >= block.end ? round_up(block.end, PAGE_BYTES) : run.end & -(uint64_t)PAGE_BYTES};
+    bool is_small = block.end - block.begin <= system_page_bytes();
+    return (struct run){is_small || run.begin <= block.begin ? block.begin & -system_page_bytes()
+                                                             : round_up(run.begin, system_page_bytes()),
+                        is_small || run.end >= block.end ? round_up(block.end, system_page_bytes())
+                                                         : run.end & -system_page_bytes()};
 }
 
 void claim_judge(const struct claim *claim, const struct fault *fault, struct place here)

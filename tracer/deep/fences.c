@@ -199,7 +199,7 @@ void fence_add(struct call *call, struct object *memory, struct run bytes, enum 
     *fence = (struct fence){.bytes = bytes, .memory = memory, .domain = domain_of(memory), .kind = kind};
     lock_take(&fences.lock);
     range_map_add(&fences.all, &fence->pages,
-                  (struct run){bytes.begin & -(uint64_t)PAGE_BYTES, round_up(bytes.end, PAGE_BYTES)});
+                  (struct run){bytes.begin & -system_page_bytes(), round_up(bytes.end, system_page_bytes())});
     STORE(fences.count, fences.count + 1);
     if (!call->command && !LOAD(fences.running) && is_due_to_be_shut(fence))
         shut_pages(fence);

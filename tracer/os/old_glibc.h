@@ -29,6 +29,10 @@ const char *strerrordesc_np(int number) __attribute__((weak, visibility("default
 #include <sys/types.h>
 int execveat(int folder, const char *path, char *const words[], char *const environment[], int flags);
 pid_t _Fork(void);
+#include <sys/syscall.h>
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
 #endif
 
 #if !__GLIBC_PREREQ(2, 35)

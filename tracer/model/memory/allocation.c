@@ -63,7 +63,8 @@ static void mark_freed(struct allocation *allocation)
 
 static void forget_oldest(void)
 {
-    while (allocations.freed_count > REMEMBERED_FREED_ALLOCATIONS || allocations.kept_bytes > MOST_KEPT_BYTES)
+    while (allocations.freed_count > REMEMBERED_FREED_ALLOCATIONS ||
+           (allocations.freed_count && allocations.kept_bytes > MOST_KEPT_BYTES))
         forget_freed(CONTAINER_OF(allocations.freed.first, struct allocation, link));
 }
 
@@ -119,7 +120,8 @@ void allocation_died(struct object *object)
 /* A driver may give the memory back to the heap with its context, or when a command frees it. */
 static bool surely_still_allocated(const struct allocation *allocation, const struct object *object)
 {
-    return !LOAD(allocation->is_being_freed) && (!object->context || LOAD(object->context->references));
+    return (!LOAD(allocation->is_being_freed) || allocation->is_on_heap) &&
+           (!object->context || LOAD(object->context->references));
 }
 
 ALWAYS_INLINE struct object *trusted_object(const struct allocation *allocation, bool is_live, const void *pointer,
@@ -157,7 +159,7 @@ struct object *allocation_find(struct thread *thread, const void *pointer, bool 
     return look_up(cached, pointer, must_be_allocated);
 }
 
-bool allocation_keep(void *pointer, void (*free_later)(void *))
+static bool keep(void *pointer, void (*free_later)(void *), bool is_by_command)
 {
     if (free_later && tools_track_the_heap())
         return false;
@@ -166,8 +168,11 @@ bool allocation_keep(void *pointer, void (*free_later)(void *))
     struct allocation *allocation = first_overlap(address + GUARD_BYTES, address + GUARD_BYTES + 1);
     if (!allocation || allocation_block(allocation) != pointer)
         allocation = first_overlap(address, address + 1);
-    bool kept = allocation && !allocation->is_live && !allocation->is_kept &&
-                (!free_later || bytes_of(allocation) <= MOST_KEPT_BYTES / 2);
+    bool kept = allocation &&
+                (is_by_command ? allocation->is_on_heap && LOAD(allocation->is_being_freed) &&
+                                     allocation_block(allocation) == pointer
+                               : !allocation->is_live) &&
+                !allocation->is_kept && (!free_later || bytes_of(allocation) <= MOST_KEPT_BYTES / 2);
     if (kept) {
         allocation->is_kept = true;
         allocation->free_kept = free_later;
@@ -176,4 +181,21 @@ bool allocation_keep(void *pointer, void (*free_later)(void *))
     }
     lock_drop(&address_space.lock);
     return kept;
+}
+
+bool allocation_keep(void *pointer, void (*free_later)(void *))
+{
+    return keep(pointer, free_later, false);
+}
+
+bool allocation_keep_for_command(void *pointer, void (*free_later)(void *))
+{
+    return keep(pointer, free_later, true);
+}
+
+void allocation_is_from_heap(struct object *object)
+{
+    struct allocation *allocation = object->as_memory.allocation;
+    allocation->is_on_heap = !allocation->is_padded && !other_tools.hide_frees && !tools_track_the_heap() &&
+                             object->bytes <= MOST_KEPT_BYTES / 2;
 }

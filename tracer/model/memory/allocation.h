@@ -32,6 +32,7 @@ struct allocation {
     bool is_reached_directly; /* a kernel that uses it is given a pointer to it, and finds none in memory */
     bool is_programs_own;     /* the driver only knows of it, and the program frees it as any other memory */
     bool is_being_freed;      /* a command that frees it has been enqueued */
+    bool is_on_heap;          /* the driver's free of it will be seen and held back, also where a command does it */
     bool is_kept;             /* it is freed, but nobody else can get its address */
     bool is_padded;           /* the driver's block begins GUARD_BYTES earlier */
     bool is_announced;        /* to Memcheck */
@@ -71,5 +72,11 @@ void allocations_forget_freed(const void *pointer, uint64_t bytes);
 /* Holds back the heap block of an allocation that was just freed, so that a later use is sure to be one. If it
  * returns true, `free_later` gets the block some time, unless it is NULL. */
 bool allocation_keep(void *pointer, void (*free_later)(void *));
+
+/* The same for any block that a driver frees, which may be that of an allocation that a command frees. */
+bool allocation_keep_for_command(void *pointer, void (*free_later)(void *));
+
+/* For a new allocation that the driver is known to have taken from the C library's heap. */
+void allocation_is_from_heap(struct object *object);
 
 #endif

@@ -84,13 +84,26 @@ static bool is_held_up(const struct thread *thread, const struct thread *ending)
     return false;
 }
 
+static bool leads_to_qemu(const char *link, char *buffer)
+{
+    long length = SYSTEM(readlinkat, AT_FDCWD, link, buffer, STATUS_BYTES - 1);
+    buffer[length > 0 ? length : 0] = '\0';
+    return !strncmp(basename(buffer), "qemu-", strlen("qemu-"));
+}
+
+/* qemu-user has one of its own. It says that the first link leads to the program, but lets the second be. */
+static unsigned threads_of_emulator(char *buffer)
+{
+    return !leads_to_qemu("/proc/self/exe", buffer) && leads_to_qemu("/proc/thread-self/exe", buffer);
+}
+
 /* The C library starts threads that we do not see. One that has just ended is still counted for a moment. */
 static bool all_threads_are_known(void)
 {
     bool all = false;
     char *status = arena_alloc(STATUS_BYTES);
     for (unsigned naps = 0; !all && naps < EXIT_NAPS; naps++) {
-        unsigned known = 0; /* a new thread is counted by the system before it has run */
+        unsigned known = threads_of_emulator(status); /* a new thread is counted by the system before it has run */
         LIST_EACH (const struct thread, thread, thread_list.live, link)
             known += LOAD(thread->system_id) != 0;
         system_read_file("/proc/self/status", status, STATUS_BYTES);
