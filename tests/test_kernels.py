@@ -8,7 +8,18 @@ import subprocess
 
 import pytest
 from kernel_support import DRIVERS, KERNELS, assert_found, driver_env, kernel_places, notes, program
-from support import BUILD, XPUSAN, compile_program, compile_spirv, level_zero_env, llvm_tool, run, sanitize
+from support import (
+    BUILD,
+    XPUSAN,
+    compile_program,
+    compile_spirv,
+    compile_sycl,
+    level_zero_env,
+    llvm_tool,
+    run,
+    sanitize,
+    sycl_env,
+)
 
 HEAD = "kernel void run(global const int *in, global int *out, global int *more, local int *shared, int n)\n"
 UNINITIALIZED = ("--enable", "uninitialized-read")
@@ -37,7 +48,7 @@ def test_unusual_kernels_give_the_same_results_and_no_finding(driver, mode):
     result = launch_all(source, f"--kernels={mode}", env=env)
     result.assert_clean()
     assert result.stdout == native.stdout != ""
-    assert [note.split()[1] for note in notes(result)] == (["last_group"] if mode == "all" else [])
+    assert [note.split()[1] for note in notes(result)] == ["last_group"] * (mode == "all") + ["kept_pointers"]
 
 
 @pytest.mark.parametrize("driver", DRIVERS)
@@ -273,3 +284,13 @@ def test_a_level_zero_module(way, tmp_path):
     correct.assert_clean()
     assert (notes(correct), kernel_places(faulty)) == ([], [("out-of-bounds", [3])]), faulty.stderr
     assert "work-item 255 writes 4 bytes at offset 1024" in faulty.stderr
+
+
+@pytest.mark.full
+def test_a_sycl_program_on_opencl_and_on_level_zero(tmp_path):
+    binary = compile_sycl(KERNELS / "sycl_shift.cpp", tmp_path)
+    for adapter in ("opencl", "legacy"):
+        env = sycl_env(adapter) | {"UR_L0_DISABLE_USM_ALLOCATOR": 1}  # a block from its pool has the pool's bounds
+        correct, faulty = (sanitize([binary, by], "--kernels=bounds", env=env) for by in "01")
+        correct.assert_clean()
+        assert "work-item 255 writes 4 bytes at offset 1024" in faulty.only("out-of-bounds")["message"]

@@ -32,7 +32,7 @@ static void lose_sight_of(struct kernel *kernel, enum twin_space space)
 {
     foreach (object, &kernel->objects)
         (*object)->escapes |= space == TWIN_GENERIC || (*object)->space == space;
-    note_gap(kernel, "accesses through pointers that come from memory or from numbers");
+    note_gap(kernel, "some accesses through pointers that come from memory or from numbers");
 }
 
 static void note_access(struct kernel *kernel, const struct step *step, struct access *access)
@@ -267,5 +267,7 @@ void emit_load_or_store(struct kernel *kernel, const struct step *step)
              value_in_c(kernel, value));
     else
         emit(kernel, "v%u = %s;", step->number, memory_in_c(kernel, step, type_in_c(kernel, type), bytes, 0));
+    if (is_pointer(type))
+        emit_held_pointer(kernel, step);
     emit(kernel, "}}");
 }

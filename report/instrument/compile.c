@@ -28,8 +28,8 @@ static const char *folder;
 static const char *find_tool(const char *name)
 {
     const char *versioned = format("%s-%d", name, LLVM_VERSION_MAJOR);
-    for (const char *path = getenv("PATH") ? getenv("PATH") : ""; *path;
-         path += strcspn(path, ":"), path += *path == ':') {
+    const char *folders = getenv("PATH");
+    for (const char *path = folders ? folders : ""; *path; path += strcspn(path, ":"), path += *path == ':') {
         const char *found = format("%.*s/%s", (int)strcspn(path, ":"), path, versioned);
         if (*found == '/' && access(found, X_OK) == 0)
             return found;
@@ -250,34 +250,19 @@ void find_included(struct request *request, const char *prefix, const char *flag
     }
 }
 
-/* Makes a value the default of a specialization constant. */
-static void specialize(uint32_t *words, size_t count, uint64_t id, uint64_t value)
-{
-    enum { HEAD_WORDS = 5, OP_TRUE = 48, OP_FALSE = 49, OP_CONSTANT = 50, OP_DECORATE = 71, SPEC_ID = 1 };
-    uint32_t target = 0;
-    for (size_t at = HEAD_WORDS, length; at < count && (length = words[at] >> 16) && length <= count - at;
-         at += length) {
-        uint32_t *word = words + at, opcode = *word & UINT16_MAX;
-        if (opcode == OP_DECORATE && length == 4 && word[2] == SPEC_ID && word[3] == id)
-            target = word[1];
-        else if ((opcode == OP_TRUE || opcode == OP_FALSE) && length == 3 && word[2] == target)
-            *word = length << 16 | (value ? OP_TRUE : OP_FALSE);
-        else if (opcode == OP_CONSTANT && (length == 4 || length == 5) && word[2] == target)
-            memcpy(word + 3, &value, (length - 3) * sizeof *word);
-    }
-}
-
-static const char *translate(const struct unit *unit, const char *output)
+static const char *run_translator(const struct unit *unit, const char *output)
 {
     text_list command = command_of(translator_path(), "llvm-spirv");
     add_words(&command, "-r --spirv-target-env=CL2.0");
-    for (size_t at = 0; at + 2 * sizeof(uint64_t) <= unit->constants.size; at += 2 * sizeof(uint64_t)) {
-        uint64_t pair[2];
-        memcpy(pair, unit->constants.data + at, sizeof pair);
-        specialize((uint32_t *)unit->code.data, unit->code.size / sizeof(uint32_t), pair[0], pair[1]);
-    }
     add_files(&command, write_work_file("module.spv", "", unit->code.data, unit->code.size), output);
     return run_tool(&command);
+}
+
+static const char *translate(struct unit *unit, const char *output)
+{
+    spirv_specialize(unit->code, unit->constants);
+    const char *fault = run_translator(unit, output);
+    return fault && spirv_drop_remarks(&unit->code) ? run_translator(unit, output) : fault;
 }
 
 static void refuse_on_error(LLVMDiagnosticInfoRef information, void *unused)

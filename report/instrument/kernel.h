@@ -28,7 +28,8 @@ struct object {
     unsigned first_word; /* of a local array's shadow */
     unsigned read_sites, last_read;
     bool is_used, is_written, has_atomics;
-    bool escapes; /* it may be accessed where we do not see it */
+    struct origins *held; /* of the pointers that are stored in a private array, or NULL */
+    bool escapes;         /* it may be accessed where we do not see it */
 };
 
 struct origins {
@@ -218,6 +219,7 @@ const char *origin_in_c(struct kernel *kernel, LLVMValueRef pointer); /* an obje
 void declare_pointer(struct kernel *kernel, FILE *out, const struct step *step, const char *suffix);
 void copy_pointer(struct kernel *kernel, const struct step *to, const char *suffix, LLVMValueRef from);
 void emit_pointer(struct kernel *kernel, const struct step *step);
+void emit_held_pointer(struct kernel *kernel, const struct step *step); /* after a load or store of one */
 void emit_unknown_pointer(struct kernel *kernel, const struct step *step, const char *number);
 
 /* callees.c */

@@ -107,6 +107,24 @@ static bool merge(struct origins *into, struct origins from)
     return into->count != before.count || into->has_unknown != before.has_unknown;
 }
 
+/* What is stored in a private array may come out of it again. */
+static bool follow_through_memory(struct kernel *kernel, const struct step *step)
+{
+    bool stores = LLVMIsAStoreInst(step->value), changed = false;
+    if (stores ? !is_pointer(LLVMTypeOf(LLVMGetOperand(step->value, 0)))
+               : !LLVMIsALoadInst(step->value) || !step->origins)
+        return false;
+    struct origins places = origins_of(kernel, LLVMGetOperand(step->value, stores));
+    for (struct object **place = places.objects; place < places.objects + places.count; place++) {
+        if (!(*place)->is_padded || (*place)->space != TWIN_PRIVATE)
+            continue;
+        (*place)->held = (*place)->held ? (*place)->held : allocate(sizeof(struct origins));
+        changed |= stores ? merge((*place)->held, origins_of(kernel, LLVMGetOperand(step->value, 0)))
+                          : merge(step->origins, *(*place)->held);
+    }
+    return changed;
+}
+
 void find_origins(struct kernel *kernel)
 {
     kernel->null =
@@ -119,6 +137,7 @@ void find_origins(struct kernel *kernel)
         STEPS_EACH(step, kernel)
         {
             LLVMValueRef value = step->value;
+            changed |= follow_through_memory(kernel, step);
             if (!step->origins || object_of(kernel, value))
                 continue;
             bool chooses = LLVMIsAPHINode(value) || LLVMIsASelectInst(value);
@@ -230,6 +249,26 @@ void emit_unknown_pointer(struct kernel *kernel, const struct step *step, const 
 {
     assign(kernel, step, "", "0", format("(%s uchar *)(ulong)(%s)", space_in_c(space_of(kernel, step->value)), number),
            "0");
+}
+
+/* The record beside the array counts only while the array still has that address: a copy of bytes may have replaced it. */
+void emit_held_pointer(struct kernel *kernel, const struct step *step)
+{
+    const struct object *array = sole_origin(kernel, step->accesses->pointer);
+    if (!array || !array->held)
+        return;
+    const char *record = format("%s_held[fits0 ? at0 / 8 : 0]", array->base),
+               *number = "*(__private xs_ulong_1 *)address";
+    alias_in_c(kernel, "ulong", sizeof(uint64_t), 1);
+    if (step->origins) {
+        emit(kernel,
+             "{ ulong4 held = %s; bool holds = fits0 & (held.x == %s); o%u = held.y; r%u = holds ? held.z : 0; }",
+             record, number, step->number, step->number);
+        return;
+    }
+    LLVMValueRef stored = LLVMGetOperand(step->value, 0);
+    emit(kernel, "%s = (ulong4)(%s, %s, %s, 0);", record, number, format("(ulong)%s", offset_in_c(kernel, stored)),
+         format("(ulong)%s", origin_in_c(kernel, stored)));
 }
 
 void emit_pointer(struct kernel *kernel, const struct step *step)

@@ -40,6 +40,13 @@ LLVMModuleRef compile_units(struct request *request, const char *prefix, const c
 struct bytes compile_to_spirv(const char *source, const char *options); /* empty if that fails */
 void remove_work_folder(void);
 
+/* spirv.c */
+
+void spirv_specialize(struct bytes module, struct bytes constants); /* makes them the defaults */
+
+/* Takes out what has no meaning for a device, such as newer debug information than an older llvm-spirv reads. */
+bool spirv_drop_remarks(struct bytes *module);
+
 /* macros.c: a twin must be made of the code that the driver sees. */
 
 struct macros {

@@ -142,6 +142,8 @@ static void declare_memory(struct kernel *kernel, FILE *out, const struct object
         free(content);
     }
     fputs(";\n", out);
+    if (object->held)
+        fprintf(out, "ulong4 %s_held[%llu] = {0};\n", object->base, spare / sizeof(uint64_t) + 1);
 }
 
 static void declare_all_memory(struct kernel *kernel, FILE *out, bool is_constant)

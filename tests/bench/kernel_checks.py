@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -26,19 +25,19 @@ def gemm(binary: Path) -> Measure:
 
 
 def nlmeans(tool: Sequence[str], is_small: bool) -> float:
-    """ffmpeg tells no kernel's time. Two more frames cost their kernels, their launches and little else."""
+    """ffmpeg tells no kernel's time. Further frames cost the processor their kernels, and little else."""
 
     def milliseconds(frames: int) -> float:
         source = f"testsrc=s={'32x32' if is_small else '320x240'},format=yuv420p,hwupload"
         graph = f"{source},nlmeans_opencl=r={3 if is_small else 7},hwdownload,format=yuv420p"
         command = f"ffmpeg -v error -init_hw_device opencl=d:0.0 -filter_hw_device d -filter_complex {graph}"
-        start = time.perf_counter()
+        start = sum(os.times()[2:4])
         subprocess.run(
             [*tool, *command.split(), "-frames", str(frames), "-f", "null", "-"], capture_output=True, check=True
         )
-        return 1e3 * (time.perf_counter() - start)
+        return 1e3 * (sum(os.times()[2:4]) - start)
 
-    more = 2 if tool is OCLGRIND else 200 if is_small else 20
+    more = 2 if tool is OCLGRIND else 200 if is_small else 6
     return (milliseconds(1 + more) - milliseconds(1)) / more
 
 

@@ -9,7 +9,7 @@ typedef struct {
 } record;
 
 constant short primes[] = {2, 3, 5, 7, 11, 13, 17};
-constant record first = {1, -2, (float3)(0.5f, -0.0f, INFINITY), {7, 8, 9}};
+constant record first = {1, -2, (float3)(0.5f, -0.0f, 1e-40f), {7, 8, 9}};
 
 inline int halve(int x)
 {
@@ -45,7 +45,7 @@ KERNEL(arithmetic)
         sum ^= (int)((long)x * 5000000000L >> 20);
     }
     record r = shifted(first, I);
-    out[I] = sum + r.list[I % 3] + r.small + (int)r.where.y + isinf(r.where.z);
+    out[I] = sum + r.list[I % 3] + r.small + (int)r.where.y + isnormal(r.where.z);
 #ifdef cl_khr_fp64
     more[I] = (int)(sqrt(I + 0.1) * 1e6);
 #endif
@@ -200,4 +200,15 @@ KERNEL(transpose_2d)
         }
     }
     out[(get_group_id(0) * 8 + y) * 16 + get_group_id(1) * 8 + x] = sum[0] + sum[1];
+}
+
+/* A copy of a struct replaces a pointer that was stored by itself. */
+KERNEL(kept_pointers)
+{
+    struct {
+        global const int *from;
+        int at;
+    } views[3] = {{more, 0}, {in + 200, -200}, {in, 255}};
+    views[I % 3] = views[1 + I % 2];
+    out[I] = views[I % 3].from[views[I % 3].at] + views[1 + G % 2].from[views[1 + G % 2].at];
 }

@@ -37,6 +37,9 @@ KERNEL(overruns)
         *nothing = 1; /* out-of-bounds */
     if (I == 9)
         fract(1.5f, (float *)mine + I); /* out-of-bounds */
+    global int *both[] = {out, more + 1};
+    if (I == 10)
+        both[I % 3][n - 1] = 1; /* out-of-bounds */
     out[I] = sum + mine[I % 4] + fixed[0];
 }
 
