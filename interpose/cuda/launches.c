@@ -130,10 +130,11 @@ static void take_word(struct call *call, struct cuda_kernel *kernel, const struc
 void cuda_launch(struct call *call, const void *handle, void **parameters, void **extra)
 {
     struct command *command = call->command;
-    struct cuda_kernel *kernel = command ? cuda_kernel_hold(handle) : NULL;
+    if (!command)
+        return;
+    struct cuda_kernel *kernel = cuda_kernel_hold(handle);
     if (unlikely(!kernel)) {
-        if (command)
-            command->touches_any_memory = true;
+        command->touches_any_memory = true;
         note_unchecked(NOWHERE, NOWHERE,
                        "the driver does not describe a kernel's arguments, so its memory went unchecked");
         return;
