@@ -49,6 +49,7 @@ enum { MOST_WRITTEN_RUNS = 1 << 16 };                             /* of one buff
 enum { LARGEST_FLAG_BYTES = 64, LARGEST_FLAG_BLOCK_BYTES = 256 }; /* a copy, and an allocation, that may be a flag */
 enum { SIGNALS_SEARCHED = 256, IDLE_COMMANDS_SEARCHED = 64 };     /* in a recording, and before a last signal */
 
+enum { SMALLEST_POINTER_TABLE_BYTES = 2048 };  /* in such an argument of a kernel, one block of a pool is followed */
 enum { LARGEST_COPIED_CODE_BYTES = 64 << 20 }; /* of one CUDA module that is not part of a library's file */
 
 /* Threads and locks */
@@ -56,6 +57,7 @@ enum { MOST_HELD_LOCKS = 48, MOST_ABANDONED_LOCKS = 64 }; /* by one thread; by t
 enum { LOCKS_WITH_WHOLE_STACKS = 128 };                   /* a thread's first acquisitions */
 enum { MOST_ORDERED_LOCKS = 1 << 18, MOST_LOCK_PAIRS = 1 << 22, MOST_NESTINGS_OF_A_PAIR = 4 };
 enum { LONGEST_LOCK_CYCLE = 12, CYCLE_SEARCH_STEPS = 1 << 24, CYCLE_SEARCH_STEPS_PER_PAIR = 256 };
+enum { MOST_SELF_ORDERING_LIBRARIES = 8 };
 enum { MOST_SHOWN_THREADS = 14 }; /* of a deadlock */
 enum { MOST_LOCKS_ACROSS_A_CALLBACK = 8, MOST_AWAITED_CALLBACKS = 256, REMEMBERED_CALLBACK_LOCKS = 64 };
 enum { THREAD_CLOCK_SLOTS = 32, HANDOVER_CHANNELS = 1 << 13, REMEMBERED_LAUNCHES = 1 << 16 };

@@ -3,6 +3,7 @@
 #include "interpose/cuda/code.h"
 #include "interpose/cuda/operands.h"
 #include "interpose/cuda/pools.h"
+#include "tracer/limits.h"
 
 #include <string.h>
 
@@ -10,9 +11,12 @@ enum { EXTRA_END, EXTRA_BUFFER, EXTRA_BUFFER_BYTES };
 
 THREAD_LOCAL struct library_call *current_library_call;
 
-static RARELY_CALLED void note_unknown_pool(void)
+static void note_unknown_pool(struct object *memory)
 {
     static FORK_RESET bool was_noted;
+    struct access_map *accesses = &memory_storage(memory)->own_accesses;
+    if (!LOAD(accesses->is_crowded))
+        STORE(accesses->is_crowded, true);
     if (!LOAD(was_noted) && !__atomic_exchange_n(&was_noted, true, __ATOMIC_RELAXED))
         note_unchecked(NOWHERE, NOWHERE,
                        "kernels get pointers into the middle of an allocation, as from a pool that xpusan does not "
@@ -25,12 +29,12 @@ static void touch_from(struct call *call, struct object *memory, const void *poi
 {
     uint64_t offset = allocation_offset(memory, pointer), bytes = offset ? 1 : memory->bytes;
     if (LOAD(memory->as_memory.allocation->has_blocks)) {
-        uint64_t end = cuda_block_end(pointer);
+        uint64_t end = cuda_block_end(memory, pointer);
         if (!end)
             return;
         bytes = end - (uintptr_t)pointer;
     } else if (offset) {
-        note_unknown_pool();
+        note_unknown_pool(memory);
     }
     struct touch *touch = command_add_touch(call->command, memory_storage(memory));
     touch_set_run(touch, memory, offset, bytes, mode, name, word);
@@ -110,21 +114,40 @@ static RARELY_CALLED bool has_zero(struct cuda_kernel *kernel, const struct argu
 }
 
 static void take_word(struct call *call, struct cuda_kernel *kernel, const struct arguments *arguments, uint32_t word,
-                      const void *pointer)
+                      const void *pointer, bool skips_blocks)
 {
     struct signature *signature = kernel->signature;
-    struct library_call *library = current_library_call;
-    if (library && library->count) {
-        give_operands(call, library, pointer);
-        return;
-    }
     if (signature_is_known(signature) && signature->parameters[word].use == PARAMETER_VALUE)
         return;
     struct object *memory = allocation_find(call->thread, pointer, true);
-    if (memory && LOAD(memory->references))
+    if (!memory || (skips_blocks && LOAD(memory->as_memory.allocation->has_blocks)))
+        return;
+    if (LOAD(memory->references))
         touch_from(call, memory, pointer, ACCESS_MAY_WRITE, NULL, word);
-    else if (memory)
+    else
         check_freed(call, signature, word, pointer, has_zero(kernel, arguments));
+}
+
+/* PyTorch passes hundreds of tensors in tables that kernels index, and of which their code tells nothing. The first
+ * stands for all, as it is enough for the note. */
+static void scan(struct call *call, struct cuda_kernel *kernel, const struct arguments *arguments,
+                 const struct cuda_argument *argument)
+{
+    struct library_call *library = current_library_call && current_library_call->count ? current_library_call : NULL;
+    const char *bytes = bytes_of(arguments, argument->index, argument->offset, argument->bytes);
+    bool skips_blocks = false;
+    for (uint32_t at = -argument->offset % KERNEL_WORD_BYTES; bytes && at + KERNEL_WORD_BYTES <= argument->bytes;
+         at += KERNEL_WORD_BYTES) {
+        const void *pointer;
+        memcpy(&pointer, bytes + at, sizeof pointer);
+        if ((uintptr_t)pointer - PAGE_BYTES >= UINT64_C(1) << FILTER_TOP_BITS || !address_may_be_known(pointer))
+            continue;
+        if (library)
+            give_operands(call, library, pointer);
+        else
+            take_word(call, kernel, arguments, (argument->offset + at) / KERNEL_WORD_BYTES, pointer, skips_blocks);
+        skips_blocks = argument->bytes >= SMALLEST_POINTER_TABLE_BYTES;
+    }
 }
 
 void cuda_launch(struct call *call, const void *handle, void **parameters, void **extra)
@@ -143,14 +166,6 @@ void cuda_launch(struct call *call, const void *handle, void **parameters, void 
     if (current_library_call)
         command->origin.function = current_library_call->function;
     const struct arguments arguments = arguments_of(parameters, extra);
-    ARRAY_EACH (argument, kernel->arguments) {
-        const char *bytes = bytes_of(&arguments, argument->index, argument->offset, argument->bytes);
-        for (uint32_t at = -argument->offset % KERNEL_WORD_BYTES; bytes && at + KERNEL_WORD_BYTES <= argument->bytes;
-             at += KERNEL_WORD_BYTES) {
-            const void *pointer;
-            memcpy(&pointer, bytes + at, sizeof pointer);
-            if ((uintptr_t)pointer - 1 < UINT64_C(1) << FILTER_TOP_BITS && address_may_be_known(pointer))
-                take_word(call, kernel, &arguments, (argument->offset + at) / KERNEL_WORD_BYTES, pointer);
-        }
-    }
+    ARRAY_EACH (argument, kernel->arguments)
+        scan(call, kernel, &arguments, argument);
 }

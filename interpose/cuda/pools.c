@@ -2,6 +2,12 @@
  * such hook: launches.c takes a pointer into one for a single byte. */
 #include "interpose/cuda/pools.h"
 
+#include "tracer/events/locks.h"
+#include "tracer/options/libraries.h"
+
+#include <link.h>
+#include <string.h>
+
 enum { TORCH_CUDA_DEVICE = 1 };
 struct torch_device {
     int8_t type, index;
@@ -9,36 +15,72 @@ struct torch_device {
 
 static struct api torch = {.name = "torch", .soname = "libc10.so"};
 
-static FORK_RESET struct {
-    struct lock lock;
-    struct range_map map;
-} blocks;
-
-uint64_t cuda_block_end(const void *pointer)
+/* The index of the first block that ends after the address. */
+static uint32_t first_after(const struct allocation *allocation, uintptr_t address)
 {
-    lock_take(&blocks.lock);
-    const struct range *block =
-        range_map_next(&blocks.map, (struct run){(uintptr_t)pointer, (uintptr_t)pointer + 1}, NULL);
-    uint64_t end = block ? block->end : 0;
-    lock_drop(&blocks.lock);
+    uint32_t low = 0;
+    for (uint32_t high = allocation->blocks.count; low < high;) {
+        uint32_t middle = (low + high) / 2;
+        bool is_before = allocation->blocks.at[middle].end <= address;
+        low = is_before ? middle + 1 : low;
+        high = is_before ? high : middle;
+    }
+    return low;
+}
+
+uint64_t cuda_block_end(struct object *segment, const void *pointer)
+{
+    const struct allocation *allocation = segment->as_memory.allocation;
+    lock_take(&segment->lock);
+    uint32_t index = first_after(allocation, (uintptr_t)pointer);
+    const struct run *block = index < allocation->blocks.count ? &allocation->blocks.at[index] : NULL;
+    uint64_t end = block && block->begin <= (uintptr_t)pointer ? block->end : 0;
+    lock_drop(&segment->lock);
     return end;
 }
 
-/* `change` is its size, and negative if it is taken back. */
+static int note_if_torch(struct dl_phdr_info *library, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    for (int i = 0; i < library->dlpi_phnum && library_is(library->dlpi_name, LIBRARY_LOCKS_EACH_OBJECT); i++) {
+        const ElfW(Phdr) *part = &library->dlpi_phdr[i];
+        if (part->p_type == PT_LOAD && (part->p_flags & PF_X))
+            on_code_orders_own_locks(library->dlpi_addr + part->p_vaddr, part->p_memsz);
+    }
+    return 0;
+}
+
+static RARELY_CALLED void note_segment(struct object *segment)
+{
+    static bool was_seen;
+    if (!__atomic_exchange_n(&was_seen, true, __ATOMIC_RELAXED))
+        dl_iterate_phdr(note_if_torch, NULL);
+    STORE(memory_storage(segment)->own_accesses.is_crowded, true);
+    STORE(segment->as_memory.allocation->has_blocks, true);
+}
+
+/* `change` is its size, and negative if it is taken back. It takes the place of all that it overlaps. */
 static void note_block(struct thread *thread, const void *pointer, int64_t change)
 {
     struct run run = {(uintptr_t)pointer, capped_sum((uintptr_t)pointer, change > 0 ? change : 1)};
-    struct object *segment = change > 0 ? allocation_find(thread, pointer, false) : NULL;
-    lock_take(&blocks.lock);
-    for (struct range *old; (old = range_map_next(&blocks.map, run, NULL));) {
-        range_map_remove(&blocks.map, old);
-        arena_free(old, sizeof *old);
-    }
-    if (segment && LOAD(segment->references)) {
-        range_map_add(&blocks.map, arena_alloc(sizeof(struct range)), run);
-        STORE(segment->as_memory.allocation->has_blocks, true);
-    }
-    lock_drop(&blocks.lock);
+    struct object *segment = allocation_find(thread, pointer, true);
+    if (!segment || !LOAD(segment->references))
+        return;
+    struct allocation *allocation = segment->as_memory.allocation;
+    if (unlikely(!LOAD(allocation->has_blocks)))
+        note_segment(segment);
+    lock_take(&segment->lock);
+    uint32_t first = first_after(allocation, run.begin), end = first, count = allocation->blocks.count,
+             added = change > 0;
+    while (end < count && allocation->blocks.at[end].begin < run.end)
+        end++;
+    (void)ARRAY_NEXT(allocation->blocks);
+    struct run *blocks = allocation->blocks.at;
+    memmove(blocks + first + added, blocks + end, (count - end) * sizeof *blocks);
+    if (added)
+        blocks[first] = run;
+    allocation->blocks.count = count - (end - first) + added;
+    lock_drop(&segment->lock);
 }
 
 #define HOOK(name, parameters)                                                              \

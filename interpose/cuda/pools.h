@@ -4,6 +4,6 @@
 #include "interpose/cuda/cuda.h"
 
 /* For an allocation that `has_blocks`: the end of the block that the pointer is in, or 0 if that part is free. */
-uint64_t cuda_block_end(const void *pointer);
+uint64_t cuda_block_end(struct object *segment, const void *pointer);
 
 #endif

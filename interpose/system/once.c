@@ -80,5 +80,5 @@ int run_once(pthread_once_t *control, void (*routine)(void), struct called calle
 
 EXPORTED int pthread_once(pthread_once_t *control, void (*routine)(void))
 {
-    return run_once(control, routine, CALLED);
+    return likely(LOAD(*control) & DONE) ? NEXT(pthread_once)(control, routine) : run_once(control, routine, CALLED);
 }

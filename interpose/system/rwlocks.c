@@ -61,9 +61,15 @@ ALWAYS_INLINE int lock(pthread_rwlock_t *rwlock, enum access access, struct call
     return on_lock_attempted(&call, error);
 }
 
+static __attribute__((noinline)) int lock_to_read(pthread_rwlock_t *rwlock, struct called called)
+{
+    return lock(rwlock, READS, called);
+}
+
+/* CUDA's driver takes several for each launch. */
 EXPORTED int pthread_rwlock_rdlock(pthread_rwlock_t *rwlock)
 {
-    return lock(rwlock, READS, CALLED);
+    return locking_thread() ? lock_to_read(rwlock, CALLED) : NEXT(pthread_rwlock_rdlock)(rwlock);
 }
 
 EXPORTED int pthread_rwlock_wrlock(pthread_rwlock_t *rwlock)
@@ -124,7 +130,7 @@ EXPORTED int pthread_rwlock_clockwrlock(pthread_rwlock_t *rwlock, clockid_t cloc
 EXPORTED int pthread_rwlock_unlock(pthread_rwlock_t *rwlock)
 {
     struct lock_call call;
-    if (begin(&call, rwlock, WRITES, CALLED) && !unlock_quickly(call.thread, rwlock))
+    if (locking_thread() && begin(&call, rwlock, WRITES, CALLED) && !unlock_quickly(call.thread, rwlock))
         on_unlock(&call);
     return NEXT(pthread_rwlock_unlock)(rwlock);
 }

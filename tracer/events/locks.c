@@ -24,6 +24,17 @@ void on_lock_create_slowly(const void *lock)
         lock_graph_initialized(lock);
 }
 
+struct self_ordering_code self_ordering_code;
+
+void on_code_orders_own_locks(uintptr_t begin, size_t bytes)
+{
+    unsigned count = self_ordering_code.count;
+    if (count == MOST_SELF_ORDERING_LIBRARIES)
+        return;
+    self_ordering_code.ranges[count] = (struct code_range){begin, bytes};
+    STORE(self_ordering_code.count, count + 1);
+}
+
 void on_library_closed(void)
 {
     if (!interrupts_own_work())

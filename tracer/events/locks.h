@@ -113,10 +113,38 @@ void on_condition_wait_ends(void *call); /* a clean-up handler, also for a call 
 /* An initializer has returned. C++ makes a future ready in one. */
 void on_initialized(struct lock_call *call);
 
+/* From now on, the order of locks is not followed where this code has taken all that a thread holds. For code that is
+ * never unloaded, and one thread at a time. */
+void on_code_orders_own_locks(uintptr_t begin, size_t bytes);
+extern __attribute__((visibility("hidden"))) struct self_ordering_code {
+    unsigned count;
+    struct code_range {
+        uintptr_t begin, bytes;
+    } ranges[MOST_SELF_ORDERING_LIBRARIES];
+} self_ordering_code;
+
+ALWAYS_INLINE bool orders_itself(const struct hold *hold)
+{
+    for (unsigned i = LOAD(self_ordering_code.count); i-- > 0;)
+        if (hold->place.bits - self_ordering_code.ranges[i].begin < self_ordering_code.ranges[i].bytes)
+            return true;
+    return false;
+}
+
+ALWAYS_INLINE bool nesting_is_private(struct thread *thread, const struct hold *wanted)
+{
+    HELD_EACH (hold, thread)
+        if (hold->lock == wanted->lock || !orders_itself(hold))
+            return false;
+    return locks_of(thread)->count < MOST_HELD_LOCKS && orders_itself(wanted);
+}
+
 /* Short cuts for the hottest wrappers. If locking is routine and the thread holds no lock, or the first of these says
  * so, held_push stands for on_lock_attempted. The second stands for on_unlock if it returns true. */
 ALWAYS_INLINE bool nesting_is_routine(struct thread *thread, const struct hold *wanted)
 {
+    if (unlikely(LOAD(self_ordering_code.count)) && nesting_is_private(thread, wanted))
+        return true;
     uint64_t chain = chain_start();
     HELD_EACH (hold, thread) {
         if (unlikely(hold->lock == wanted->lock))

@@ -10,6 +10,7 @@
 #define PYTHON PLUMBING("Python")
 #define RUNTIME .traits = LIBRARY_RUNTIME
 #define CLOSED .traits = LIBRARY_RUNTIME | LIBRARY_CLOSED_KERNELS
+#define TORCH(more) .traits = LIBRARY_LOCKS_EACH_OBJECT | (more)
 #define CACHES .traits = LIBRARY_CACHES_HANDLES
 
 /* clang-format off */
@@ -44,7 +45,9 @@ static const struct library libraries[] = {
 
     {"libcuda", OF_API("cuda", LIBRARY_LOADER | LIBRARY_OWNS_LOCKS)}, {"libcudart", RUNTIME},
     {"libcupti", RUNTIME | LIBRARY_OWNS_LOCKS},
-    {"libc10_cuda", CACHES}, {"libtorch_cuda", CACHES | LIBRARY_PASSES_VIEWS},
+    {"libc10", TORCH(0)}, {"libtorch_cpu", TORCH(0)}, {"libtorch_python", TORCH(0)},
+    {"libc10_cuda", TORCH(LIBRARY_CACHES_HANDLES)},
+    {"libtorch_cuda", TORCH(LIBRARY_CACHES_HANDLES | LIBRARY_PASSES_VIEWS)},
     {"xla_cuda_plugin", CACHES}, {"libnccl", CACHES | LIBRARY_CLOSED_KERNELS},
     {"memory.cpython*", CACHES}, {"pinned_memory.cpython*", CACHES}, /* CuPy's pools */
     {"libcublas*", OF_API("cublas", LIBRARY_LOADER | LIBRARY_CLOSED_KERNELS)},

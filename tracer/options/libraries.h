@@ -18,6 +18,7 @@ enum library_trait {
     LIBRARY_CLOSED_KERNELS = 1 << 10, /* they are NVIDIA's, and their code is not read */
     LIBRARY_PASSES_VIEWS = 1 << 11,   /* its kernels get a pointer to the part of a tensor that they work on */
     LIBRARY_RUNS_ON_HOST = 1 << 12,   /* given a CPU device, it works on that device's memory in place */
+    LIBRARY_LOCKS_EACH_OBJECT = 1 << 13, /* it nests the locks of objects that soon go: their order is not followed */
 };
 
 struct library {

@@ -100,6 +100,8 @@ void threads_after_fork(void)
         return;
     memset(thread->cached_objects, 0, sizeof thread->cached_objects);
     memset(thread->cached_allocations, 0, sizeof thread->cached_allocations);
+    memset(thread->nearby_allocations, 0, sizeof thread->nearby_allocations);
+    memset(thread->spare_holds, 0, sizeof thread->spare_holds);
     thread->wait_record = NULL;
     thread->system_id = SYSTEM(gettid);
     list_append(&thread_list.live, &thread->link);

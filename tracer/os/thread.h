@@ -15,6 +15,8 @@ enum {
     THREAD_CACHED_WALKS = 256,
     THREAD_CACHED_OBJECTS = 64,
     THREAD_CACHED_ALLOCATIONS = 16,
+    THREAD_CACHED_AREAS = 64,
+    THREAD_SPARE_HOLDS = 64,
     THREAD_CALLBACK_DEPTH = 8
 };
 enum { THREAD_ARRAY_PAGES = 16, THREAD_MODEL_BYTES = 2048 };
@@ -43,7 +45,7 @@ struct thread {
     uint32_t uncounted_launches;
     uintptr_t array_page_ends[THREAD_ARRAY_PAGES]; /* pages that have held readable arrays of the program's */
     struct object *cached_objects[THREAD_CACHED_OBJECTS];
-    struct allocation *cached_allocations[THREAD_CACHED_ALLOCATIONS];
+    struct allocation *cached_allocations[THREAD_CACHED_ALLOCATIONS], *nearby_allocations[THREAD_CACHED_AREAS];
     const void *being_freed; /* the device allocation that the forwarded call frees */
     struct callback_frame callbacks[THREAD_CALLBACK_DEPTH];
     unsigned callback_depth;
@@ -56,6 +58,7 @@ struct thread {
 
     /* These outlive the thread, for the next owner. */
     struct arena_cache arena;
+    struct storage *spare_holds[THREAD_SPARE_HOLDS]; /* see model/order/command.c */
     struct cached_walk walks[THREAD_CACHED_WALKS];
     struct map mixed_stacks; /* of the adapter that adds another language's frames */
     uintptr_t mixed_epoch;

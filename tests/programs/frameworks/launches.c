@@ -208,6 +208,23 @@ CORRECT(neighbouring_blocks)
     LAUNCH(second, "indexed", &(struct outputs){{segment + BYTES, dropped}, 1});
 }
 
+FAULTY(block_among_many_of_one_stream, "queue-race error")
+{
+    enum { BLOCKS = 500 };
+    CUdeviceptr segment = new_bytes(BLOCKS * BYTES);
+    for (int i = 0; i < 3 * BLOCKS; i++) {
+        CUdeviceptr tensor = block(segment + i * 7 % BLOCKS * BYTES, BYTES);
+        OK(fill(first, tensor));
+        if (i % 3 == 0 && i < 2 * BLOCKS)
+            block(tensor, -BYTES);
+        if (i == BLOCKS)
+            OK(cuStreamSynchronize(first));
+    }
+    order_if_fixed();
+    OK(twice(second, segment + 123 * BYTES, new_buffer())); /* block_among_many_of_one_stream */
+    OK(cuMemFree(segment));
+}
+
 NOTED(two_views_of_one_block)
 {
     CUdeviceptr tensor = block(new_bytes(4 * BYTES), 2 * BYTES);

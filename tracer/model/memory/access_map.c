@@ -30,6 +30,49 @@ static void mark_removed(struct access *access)
     count_if_plain(access, -1);
 }
 
+static RARELY_CALLED void sort_in(struct access_map *map)
+{
+    struct access *access;
+    MAP_EACH (access, map->unsorted)
+        range_map_put(&map->lists[access->list], &access->range);
+    map_clear(&map->unsorted);
+}
+
+static bool is_pending(const struct access *access)
+{
+    return access->list == PENDING_READERS || access->list == PENDING_WRITERS;
+}
+
+/* Both return the equal access whose place it takes, if any. */
+ALWAYS_INLINE struct access *put_sorted(struct access_map *map, struct access *access)
+{
+    return LIST_ITEM(range_map_put(&map->lists[access->list], &access->range), struct access, range);
+}
+
+static struct access *put_in_crowd(struct access_map *map, struct access *access)
+{
+    const struct chain *chain = access->command->node.own.chain;
+    if (map->unsorted.count && map->unsorted_chain != chain)
+        sort_in(map);
+    if (map->lists[PENDING_READERS].root || map->lists[PENDING_WRITERS].root)
+        return put_sorted(map, access);
+    map->unsorted_chain = chain;
+    struct access *equal = map_find(&map->unsorted, access->range.key);
+    if (equal)
+        map_replace(&map->unsorted, access->range.key, equal, access);
+    else
+        map_add(&map->unsorted, access->range.key, access);
+    return equal;
+}
+
+ALWAYS_INLINE void take_out(struct access_map *map, const struct access *access)
+{
+    if (unlikely(map->unsorted.count) && is_pending(access))
+        map_remove(&map->unsorted, access->range.key, access);
+    else
+        range_map_remove(&map->lists[access->list], &access->range);
+}
+
 ALWAYS_INLINE struct access *list(struct access *access, enum access_list readers, uint64_t key)
 {
     struct access_map *map = access->storage->accesses;
@@ -38,7 +81,7 @@ ALWAYS_INLINE struct access *list(struct access *access, enum access_list reader
     if (likely(!access->is_forgotten)) {
         bool was_listed = access->is_listed;
         if (was_listed)
-            range_map_remove(&map->lists[access->list], &access->range);
+            take_out(map, access);
         access->is_listed = true;
         access->list = readers + (access_may_change(access) ? EXPECTED_WRITERS : 0);
         access->range.begin = access->touch.region.begin;
@@ -46,7 +89,8 @@ ALWAYS_INLINE struct access *list(struct access *access, enum access_list reader
         access->range.key = key;
         if (!was_listed)
             count_if_plain(access, 1);
-        replaced = LIST_ITEM(range_map_put(&map->lists[access->list], &access->range), struct access, range);
+        replaced = unlikely(LOAD(map->is_crowded)) && readers == PENDING_READERS ? put_in_crowd(map, access)
+                                                                                 : put_sorted(map, access);
     }
     if (replaced)
         mark_removed(replaced);
@@ -68,11 +112,12 @@ static uint64_t key_of(const struct access *access)
     const struct region *region = &touch->region;
     uint64_t manner = (uint64_t)touch->argument << 32 | touch->mode << 16 | touch->extent << 8 |
                       access->fills_view << 2 | access->keeps_host_bytes << 1 | access->is_silent;
-    uint64_t key = hash_word((uintptr_t)access->command->node.own.chain) +
+    /* In three strands, which the processor works on at once. */
+    uint64_t who = hash_word((uintptr_t)access->command->node.own.chain) +
                    (uintptr_t)access->command->origin.signature +
                    (uintptr_t)access->command->watch; /* equal launches may touch other bytes */
-    key = hash_word(hash_word(hash_word(key) + (uintptr_t)touch->object.object) + manner);
-    key = hash_word(hash_word(key + region->begin) + region->end);
+    uint64_t how = hash_word((uintptr_t)touch->object.object) + manner, where = hash_word(region->begin) + region->end;
+    uint64_t key = hash_word(who) + hash_word(__builtin_bswap64(how)) + hash_word(where << 21 | where >> 43);
     return likely(region->rows == 1) ? key : hash_bytes(key, region, sizeof *region);
 }
 
@@ -105,7 +150,7 @@ void accesses_disturb(struct access_map *map, struct source *source)
 
 static void unlist(struct access_map *map, struct access *access)
 {
-    range_map_remove(&map->lists[access->list], &access->range);
+    take_out(map, access);
     mark_removed(access);
 }
 
@@ -177,6 +222,8 @@ bool access_each_unordered(const struct access *access, struct run run, bool (*v
     struct access_map *map = access->storage->accesses;
     struct search search = {&access->command->node, run, visit, argument, false};
     accesses_lock(map);
+    if (unlikely(map->unsorted.count) && map->unsorted_chain != search.node->own.chain)
+        sort_in(map);
     if (map->lists[PENDING_WRITERS].root)
         search_in(map->lists[PENDING_WRITERS].root, &search);
     if (map->lists[PENDING_READERS].root && access_may_change(access))
@@ -187,9 +234,11 @@ bool access_each_unordered(const struct access *access, struct run run, bool (*v
     return !search.has_stopped;
 }
 
-struct access *accesses_next(const struct access_map *map, struct run run, enum access_list first,
+struct access *accesses_next(struct access_map *map, struct run run, enum access_list first,
                              const struct access *previous)
 {
+    if (unlikely(map->unsorted.count))
+        sort_in(map);
     const struct range *after = previous ? &previous->range : NULL;
     for (unsigned list = previous ? previous->list : first; list < ACCESS_LISTS; list++, after = NULL) {
         struct access *next = RANGE_AFTER(map->lists[list], run, after, struct access, range);
@@ -219,6 +268,7 @@ static void move_all(struct range_map *to, struct range_map *from)
 
 void accesses_move(struct access_map *to, struct access_map *from)
 {
+    sort_in(from);
     for (unsigned list = 0; list < ACCESS_LISTS; list++)
         move_all(&to->lists[list], &from->lists[list]);
     move_all(&to->sources, &from->sources);

@@ -4,6 +4,7 @@
 #define TRACER_MODEL_MEMORY_ACCESS_MAP_H
 #include "tracer/model/memory/range_map.h"
 #include "tracer/model/memory/touch.h"
+#include "tracer/os/map.h"
 
 /* An access is expected from before its call is forwarded, or while its command is blocked. */
 enum access_list { EXPECTED_READERS, PENDING_READERS, EXPECTED_WRITERS, PENDING_WRITERS, ACCESS_LISTS };
@@ -46,6 +47,12 @@ struct source {
 struct access_map {
     struct range_map lists[ACCESS_LISTS];
     struct range_map sources; /* the undisturbed ones */
+
+    /* A pool's memory has thousands of accesses, mostly of one chain, which cannot race. While that holds and nobody
+     * asks, the pending ones are kept by their keys alone. Then `lists` has none of them. */
+    bool is_crowded;
+    struct map unsorted;
+    const struct chain *unsorted_chain;
 };
 
 static inline struct run access_run(const struct access *access)
@@ -75,7 +82,7 @@ bool access_each_unordered(const struct access *access, struct run run,
                            bool (*visit)(const struct access *earlier, void *argument), void *argument);
 
 /* The next access in `run`, from list `first` on. `previous` may be NULL, or a copy of one that was removed. */
-struct access *accesses_next(const struct access_map *map, struct run run, enum access_list first,
+struct access *accesses_next(struct access_map *map, struct run run, enum access_list first,
                              const struct access *previous);
 #define ACCESSES_EACH(item, map, run, first) \
     for (struct access *item = NULL; ((item) = accesses_next(map, run, first, item));) /* NOLINT */

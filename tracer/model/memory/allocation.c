@@ -82,6 +82,7 @@ void allocation_attach(struct object *object, enum allocation_kind kind)
         list_remove(&allocations.unused, &allocation->link);
     else
         allocation = arena_alloc(sizeof *allocation);
+    ARRAY_FREE(allocation->blocks);
     *allocation = (struct allocation){.object = object_ref(object), .kind = kind};
     range_map_add(&address_space.allocations, &allocation->range, (struct run){begin, end});
     count_in_filter(allocation, 1);
@@ -135,8 +136,8 @@ ALWAYS_INLINE struct object *trusted_object(const struct allocation *allocation,
     return allocation->is_kept || !system_can_read(pointer, 1) ? object : NULL;
 }
 
-static __attribute__((noinline)) struct object *look_up(struct allocation **cached, const void *pointer,
-                                                        bool must_be_allocated)
+static __attribute__((noinline)) struct object *look_up(struct allocation **cached, struct allocation **nearby,
+                                                        const void *pointer, bool must_be_allocated)
 {
     uintptr_t address = (uintptr_t)pointer;
     if (!address_may_be_known(pointer))
@@ -145,18 +146,28 @@ static __attribute__((noinline)) struct object *look_up(struct allocation **cach
     lock_take(&address_space.lock);
     struct allocation *allocation = first_overlap(address, address + 1);
     if (allocation)
-        found = *(*cached = allocation);
+        found = *(*cached = *nearby = allocation);
     lock_drop(&address_space.lock);
     return allocation ? trusted_object(&found, found.is_live, pointer, must_be_allocated) : NULL;
 }
 
+ALWAYS_INLINE bool holds(const struct allocation *allocation, uintptr_t address)
+{
+    return allocation && LOAD(allocation->is_live) && address - allocation->range.begin < bytes_of(allocation);
+}
+
+/* A pool has more pointers than the cache has room, so an allocation is also kept under the area that it is in. */
 struct object *allocation_find(struct thread *thread, const void *pointer, bool must_be_allocated)
 {
+    enum { AREA_BITS = 21 };
     uintptr_t address = (uintptr_t)pointer;
     struct allocation **cached = &thread->cached_allocations[hash_word(address) % THREAD_CACHED_ALLOCATIONS];
-    if (*cached && LOAD((*cached)->is_live) && address - (*cached)->range.begin < bytes_of(*cached))
+    struct allocation **nearby = &thread->nearby_allocations[(address >> AREA_BITS) % THREAD_CACHED_AREAS];
+    if (holds(*cached, address))
         return trusted_object(*cached, true, pointer, must_be_allocated);
-    return look_up(cached, pointer, must_be_allocated);
+    if (holds(*nearby, address))
+        return trusted_object(*cached = *nearby, true, pointer, must_be_allocated);
+    return look_up(cached, nearby, pointer, must_be_allocated);
 }
 
 static bool keep(void *pointer, void (*free_later)(void *), bool is_by_command)

@@ -4,6 +4,7 @@
 #define TRACER_MODEL_MEMORY_ALLOCATION_H
 #include "tracer/model/memory/range_map.h"
 #include "tracer/model/objects/object.h"
+#include "tracer/os/array.h"
 
 enum allocation_kind {
     ALLOCATION_DEVICE, /* the host cannot touch it */
@@ -36,6 +37,7 @@ struct allocation {
     bool is_kept;             /* it is freed, but nobody else can get its address */
     bool is_padded;           /* the driver's block begins GUARD_BYTES earlier */
     bool is_announced;        /* to Memcheck */
+    ARRAY(struct run) blocks; /* with `has_blocks`: those in use, in order. The object's lock guards them */
     void (*free_kept)(void *);
     struct link link;
 };

@@ -74,6 +74,7 @@ void storage_drop(struct storage *storage)
         take_back(storage);
         lock_drop(&address_space.lock);
     }
+    map_clear(&storage->own_accesses.unsorted);
     ARRAY_FREE(storage->written);
     arena_free(storage, sizeof *storage);
 }

@@ -43,11 +43,29 @@ struct access *command_add_access(struct command *command, struct storage *stora
     return command->is_recorded ? NULL : CONTAINER_OF(added, struct access, touch);
 }
 
+/* In a loop, each new access ends an equal one, and to count holders takes an atomic instruction each time. So a thread
+ * keeps the old one's hold for the next. That is only for device memory, whose end nothing waits for. */
+ALWAYS_INLINE struct storage *swap_spare_hold(const struct storage *like, struct storage *spare)
+{
+    struct thread *thread = current_thread;
+    if (!thread || !like->allocation || like->is_on_host)
+        return spare;
+    section_begin();
+    struct storage **slot = &thread->spare_holds[hash_word((uintptr_t)like) % THREAD_SPARE_HOLDS], *old = *slot;
+    *slot = spare;
+    section_end();
+    return old;
+}
+
 struct touch *command_add_touch(struct command *command, struct storage *storage)
 {
     if (command->is_recorded)
         return draft_add_touch(command);
-    storage_hold(storage);
+    struct storage *spare = swap_spare_hold(storage, NULL);
+    if (spare != storage) {
+        storage_hold(storage);
+        storage_drop(spare);
+    }
     struct access *access = arena_alloc(sizeof *access);
     access->command = command;
     access->storage = storage;
@@ -67,7 +85,7 @@ static void end_access(struct access *access)
         mapping_drop(access->mapping);
     }
     access_remove(access);
-    storage_drop(access->storage);
+    storage_drop(swap_spare_hold(access->storage, access->storage));
     list_remove(&access->command->accesses, &access->in_command);
     arena_free(access, sizeof *access);
 }
