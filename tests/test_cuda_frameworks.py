@@ -69,7 +69,7 @@ def test_prefetching_is_clean_with_each_allocator(allocator):
 
 
 def races_of(name):
-    """The findings of a faulty program, whose repaired twin must have none."""
+    """The run of a faulty program, whose repaired twin must have none."""
     with ThreadPoolExecutor() as pool:
         bug, fixed = pool.map(
             lambda variant: sanitize([python_with(name), "-B", FAULTY, name, variant], env=ENV, timeout=SECONDS),
@@ -78,7 +78,7 @@ def races_of(name):
     print(bug.stderr, fixed.stderr)
     fixed.assert_clean()
     assert {kind for kind, _ in bug.kinds} == {"queue-race"}, bug.stderr
-    return bug.findings
+    return bug
 
 
 def python_lines(finding):
@@ -91,11 +91,13 @@ def python_lines(finding):
     "name", ["elementwise", "reduction", "product", "linear", "convolution", "triton", "reused_block", "cupy"]
 )
 def test_a_race_is_reported_at_its_python_line(name):
-    for finding in races_of(name):
+    for finding in races_of(name).findings:
         assert any(line.endswith(f"# {name}") for line in python_lines(finding))
 
 
 def test_the_race_in_the_offloaded_cache_of_transformers_needs_no_delay():
     """It is in transformers 5.17.0."""
-    lines = [line for finding in races_of("offloaded_cache") for line in python_lines(finding)]
+    result = races_of("offloaded_cache")
+    lines = [line for finding in result.findings for line in python_lines(finding)]
+    assert re.search(r"#\d+ \S*prefetch +\S*cache_utils.py:\d+", result.stderr)
     assert "self.keys = self.keys.to(self.device, non_blocking=True)" in lines

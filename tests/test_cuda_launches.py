@@ -16,9 +16,9 @@ SCENARIOS = re.findall(r'^(FAULTY|CORRECT|NOTED)\((\w+)(?:, "(.*)")?\)', SOURCE.
 pytestmark = pytest.mark.usefixtures("nvcc")
 
 
-def build_stand_ins(folder, version):
-    name = f"libcublas.so.{version}"
-    flags = ["-shared", "-fPIC", f"-DVERSION={version}", f"-Wl,-soname,{name}"]
+def build_stand_ins(folder, version, library="libcublas"):
+    name = f"{library}.so.{version}"
+    flags = ["-shared", "-fPIC", f"-DVERSION={version}", f"-DIS_{library.upper()}", f"-Wl,-soname,{name}"]
     return compile_cuda(PROGRAMS / "stand_ins.c", folder, *flags).rename(folder / name)
 
 
@@ -27,7 +27,8 @@ def play(tmp_path_factory):
     folder = tmp_path_factory.mktemp("launches")
     env = {**TEST_DRIVER_ENV, "KERNELS": folder / "kernels.ptx"}
     assert run(["nvcc", "-ptx", PROGRAMS / "kernels.cu", "-o", env["KERNELS"]]).returncode == 0
-    program = compile_cuda(SOURCE, folder, build_stand_ins(folder, 13), f"-Wl,-rpath,{folder}")
+    libraries = [build_stand_ins(folder, 13), build_stand_ins(folder, 13, "libc10")]
+    program = compile_cuda(SOURCE, folder, *libraries, f"-Wl,-rpath,{folder}")
     return lambda name, variant: sanitize([program, name, variant], env=env)
 
 

@@ -169,3 +169,14 @@ def test_a_source_file_that_is_gone_leaves_its_name_and_line(tmp_path, change):
     assert result.only("handle-leak")["location"] == {"function": "<module>", "file": "app.py", "line": 7}
     assert "SUMMARY: xpusan: handle-leak app.py:7 in <module>\n" in result.stderr
     assert "app.py:7" in (tmp_path / "html").read_text()
+
+
+def test_the_line_at_which_one_package_calls_another_is_not_folded(tmp_path):
+    packages = tmp_path / "site-packages"
+    packages.mkdir()
+    (packages / "inner.py").write_text("def a(*rest): b(*rest)\ndef b(make, context): make(context, None)\n")
+    (packages / "outer.py").write_text(
+        "import inner\ndef a(*rest): b(*rest)\ndef b(*rest): c(*rest)\ndef c(*rest): inner.a(*rest)\n"
+    )
+    result = run_script(tmp_path, "import outer; outer.a(cl.clCreateUserEvent, context)", env={"PYTHONPATH": packages})
+    assert re.search(r"#\d+ c +\S*outer.py:4\n +… 2 frames in outer …\n +> ", result.stderr), result.stderr

@@ -201,11 +201,25 @@ static size_t leading_frames(const struct backtrace *trace)
     return !first->function && frame_package(first) && has_python_frames(trace) ? 0 : 1;
 }
 
+/* Above the user's frame: the line at which one package uses another, as transformers does torch. Or NULL. */
+static const struct frame *line_between_packages(const struct backtrace *trace)
+{
+    const char *used = NULL;
+    for (const struct frame *frame = trace->frames.items; own_frame(trace) && frame < own_frame(trace); frame++) {
+        const char *package = frame->plumbing ? NULL : frame_package(frame);
+        if (frame->language && package && used && package != used)
+            return frame;
+        used = package ? package : used;
+    }
+    return NULL;
+}
+
 struct fold fold_at(const struct backtrace *trace, size_t first)
 {
     const struct frame *frames = trace->frames.items;
     size_t end = first, start_up = 0, plumbing = 0, leading_plumbing = 0, shown_before = 0;
-    for (; end < trace->frames.count && frames[end].system; end++) {
+    const struct frame *shown = line_between_packages(trace);
+    for (; end < trace->frames.count && frames[end].system && &frames[end] != shown; end++) {
         start_up += is_start_up(&frames[end]) && !frames[end].plumbing;
         plumbing += frames[end].plumbing;
         leading_plumbing += first + plumbing == end + 1;

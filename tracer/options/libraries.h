@@ -14,10 +14,10 @@ enum library_trait {
     LIBRARY_LAYER = 1 << 6,         /* it is between the two */
     LIBRARY_PLUMBING = 1 << 7,      /* an interpreter or a foreign-function layer: the calls it makes are not its own */
     LIBRARY_WRAPS_THREADS = 1 << 8, /* it starts them for its caller, whose threads they are */
-    LIBRARY_CACHES_HANDLES = 1 << 9,  /* what is created below it may wait there for a later use, and is no leak */
-    LIBRARY_CLOSED_KERNELS = 1 << 10, /* they are NVIDIA's, and their code is not read */
-    LIBRARY_PASSES_VIEWS = 1 << 11,   /* its kernels get a pointer to the part of a tensor that they work on */
-    LIBRARY_RUNS_ON_HOST = 1 << 12,   /* given a CPU device, it works on that device's memory in place */
+    LIBRARY_CACHES_HANDLES = 1 << 9,     /* what is created below it may wait there for a later use, and is no leak */
+    LIBRARY_CLOSED_KERNELS = 1 << 10,    /* they are NVIDIA's, and their code is not read */
+    LIBRARY_PASSES_VIEWS = 1 << 11,      /* its kernels get a pointer to the part of a tensor that they work on */
+    LIBRARY_RUNS_ON_HOST = 1 << 12,      /* given a CPU device, it works on that device's memory in place */
     LIBRARY_LOCKS_EACH_OBJECT = 1 << 13, /* it nests the locks of objects that soon go: their order is not followed */
 };
 

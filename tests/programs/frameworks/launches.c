@@ -225,6 +225,24 @@ FAULTY(block_among_many_of_one_stream, "queue-race error")
     OK(cuMemFree(segment));
 }
 
+FAULTY(own_lock_around_a_frameworks, "lock-order warning")
+{
+    static pthread_mutex_t a = PTHREAD_MUTEX_INITIALIZER, b = PTHREAD_MUTEX_INITIALIZER;
+    block(new_buffer(), BYTES);
+    for (int i = 0; i < 1000; i++) /* a thread's first locks take the slow way */
+        nest(NULL, &a);
+    pthread_mutex_lock(&a);
+    nest(NULL, &b);
+    pthread_mutex_unlock(&a);
+    if (!bug) {
+        nest(&b, &a); /* its own order is not followed */
+        return;
+    }
+    pthread_mutex_lock(&b);
+    nest(NULL, &a); /* own_lock_around_a_frameworks */
+    pthread_mutex_unlock(&b);
+}
+
 NOTED(two_views_of_one_block)
 {
     CUdeviceptr tensor = block(new_bytes(4 * BYTES), 2 * BYTES);

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifndef IS_LIBC10
 CUstream library_stream;
-int blocks_reported;
 
 static int launch(const void *a, const void *b, const void *c)
 {
@@ -60,7 +60,21 @@ int cudnnBackendExecute(void *handle, struct descriptor *plan, struct descriptor
     return launch(pack->pointers[0], pack->pointers[1], pack->pointers[2]);
 }
 
+#else
+int blocks_reported;
+
 void report_block(CUdeviceptr pointer, int64_t change, size_t allocated, size_t reserved, struct device device)
 {
     blocks_reported++;
 }
+
+void nest(pthread_mutex_t *outer, pthread_mutex_t *inner)
+{
+    if (outer)
+        pthread_mutex_lock(outer);
+    pthread_mutex_lock(inner);
+    pthread_mutex_unlock(inner);
+    if (outer)
+        pthread_mutex_unlock(outer);
+}
+#endif

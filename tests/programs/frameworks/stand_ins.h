@@ -1,6 +1,7 @@
 #ifndef STAND_INS_H
 #define STAND_INS_H
 #include <cuda.h>
+#include <pthread.h>
 #include <stdint.h>
 
 #ifndef VERSION
@@ -26,6 +27,8 @@ int cudnnBackendSetAttribute(struct descriptor *descriptor, int attribute, int t
 int cudnnBackendGetAttribute(struct descriptor *descriptor, int attribute, int type, int64_t room, int64_t *count,
                              void *elements);
 int cudnnBackendExecute(void *handle, struct descriptor *plan, struct descriptor *pack);
+
+void nest(pthread_mutex_t *outer, pthread_mutex_t *inner); /* the first may be NULL */
 
 struct device {
     int8_t type, index;
