@@ -15,6 +15,7 @@
 
 /* clang-format off */
 static const struct library libraries[] = {
+    {"libc10", TORCH(0)}, /* which is no version of the next */
     {"libc", RUNTIME | LIBRARY_STARTS_UP}, {"ld-linux*", RUNTIME | LIBRARY_STARTS_UP},
     {"libstdc++", RUNTIME | LIBRARY_WRAPS_THREADS}, {"libc++", RUNTIME | LIBRARY_WRAPS_THREADS},
     {"libc++abi", RUNTIME}, {"libgcc_s", RUNTIME},
@@ -45,7 +46,7 @@ static const struct library libraries[] = {
 
     {"libcuda", OF_API("cuda", LIBRARY_LOADER | LIBRARY_OWNS_LOCKS)}, {"libcudart", RUNTIME},
     {"libcupti", RUNTIME | LIBRARY_OWNS_LOCKS},
-    {"libc10", TORCH(0)}, {"libtorch_cpu", TORCH(0)}, {"libtorch_python", TORCH(0)},
+    {"libtorch_cpu", TORCH(0)}, {"libtorch_python", TORCH(0)},
     {"libc10_cuda", TORCH(LIBRARY_CACHES_HANDLES)},
     {"libtorch_cuda", TORCH(LIBRARY_CACHES_HANDLES | LIBRARY_PASSES_VIEWS)},
     {"xla_cuda_plugin", CACHES}, {"libnccl", CACHES | LIBRARY_CLOSED_KERNELS},

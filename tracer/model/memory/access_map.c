@@ -207,7 +207,7 @@ static struct tick search_in(struct range *tree, struct search *search)
     return all_before;
 }
 
-static void search_held_back(const struct access_map *map, struct search *search)
+static void search_held_back(struct access_map *map, struct search *search)
 {
     ACCESSES_EACH (other, map, search->run, EXPECTED_READERS) {
         const struct node *node = &other->command->node;
