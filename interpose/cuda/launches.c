@@ -135,12 +135,14 @@ static void scan(struct call *call, struct cuda_kernel *kernel, const struct arg
 {
     struct library_call *library = current_library_call && current_library_call->count ? current_library_call : NULL;
     const char *bytes = bytes_of(arguments, argument->index, argument->offset, argument->bytes);
-    bool skips_blocks = false;
+    bool skips_blocks = false,
+         is_structure = argument->bytes > KERNEL_WORD_BYTES; /* whose words are mostly no pointers */
     for (uint32_t at = -argument->offset % KERNEL_WORD_BYTES; bytes && at + KERNEL_WORD_BYTES <= argument->bytes;
          at += KERNEL_WORD_BYTES) {
         const void *pointer;
         memcpy(&pointer, bytes + at, sizeof pointer);
-        if ((uintptr_t)pointer - PAGE_BYTES >= UINT64_C(1) << FILTER_TOP_BITS || !address_may_be_known(pointer))
+        if ((uintptr_t)pointer - PAGE_BYTES >= UINT64_C(1) << FILTER_TOP_BITS ||
+            (is_structure && !address_may_be_known(pointer)))
             continue;
         if (library)
             give_operands(call, library, pointer);
