@@ -31,6 +31,7 @@ CUresult cuModuleLoad(CUmodule *module, const char *path)
     if (!file)
         return CUDA_ERROR_FILE_NOT_FOUND;
     *module = calloc(1, sizeof **module);
+    (*module)->context = current_context();
     ssize_t length = getdelim(&(*module)->text, &(size_t){0}, 0, file);
     fclose(file);
     return length > 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_IMAGE;
