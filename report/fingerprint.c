@@ -41,9 +41,13 @@ uint64_t backtrace_identity(const struct backtrace *trace)
     const struct frame *own = own_frame(trace);
     bool in_python = has_python_frames(trace);
     uint64_t hash = 0;
-    foreach (frame, &part.frames)
-        if (!in_python || !(own && frame > own ? frame->system : frame->plumbing))
+    foreach (frame, &part.frames) {
+        bool is_outside = own && frame > own;
+        if (is_outside && frame_starts_up(frame)) /* its offset changes with each build of the C library */
+            continue;
+        if (!in_python || !(is_outside ? frame->system : frame->plumbing))
             hash = hash_place(hash, frame);
+    }
     return hash;
 }
 

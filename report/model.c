@@ -53,6 +53,11 @@ bool has_python_frames(const struct backtrace *trace)
     return false;
 }
 
+bool frame_starts_up(const struct frame *frame)
+{
+    return library_is(frame->module, LIBRARY_STARTS_UP) || (frame->function && strcmp(frame->function, "_start") == 0);
+}
+
 const struct frame *own_frame(const struct backtrace *trace)
 {
     foreach (frame, &trace->frames)

@@ -167,6 +167,9 @@ bool has_python_frames(const struct backtrace *trace);
 /* The user's innermost frame, or NULL. */
 const struct frame *own_frame(const struct backtrace *trace);
 
+/* Whether it is the C library's or the loader's, such as those that lead to main. */
+bool frame_starts_up(const struct frame *frame);
+
 /* The text of that frame's source line, or NULL. */
 const char *own_source_line(const struct backtrace *trace);
 

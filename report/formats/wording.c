@@ -149,11 +149,6 @@ const char *report_totals(const struct report *report)
     return known ? format("%s, %zu in the baseline", totals, known) : totals;
 }
 
-static bool is_start_up(const struct frame *frame)
-{
-    return library_is(frame->module, LIBRARY_STARTS_UP) || (frame->function && strcmp(frame->function, "_start") == 0);
-}
-
 static const char *fold_label(const struct frame *frames, size_t count)
 {
     const char *title = NULL;
@@ -175,7 +170,7 @@ static const char *python_fold_label(const struct frame *frames, size_t count)
     const char *names[MOST_FOLDED_PACKAGES] = {0};
     size_t named = 0, shown = 0;
     for (const struct frame *frame = frames; frame < frames + count; frame++) {
-        if (frame->plumbing || is_start_up(frame))
+        if (frame->plumbing || frame_starts_up(frame))
             continue;
         shown++;
         const char *name = frame_package(frame);
@@ -220,7 +215,7 @@ struct fold fold_at(const struct backtrace *trace, size_t first)
     size_t end = first, start_up = 0, plumbing = 0, leading_plumbing = 0, shown_before = 0;
     const struct frame *shown = line_between_packages(trace);
     for (; end < trace->frames.count && frames[end].system && &frames[end] != shown; end++) {
-        start_up += is_start_up(&frames[end]) && !frames[end].plumbing;
+        start_up += frame_starts_up(&frames[end]) && !frames[end].plumbing;
         plumbing += frames[end].plumbing;
         leading_plumbing += first + plumbing == end + 1;
     }
