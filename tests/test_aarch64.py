@@ -1,11 +1,12 @@
 """The aarch64 build, under qemu-user, on Debian's arm64 PoCL. The launcher is the host's: logs are the same on both."""
 
+import functools
 import re
 import shutil
 
 import pytest
-from support import BUILD, ROOT, compile_program, names_line, run, sanitize, unpacked_root
-from test_cases import check_bug, check_fixed, plain_cases
+from support import BUILD, CASES, ROOT, compile_program, names_line, run, sanitize, unpacked_root
+from test_cases import Case, check_bug, check_fixed, plain_cases
 from test_packaging import succeed
 
 pytestmark = pytest.mark.full
@@ -64,11 +65,22 @@ def test_a_stack_passes_a_signal_with_any_page_size(arm, page_bytes, tmp_path):
     assert all(names_line(finding, source, mark) for mark in ("HANDLER", "LEAF", "MIDDLE", "MAIN"))
 
 
+# The first has a destination of 64 KB, which must hold a whole page.
+@pytest.mark.parametrize(
+    ("name", "page_bytes"), [("host-race__result_read_early", 16384), ("out-of-bounds__rounded_global_size", 65536)]
+)
+def test_deep_works_with_larger_pages(arm, name, page_bytes, tmp_path):
+    case, launch = Case(CASES / f"{name}.c"), functools.partial(arm.sanitize, page_bytes=page_bytes)
+    binary = arm.compile(case.source, tmp_path, "-lOpenCL")
+    check_bug(case, [binary], launch)
+    check_fixed(case, [binary], launch)
+
+
 def test_the_command_reads_a_saved_run(arm):
     cross_build("bin/xpusan")
-    words = ["merge", ROOT / "tests/released/0.1.0/baselines/out-of-bounds__svm_memcpy_offset.json"]
+    words = ["report", ROOT / "tests/released/0.1.0/runs"]
     native, emulated = run([BUILD / "bin/xpusan", *words]), run([*arm.qemu, CROSS / "bin/xpusan", *words])
-    assert "out-of-bounds" in native.stdout + native.stderr
+    assert "queue-race" in native.stdout + native.stderr
     assert (emulated.returncode, emulated.stdout, emulated.stderr) == (native.returncode, native.stdout, native.stderr)
 
 

@@ -98,8 +98,8 @@ static size_t likeness(const json_t *test, const char *const *fields)
     const char *command = format(CTEST_END_OF_WORD "%s", fields[COMMAND]), *end = command + strlen(command) - 1;
     for (size_t i = json_array_size(words); i-- > 0;) {
         const char *word = json_string_value(json_array_get(words, i));
-        size_t length = word ? strlen(word) + 1 : SIZE_MAX;
-        if (length > (size_t)(end - command) || *(end -= length) != *CTEST_END_OF_WORD ||
+        size_t length = word ? strlen(word) + 1 : 0;
+        if (!word || length > (size_t)(end - command) || *(end -= length) != *CTEST_END_OF_WORD ||
             memcmp(end + 1, word, length - 1) != 0)
             return 0;
     }

@@ -10,6 +10,7 @@ static volatile int *volatile nowhere;
 static void handle(int number)
 {
     (void)number;
+    /* NOLINTNEXTLINE(bugprone-signal-handler) */
     pthread_mutex_unlock(&mutex); /* HANDLER */
     _exit(0);
 }
