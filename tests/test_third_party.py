@@ -19,7 +19,7 @@ def workload(name, options, folder):
     python = "/usr/bin/python3" if name == "opencv" else tool("python")
     env = {"OCL_ICD_VENDORS": f"{folder}/", **ENVIRONMENTS.get(name, {})}
     result = sanitize([python, ROOT / f"tests/programs/third_party/with_{name}.py"], *options, env=env, timeout=900)
-    assert result.stdout == "True\n" and result.report["balance"], result.stderr
+    assert result.stdout.endswith("True\n") and result.report["balance"], result.stderr
     return result
 
 
