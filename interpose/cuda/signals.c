@@ -38,15 +38,18 @@ static void tell_others(struct call *call)
 }
 
 /* A wait for the very value that a stream has been told to write follows that write. An earlier write may end a wait
- * for a lower value, and one that the wait is still to come for is not known yet. */
+ * for a lower value, and one that the wait is still to come for is not known yet. Once a write has been waited for, by a
+ * stream or by the host, the program may have reset the word and be setting it in another way. */
 static void wait_for_word(struct call *call, const struct cuda_memory_operation *wait)
 {
     const struct object *block = on_use_pointer(call, wait->address, POINTER_ANY, "the address");
     lock_take(&written.lock);
     struct word word = *word_at(wait->address);
+    if (word.address == wait->address)
+        word_at(wait->address)->address = NULL;
     lock_drop(&written.lock);
     if (block && word.address == wait->address && object_if_alive(word.block) == block && word.value == wait->value &&
-        (wait->flags & ~WAIT_FLUSHES) <= WAIT_EQUAL)
+        (wait->flags & ~WAIT_FLUSHES) <= WAIT_EQUAL && LOAD(word.mark->as_event.command))
         command_add_wait(call->command, object_ref(word.mark));
     else
         wait_for_unknown(call);

@@ -206,6 +206,34 @@ FAULTY(wait_for_a_value, "queue-race")
     OK(set(second, data)); /* wait_for_a_value */
 }
 
+static void reset_and_set_by_a_fill(CUdeviceptr flag, CUdeviceptr data)
+{
+    OK(cuMemsetD32Async(flag, 0, 1, second));
+    order(second, first);
+    OK(set(first, data));
+    OK(cuMemsetD32Async(flag, 1, 1, first));
+    OK(cuStreamWaitValue32(second, flag, 1, CU_STREAM_WAIT_VALUE_EQ));
+    OK(set(second, data));
+}
+
+CORRECT(a_flag_is_used_again_after_a_streams_wait)
+{
+    CUdeviceptr flag = new_buffer();
+    OK(cuMemsetD32(flag, 0, N));
+    OK(cuCtxSynchronize());
+    OK(cuStreamWriteValue32(first, flag, 1, 0));
+    OK(cuStreamWaitValue32(second, flag, 1, CU_STREAM_WAIT_VALUE_EQ));
+    reset_and_set_by_a_fill(flag, new_buffer());
+}
+
+CORRECT(a_flag_is_used_again_after_the_hosts_wait)
+{
+    CUdeviceptr flag = new_buffer();
+    OK(cuStreamWriteValue32(first, flag, 1, 0));
+    OK(cuStreamSynchronize(first));
+    reset_and_set_by_a_fill(flag, new_buffer());
+}
+
 CORRECT(values_in_pinned_memory)
 {
     CUdeviceptr data = new_buffer();
