@@ -96,6 +96,11 @@ def test_a_missing_event_after_a_kernel_is_found_from_its_code(uses, scenario, a
     assert "does not tell" not in fixed.stderr
 
 
+def test_a_pointer_in_a_lambda_that_the_kernel_may_leave_alone_is_no_error(uses):
+    result = sanitize([uses, "upload_to_the_idle_buffer", "fixed"], env=sycl_env("opencl"))
+    assert (set(result.kinds), result.status) == ({("queue-race", "warning")}, 0), result.stderr
+
+
 @pytest.mark.parametrize(
     ("scenario", "kind"),
     [("device_memory_under_a_kernel", "host-access"), ("shared_memory_under_a_kernel", "host-race")],

@@ -45,6 +45,15 @@ static void two_counters(scene &s)
     s.queue.memcpy(&got, total, sizeof got).wait(); /* two_counters */
 }
 
+static void upload_to_the_idle_buffer(scene &s)
+{
+    static const std::vector<int> next(count);
+    int *front = s.in, *back = s.out, *shared = s.shared;
+    bool is_flipped = s.bug;
+    s.queue.parallel_for(count, [=](sycl::id<1> i) { shared[i] = (is_flipped ? back : front)[i]; });
+    s.queue.memcpy(back, next.data(), count * sizeof(int));
+}
+
 static void device_memory_under_a_kernel(scene &s)
 {
     int *out = s.out;
@@ -85,6 +94,7 @@ int main(int, char **argv)
     const std::map<std::string, void (*)(scene &)> scenarios = {
         {"two_kernels", two_kernels},
         {"two_counters", two_counters},
+        {"upload_to_the_idle_buffer", upload_to_the_idle_buffer},
         {"device_memory_under_a_kernel", device_memory_under_a_kernel},
         {"shared_memory_under_a_kernel", shared_memory_under_a_kernel},
         {"flag_and_host_task", flag_and_host_task},

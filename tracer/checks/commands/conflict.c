@@ -12,15 +12,22 @@ static bool is_known_to_write(const struct side *side)
     return mode_of(side) >= ACCESS_MAY_WRITE && touch_direction(&side->origin, &side->touch) != CERTAINTY_UNKNOWN;
 }
 
-static bool covers_object_of(const struct touch *transfer, const struct touch *kernel)
+/* A structure may hold pointers that this launch does not follow, such as both of a double buffer. */
+static bool is_in_a_structure(const struct side *side)
 {
-    return touch_is_exact(transfer) && kernel->extent == CERTAINTY_DECLARED &&
-           region_covers(&transfer->region, (struct run){kernel->object_begin, kernel->region.end});
+    return !side->touch.parameter && side->origin.signature && side->touch.argument >= side->origin.signature->count;
 }
 
-static bool surely_overlap(const struct touch *a, const struct touch *b)
+static bool covers_object_of(const struct side *transfer, const struct side *kernel)
 {
-    return (touch_is_exact(a) && touch_is_exact(b)) || covers_object_of(a, b) || covers_object_of(b, a);
+    return touch_is_exact(&transfer->touch) && kernel->touch.extent == CERTAINTY_DECLARED &&
+           !is_in_a_structure(kernel) &&
+           region_covers(&transfer->touch.region, (struct run){kernel->touch.object_begin, kernel->touch.region.end});
+}
+
+static bool surely_overlap(const struct side *a, const struct side *b)
+{
+    return (touch_is_exact(&a->touch) && touch_is_exact(&b->touch)) || covers_object_of(a, b) || covers_object_of(b, a);
 }
 
 static bool are_other_pointers_into_one_block(const struct touch *a, const struct touch *b)
@@ -157,8 +164,7 @@ bool conflict_weigh(const struct deferred *pair, enum severity *severity)
         return give_up(pair, "they get different pointers into one allocation, and kernels do not declare a length");
     if (may_be_other_parts_of_a_pool(&a->touch, &b->touch) || may_be_other_parts_of_a_pool(&b->touch, &a->touch))
         return give_up(pair, "they get different pointers into a block that a memory pool hands out in parts");
-    *severity = most >= ACCESS_WRITES && surely_overlap(&a->touch, &b->touch) && !conflict_may_be_over(pair)
-                    ? SEVERITY_ERROR
-                    : SEVERITY_WARNING;
+    *severity = most >= ACCESS_WRITES && surely_overlap(a, b) && !conflict_may_be_over(pair) ? SEVERITY_ERROR
+                                                                                             : SEVERITY_WARNING;
     return true;
 }
