@@ -14,6 +14,7 @@
 #include <sys/uio.h>
 
 enum { IS_AFTER_USED = 1, IS_MAPPED = 2, FLAGS = 7, HEADER_BYTES = 16, SMALLEST_ROOM_BYTES = 24 };
+enum { SMALLEST_MAPPED_BYTES = 128 << 10 };
 enum { THREAD_HEAP_BYTES = 64 << 20, NEARBY_STACK_BYTES = 1 << 20, WINDOW_BYTES = 2 * PAGE_BYTES };
 
 struct header {
@@ -120,11 +121,11 @@ static struct run search_thread_heap(uintptr_t address)
     return room;
 }
 
-/* The test that free makes. */
+/* The test that free makes. By default glibc maps no small block, and small numbers are common in data. */
 static struct run mapped_room(uintptr_t chunk, struct header header)
 {
     uint64_t size = header.size & ~(uint64_t)FLAGS;
-    bool is_mapped = (header.size & FLAGS) == IS_MAPPED && size && size < UINT64_C(1) << 46 &&
+    bool is_mapped = (header.size & FLAGS) == IS_MAPPED && size >= SMALLEST_MAPPED_BYTES && size < UINT64_C(1) << 46 &&
                      header.in_front <= chunk && ((chunk - header.in_front) | (chunk + size)) % PAGE_BYTES == 0;
     return is_mapped ? (struct run){chunk + HEADER_BYTES, chunk + size} : (struct run){0};
 }

@@ -96,7 +96,7 @@ struct access *on_pointer_access(struct call *call, const void *pointer, struct 
     if (!call->command || region.end == UINT64_MAX)
         return NULL;
     if (unlikely(process.options.deep) && !block && mode != ACCESS_KEEPS)
-        check_heap_block(call, (struct run){(uintptr_t)pointer, region.end}, parameter, NULL);
+        check_heap_block(call, (struct run){region.begin, region.end}, parameter, NULL);
     struct touch touch = {.region = region, .parameter = parameter, .mode = mode};
     if (call->command->is_recorded) /* it must still exist when the recording is executed */
         touch.object = object_ref(block);

@@ -74,6 +74,20 @@ SCENARIO(rectangle_with_a_wide_pitch)
     free(block);
 }
 
+/* The pointer is where a whole image would start, of which only one strip is in memory. */
+SCENARIO(origin_leads_out_of_another_block)
+{
+    enum { PITCH = 256 };
+    char *blocks[] = {calloc(1, PITCH), calloc(1, PITCH)};
+    int ascends = (uintptr_t)blocks[0] < (uintptr_t)blocks[1];
+    char *other = blocks[!ascends], *strip = blocks[ascends];
+    const size_t zero[3] = {0}, origin[3] = {(uintptr_t)strip - (uintptr_t)other}, size[3] = {PITCH, 1, 1};
+    cl_mem buffer = new_buffer(&e, 0);
+    CK(clEnqueueWriteBufferRect(e.q, buffer, CL_TRUE, zero, origin, size, 0, 0, PITCH, 0, other, 0, NULL, NULL));
+    CK(clReleaseMemObject(buffer));
+    free(other), free(strip);
+}
+
 SCENARIO(data_looks_like_small_blocks)
 {
     static uint64_t fixed[SMALL];
@@ -84,6 +98,15 @@ SCENARIO(data_looks_like_small_blocks)
         upload(places[i] + 2, SMALL);
     }
     free(places[0]), free(places[1]);
+}
+
+SCENARIO(file_header_looks_like_a_mapped_block)
+{
+    enum { PAGE = 4096 };
+    uint64_t *file = aligned_alloc(PAGE, LARGE);
+    file[0] = 0, file[1] = PAGE + 2;
+    upload(file + 2, PAGE);
+    free(file);
 }
 
 SCENARIO(all_usable_bytes_are_used)
