@@ -35,8 +35,8 @@ def on_intel(tmp_path_factory):
     return on_intel
 
 
-def assert_no_finding(launch, deep_statuses=(0, 1)):
-    for options, statuses in (([], (0, 1)), (["--deep"], deep_statuses)):
+def assert_no_finding(launch, statuses=(0, 1)):
+    for options in ([], ["--deep"]):
         result = launch(*options)
         assert result.findings == [] and result.status in statuses, result.stderr
         assert "unknown to xpusan" not in result.stderr
@@ -59,7 +59,7 @@ def test_a_level_zero_fault_is_found_and_its_fix_is_silent(on_intel, level_zero_
 @pytest.mark.parametrize("case", plain_cases())
 def test_a_fixed_case_gives_no_finding_on_opencl(on_intel, case, tmp_path):
     binary = case.build(tmp_path)
-    # The thread on which this driver runs --deep's event callbacks may crash in exit: docs/platforms.md.
+    # This driver's thread for event callbacks may crash during exit, also without xpusan: docs/platforms.md.
     assert_no_finding(lambda *options: on_intel([binary, "fixed"], *options), (0, 1, -signal.SIGSEGV))
 
 

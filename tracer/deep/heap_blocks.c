@@ -10,6 +10,8 @@
 #include "tracer/os/system.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
 #include <string.h>
 #include <sys/uio.h>
 
@@ -31,11 +33,23 @@ struct window {
     char bytes[WINDOW_BYTES];
 };
 
+/* For an emulator. A page that another thread unmaps meanwhile would be fatal, so it is not the usual way. */
+static size_t read_after_trying(char *into, uintptr_t address, size_t bytes)
+{
+    size_t done = 0;
+    while (done < bytes && system_can_read((void *)(address + done), 1)) {
+        size_t part = smaller(bytes - done, PAGE_BYTES - (address + done) % PAGE_BYTES);
+        memcpy(into + done, (void *)(address + done), part);
+        done += part;
+    }
+    return done;
+}
+
 static size_t read_safely(void *into, uintptr_t address, size_t bytes)
 {
     struct iovec to = {into, bytes}, from = {(void *)address, bytes};
     long count = SYSTEM(process_vm_readv, process.pid, &to, 1, &from, 1, 0);
-    return count > 0 ? (size_t)count : 0;
+    return count == -ENOSYS ? read_after_trying(into, address, bytes) : count > 0 ? (size_t)count : 0;
 }
 
 static bool can_read_safely(void)
@@ -96,6 +110,10 @@ static uintptr_t main_heap_start(void)
         at = strchr(at + 1, ' ');
     while (at && *++at >= '0' && *at <= '9')
         start = start * 10 + (uintptr_t)(*at - '0');
+    struct dl_find_object program; /* or its last segment, which has the dynamic section */
+    /* qemu-user does not say, and leaves no gap. A walk from a wrong start finds nothing. */
+    if (!start && _dl_find_object(_r_debug.r_map->l_ld, &program) == 0)
+        start = round_up((uintptr_t)program.dlfo_map_end, system_page_bytes());
     STORE(known, start ? round_up(start, HEADER_BYTES) : UINTPTR_MAX);
     return known;
 }
