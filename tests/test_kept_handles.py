@@ -71,3 +71,14 @@ def test_baselines_and_suppressions_work_on_each_place(user, tmp_path):
         hidden.assert_clean()
         assert len(hidden.report["hidden"]) == 5
     assert sanitize([user, "buffer-per-size", 1], f"--baseline={baseline}").only(*WARNING)["count"] == 1
+
+
+def test_what_a_daemon_thread_holds_at_exit_is_no_error():
+    script = """import threading, time, pyopencl as cl, pyopencl.array
+queue = cl.CommandQueue(cl.create_some_context(False))
+history = [cl.array.zeros(queue, 64, "f")]
+for _ in range(60): history.append(history[-1] + 1)
+queue.finish()
+threading.Thread(target=lambda held: threading.Event().wait(), args=[history], daemon=True).start()"""
+    result = sanitize(["/usr/bin/python3", "-c", script])
+    assert (result.status, set(result.kinds)) == (0, {WARNING}), result.stderr

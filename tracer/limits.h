@@ -31,6 +31,7 @@ enum { MOST_SPIRV_IDS = 1 << 22, MOST_SPIRV_PARAMETERS = 4096 }; /* past these, 
 /* The rounds in which a place must have left objects behind to leak, where programs keep theirs until exit. An interpreter's
  * collector may be some way behind. */
 enum { LEAKING_ROUNDS = 4, LEAKING_ROUNDS_WITH_COLLECTOR = 32 };
+enum { SURELY_LEAKING_ROUNDS = 8, SURELY_LEAKED_QUEUES = 64 }; /* below these it is a warning */
 
 /* From how many handles that are alike a library's leftovers count as growing: see checks/lifetime/piles.c. */
 enum { PILED_ROUNDS = 8, PILED_EVENTS = 3, LONGEST_RING = 256, PILE_BEYOND_ANY_CACHE = 10000 };

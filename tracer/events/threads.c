@@ -1,5 +1,6 @@
 #include "tracer/events/threads.h"
 
+#include "tracer/checks/lifetime/running_threads.h"
 #include "tracer/checks/locks/checks.h"
 #include "tracer/checks/locks/waiting.h"
 #include "tracer/model/threads/handover.h"
@@ -20,6 +21,8 @@ struct thread *on_thread_create(size_t stack_bytes, const void *caller)
     model_of(thread)->stack_bytes = stack_bytes;
     if (locking_thread())
         UNOBSERVED(current_thread, model_of(thread)->started_by = starter_in(stack_capture(caller)->native));
+    if (library_is(module_file_name(caller), LIBRARY_PLUMBING))
+        STORE(interpreter_has_started_threads, true);
     handover_to_new_thread(current_thread, thread);
     return thread;
 }

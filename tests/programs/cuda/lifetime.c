@@ -101,6 +101,18 @@ FAULTY(an_event_for_each_step, "handle-leak")
     }
 }
 
+FAULTY(a_stream_for_each_part, "handle-leak")
+{
+    for (int part = 0; part < 16; part++) {
+        CUstream own = new_stream(CU_STREAM_DEFAULT); /* a_stream_for_each_part */
+        CUdeviceptr data = new_buffer();
+        OK(fill(own, data));
+        OK(cuMemFree(data));
+        if (!bug)
+            OK(cuStreamDestroy(own));
+    }
+}
+
 FAULTY(a_buffer_for_each_step_and_a_reset, "handle-leak")
 {
     for (int step = 0; step < 10; step++) {

@@ -2,7 +2,9 @@
  * has no more use for the older ones. Time is counted in rounds, each of which ends with a launch or a wait. */
 #include "tracer/checks/describe.h"
 #include "tracer/checks/lifetime/checks.h"
+#include "tracer/checks/lifetime/running_threads.h"
 #include "tracer/limits.h"
+#include "tracer/model/order/queue.h"
 #include "tracer/options/libraries.h"
 #include "tracer/os/array.h"
 #include "tracer/os/module.h"
@@ -51,7 +53,7 @@ bool site_is_below(const struct site *site, unsigned traits)
 }
 
 /* An object that was never seen in use may be one that only pointers in memory lead to. */
-static bool keeps_leaking(struct stock *stock)
+static size_t leaking_rounds(struct stock *stock)
 {
     struct map rounds = {0};
     ARRAY_EACH (held, stock->objects)
@@ -59,16 +61,25 @@ static bool keeps_leaking(struct stock *stock)
             map_add(&rounds, held->created_in, held);
     size_t count = rounds.count;
     map_clear(&rounds);
-    return count >= LEAKING_ROUNDS && !site_is_below(stock->site, LIBRARY_CACHES_HANDLES) &&
-           (count >= LEAKING_ROUNDS_WITH_COLLECTOR || !site_is_below(stock->site, LIBRARY_PLUMBING));
+    bool is_collected = site_is_below(stock->site, LIBRARY_PLUMBING);
+    return site_is_below(stock->site, LIBRARY_CACHES_HANDLES) || (is_collected && count < LEAKING_ROUNDS_WITH_COLLECTOR)
+               ? 0
+               : count;
 }
 
-static void report(const struct stock *stock)
+/* One loop often deals the work out to a fixed number of queues, each with its own events and memory. */
+static bool is_certain(const struct site *site, size_t rounds)
+{
+    return rounds >= (site->type->died == queue_died ? SURELY_LEAKED_QUEUES : SURELY_LEAKING_ROUNDS) &&
+           !(LOAD(interpreter_has_started_threads) && site_is_below(site, LIBRARY_PLUMBING));
+}
+
+static void report(const struct stock *stock, enum severity severity)
 {
     const struct site *site = stock->site;
     struct place place = place_of_stack(site->stack);
-    struct finding *finding = finding_begin(KIND_HANDLE_LEAK, SEVERITY_ERROR, site->type->api->name, place,
-                                            place_of_address(site->first_of_place));
+    struct finding *finding =
+        finding_begin(KIND_HANDLE_LEAK, severity, site->type->api->name, place, place_of_address(site->first_of_place));
     if (!finding)
         return;
     finding_rule(finding, "keeps-leaking", FACT("count", stock->objects.count), FACT("bytes", stock->bytes),
@@ -89,8 +100,9 @@ void check_growth(const struct object *parent)
         struct stock *stock = map_find(&search.by_place, (uintptr_t)site);
         if (!stock)
             continue;
-        if (keeps_leaking(stock))
-            report(stock);
+        size_t rounds = leaking_rounds(stock);
+        if (rounds >= LEAKING_ROUNDS)
+            report(stock, is_certain(site, rounds) ? SEVERITY_ERROR : SEVERITY_WARNING);
         ARRAY_FREE(stock->objects);
         arena_free(stock, sizeof *stock);
     }

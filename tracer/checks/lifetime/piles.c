@@ -3,6 +3,7 @@
 #include "tracer/checks/lifetime/piles.h"
 
 #include "tracer/checks/lifetime/checks.h"
+#include "tracer/checks/lifetime/running_threads.h"
 #include "tracer/model/objects/kernel.h"
 #include "tracer/options/libraries.h"
 
@@ -58,6 +59,8 @@ bool pile_grows(const struct pile *pile, const struct site *site, uint64_t creat
     const struct alike *alike = pile->largest;
     if (alike->count >= PILE_BEYOND_ANY_CACHE)
         return true;
+    if (LOAD(interpreter_has_started_threads) && site_is_below(site, LIBRARY_PLUMBING))
+        return false;
     if (alike->count <= created / 2 && alike->rounds < LONGEST_RING)
         return false;
     if (site->type->sort == SORT_COMMAND_EVENT)

@@ -17,6 +17,8 @@ struct running {
     bool has_used_handles, has_taken_any;
 };
 
+bool interpreter_has_started_threads;
+
 static ARRAY(struct running) threads;         /* other than the caller, and the idle ones of drivers */
 static struct map by_number, awaited;         /* threads: all, and by the condition or semaphore that they wait on */
 static struct map by_maker, by_use, by_place; /* those of the array: by number, handle, and site that they serve */

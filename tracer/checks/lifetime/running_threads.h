@@ -10,6 +10,9 @@ struct releaser {
     uint64_t most_handles; /* 0 if there is no such thread */
 };
 
+/* An interpreter does not finalize what its daemon threads hold, and they may be gone or stopped by now. Atomic. */
+extern bool interpreter_has_started_threads;
+
 void running_threads_list(void);
 struct releaser possible_releaser(const struct object *object);
 
