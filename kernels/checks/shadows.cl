@@ -38,10 +38,10 @@
 XS_INLINE ulong xs_hash(const __private uchar *value, uint bytes)
 {
     typedef uint __attribute__((may_alias)) word;
-    uint hash = bytes >= 4 ? 0 : bytes == 2 ? value[0] | value[1] << 8 : value[0];
-    for (uint at = 0; at + 4 <= bytes; at += 4)
+    uint hash = bytes >= 4 ? *(const __private word *)value : bytes == 2 ? value[0] | value[1] << 8 : value[0];
+    for (uint at = 4; at < bytes; at += 4)
         hash = rotate(hash * 0x85ebca6bU, 13U) + *(const __private word *)(value + at);
-    return (ulong)(1 + (hash ^ hash >> 16) % 251) << XS_HASH_SHIFT;
+    return (ulong)max((hash ^ hash >> 16) * 0x9e3779b1U >> 24, 1U) << XS_HASH_SHIFT;
 }
 
 XS_INLINE ulong xs_stamp(uint what, ulong item, ulong epoch)
@@ -179,8 +179,8 @@ XS_APART void xs_global_slowly(__global uchar *scratch, ulong layout, uint what,
         return;
     }
     ulong group = ~0UL << (64 - group_bits);
-    ulong stamp = xs_stamp(what, item, min((ulong)epoch, ~group >> XS_EPOCH_SHIFT)) | item >> XS_ITEM_BITS
-                                                                                                  << (64 - group_bits);
+    ulong stamp = xs_stamp(what, item, min((ulong)epoch, ~group >> XS_EPOCH_SHIFT));
+    stamp |= (item >> XS_ITEM_BITS) << (64 - group_bits);
     for (ulong at = 0; at < bytes; at += 1 << shift) {
         volatile __global ulong *word = XS_PART(ulong, layout, XS_SHADOW_SHIFT) + ((offset + at) >> shift);
         ulong now = stamp;
@@ -190,6 +190,12 @@ XS_APART void xs_global_slowly(__global uchar *scratch, ulong layout, uint what,
             ulong next = xs_next(old, now, group);
             if (!next)
                 xs_race(scratch, what, old, offset + at, item, old >> (64 - group_bits));
+            /* A write after its own read: whoever gets in between races with one of the two, so nothing sound is lost. */
+            if ((now & XS_ACTION) == XS_WRITE && next == now && !(old & (XS_ACTION | XS_SEVERAL_ITEMS | XS_DEFINED)) &&
+                !((old ^ now) >> XS_INDEX_SHIFT) && old) {
+                *word = next;
+                break;
+            }
             if (!next || next == old || (seen = atom_cmpxchg(word, old, next)) == old)
                 break;
         }

@@ -175,7 +175,7 @@ static const char *vector_of(struct kernel *kernel, LLVMTypeRef type, const char
 const char *value_in_c(struct kernel *kernel, LLVMValueRef value)
 {
     LLVMTypeRef type = LLVMTypeOf(value);
-    const char *name = type_in_c(kernel, type), *lanes[16];
+    const char *name = type_in_c(kernel, type), *lanes[16] = {0};
     if (step_of(kernel, value))
         return format("v%u", step_of(kernel, value)->number);
     if (LLVMIsAArgument(value))
@@ -295,7 +295,7 @@ static const char *rearrangement(struct kernel *kernel, LLVMValueRef value)
 {
     LLVMValueRef first = LLVMGetOperand(value, 0), second = LLVMGetOperand(value, 1);
     unsigned count = lanes_of(LLVMTypeOf(first));
-    const char *lanes[16];
+    const char *lanes[16] = {0};
     type_in_c(kernel, LLVMTypeOf(value));
     for (unsigned i = 0; i < lanes_of(LLVMTypeOf(value)); i++) {
         if (opcode_of(value) == LLVMShuffleVector) {

@@ -37,7 +37,7 @@ def nlmeans(tool: Sequence[str], is_small: bool) -> float:
         )
         return 1e3 * (sum(os.times()[2:4]) - start)
 
-    more = 2 if tool is OCLGRIND else 200 if is_small else 6
+    more = 2 if tool is OCLGRIND else 200 if is_small else 10
     return (milliseconds(1 + more) - milliseconds(1)) / more
 
 
