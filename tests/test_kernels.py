@@ -51,6 +51,16 @@ def test_unusual_kernels_give_the_same_results_and_no_finding(driver, mode):
     assert [note.split()[1] for note in notes(result)] == ["last_group"] * (mode == "all") + ["kept_pointers"]
 
 
+@pytest.mark.full
+def test_so_do_kernels_in_opencl_c_2_0():
+    source, env = KERNELS / "correct_2_0.cl", driver_env("intel")
+    native = run([program("launch_all"), source, f"-w -I{KERNELS} -cl-std=CL2.0"], env=env, timeout=600)
+    result = launch_all(source, "--kernels", build="-cl-std=CL2.0", env=env)
+    result.assert_clean()
+    assert result.stdout == native.stdout != ""
+    assert [note for note in notes(result) if "not checked" in note] == []
+
+
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_each_fault_is_found_at_its_line(driver):
     source = KERNELS / "faulty.cl"
