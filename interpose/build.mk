@@ -16,4 +16,4 @@ $(BUILD)/lib/libxpusan.so: $(PRELOAD_OBJECTS) interpose/exports.map
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,now,-z,relro,-z,nodelete,-z,separate-code,-Bsymbolic \
 		-Wl,--version-script=interpose/exports.map \
-		$(PRELOAD_OBJECTS) -pthread -ldl -o $@
+		$(PRELOAD_OBJECTS) -Wl,--exclude-libs,libiberty.a -liberty -pthread -ldl -o $@

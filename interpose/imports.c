@@ -1,17 +1,11 @@
 /* A program that links to a function which we do not export calls the loader past us. Its relocations tell. */
 #include "interpose/imports.h"
 
+#include "interpose/dynamic.h"
 #include "interpose/symbols.h"
 #include "tracer/options/libraries.h"
 
 #include <link.h>
-
-struct dynamic {
-    const Elf64_Sym *symbols;
-    const char *names;
-    const Elf64_Rela *relocations[2];
-    size_t bytes[2];
-};
 
 struct import {
     struct name module, function;
@@ -22,25 +16,6 @@ struct search {
     unsigned long long loads_before, loads;
     ARRAY(struct import) unknown;
 };
-
-static struct dynamic read_dynamic(const struct dl_phdr_info *module, const Elf64_Dyn *entry)
-{
-    struct dynamic dynamic = {0};
-    for (; entry->d_tag != DT_NULL; entry++) {
-        /* The dynamic loader has made them absolute, unless the section is read-only. */
-        const void *address =
-            (const void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < module->dlpi_addr ? module->dlpi_addr : 0));
-        if (entry->d_tag == DT_SYMTAB)
-            dynamic.symbols = address;
-        else if (entry->d_tag == DT_STRTAB)
-            dynamic.names = address;
-        else if (entry->d_tag == DT_RELA || entry->d_tag == DT_JMPREL)
-            dynamic.relocations[entry->d_tag == DT_JMPREL] = address;
-        else if (entry->d_tag == DT_RELASZ || entry->d_tag == DT_PLTRELSZ)
-            dynamic.bytes[entry->d_tag == DT_PLTRELSZ] = entry->d_un.d_val;
-    }
-    return dynamic;
-}
 
 static void note_import(const struct imports *imports, const char *module, const char *name)
 {
@@ -80,12 +55,8 @@ static int search_module(struct dl_phdr_info *module, size_t size, void *argumen
     search->loads = module->dlpi_adds;
     if (library_serves(module->dlpi_name, imports->api->name, LIBRARY_LOADER | LIBRARY_LAYER | LIBRARY_DRIVER))
         return 0;
-    for (const Elf64_Phdr *header = module->dlpi_phdr; header < module->dlpi_phdr + module->dlpi_phnum; header++) {
-        if (header->p_type != PT_DYNAMIC)
-            continue;
-        struct dynamic dynamic = read_dynamic(module, (const Elf64_Dyn *)(module->dlpi_addr + header->p_vaddr));
-        search_relocations(search, module->dlpi_name, &dynamic);
-    }
+    struct dynamic dynamic = dynamic_of(module);
+    search_relocations(search, module->dlpi_name, &dynamic);
     return 0;
 }
 

@@ -1,6 +1,7 @@
 /* The dlsym and dlclose hooks. */
 #include "interpose/symbols.h"
 
+#include "interpose/described/hooks.h"
 #include "interpose/entry.h"
 #include "tracer/events/locks.h"
 #include "tracer/options/libraries.h"
@@ -208,6 +209,7 @@ static struct answer answer_for_unknown(void *handle, const char *name)
 
 struct answer answer_dlsym(void *handle, const char *name, const void *caller)
 {
+    described_look_again();
     bool is_scope = handle == RTLD_DEFAULT || handle == RTLD_NEXT;
     struct entry *entry = name ? entry_find(NULL, name) : NULL;
     if (!entry)

@@ -33,7 +33,7 @@ _xpusan() {
             if [[ $word == -* ]]; then
                 compgen -W "${!arguments[*]} --help --version" -- "$word"
             elif [[ ${COMP_WORDS[1]} != report || $COMP_CWORD == 1 ]] && [[ $word != */* ]]; then
-                ((COMP_CWORD > 1)) || compgen -W "report check-leaks explain doctor" -- "$word"
+                ((COMP_CWORD > 1)) || compgen -W "report check-leaks explain doctor describe" -- "$word"
                 compgen -c -- "$word"
             fi
             ;;

@@ -1,7 +1,7 @@
 OPTION_SOURCES := tracer/options/kinds.c tracer/options/options.c tracer/options/spelling.c
 HELPER_SOURCES := $(wildcard report/instrument/*.c)
 REPORT_SOURCES := $(filter-out $(HELPER_SOURCES),$(wildcard report/*.c report/*/*.c)) \
-	$(OPTION_SOURCES) tracer/options/libraries.c tracer/options/preloadable.c
+	$(OPTION_SOURCES) $(addprefix tracer/options/,descriptions.c libraries.c preloadable.c)
 REPORT_LIBS := -pthread -ldw -lelf -ljansson -liberty -llz4 -lzstd -lm -ldl
 
 PRODUCTS += $(BUILD)/bin/xpusan
@@ -15,7 +15,8 @@ $(BUILD)/bin/xpusan: $(call objects,$(addprefix command/,$(REPORT_SOURCES)))
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(REPORT_LIBS) -o $@
 
-$(BUILD)/obj/command/report/embedded.o: packaging/known.supp docs/findings.md $(wildcard report/html/page.*s)
+$(BUILD)/obj/command/report/embedded.o: packaging/known.supp docs/findings.md \
+	$(wildcard report/html/page.*s packaging/descriptions/*)
 
 $(BUILD)/tests/unit/options: $(call objects,command/report/option_text.c command/report/base/memory.c)
 

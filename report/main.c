@@ -1,6 +1,7 @@
 #include "report/base/escape.h"
 #include "report/commands/commands.h"
 #include "tracer/log/record.h"
+#include "tracer/options/descriptions.h"
 #include "tracer/options/kernel_answer.h"
 
 #include <stdio.h>
@@ -14,6 +15,7 @@ static const struct {
     {"explain", command_explain},       {"doctor", command_doctor},
     {"--help", command_help},           {"-h", command_help},
     {"--version", command_version},     {RENDER_FLAG, command_render_log},
+    {"describe", command_describe},     {DESCRIPTIONS_FLAG, command_read_descriptions},
     {KERNEL_FLAG, command_read_kernel},
 };
 

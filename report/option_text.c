@@ -26,6 +26,12 @@ static void print_path(FILE *out, const struct option_row *row, const char *path
     fputc('"', out);
 }
 
+static void print_paths(FILE *out, const struct option_row *row, const char *paths)
+{
+    for (; *paths; paths += strcspn(paths, "\n") + 1)
+        print_path(out, row, intern_part(paths, strcspn(paths, "\n")));
+}
+
 static void print_choice(FILE *out, const struct option_row *row, int index)
 {
     const char *choice = row->argument;
@@ -56,6 +62,8 @@ const char *options_as_text(const struct options *options)
             fprintf(out, ":%s=1", row->name);
         else if ((row->type == OPTION_PATH || row->type == OPTION_LIST) && *(const char *)value)
             print_path(out, row, value);
+        else if (row->type == OPTION_PATHS)
+            print_paths(out, row, value);
         else if (row->type == OPTION_DISABLE)
             print_kinds(out, row, options->refused_kinds);
         else if (row->type == OPTION_ENABLE)

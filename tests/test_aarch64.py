@@ -7,6 +7,7 @@ import shutil
 import pytest
 from support import BUILD, CASES, ROOT, compile_program, names_line, run, sanitize, unpacked_root
 from test_cases import Case, check_bug, check_fixed, plain_cases
+from test_described import CORRECT, FAULTY, SCENARIOS, build_library, check_scenario
 from test_packaging import succeed
 
 pytestmark = pytest.mark.full
@@ -19,8 +20,8 @@ def cross_build(*targets):
 
 
 class Emulator:
-    def __init__(self, folder):
-        self.root = unpacked_root("arm64")
+    def __init__(self, folder, root="arm64"):
+        self.root = unpacked_root(root)
         self.unhooked = compile_program(FOLDER / "unhooked.c", folder)
         self.qemu = [shutil.which("qemu-aarch64"), "-cpu", "neoverse-n1", "-L", self.root]
         self.libraries = self.root / "usr/lib/aarch64-linux-gnu"
@@ -89,3 +90,20 @@ def test_xgraphs_kernels_for_neon_pass_their_unit_tests(arm):
     assert re.search(
         r"100%: Checks: [1-9]", succeed([*arm.qemu, CROSS / "tests/unit/xgraph_kernels"], env={"CK_DEFAULT_TIMEOUT": 0})
     )
+
+
+def test_described_calls_of_any_signature_are_checked(arm, tmp_path):
+    program = arm.compile(SCENARIOS, tmp_path, "-O2", *build_library(tmp_path, arm.compile))
+    for name in [*CORRECT, *FAULTY]:
+        check_scenario(program, name, arm.sanitize)
+
+
+def test_arm_compute_library_changes_the_tensor_info_that_it_borrowed(arm, tmp_path):
+    debian_13 = Emulator(tmp_path, "arm-compute")
+    source = SCENARIOS.with_name("acl_soft_init.cpp")
+    headers = ["-idirafter", debian_13.root / "usr/include/aarch64-linux-gnu"]
+    program = debian_13.compile(source, tmp_path, *headers, "-larm_compute", "-Wl,--allow-shlib-undefined")
+    finding = debian_13.sanitize([program, "bug"], "--describe", "arm-compute").only("external-mutation")
+    assert names_line(finding, source, "HERE") and "byte 152 from 01 to 00" in finding["message"]
+    fixed = debian_13.sanitize([program, "fixed"], "--describe", "arm-compute")
+    assert (fixed.status, fixed.kinds, fixed.report["unchecked"]) == (0, [], [])

@@ -46,7 +46,7 @@ class Case:
     def words(self, key):
         """A comment's words, with their variables filled in."""
         text = self.says[key]
-        known = {"CASES": CASES, "SRC": self.source, "ZE_TEST_DRIVER": ZE_TEST_DRIVER}
+        known = {"CASES": CASES, "SRC": self.source, "DIR": self.source.parent, "ZE_TEST_DRIVER": ZE_TEST_DRIVER}
         known |= {variable: conda_prefix(name) for variable, name in CONDA_ENVIRONMENTS.items() if variable in text}
         return [Template(word).substitute(known) for word in text.split()]
 
@@ -85,7 +85,11 @@ def plain_cases():
 
     def is_plain(case):
         needs_more = case.says["env"] or case.says["needs"] or re.search(r"_PREFIX|-l(?!OpenCL)", case.says["build"])
-        return case.source.suffix in (".c", ".cpp") and not needs_more and "--kernels" not in case.says["options"]
+        return (
+            case.source.suffix in (".c", ".cpp")
+            and not needs_more
+            and not re.search("--kernels|--describe", case.says["options"])
+        )
 
     return [parameter for parameter in all_cases() if is_plain(*parameter.values)]
 
@@ -95,7 +99,7 @@ def check_bug(case, command, launch):
         return
     severities = ("error", "warning") if case.says["severity"] == "any" else (case.says["severity"],)
     expected = [(case.says["expect"], severity) for severity in severities]
-    result = launch([*command, "bug"], *case.says["options"].split())
+    result = launch([*command, "bug"], *case.words("options"))
     matching = [finding for finding in result.findings if (finding["kind"], finding["severity"]) in expected]
     assert any(names_line(finding, case.source, "HERE") for finding in matching), result.stderr
     if case.says["severity"] == "error":
@@ -104,7 +108,7 @@ def check_bug(case, command, launch):
 
 def check_fixed(case, command, launch):
     for options in sorted({"", "--deep", case.says["options"]}):
-        result = launch([*command, "fixed"], *options.split())
+        result = launch([*command, "fixed"], *Template(options).substitute(DIR=case.source.parent).split())
         tolerated = (case.says["tolerate"] if not options or options != case.says["options"] else "", "warning")
         assert (result.status, [kind for kind in result.kinds if kind != tolerated]) == (0, []), (
             f"with options [{options}]:\n{result.stderr}"

@@ -5,7 +5,7 @@ from logs import launch, varied_log
 from support import BUILD, ROOT, run
 
 FUZZER = BUILD / "tests/fuzz_report"
-TARGETS = ["options", "suppressions", "baseline", "saved", "log"]
+TARGETS = ["options", "suppressions", "descriptions", "baseline", "saved", "log"]
 
 
 def write_seeds(folder):
@@ -13,6 +13,7 @@ def write_seeds(folder):
     seeds = {
         "options": b"deep=1:disable=lock-order,deadlock json='a b'\"c\",exitcode=9",
         "suppressions": b"\xef\xbb\xbf# why\r\nhandle-leak:^audio*d$\n * : load.c # too\n",
+        "descriptions": (ROOT / "tests/programs/described/plan.xpusan").read_bytes(),
         "baseline": (folder / "launched.json").read_bytes(),
         "log": bytes(varied_log()),
     }

@@ -1,5 +1,6 @@
 /* A signal handler that has interrupted us or a driver may jump away, and leave that work half done.
  * <setjmp.h> is left out, as it renames these functions in a fortified build. */
+#include "interpose/described/hooks.h"
 #include "interpose/symbols.h"
 #include "tracer/os/process.h"
 #include "tracer/os/thread.h"
@@ -22,6 +23,7 @@ static bool abandons_work(const void *caller)
     {                                                                                            \
         if (abandons_work(CALLER))                                                               \
             process_abandon_work("a signal handler jumped out of xpusan or of a driver's call"); \
+        described_calls_abandon();                                                               \
         NEXT(name)(target, value);                                                               \
         __builtin_unreachable();                                                                 \
     }

@@ -6,6 +6,8 @@
 int command_run(char **words);
 int command_render_log(char **words);
 int command_read_kernel(char **words);
+int command_describe(char **words);
+int command_read_descriptions(char **words);
 int command_report(char **words);
 int command_check_leaks(char **words);
 int command_explain(char **words);

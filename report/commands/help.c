@@ -26,6 +26,7 @@ int command_help(char **words)
          "       xpusan check-leaks PID                   make a running xpusan show which places hold more handles\n"
          "       xpusan explain [KIND]                    a finding's rule, with a wrong and a right example\n"
          "       xpusan doctor [PROGRAM]                  the loaders, drivers and debug information found\n"
+         "       xpusan describe LIBRARY                  print a draft of a description, for --describe\n"
          "       xpusan --help | --version\n\n"
          "options, also as " OPTIONS_VARIABLE "=name=value:name=value");
     for (const struct option_row *row = option_table; row->name; row++)

@@ -6,6 +6,7 @@
 #include "report/commands/program.h"
 #include "report/commands/questions.h"
 #include "report/commands/watch.h"
+#include "report/descriptions/descriptions.h"
 #include "report/option_text.h"
 #include "report/outputs.h"
 #include "report/symbols/symbolizer.h"
@@ -68,7 +69,7 @@ static bool read_request(struct session *session, char ***words, struct outer_ru
         return false;
     if (!**words)
         return complain("no program to run. usage: xpusan [OPTIONS] [--] PROGRAM [ARG...], or see xpusan --help");
-    return session_load_filters(session) && outputs_check(options);
+    return session_load_filters(session) && descriptions_load_for_run(options) && outputs_check(options);
 }
 
 /* The program may change its folder before one of its processes has to read the suppressions. */
@@ -80,7 +81,7 @@ static bool pass_options_on(const struct options *options, const char *preload, 
     if (real_path(".") && !options_anchor_paths(&anchored, real_path("."), error, sizeof error))
         return complain("%s", error);
     leave_options(&anchored, folder);
-    return prepare_environment(&anchored, preload, folder);
+    return descriptions_leave_in(folder) && prepare_environment(&anchored, preload, folder);
 }
 
 static bool note_obstacle(struct session *session, const char *name)
@@ -145,6 +146,7 @@ int command_run(char **words)
     int wait_status = watch_program(&session, &folder);
     close(folder.listener);
     note_survivors(&session, &folder);
+    descriptions_note_unloaded(&session.report, folder.path, outer.folder);
     run_folder_close(&folder);
     /* A static test driver may start programs that we do see. If we saw none, nothing was checked. */
     session.report.incomplete |= out_of_reach && !session.report.processes;

@@ -2,41 +2,13 @@
 
 #include "report/base/escape.h"
 #include "report/base/files.h"
+#include "report/base/lines.h"
 #include "report/symbols/names.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { LARGEST_FILE = 1 << 20, MOST_RULES = 10000, LONGEST_QUOTE = 80 };
-
-/* The no-break space comes with text that was copied from a web page, the byte order mark with joined files. */
-static const char *const blanks[] = {" ", "\t", "\f", "\xc2\xa0", "\xef\xbb\xbf"};
-
-static const char *trimmed(const char *text, size_t length)
-{
-    for (size_t before = SIZE_MAX; length != before;) {
-        before = length;
-        for (size_t i = 0; i < LENGTH_OF(blanks); i++) {
-            size_t width = strlen(blanks[i]);
-            if (length >= width && memcmp(text + length - width, blanks[i], width) == 0)
-                length -= width;
-            if (length >= width && memcmp(text, blanks[i], width) == 0) {
-                text += width;
-                length -= width;
-            }
-        }
-    }
-    return intern_part(text, length);
-}
-
-/* Only after a space: a lambda's name has a '#' in it. */
-static size_t length_before_comment(const char *line)
-{
-    size_t length = 0;
-    while (line[length] && !(line[length] == '#' && (length == 0 || strchr(" \t", line[length - 1]))))
-        length++;
-    return length;
-}
 
 /* Returns NULL, or what is wrong. */
 static const char *parse_rule(struct suppression *rule, const char *line)
@@ -57,18 +29,13 @@ static const char *parse_rule(struct suppression *rule, const char *line)
 
 bool suppressions_parse(struct suppressions *all, const char *text, const char *file)
 {
-    for (int number = 1, count = 0; *text; number++) {
-        size_t length = strcspn(text, "\r\n");
-        const char *line = trimmed(text, length);
-        line = trimmed(line, length_before_comment(line));
-        text += length;
-        text += starts_with(text, "\r\n") ? 2 : *text != '\0';
-        if (!*line)
-            continue;
-        struct suppression rule = {.file = file, .line = number};
+    struct lines lines = {text, 0};
+    int count = 0;
+    for (const char *line; (line = next_line(&lines));) {
+        struct suppression rule = {.file = file, .line = lines.number};
         const char *fault = count++ < MOST_RULES ? parse_rule(&rule, line) : format("more than %d rules", MOST_RULES);
         if (fault)
-            return complain("%s:%d: %s", file ? file : "known.supp", number, fault);
+            return complain("%s:%d: %s", file ? file : "known.supp", lines.number, fault);
         if (table_count_up(&all->texts, (uintptr_t)rule.text) == 1)
             *list_add(&all->rules) = rule;
     }

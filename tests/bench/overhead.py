@@ -145,6 +145,21 @@ def appends() -> None:
         print(f"{work:<12}{native:>10.0f}{checked:>10.0f}{checked - native:>7.0f}")
 
 
+def described() -> None:
+    library = built("describedcost", "-DLIBRARY", "-shared", "-fPIC")
+    program, description = f"{FOLDER.name}/describedcost", Path(FOLDER.name, "toy.xpusan")
+    subprocess.run(["gcc", "-O2", ROOT / "tests/bench/describedcost.c", library, "-o", program], check=True)
+    description.write_text(
+        "library describedcost*\ntoy_new: creates toy result\ntoy_use: uses toy $1\ntoy_execute: executes toy $1\n"
+        "no-leaks toy\n"
+    )
+    print(f"{'call':<12}{'native ns':>10}{'xpusan ns':>10}{'added':>7}")
+    for work, count in {"plain": 5_000_000, "use": 5_000_000, "execute": 200_000}.items():
+        command = [program, work, str(count)]
+        native, checked = best(nanoseconds, command, [*XPUSAN, "--describe", str(description), *command])
+        print(f"{work:<12}{native:>10.1f}{checked:>10.1f}{checked - native:>7.1f}")
+
+
 def peers() -> None:
     plain = built("callcost")
     tools = {
@@ -274,7 +289,7 @@ def cuda() -> None:
 SECTIONS = {
     section.__name__: section
     for section in (
-        *(calls, launches, appends, peers, programs, memory),
+        *(calls, launches, appends, described, peers, programs, memory),
         *(growth, shapes, transfers, records, threads, suppressions, python, cuda, kernels),
     )
 }

@@ -1,6 +1,7 @@
 /* libFuzzer targets for what the xpusan command reads. FUZZ_TARGET names one.
  * Whatever is accepted is also written in every format. */
 #include "report/base/files.h"
+#include "report/descriptions/descriptions.h"
 #include "report/filters/baseline.h"
 #include "report/filters/suppressions.h"
 #include "report/formats/formats.h"
@@ -88,6 +89,21 @@ static void fuzz_suppressions(const char *data, size_t size)
     suppressions_free(&rules);
 }
 
+static void fuzz_descriptions(const char *data, size_t size)
+{
+    struct descriptions *all = allocate(sizeof *all);
+    bool is_valid = descriptions_load(all, as_file(data, size));
+    for (uint32_t i = 0; is_valid && i < all->function_count; i++) {
+        const char *name = all->text + all->functions[i].name;
+        require(first_name_for(name, &name, 1) == 1);
+        require(all->functions[i].first_effect + all->functions[i].effect_count <= all->effect_count);
+        library_fits(all->text + all->libraries[0].patterns, name);
+    }
+    for (uint32_t i = 0; is_valid && i < all->effect_count; i++)
+        require(all->effects[i].verb >= VERB_READS || all->effects[i].type < all->type_count);
+    free(all);
+}
+
 static void fuzz_baseline(const char *data, size_t size)
 {
     struct baseline baseline = {0};
@@ -141,6 +157,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         void (*fuzz)(const char *, size_t);
     } targets[] = {{"options", fuzz_options},
                    {"suppressions", fuzz_suppressions},
+                   {"descriptions", fuzz_descriptions},
                    {"baseline", fuzz_baseline},
                    {"saved", fuzz_saved},
                    {"log", fuzz_log}};

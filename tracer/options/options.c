@@ -35,6 +35,8 @@ const struct option_row option_table[] = {
     {"disable", "KIND,...", OPTION_DISABLE, FIELD(enabled_kinds), .help = "Turn these kinds of finding off."},
     {"enable", "KIND,...", OPTION_ENABLE, FIELD(enabled_kinds),
      .help = "Turn these kinds of finding on. Off by default: missing-flush, uninitialized-read, api-error."},
+    {"describe", "FILE", OPTION_PATHS, FIELD(describe),
+     .help = "Check a shared library from its description: a file, or the name of one that ships. May be repeated."},
     {"suppressions", "FILE", OPTION_PATH, FIELD(suppressions),
      .help = "Hide and count the findings that match a kind:pattern line of FILE."},
     {"suppress-known", NULL, OPTION_SWITCH, FIELD(suppress_known),
@@ -72,8 +74,7 @@ void *option_field(const struct options *options, const struct option_row *row)
 void options_set_defaults(struct options *options)
 {
     for (const struct option_row *row = option_table; row->name; row++)
-        if (row->type == OPTION_PATH ||
-            row->type == OPTION_LIST) /* only its first byte, so that the rest takes no memory */
+        if (row->type >= OPTION_PATH) /* only its first byte, so that the rest takes no memory */
             *(char *)option_field(options, row) = '\0';
     memset(options, 0, FIELD(suppressions));
     options->exitcode = DEFAULT_EXITCODE;
@@ -163,6 +164,20 @@ static bool refuse(const struct option_row *row, const char *wanted, const char 
     return false;
 }
 
+static bool add_path(char *paths, const struct option_row *row, const char *path, char *error, size_t error_size)
+{
+    size_t used = strlen(paths), length = strlen(path);
+    if (!length || strchr(path, '\n'))
+        return refuse(row, "a name of one line", path, error, error_size);
+    for (const char *known = paths; *known; known += strcspn(known, "\n") + 1)
+        if (strncmp(known, path, length) == 0 && known[length] == '\n')
+            return true;
+    if (used + length + 1 >= PATH_MAX)
+        return refuse(row, "paths that together are shorter than PATH_MAX", path, error, error_size);
+    snprintf(paths + used, PATH_MAX - used, "%s\n", path);
+    return true;
+}
+
 bool option_set(struct options *options, const struct option_row *row, const char *value, char *error,
                 size_t error_size)
 {
@@ -189,6 +204,8 @@ bool option_set(struct options *options, const struct option_row *row, const cha
     case OPTION_DISABLE:
     case OPTION_ENABLE:
         return set_kinds(options, row->type == OPTION_ENABLE, value, error, error_size);
+    case OPTION_PATHS:
+        return add_path(target, row, value, error, error_size);
     case OPTION_PATH:
     case OPTION_LIST:
         if (strlen(value) >= PATH_MAX)

@@ -50,6 +50,7 @@ struct options {
     char junit[PATH_MAX];
     char html[PATH_MAX];
     char trace[PATH_MAX];
+    char describe[PATH_MAX]; /* each ends with a line feed */
 };
 
 enum option_type {
@@ -60,7 +61,8 @@ enum option_type {
     OPTION_DISABLE,
     OPTION_ENABLE,
     OPTION_PATH,
-    OPTION_LIST
+    OPTION_LIST,
+    OPTION_PATHS
 };
 
 struct option_row {

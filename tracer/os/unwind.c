@@ -30,7 +30,7 @@ struct walk {
 };
 
 static struct map known_addresses;
-uintptr_t unwind_epoch = 1;
+uintptr_t unwind_epoch = 1, unwind_call_through;
 void (*unwind_observer)(uintptr_t address);
 static FORK_RESET struct lock learning_lock;
 
@@ -47,7 +47,9 @@ static __attribute__((noinline)) const struct known_address *learn(uintptr_t add
     struct frame_rule rule = rule_of_signal_return(address);
     if (!frame.module && !rule.sp.load)
         return NULL;
-    if (!rule.sp.load)
+    if (address == unwind_call_through)
+        rule = (struct frame_rule){{0, BASE_SP, false}, {0, BASE_BP, true}, {sizeof address, BASE_BP, true}};
+    else if (!rule.sp.load)
         rule = frame_rule_for(address);
     if (unwind_observer && frame.module)
         unwind_observer(address);

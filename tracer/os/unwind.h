@@ -64,6 +64,9 @@ bool unwind_is_in_handler_over_own_call(const void *caller);
 /* For the same: whether the function of ours that had a variable at `local` is certain to have been left. */
 bool unwind_has_left(const void *caller, const void *local);
 
+/* The return address of define_call_through's call, once that is in use. libunwind would misread its frame. */
+extern uintptr_t unwind_call_through;
+
 /* A module was unloaded, and another may take its address. */
 void unwind_forget_rules(void);
 

@@ -215,6 +215,11 @@ void borrow_check(struct call *call, const void *memory, bool by_this_call)
         check(call, memory, by_this_call, false);
 }
 
+void borrow_end_with_call(struct call *call, const void *memory)
+{
+    check(call, memory, true, true);
+}
+
 void borrow_accept_change(const void *memory)
 {
     struct borrow *newest = shared_map_lock(&newest_borrows, (uintptr_t)memory);

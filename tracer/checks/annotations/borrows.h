@@ -24,4 +24,7 @@ void borrow_check(struct call *call, const void *memory, bool by_this_call);
 /* Its owner has changed it in a way that the borrowers allow. */
 void borrow_accept_change(const void *memory);
 
+/* Ends a borrow that began with this call. */
+void borrow_end_with_call(struct call *call, const void *memory);
+
 #endif

@@ -48,4 +48,41 @@ static inline bool relocation_binds_symbol(unsigned type)
     return type == R_AARCH64_GLOB_DAT || type == R_AARCH64_JUMP_SLOT;
 }
 
+/* x86_64/machine.h explains the rest. */
+static inline bool relocation_stores_address(unsigned type)
+{
+    return type == R_AARCH64_ABS64;
+}
+
+static inline bool relocation_copies(unsigned type)
+{
+    return type == R_AARCH64_COPY;
+}
+
+enum { REGISTER_PARAMETERS = 8, RESULT_PLACE_PARAMETERS = 0 };
+
+static inline bool call_is_direct(const unsigned char *returns_to)
+{
+    return returns_to[-1] >> 2 == 0x25; /* bl */
+}
+
+struct wide_vectors {
+    char none;
+};
+
+static inline bool wide_vectors_exist(void)
+{
+    return false;
+}
+
+static inline void wide_vectors_save(struct wide_vectors *saved)
+{
+    saved->none = 0;
+}
+
+static inline void wide_vectors_restore(const struct wide_vectors *saved)
+{
+    (void)saved;
+}
+
 #endif

@@ -88,3 +88,71 @@ enter_wrapper:
     .cfi_endproc
     .size \name, . - \name
     .endm
+
+    .macro each_result pair
+    \pair x0, x1, [sp, #16]
+    \pair q0, q1, [sp, #32]
+    \pair q2, q3, [sp, #64]
+    .endm
+
+    .macro define_call_through name, count, thunk_bytes, enter, leave, personality
+    .hidden \name, \name\()_returns, \name\()_unwinds
+    .globl \name, \name\()_returns, \name\()_unwinds
+    .balign \thunk_bytes
+\name:
+    .cfi_startproc
+    .set index, 0
+    .rept \count
+    mov x16, #index
+    b 1f
+    .balign \thunk_bytes
+    .set index, index + 1
+    .endr
+1:  open_frame 224
+    each_argument stp
+    mov x0, x16
+    add x1, sp, #16
+    add x2, sp, #224
+    mov x3, x30
+    ldr x4, [sp]
+    bl \enter
+    mov x16, x0
+    mov x17, x1
+    each_argument ldp
+    close_frame 224
+    cbnz x17, 2f
+    br x16
+2:  mov x29, x17
+    .cfi_endproc
+
+    .cfi_startproc
+    .cfi_def_cfa sp, 4
+    .cfi_escape 0x10, 30, 2, 0x8d, 16 /* x30 is at [x29 + 16] */
+    blr x16
+\name\()_returns:
+    mov x9, x29
+    ldp x29, x30, [x9]
+    .cfi_endproc
+
+    .cfi_startproc
+    open_frame 96
+    each_result stp
+    mov x1, x0
+    mov x0, x9
+    bl \leave
+    each_result ldp
+    close_frame 96
+    ret
+    .cfi_endproc
+
+    .cfi_startproc
+    .cfi_personality 0x1b, \personality
+    .cfi_def_cfa sp, 4
+    .cfi_escape 0x16, 31, 2, 0x8f, 0x7c /* sp was sp - 4 */
+    .cfi_escape 0x10, 30, 2, 0x8d, 8
+    .cfi_escape 0x10, 29, 2, 0x8d, 0
+    nop
+\name\()_unwinds:
+    brk #0
+    .cfi_endproc
+    .endm

@@ -1,6 +1,7 @@
 /* What C code needs to know of x86-64. Include tracer/os/arch.h instead. */
 #ifndef TRACER_OS_ARCH_X86_64_MACHINE_H
 #define TRACER_OS_ARCH_X86_64_MACHINE_H
+#include <cpuid.h>
 #include <elf.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -50,6 +51,50 @@ static inline void cpu_pause(void)
 static inline bool relocation_binds_symbol(unsigned type)
 {
     return type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT;
+}
+
+/* Whether one stores it anywhere else, and whether one copies a library's table into the program. */
+static inline bool relocation_stores_address(unsigned type)
+{
+    return type == R_X86_64_64;
+}
+
+static inline bool relocation_copies(unsigned type)
+{
+    return type == R_X86_64_COPY;
+}
+
+/* How many integers and pointers a call passes in registers, and how many of those say where a large result goes. */
+enum { REGISTER_PARAMETERS = 6, RESULT_PLACE_PARAMETERS = 1 };
+
+/* Whether the call with this return address names its target, rather than following a pointer. */
+static inline bool call_is_direct(const unsigned char *returns_to)
+{
+    return returns_to[-5] == 0xe8 || (returns_to[-6] == 0xff && returns_to[-5] == 0x15);
+}
+
+/* The parts of vector arguments beyond 128 bits. Our own code leaves them alone, but the C library's clears them. */
+struct wide_vectors {
+    _Alignas(64) unsigned long long legacy[64], header[8], parts[136];
+};
+enum { WIDE_VECTOR_PARTS = 1 << 2 | 1 << 6 };
+
+static inline bool wide_vectors_exist(void)
+{
+    unsigned a, b, c, d;
+    return __get_cpuid(1, &a, &b, &c, &d) && (c & bit_OSXSAVE);
+}
+
+static inline void wide_vectors_save(struct wide_vectors *saved)
+{
+    for (volatile unsigned long long *word = saved->header; word < saved->header + 8; word++)
+        *word = 0;
+    __asm__ volatile("xsave %0" : "+m"(*saved) : "a"(WIDE_VECTOR_PARTS), "d"(0) : "memory");
+}
+
+static inline void wide_vectors_restore(const struct wide_vectors *saved)
+{
+    __asm__ volatile("xrstor %0" ::"m"(*saved), "a"(WIDE_VECTOR_PARTS), "d"(0) : "memory");
 }
 
 #endif

@@ -1,0 +1,47 @@
+#include "interpose/dynamic.h"
+
+struct dynamic read_dynamic(uintptr_t base, const Elf64_Dyn *entry)
+{
+    struct dynamic dynamic = {0};
+    for (; entry->d_tag != DT_NULL; entry++) {
+        /* The dynamic loader has made them absolute, unless the section is read-only. */
+        const void *address = (const void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < base ? base : 0));
+        if (entry->d_tag == DT_SYMTAB)
+            dynamic.symbols = address;
+        else if (entry->d_tag == DT_STRTAB)
+            dynamic.names = address;
+        else if (entry->d_tag == DT_HASH)
+            dynamic.hash = address;
+        else if (entry->d_tag == DT_GNU_HASH)
+            dynamic.gnu_hash = address;
+        else if (entry->d_tag == DT_RELA || entry->d_tag == DT_JMPREL)
+            dynamic.relocations[entry->d_tag == DT_JMPREL] = address;
+        else if (entry->d_tag == DT_RELASZ || entry->d_tag == DT_PLTRELSZ)
+            dynamic.bytes[entry->d_tag == DT_PLTRELSZ] = entry->d_un.d_val;
+    }
+    return dynamic;
+}
+
+struct dynamic dynamic_of(const struct dl_phdr_info *module)
+{
+    for (const Elf64_Phdr *header = module->dlpi_phdr; header < module->dlpi_phdr + module->dlpi_phnum; header++)
+        if (header->p_type == PT_DYNAMIC)
+            return read_dynamic(module->dlpi_addr, (const Elf64_Dyn *)(module->dlpi_addr + header->p_vaddr));
+    return (struct dynamic){0};
+}
+
+/* GNU's table does not say: the last symbol ends the chain that starts last. */
+size_t dynamic_symbol_count(const struct dynamic *dynamic)
+{
+    if (!dynamic->symbols || !dynamic->names || !dynamic->gnu_hash)
+        return dynamic->symbols && dynamic->names && dynamic->hash ? dynamic->hash[1] : 0;
+    uint32_t bucket_count = dynamic->gnu_hash[0], first = dynamic->gnu_hash[1], last = 0;
+    const uint32_t *buckets = dynamic->gnu_hash + 4 + 2 * (size_t)dynamic->gnu_hash[2];
+    for (uint32_t i = 0; i < bucket_count; i++)
+        last = buckets[i] > last ? buckets[i] : last;
+    if (last < first)
+        return first;
+    while (!(buckets[bucket_count + last - first] & 1))
+        last++;
+    return last + 1;
+}
