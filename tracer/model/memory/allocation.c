@@ -133,7 +133,8 @@ ALWAYS_INLINE struct object *trusted_object(const struct allocation *allocation,
         return object;
     if (is_live)
         return surely_still_allocated(allocation, object) ? object : NULL;
-    return allocation->is_kept || !system_can_read(pointer, 1) ? object : NULL;
+    bool will_be_kept = LOAD(allocation->is_being_freed) && surely_still_allocated(allocation, object);
+    return allocation->is_kept || will_be_kept || !system_can_read(pointer, 1) ? object : NULL;
 }
 
 static __attribute__((noinline)) struct object *look_up(struct allocation **cached, struct allocation **nearby,
