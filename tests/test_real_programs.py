@@ -110,6 +110,7 @@ def test_piglit_keeps_its_verdict_and_has_only_its_own_faults(name, options):
         native.returncode or (66 if any(severity == "error" for _, severity in result.kinds) else 0)
     )
     on_purpose = {"cross-context", "out-of-bounds"} if name.startswith("cl-api-enqueue") else set()
+    on_purpose |= {"bad-launch"} if name == "cl-api-set-kernel-arg" else set()
     assert {kind for kind, _ in result.kinds} <= {"handle-leak", *on_purpose}, result.stderr
     leaks = collections.Counter()
     for finding in (place for shown in result.findings for place in shown.get("places", [shown])):

@@ -292,7 +292,8 @@ def test_a_build_that_forgets_a_host_tasks_command_list_gets_the_leak(lists):
     result = with_fault("forgotten_list", "dot-product", f"level-zero:{lists}")
     assert {kind for kind, _ in result.kinds} == {"handle-leak"}, result.stderr
     assert {row["type"]: row["live"] for row in result.report["balance"]}["ze_command_list_handle_t"] == 1
-    assert any(("create_list" if lists == "regular" else "open_stream") in functions(one) for one in result.findings)
+    places = [place for finding in result.findings for place in finding.get("places", [finding])]
+    assert any(("create_list" if lists == "regular" else "open_stream") in functions(place) for place in places)
 
 
 @pytest.mark.parametrize("way", ["opencl:pocl", "level-zero:"])

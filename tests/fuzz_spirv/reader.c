@@ -30,6 +30,15 @@ char *arena_copy_string(const char *text)
     return strdup(text);
 }
 
+THREAD_LOCAL unsigned open_sections;
+
+/* There is one thread, so it would wait for itself. */
+void lock_wait(struct lock *lock)
+{
+    (void)lock;
+    abort();
+}
+
 static void print(const struct signature *signature)
 {
     static const char *const uses[] = {

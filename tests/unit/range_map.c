@@ -45,8 +45,7 @@ START_TEST(a_search_finds_each_overlap_once_and_in_order)
         struct run run = random_run();
         int missing = count_overlaps(run);
         uint64_t last_begin = 0;
-        RANGE_EACH(struct item, item, map, run, range)
-        {
+        RANGE_EACH (struct item, item, map, run, range) {
             if (!item->is_in || item->range.begin < last_begin || item->range.begin >= run.end ||
                 item->range.end <= run.begin)
                 ck_abort_msg("a wrong range in step %d", step);
@@ -73,8 +72,7 @@ START_TEST(an_equal_range_takes_the_place_of_the_old_one)
         ck_assert_ptr_eq(range_map_put(&map, &items[i].range), i < ITEMS ? NULL : &items[i - ITEMS].range);
     }
     int expected = ITEMS;
-    RANGE_EACH(struct item, item, map, ALL_BYTES, range)
-    {
+    RANGE_EACH (struct item, item, map, ALL_BYTES, range) {
         ck_assert_int_eq(item - items, expected++);
     }
     ck_assert_int_eq(expected, 2 * ITEMS);

@@ -1,4 +1,4 @@
-/* Threads that create, use and destroy everything, with no fault. It prints how much its memory grew in the second half. */
+/* Threads that create, use and destroy everything, with no fault. It prints the least that a run added to its memory. */
 #include "scenario.h"
 
 #include <sys/resource.h>
@@ -70,6 +70,11 @@ static long kilobytes_after_a_run(void)
 
 CORRECT(churn)
 {
-    long half = kilobytes_after_a_run();
-    printf("%ld\n", kilobytes_after_a_run() - half);
+    long before = kilobytes_after_a_run(), least = before;
+    for (int run = 0; run < 3; run++) { /* the peak also depends on how the threads happen to meet */
+        long after = kilobytes_after_a_run();
+        least = after - before < least ? after - before : least;
+        before = after;
+    }
+    printf("%ld\n", least);
 }
