@@ -292,7 +292,7 @@ static void read_finding(struct log *log, struct cursor *cursor)
     int thread = first_thread(&facts);
     if (!cursor->overrun)
         word_finding(&draft, &facts);
-    if (draft.check == intern("leak") &&
+    if (draft.check == intern("leak") && draft.about.items &&
         (draft.keeper = keeper_of(&draft, record.bytes, fact_holds(&facts, "grows")))) {
         draft.severity = SEVERITY_WARNING;
         draft.kept_type = *draft.about.items;

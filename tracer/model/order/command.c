@@ -61,6 +61,7 @@ struct touch *command_add_touch(struct command *command, struct storage *storage
 {
     if (command->is_recorded)
         return draft_add_touch(command);
+    command->touches_host |= storage->is_on_host;
     struct storage *spare = swap_spare_hold(storage, NULL);
     if (spare != storage) {
         storage_hold(storage);
@@ -69,7 +70,6 @@ struct touch *command_add_touch(struct command *command, struct storage *storage
     struct access *access = arena_alloc(sizeof *access);
     access->command = command;
     access->storage = storage;
-    command->touches_host |= storage->is_on_host;
     list_append(&command->accesses, &access->in_command);
     return &access->touch;
 }
