@@ -1,10 +1,13 @@
 import pytest
 from support import run
-from xgraph_support import NODE_DATA, NODE_TESTS, XGRAPH, check_node_test, node_test_inputs
+from xgraph_support import LISTED_NODE_TESTS, NODE_DATA, NODE_TESTS, XGRAPH, check_node_test, node_test_inputs
 
 
-@pytest.mark.parametrize("name", NODE_TESTS)
+@pytest.mark.parametrize("name", LISTED_NODE_TESTS)
 def test_operator_passes_the_onnx_node_test(name):
+    assert len(NODE_TESTS) >= 550
+    if name not in NODE_TESTS:
+        pytest.skip("this release of ONNX has no test of that name")
     check_node_test(name)
 
 

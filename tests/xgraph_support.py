@@ -14,7 +14,8 @@ from support import BUILD, ROOT, TOOLS, conda_prefix, run
 XGRAPH = BUILD / "bin/xgraph"
 PROGRAMS = ROOT / "tests/programs/xgraph"
 NODE_DATA = Path("/usr/share/libonnx-testdata/data/node")
-NODE_TESTS = (PROGRAMS / "node_tests.txt").read_text().split()
+LISTED_NODE_TESTS = (PROGRAMS / "node_tests.txt").read_text().split()
+NODE_TESTS = [name for name in LISTED_NODE_TESTS if (NODE_DATA / name).exists()]  # ONNX renames some in each release
 EXPORTS = "tvvit:20 hfvit:17 hfvit:14 minilm:17 resnet18:20 resnet50:17".split()
 EXPORTS += "unet:17 mobilenet_v3_small:17 efficientnet_b0:17 convnext_tiny:17 swin_t:17".split()
 EXPORTS += "gpt2:17 gpt2:21 llama:17 llama:23 t5:20 whisper:20".split()

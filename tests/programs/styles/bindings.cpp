@@ -1,4 +1,5 @@
 // OpenCL through the C++ bindings, which retain whatever a query gives them.
+#define CL_HPP_CL_1_2_DEFAULT_BUILD /* PoCL 6 refuses OpenCL C 2.0 */
 #define CL_HPP_ENABLE_EXCEPTIONS
 #define CL_HPP_TARGET_OPENCL_VERSION 300
 #include "styles.hpp"
