@@ -1,5 +1,10 @@
 #include "interpose/dynamic.h"
 
+#include "tracer/os/system.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+
 struct dynamic read_dynamic(uintptr_t base, const Elf64_Dyn *entry)
 {
     struct dynamic dynamic = {0};
@@ -44,4 +49,47 @@ size_t dynamic_symbol_count(const struct dynamic *dynamic)
     while (!(buckets[bucket_count + last - first] & 1))
         last++;
     return last + 1;
+}
+
+const Elf64_Rela *next_relocation(const struct dynamic *dynamic, const Elf64_Rela *row, size_t *table)
+{
+    for (; dynamic->symbols && dynamic->names && *table < COUNT_OF(dynamic->relocations); ++*table, row = NULL) {
+        const Elf64_Rela *first = dynamic->relocations[*table], *next = row ? row + 1 : first;
+        if (first && next < first + dynamic->bytes[*table] / sizeof *first)
+            return next;
+    }
+    return NULL;
+}
+
+bool is_relocated(const struct dl_phdr_info *module)
+{
+    struct dl_find_object found;
+    return _dl_find_object((void *)module->dlpi_phdr, &found) == 0;
+}
+
+static int protection_at(const struct dl_phdr_info *module, uintptr_t address)
+{
+    uintptr_t page_mask = -system_page_bytes();
+    int protection = PROT_NONE;
+    for (const ElfW(Phdr) *header = module->dlpi_phdr; header < module->dlpi_phdr + module->dlpi_phnum; header++) {
+        uintptr_t begin = module->dlpi_addr + header->p_vaddr, end = begin + header->p_memsz;
+        if (header->p_type == PT_GNU_RELRO && address >= (begin & page_mask) && address < (end & page_mask))
+            return PROT_READ;
+        if (header->p_type == PT_LOAD && address >= begin && address < end)
+            protection =
+                PROT_READ | (header->p_flags & PF_W ? PROT_WRITE : 0) | (header->p_flags & PF_X ? PROT_EXEC : 0);
+    }
+    return protection;
+}
+
+bool module_overwrite(const struct dl_phdr_info *module, const void *place, uintptr_t word)
+{
+    int protection = protection_at(module, (uintptr_t)place);
+    uintptr_t page = (uintptr_t)place & -system_page_bytes();
+    if (!(protection & PROT_WRITE) && SYSTEM(mprotect, page, system_page_bytes(), protection | PROT_WRITE) != 0)
+        return false;
+    STORE(*(uintptr_t *)place, word);
+    if (!(protection & PROT_WRITE))
+        SYSTEM(mprotect, page, system_page_bytes(), protection);
+    return true;
 }

@@ -2,6 +2,7 @@
 #ifndef INTERPOSE_DYNAMIC_H
 #define INTERPOSE_DYNAMIC_H
 #include <link.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* What the module lacks is NULL. */
@@ -16,5 +17,16 @@ struct dynamic {
 struct dynamic read_dynamic(uintptr_t base, const Elf64_Dyn *entry);
 struct dynamic dynamic_of(const struct dl_phdr_info *module);
 size_t dynamic_symbol_count(const struct dynamic *dynamic);
+
+const Elf64_Rela *next_relocation(const struct dynamic *dynamic, const Elf64_Rela *row, size_t *table);
+#define RELOCATIONS_EACH(row, dynamic)                                       \
+    for (size_t row##_table = 0, row##_once = 1; row##_once; row##_once = 0) \
+        for (const Elf64_Rela *row = NULL; ((row) = next_relocation(&(dynamic), row, &row##_table));) /* NOLINT */
+
+/* Another thread's dlopen lists a module before that. */
+bool is_relocated(const struct dl_phdr_info *module);
+
+/* Changes a word of its tables, also of read-only ones. False if the system refuses. */
+bool module_overwrite(const struct dl_phdr_info *module, const void *place, uintptr_t word);
 
 #endif

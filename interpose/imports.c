@@ -34,14 +34,12 @@ static void note_import(const struct imports *imports, const char *module, const
 
 static void search_relocations(struct search *search, const char *module, const struct dynamic *dynamic)
 {
-    for (size_t table = 0; dynamic->symbols && dynamic->names && table < COUNT_OF(dynamic->relocations); table++) {
-        for (size_t i = 0; dynamic->relocations[table] && i < dynamic->bytes[table] / sizeof(Elf64_Rela); i++) {
-            const Elf64_Sym *symbol = &dynamic->symbols[ELF64_R_SYM(dynamic->relocations[table][i].r_info)];
-            if (symbol->st_name && symbol->st_shndx == SHN_UNDEF &&
-                search->imports->is_unknown(dynamic->names + symbol->st_name))
-                *ARRAY_NEXT(search->unknown) =
-                    (struct import){name_printf("%s", module), name_printf("%s", dynamic->names + symbol->st_name)};
-        }
+    RELOCATIONS_EACH (row, *dynamic) {
+        const Elf64_Sym *symbol = &dynamic->symbols[ELF64_R_SYM(row->r_info)];
+        if (symbol->st_name && symbol->st_shndx == SHN_UNDEF &&
+            search->imports->is_unknown(dynamic->names + symbol->st_name))
+            *ARRAY_NEXT(search->unknown) =
+                (struct import){name_printf("%s", module), name_printf("%s", dynamic->names + symbol->st_name)};
     }
 }
 

@@ -81,6 +81,15 @@ void *next_definition(const char *name)
     return symbol;
 }
 
+/* RTLD_DEFAULT would start with us. */
+void *first_definition(const char *name)
+{
+    struct error_state saved = errors_set_aside();
+    void *symbol = real_dlsym(dlopen(NULL, RTLD_LAZY), name);
+    errors_put_back(saved);
+    return symbol;
+}
+
 void *definition_in(const char *library, const char *name)
 {
     struct error_state saved = errors_set_aside();
@@ -147,12 +156,21 @@ static void resolve(struct next_definition *next)
     STORE(next->symbol, symbol ? symbol : stand_in_for(next->name));
 }
 
+extern struct next_definition __start_next_definitions[] __attribute__((visibility("hidden")));
+extern struct next_definition __stop_next_definitions[] __attribute__((visibility("hidden")));
+
+void *hooked_by(const char *name)
+{
+    for (const struct next_definition *next = __start_next_definitions; next < __stop_next_definitions; next++)
+        if (strcmp(next->name, name) == 0)
+            return LOAD(next->symbol);
+    return NULL;
+}
+
 /* A look-up that fails allocates, and the caller may be the allocator. So only start-up, where `asked` is NULL, looks
  * for functions that may be absent. */
 void next_definitions_resolve(const struct next_definition *asked)
 {
-    extern struct next_definition __start_next_definitions[] __attribute__((visibility("hidden")));
-    extern struct next_definition __stop_next_definitions[] __attribute__((visibility("hidden")));
     struct error_state saved = errors_set_aside();
     for (struct next_definition *next = __start_next_definitions; next < __stop_next_definitions; next++)
         if (!LOAD(next->symbol) && (!asked || next == asked || !stand_in_for(next->name)))

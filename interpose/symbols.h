@@ -23,11 +23,17 @@ void next_definitions_resolve(const struct next_definition *asked) __attribute__
         (__typeof__(function) *)LOAD(next.symbol);                                                             \
     }))
 
+/* The same by name, with no look-up. NULL for a function that no hook asks for. */
+void *hooked_by(const char *name);
+
 /* Hides one of our exported functions from later look-ups. */
 void stop_exporting(const void *function);
 
 /* NULL if there is none. Keeps errno and dlerror. */
 void *next_definition(const char *name);
+
+/* The same for the one that the program gets, which need not lead to ours. */
+void *first_definition(const char *name);
 
 /* The same in the scope of one loaded library. NULL for a symbol of our own. */
 void *definition_in(const char *library, const char *name);

@@ -324,6 +324,16 @@ def test_a_protected_or_handed_over_kernel_is_silent(built, scenario):
     sanitize([built(OPENCL), scenario], "--deep").assert_clean()
 
 
+def test_only_a_driver_takes_its_locks_past_the_hooks(built, tmp_path):
+    source = PROGRAMS / "bound_lock.c"
+    libraries = [tmp_path / name for name in ("libpocl-devices-toy.so", "libpoclike.so")]
+    for library in libraries:
+        library.write_bytes(built(source, "-DLIBRARY", "-shared", "-fPIC", "-Wl,-z,now,-z,relro").read_bytes())
+    result = sanitize([built(source, "-lOpenCL"), *libraries])
+    result.assert_clean()
+    assert result.stdout.split() == ["libc.so.6", PRELOAD.name]
+
+
 OVERRIDERS = """a_joined_worker a_workers_worker an_older_thread_that_is_joined an_older_thread a_worker_that_runs_on
     a_callback atomics a_pipe""".split()
 

@@ -7,12 +7,10 @@
 #include "interpose/entry.h"
 #include "tracer/os/module.h"
 #include "tracer/os/roomy_stack.h"
-#include "tracer/os/system.h"
 
 #include <libiberty/demangle.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 
 enum { LONGEST_DEMANGLED_NAME = 1 << 14 };
 
@@ -38,32 +36,10 @@ struct binder {
     const char *failure;
 };
 
-static int protection_at(const struct dl_phdr_info *module, uintptr_t address)
-{
-    uintptr_t page_mask = -system_page_bytes();
-    int protection = PROT_NONE;
-    for (const ElfW(Phdr) *header = module->dlpi_phdr; header < module->dlpi_phdr + module->dlpi_phnum; header++) {
-        uintptr_t begin = module->dlpi_addr + header->p_vaddr, end = begin + header->p_memsz;
-        if (header->p_type == PT_GNU_RELRO && address >= (begin & page_mask) && address < (end & page_mask))
-            return PROT_READ;
-        if (header->p_type == PT_LOAD && address >= begin && address < end)
-            protection =
-                PROT_READ | (header->p_flags & PF_W ? PROT_WRITE : 0) | (header->p_flags & PF_X ? PROT_EXEC : 0);
-    }
-    return protection;
-}
-
 static void overwrite(struct binder *binder, const struct dl_phdr_info *module, const void *place, uintptr_t word)
 {
-    int protection = protection_at(module, (uintptr_t)place);
-    uintptr_t page = (uintptr_t)place & -system_page_bytes();
-    if (!(protection & PROT_WRITE) && SYSTEM(mprotect, page, system_page_bytes(), protection | PROT_WRITE) != 0) {
+    if (!module_overwrite(module, place, word))
         binder->failure = "the system does not let its tables be changed";
-        return;
-    }
-    STORE(*(uintptr_t *)place, word);
-    if (!(protection & PROT_WRITE))
-        SYSTEM(mprotect, page, system_page_bytes(), protection);
 }
 
 static bool is_function(const ElfW(Sym) * symbol)
@@ -211,21 +187,17 @@ static void rebind(struct binder *binder, const struct dl_phdr_info *module, con
 static int rebind_module(struct dl_phdr_info *module, size_t size, void *binder)
 {
     (void)size;
-    struct dl_find_object found;
-    if (module_is_ours((uintptr_t)module->dlpi_phdr) || _dl_find_object((void *)module->dlpi_phdr, &found) != 0)
+    if (module_is_ours((uintptr_t)module->dlpi_phdr) || !is_relocated(module))
         return 0;
     struct dynamic dynamic = dynamic_of(module);
-    for (size_t table = 0; dynamic.symbols && dynamic.names && table < COUNT_OF(dynamic.relocations); table++) {
-        for (size_t i = 0; dynamic.relocations[table] && i < dynamic.bytes[table] / sizeof(Elf64_Rela); i++) {
-            const Elf64_Rela *row = &dynamic.relocations[table][i];
-            const ElfW(Sym) *symbol = &dynamic.symbols[ELF64_R_SYM(row->r_info)];
-            const uintptr_t *slot = (const uintptr_t *)(module->dlpi_addr + row->r_offset);
-            unsigned type = ELF64_R_TYPE(row->r_info);
-            if (relocation_binds_symbol(type) || relocation_stores_address(type))
-                rebind(binder, module, slot, dynamic.names + symbol->st_name);
-            for (size_t word = 0; relocation_copies(type) && word < symbol->st_size / sizeof *slot; word++)
-                rebind(binder, module, slot + word, NULL);
-        }
+    RELOCATIONS_EACH (row, dynamic) {
+        const ElfW(Sym) *symbol = &dynamic.symbols[ELF64_R_SYM(row->r_info)];
+        const uintptr_t *slot = (const uintptr_t *)(module->dlpi_addr + row->r_offset);
+        unsigned type = ELF64_R_TYPE(row->r_info);
+        if (relocation_binds_symbol(type) || relocation_stores_address(type))
+            rebind(binder, module, slot, dynamic.names + symbol->st_name);
+        for (size_t word = 0; relocation_copies(type) && word < symbol->st_size / sizeof *slot; word++)
+            rebind(binder, module, slot + word, NULL);
     }
     return 0;
 }

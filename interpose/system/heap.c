@@ -129,15 +129,11 @@ static void freed_through_sanitizer(const void *block)
         on_host_free_range("free", CALLER, (struct run){address, address + bytes}, false);
 }
 
-/* RTLD_DEFAULT would start with us. */
 void heap_free_as_program(void *block)
 {
     static void (*programs_free)(void *);
-    if (!LOAD(programs_free)) {
-        struct error_state saved = errors_set_aside();
-        STORE(programs_free, real_dlsym(dlopen(NULL, RTLD_LAZY), "free"));
-        errors_put_back(saved);
-    }
+    if (!LOAD(programs_free))
+        STORE(programs_free, first_definition("free"));
     programs_free(block);
 }
 

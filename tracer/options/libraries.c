@@ -44,8 +44,8 @@ static const struct library libraries[] = {
     {"libpi_level_zero", UNDER_SYCL}, {"libpi_opencl", UNDER_SYCL}, {"libpi_unified_runtime", UNDER_SYCL},
     {"libpi_cuda", UNDER_SYCL}, {"libpi_hip", UNDER_SYCL}, {"libpi_native_cpu", UNDER_SYCL},
 
-    {"libcuda", OF_API("cuda", LIBRARY_LOADER | LIBRARY_OWNS_LOCKS)}, {"libcudart", RUNTIME},
-    {"libcupti", RUNTIME | LIBRARY_OWNS_LOCKS},
+    {"libcuda", OF_API("cuda", LIBRARY_LOADER | LIBRARY_LOCKS_AS_DRIVER | LIBRARY_OWNS_LOCKS)},
+    {"libcudart", RUNTIME}, {"libcupti", RUNTIME | LIBRARY_OWNS_LOCKS},
     {"libtorch_cpu", TORCH(0)}, {"libtorch_python", TORCH(0)},
     {"libc10_cuda", TORCH(LIBRARY_CACHES_HANDLES)},
     {"libtorch_cuda", TORCH(LIBRARY_CACHES_HANDLES | LIBRARY_PASSES_VIEWS)},

@@ -19,6 +19,7 @@ enum library_trait {
     LIBRARY_PASSES_VIEWS = 1 << 11,      /* its kernels get a pointer to the part of a tensor that they work on */
     LIBRARY_RUNS_ON_HOST = 1 << 12,      /* given a CPU device, it works on that device's memory in place */
     LIBRARY_LOCKS_EACH_OBJECT = 1 << 13, /* it nests the locks of objects that soon go: their order is not followed */
+    LIBRARY_LOCKS_AS_DRIVER = 1 << 14,   /* its locks are not checked, as a driver's are not */
 };
 
 struct library {

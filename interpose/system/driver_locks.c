@@ -1,0 +1,53 @@
+#include "interpose/system/driver_locks.h"
+
+#include "interpose/dynamic.h"
+#include "interpose/symbols.h"
+#include "tracer/options/libraries.h"
+#include "tracer/os/arch.h"
+#include "tracer/os/module.h"
+#include "tracer/os/process.h"
+
+#include <string.h>
+
+static bool is_about_locks(const char *name)
+{
+    static const char *const families[] = {"pthread_mutex_", "pthread_rwlock_", "pthread_cond_", "pthread_once"};
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        if (strncmp(name, families[i], strlen(families[i])) == 0)
+            return true;
+    return false;
+}
+
+/* A slot that is bound lazily points into its own module until its first call. */
+static bool leads_to_us(void *const *slot)
+{
+    return module_is_ours((uintptr_t)LOAD(*slot)) || module_file_name(LOAD(*slot)) == module_file_name(slot);
+}
+
+static int unhook_module(struct dl_phdr_info *module, size_t size, void *is_searching)
+{
+    (void)size;
+    static unsigned long long loads_before; /* guarded by the lock of the module list */
+    if (module->dlpi_adds == loads_before && !*(bool *)is_searching)
+        return 1;
+    loads_before = module->dlpi_adds;
+    *(bool *)is_searching = true;
+    if (!library_is(module->dlpi_name, LIBRARY_DRIVER | LIBRARY_LOCKS_AS_DRIVER) || !is_relocated(module))
+        return 0;
+    struct dynamic dynamic = dynamic_of(module);
+    RELOCATIONS_EACH (row, dynamic) {
+        const char *name = dynamic.names + dynamic.symbols[ELF64_R_SYM(row->r_info)].st_name;
+        void *const *slot = (void *const *)(module->dlpi_addr + row->r_offset);
+        if (relocation_binds_symbol(ELF64_R_TYPE(row->r_info)) && is_about_locks(name) && leads_to_us(slot) &&
+            hooked_by(name))
+            module_overwrite(module, slot, (uintptr_t)hooked_by(name));
+    }
+    return 0;
+}
+
+void driver_locks_unhook(void)
+{
+    /* A forked child may have inherited the lock of the module list. A tool ahead of us must go on seeing the locks. */
+    if (process.generation == 1 && module_is_ours((uintptr_t)first_definition("pthread_mutex_lock")))
+        dl_iterate_phdr(unhook_module, &(bool){false});
+}

@@ -1,0 +1,24 @@
+/* As a library, it tells which module its calls of pthread_mutex_lock go to. As a program, it asks the libraries that
+ * it is given, once it has an OpenCL context. */
+#include "case.h"
+
+#include <dlfcn.h>
+
+#ifdef LIBRARY
+const char *module_of_lock(void)
+{
+    Dl_info info;
+    return dladdr((void *)pthread_mutex_lock, &info) ? basename(info.dli_fname) : "";
+}
+#else
+int main(int argc, char **argv)
+{
+    for (int i = 1; i < argc; i++)
+        NEED(dlopen(argv[i], RTLD_NOW));
+    env e = env_open();
+    for (int i = 1; i < argc; i++)
+        puts(((const char *(*)(void))dlsym(dlopen(argv[i], RTLD_NOW), "module_of_lock"))());
+    env_close(&e);
+    return 0;
+}
+#endif
