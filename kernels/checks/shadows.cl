@@ -21,9 +21,10 @@
 #define XS_EPOCH_AND_GROUP (~0UL << XS_EPOCH_SHIFT)
 #define XS_MOST_GROUP_BITS 26
 
-/* The kernel orders this access by means of its own, so it races with nothing. */
+/* Barriers order this access with all writes, or the kernel does by means of its own. So it races with nothing. */
 #define XS_ORDERED (1U << 31)
-#define XS_REPLACES (1U << 30) /* an atomic operation that does not depend on the old value */
+#define XS_REPLACES (1U << 30)   /* an atomic operation that does not depend on the old value */
+#define XS_MAY_CHANGE (1U << 29) /* the kernel has a write through the same argument */
 #define XS_WHAT(action, site) ((uint)(action) | (site) << 2)
 #define XS_SITE_OF(what) ((what) >> 2 & ((1 << XS_SITE_BITS) - 1))
 
@@ -81,15 +82,25 @@ XS_APART void xs_race(__global uchar *scratch, uint what, ulong old, long offset
              other_group << XS_ITEM_BITS | (old & XS_INDEX_MASK) >> XS_INDEX_SHIFT);
 }
 
-/* Returns what XS_STALE would say if no granule has a value, or 0. `stale` is the same for a value that is written. */
+#define XS_WAS_COPIED ((1U << XS_STALE_OFFSET_BITS) - 1)
+
+/* What XS_STALE would say of a read that has found these bits in its granules' words, or 0 if one has a value. */
+XS_INLINE uint xs_staleness(ulong found, uint what, long offset)
+{
+    if ((found & XS_DEFINED) || XS_SITE_OF(what) >> (32 - XS_STALE_OFFSET_BITS))
+        return 0;
+    return XS_SITE_OF(what) << XS_STALE_OFFSET_BITS |
+           (found & XS_HASH ? XS_WAS_COPIED : min((uint)offset, XS_WAS_COPIED - 1));
+}
+
+/* Returns the staleness of what is read. `stale` is that of a value that is written. */
 XS_APART uint xs_local_slowly(__global uchar *scratch, __local ulong *shadow, uint shift, uint what, long offset,
                               ulong bytes, ulong item, uint epoch, const __private uchar *value, uint stale)
 {
-    const uint was_copied = (1 << XS_STALE_OFFSET_BITS) - 1;
     if ((offset | bytes) & ((1 << shift) - 1))
         xs_fault(scratch, XS_MISALIGNED, XS_SITE_OF(what), 0, offset, item, 0);
-    if (stale && (stale & was_copied) != was_copied)
-        xs_fault(scratch, XS_STALE_COPY, stale >> XS_STALE_OFFSET_BITS, 0, stale & was_copied, item, 0);
+    if (stale && (stale & XS_WAS_COPIED) != XS_WAS_COPIED)
+        xs_fault(scratch, XS_STALE_COPY, stale >> XS_STALE_OFFSET_BITS, 0, stale & XS_WAS_COPIED, item, 0);
     ulong stamp = xs_stamp(what, item, epoch), found = 0;
     for (ulong at = 0; at < bytes; at += 1 << shift) {
         volatile __local ulong *word = shadow + ((offset + at) >> shift);
@@ -115,23 +126,24 @@ XS_APART uint xs_local_slowly(__global uchar *scratch, __local ulong *shadow, ui
         }
         found |= old;
     }
-    if ((found & XS_DEFINED) || XS_SITE_OF(what) >> (32 - XS_STALE_OFFSET_BITS))
-        return 0;
-    return XS_SITE_OF(what) << XS_STALE_OFFSET_BITS |
-           (found & XS_HASH ? was_copied : min((uint)offset, was_copied - 1));
+    return xs_staleness(found, what, offset);
 }
 
-/* Most reads find that several have read the same since the last barrier. */
+/* Most reads are ordered, or find that several have read the same since the last barrier. */
 XS_INLINE uint xs_local_inline(__global uchar *scratch, __local ulong *shadow, uint shift, uint what, long offset,
                                ulong bytes, bool applies, ulong item, uint epoch, const __private uchar *value,
                                uint stale)
 {
     if (!applies)
         return 0;
-    if ((what & XS_ACTION) == XS_READ && bytes == 1 << shift &&
-        (shadow[offset >> shift] & (XS_EPOCH_AND_GROUP | XS_ACTION | XS_SEVERAL_ITEMS | XS_DEFINED)) ==
-            ((ulong)epoch << XS_EPOCH_SHIFT | XS_SEVERAL_ITEMS | XS_DEFINED))
-        return 0;
+    if ((what & XS_ACTION) == XS_READ && bytes && !((offset | bytes) & ((1 << shift) - 1))) {
+        ulong first = shadow[offset >> shift];
+        if ((what & XS_ORDERED) && (bytes == 1 << shift || (first & XS_DEFINED)))
+            return xs_staleness(first, what, offset);
+        if (bytes == 1 << shift && (first & (XS_EPOCH_AND_GROUP | XS_ACTION | XS_SEVERAL_ITEMS | XS_DEFINED)) ==
+                                       ((ulong)epoch << XS_EPOCH_SHIFT | XS_SEVERAL_ITEMS | XS_DEFINED))
+            return 0;
+    }
     return xs_local_slowly(scratch, shadow, shift, what, offset, bytes, item, epoch, value, stale);
 }
 
@@ -148,20 +160,56 @@ XS_APART uint xs_local_apart(__global uchar *scratch, __local ulong *shadow, uin
 #define XS_PART(type, layout, shift) \
     ((volatile __global type *)(scratch + ((layout) >> (shift)&XS_PLACE_MASK) * XS_BLOCK_BYTES))
 
+/* XS_WAS_READ for `count` granules of one word. */
+XS_INLINE uint xs_read_marks(uint first, uint count)
+{
+    return 0x55555555U >> (32 - 2 * count) << 2 * first;
+}
+
+XS_INLINE bool xs_reads(uint what)
+{
+    return (what & XS_ACTION) != XS_WRITE && !(what & XS_REPLACES);
+}
+
+XS_INLINE uint xs_missing_marks(uint old, uint marks, uint what)
+{
+    return ((xs_reads(what) ? marks & ~(old >> 1) : 0) | ((what & XS_ACTION) >= XS_ATOMIC ? marks << 1 : 0)) & ~old;
+}
+
 XS_INLINE void xs_mark(__global uchar *scratch, ulong layout, uint what, long offset, ulong bytes, ulong item)
 {
-    const uint reads = 0x55555555, shift = layout & XS_GRANULE_MASK;
+    const uint shift = layout & XS_GRANULE_MASK;
     for (ulong first = offset >> shift, end = (offset + bytes) >> shift, count; first < end; first += count) {
         volatile __global uint *word = XS_PART(uint, layout, XS_MARKS_SHIFT) + first / XS_MARKS_PER_WORD;
         count = min(end - first, XS_MARKS_PER_WORD - first % XS_MARKS_PER_WORD);
-        uint old = *word, marks = reads >> (32 - 2 * count) << 2 * (first % XS_MARKS_PER_WORD);
-        uint read = (what & XS_ACTION) == XS_WRITE || (what & XS_REPLACES) ? 0 : marks & ~(old >> 1);
-        uint missing = (read | ((what & XS_ACTION) >= XS_ATOMIC ? marks << 1 : 0)) & ~old;
+        uint old = *word, marks = xs_read_marks(first % XS_MARKS_PER_WORD, count);
+        uint missing = xs_missing_marks(old, marks, what);
         if (missing)
             atomic_or(word, missing);
-        if (read && (layout & XS_WRITE_ONLY))
+        if ((layout & XS_WRITE_ONLY) && xs_reads(what) && (marks & ~(old >> 1)))
             xs_fault(scratch, XS_WRITE_ONLY_READ, XS_SITE_OF(what), 0, offset, item, 0);
     }
+}
+
+XS_INLINE ulong xs_global_stamp(uint what, ulong item, uint epoch, uint group_bits)
+{
+    return xs_stamp(what, item, min((ulong)epoch, ~0UL >> group_bits >> XS_EPOCH_SHIFT)) | (item >> XS_ITEM_BITS)
+                                                                                               << (64 - group_bits);
+}
+
+XS_INLINE bool xs_is_own(ulong old, ulong now)
+{
+    return old && !((old ^ (now & ~XS_SEVERAL_ITEMS)) & (~0UL << XS_INDEX_SHIFT | XS_SEVERAL_ITEMS));
+}
+
+/* Puts `next` in place of `old`, and returns what was there. A write after its own read needs no atomic operation:
+ * whoever gets in between races with one of the two, so nothing sound is lost. */
+XS_INLINE ulong xs_replace(volatile __global ulong *word, ulong old, ulong next)
+{
+    if ((next & XS_ACTION) != XS_WRITE || (old & (XS_ACTION | XS_DEFINED)) || !xs_is_own(old, next))
+        return atom_cmpxchg(word, old, next);
+    *word = next;
+    return old;
 }
 
 XS_APART void xs_global_slowly(__global uchar *scratch, ulong layout, uint what, long offset, ulong bytes, ulong item,
@@ -179,8 +227,7 @@ XS_APART void xs_global_slowly(__global uchar *scratch, ulong layout, uint what,
         return;
     }
     ulong group = ~0UL << (64 - group_bits);
-    ulong stamp = xs_stamp(what, item, min((ulong)epoch, ~group >> XS_EPOCH_SHIFT));
-    stamp |= (item >> XS_ITEM_BITS) << (64 - group_bits);
+    ulong stamp = xs_global_stamp(what, item, epoch, group_bits);
     for (ulong at = 0; at < bytes; at += 1 << shift) {
         volatile __global ulong *word = XS_PART(ulong, layout, XS_SHADOW_SHIFT) + ((offset + at) >> shift);
         ulong now = stamp;
@@ -190,38 +237,62 @@ XS_APART void xs_global_slowly(__global uchar *scratch, ulong layout, uint what,
             ulong next = xs_next(old, now, group);
             if (!next)
                 xs_race(scratch, what, old, offset + at, item, old >> (64 - group_bits));
-            /* A write after its own read: whoever gets in between races with one of the two, so nothing sound is lost. */
-            if ((now & XS_ACTION) == XS_WRITE && next == now && !(old & (XS_ACTION | XS_SEVERAL_ITEMS | XS_DEFINED)) &&
-                !((old ^ now) >> XS_INDEX_SHIFT) && old) {
-                *word = next;
-                break;
-            }
-            if (!next || next == old || (seen = atom_cmpxchg(word, old, next)) == old)
+            if (!next || next == old || (seen = xs_replace(word, old, next)) == old)
                 break;
         }
     }
 }
 
-/* Most reads are of memory that the kernel never writes, and that has been read already. */
-XS_INLINE void xs_global_inline(__global uchar *scratch, ulong layout, uint what, long offset, ulong bytes,
-                                bool applies, ulong item, uint epoch, uint group_bits, const __private uchar *value)
+/* Whether this is all that a plain access to one granule needs: it is the first there, or follows its work-item's own. */
+XS_INLINE bool xs_claim(volatile __global ulong *word, ulong now)
 {
-    const uint shift = layout & XS_GRANULE_MASK;
-    if (!applies || !(layout >> XS_SHADOW_SHIFT))
-        return;
-    if ((what & XS_ACTION) == XS_READ && !(layout >> XS_SHADOW_SHIFT & XS_PLACE_MASK) && bytes == 1 << shift) {
-        ulong granule = offset >> shift;
-        uint marks = ((const __global uint *)XS_PART(uint, layout, XS_MARKS_SHIFT))[granule / XS_MARKS_PER_WORD];
-        if (marks >> 2 * (granule % XS_MARKS_PER_WORD) & XS_WAS_READ)
-            return;
-    }
-    xs_global_slowly(scratch, layout, what, offset, bytes, item, epoch, group_bits, value);
+    ulong old = *word;
+    if ((now & XS_ACTION) == XS_READ)
+        return xs_is_own(old, now) || (!old && !atom_cmpxchg(word, 0UL, now));
+    return (!old || xs_is_own(old, now)) && xs_replace(word, old, now) == old;
 }
 
-XS_APART void xs_global_apart(__global uchar *scratch, ulong layout, uint what, long offset, ulong bytes, bool applies,
-                              ulong item, uint epoch, uint group_bits, const __private uchar *value)
+/* The common accesses, in few instructions once `shift`, `what` and `bytes` are constants. False if there is more to do. */
+XS_INLINE bool xs_global_quickly(__global uchar *scratch, ulong layout, uint shift, uint what, long offset, ulong bytes,
+                                 ulong item, uint epoch, uint group_bits, const __private uchar *value)
 {
-    xs_global_inline(scratch, layout, what, offset, bytes, applies, item, epoch, group_bits, value);
+    const bool writes = (what & XS_ACTION) == XS_WRITE, has_shadow = layout >> XS_SHADOW_SHIFT & XS_PLACE_MASK;
+    const ulong granule = (ulong)offset >> shift, count = bytes >> shift, first = granule % XS_MARKS_PER_WORD;
+    if ((!writes && (what & XS_ACTION) != XS_READ) || !count || (count > 1 && first + count > XS_MARKS_PER_WORD) ||
+        ((offset | bytes) & ((1 << shift) - 1)) || !(layout >> XS_MARKS_SHIFT) ||
+        (layout & (writes ? XS_GRANULE_MASK : XS_GRANULE_MASK | XS_WRITE_ONLY)) != shift)
+        return false;
+    if (what & XS_MAY_CHANGE) {
+        ulong now = xs_global_stamp(what, item, epoch, group_bits);
+        now |= writes ? XS_DEFINED | (value ? xs_hash(value, 1 << shift) : 0) : 0;
+        if (count > 1 || !has_shadow || (what & XS_ORDERED) || group_bits > XS_MOST_GROUP_BITS ||
+            !xs_claim(XS_PART(ulong, layout, XS_SHADOW_SHIFT) + granule, now))
+            return false;
+    } else if (has_shadow) {
+        return false;
+    }
+    /* Where nothing is written, an old copy from a GPU's cache costs only a needless atomic operation. */
+    volatile __global uint *word = XS_PART(uint, layout, XS_MARKS_SHIFT) + granule / XS_MARKS_PER_WORD;
+    uint old = what & XS_MAY_CHANGE ? *word : *(const __global uint *)word;
+    uint missing = xs_missing_marks(old, xs_read_marks(first, count), what);
+    if (missing)
+        atomic_or(word, missing);
+    return true;
 }
-#define XS_GLOBAL(way, layout, what, offset, bytes, applies, value) \
-    xs_global_##way(xs_scratch, layout, what, offset, bytes, applies, xs_item, xs_epoch, xs_group_bits, value)
+
+XS_INLINE void xs_global_inline(__global uchar *scratch, ulong layout, uint shift, uint what, long offset, ulong bytes,
+                                bool applies, ulong item, uint epoch, uint group_bits, const __private uchar *value)
+{
+    if (XS_LIKELY(applies) &&
+        !XS_LIKELY(xs_global_quickly(scratch, layout, shift, what, offset, bytes, item, epoch, group_bits, value)) &&
+        layout >> XS_SHADOW_SHIFT)
+        xs_global_slowly(scratch, layout, what, offset, bytes, item, epoch, group_bits, value);
+}
+
+XS_APART void xs_global_apart(__global uchar *scratch, ulong layout, uint shift, uint what, long offset, ulong bytes,
+                              bool applies, ulong item, uint epoch, uint group_bits, const __private uchar *value)
+{
+    xs_global_inline(scratch, layout, shift, what, offset, bytes, applies, item, epoch, group_bits, value);
+}
+#define XS_GLOBAL(way, layout, shift, what, offset, bytes, applies, value) \
+    xs_global_##way(xs_scratch, layout, shift, what, offset, bytes, applies, xs_item, xs_epoch, xs_group_bits, value)

@@ -132,6 +132,7 @@ static void emit_shadow(struct kernel *kernel, const struct use *use, const stru
     bool is_local = object->space == TWIN_LOCAL, is_ordered = is_local ? step->orders_local : step->orders_global;
     if (is_ordered && object->is_written && !use->access->is_atomic)
         note_gap(kernel, "races after it synchronizes through atomics or sub-groups");
+    is_ordered |= is_local && !use->access->is_contested;
     const char *what = format("XS_WHAT(%d, %u)%s%s", use->access->action, site, is_ordered ? " | XS_ORDERED" : "",
                               replaces(step) ? " | XS_REPLACES" : "");
     bool has_value = use->value && use->access->action == WRITES && !is_pointer(LLVMTypeOf(use->value));
@@ -149,8 +150,8 @@ static void emit_shadow(struct kernel *kernel, const struct use *use, const stru
              object->granule, what, number_of(use), bytes, applies, value,
              use->value ? stale_in_c(kernel, use->value) : "0");
     } else {
-        emit(kernel, "XS_GLOBAL(%s, xs_layout%d, %s, at%u, %s, %s, %s);", way, object->parameter, what, number_of(use),
-             bytes, applies, value);
+        emit(kernel, "XS_GLOBAL(%s, xs_layout%d, %u, %s%s, at%u, %s, %s, %s);", way, object->parameter, object->granule,
+             what, object->is_written ? " | XS_MAY_CHANGE" : "", number_of(use), bytes, applies, value);
     }
     emit(kernel, "}");
 }

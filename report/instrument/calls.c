@@ -11,7 +11,8 @@ static LLVMValueRef argument(const struct step *step, unsigned index)
 
 static void add_access(struct step *step, unsigned index, enum action action, uint64_t bytes, unsigned alignment)
 {
-    step->accesses[step->access_count++] = (struct access){argument(step, index), action, bytes, alignment, 0, false};
+    step->accesses[step->access_count++] =
+        (struct access){argument(step, index), action, bytes, .alignment = alignment};
 }
 
 static void add_element_access(struct step *step, unsigned index, enum action action)

@@ -208,6 +208,16 @@ static void walk(struct kernel *kernel, step_list *found, bool forwards, bool pa
     }
 }
 
+/* The steps from `fence` to the next barriers, or back to the last. */
+static step_list interval_from(struct kernel *kernel, struct step *fence, bool forwards)
+{
+    step_list found = {0};
+    kernel->visit++;
+    visit_step(kernel, &found, fence);
+    walk(kernel, &found, forwards, false, true);
+    return found;
+}
+
 /* Counts for each step the barriers that can be the last before it, or the next. The kernel's ends count double. */
 static void count_fences(struct kernel *kernel, bool forwards, unsigned *counts)
 {
@@ -216,10 +226,7 @@ static void count_fences(struct kernel *kernel, bool forwards, unsigned *counts)
         bool is_end = forwards ? fence == kernel->steps : fence == fence->block->last && !fence->block->next.count;
         if (!is_end && !is_call(fence, CALL_BARRIER))
             continue;
-        step_list found = {0};
-        kernel->visit++;
-        visit_step(kernel, &found, fence);
-        walk(kernel, &found, forwards, false, true);
+        step_list found = interval_from(kernel, fence, forwards);
         foreach (step, &found)
             counts[(*step)->number] += 1 + is_end;
         free(found.items);
@@ -236,6 +243,37 @@ static void find_enclosed_steps(struct kernel *kernel)
     step->is_enclosed = before[step->number] == 1 && after[step->number] == 1;
     free(before);
     free(after);
+}
+
+static void contest(struct kernel *kernel, const step_list *interval)
+{
+    for (int knows_writes = 0; knows_writes < 2; knows_writes++)
+        foreach (step, interval)
+            for (struct access *access = (*step)->accesses; access < (*step)->accesses + (*step)->access_count;
+                 access++) {
+                struct origins origins = origins_of(kernel, access->pointer);
+                for (unsigned i = 0; i < origins.count; i++) {
+                    if (access->action >= UPDATES)
+                        origins.objects[i]->visit = kernel->visit;
+                    access->is_contested |= origins.objects[i]->visit == kernel->visit;
+                }
+            }
+}
+
+/* Work-items that race have last waited at the same barrier, unless they have diverged. */
+static void find_contested_accesses(struct kernel *kernel)
+{
+    bool hides_divergence = kernel->may_diverge && kernel->has_collectives;
+    STEPS_EACH(fence, kernel)
+    {
+        if (fence != kernel->steps && !is_call(fence, CALL_BARRIER))
+            continue;
+        step_list found = interval_from(kernel, fence, true);
+        if (hides_divergence)
+            walk(kernel, &found, true, true, true);
+        contest(kernel, &found);
+        free(found.items);
+    }
 }
 
 static bool may_reach(struct kernel *kernel, const struct access *access, const struct object *object)
@@ -350,4 +388,5 @@ void study_flow(struct kernel *kernel)
         if ((*object)->has_atomics)
             find_peeks(kernel, *object);
     find_ordered_steps(kernel);
+    find_contested_accesses(kernel);
 }

@@ -26,7 +26,7 @@ struct object {
     uint64_t bytes;          /* unless it is a pointer argument */
     unsigned alignment, widest, granule;
     unsigned first_word; /* of a local array's shadow */
-    unsigned read_sites, last_read;
+    unsigned read_sites, last_read, visit;
     bool is_used, is_written, has_atomics;
     struct origins *held; /* of the pointers that are stored in a private array, or NULL */
     bool escapes;         /* it may be accessed where we do not see it */
@@ -47,6 +47,7 @@ struct access {
     unsigned alignment;
     unsigned first_site; /* then one for each further origin */
     bool is_atomic;
+    bool is_contested; /* what it accesses may be written between the same two barriers */
 };
 
 enum call_kind {

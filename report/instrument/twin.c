@@ -207,7 +207,10 @@ static struct bytes write_source(struct kernel *kernel)
     fprintf(out, "ulong xs_bad = 0;\nuint xs_stale = 0, xs_epoch = 0;\n%s%s%s%s",
             kernel->checks_all ? "XS_BEGIN_SHADOWS;\n" : "", has_local_shadow(kernel) ? "XS_CLEAR_LOCAL_SHADOW;\n" : "",
             kernel->has_meetings ? "XS_BEGIN_MEETINGS;\n" : "", body.data);
-    fprintf(out, "end:\n%sXS_FINISH;\n}\n", kernel->checks_all || needs_no_branch ? "" : "if (xs_bad) ");
+    fprintf(out, "end:\n%sXS_FINISH;\n}\n",
+            needs_no_branch      ? ""
+            : kernel->checks_all ? "if (xs_bad || xs_stale || !xs_item) "
+                                 : "if (xs_bad) ");
     collect_end(out);
     free(head.data);
     free(body.data);

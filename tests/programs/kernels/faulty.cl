@@ -70,6 +70,41 @@ KERNEL(races)
     ((global char *)out)[I / 2] = I; /* kernel-race */
 }
 
+/* Each read shares its two barriers with a write that is not next to it in the source. */
+KERNEL(races_between_barriers)
+{
+    local int looped[64], skipped[64], chosen[64];
+    int sum = 0;
+    chosen[L] = skipped[L] = 0;
+    for (int turn = 0; turn < n / 128; turn++) {
+        looped[L] = turn;
+        WAIT;
+        sum += looped[63 - L]; /* kernel-race */
+    }
+    WAIT;
+    sum += skipped[63 - L]; /* kernel-race */
+    if (n < 0)
+        WAIT;
+    skipped[L] = 1;
+    WAIT;
+    sum += chosen[63 - L]; /* kernel-race */
+    (n < 0 ? shared : chosen)[L] = 1;
+    out[I] = sum;
+}
+
+/* A work-item's own accesses hide nobody else's. */
+KERNEL(races_after_own_accesses)
+{
+    int sum = more[G] + more[G + n - 256];
+    if (L == 0)
+        more[4 + G] = 1;
+    if (L == 63)
+        more[G] = sum + 1; /* kernel-race */
+    if (L < 2)
+        sum += more[4 + G]; /* kernel-race */
+    out[I] = sum;
+}
+
 KERNEL(uneven_loop)
 {
     for (int k = L; k < 100; k += 64) {
@@ -89,6 +124,15 @@ KERNEL(stale_tree)
     }
     if (L == 0)
         out[G] = shared[0];
+}
+
+KERNEL(stale_vector)
+{
+    if (L < 60)
+        shared[L] = in[I];
+    WAIT;
+    if (L < 16)
+        vstore4(vload4(L, shared), L, out + 64 * G); /* uninitialized-read */
 }
 
 KERNEL(stale_counter)
