@@ -35,6 +35,14 @@ def test_threads_are_shown_though_a_signal_to_the_group_ends_them_at_once(hangs,
     assert wait_at(report, "SLEEP")["count"] == 3
 
 
+def test_a_stack_passes_through_a_library_that_is_loaded_twice(tmp_path):
+    source = SOURCE.with_name("two_copies.c")
+    library = compile_program(source, tmp_path, "-DLIBRARY", "-shared", "-fPIC", "-nostdlib").rename(tmp_path / "l.so")
+    result = sanitize([compile_program(source, tmp_path), library], "--hang-timeout=2")
+    wait = result.report["waits"][-1]
+    assert names_line(wait, source, "SPIN") and names_line(wait, source, "CALL"), result.stderr
+
+
 def test_the_time_out_ends_a_program_that_ignores_sigterm_and_its_children(hangs):
     result = sanitize(
         ["sh", "-c", f"trap '' TERM; {hangs} spin; true"], "--hang-timeout=2"

@@ -8,6 +8,8 @@
 #include "tracer/options/libraries.h"
 
 #include <elfutils/libdwfl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -68,18 +70,44 @@ static int add_frame(Dwfl_Frame *frame, void *argument)
     return DWARF_CB_OK;
 }
 
-static Dwfl *open_session(char *maps, int pid, struct walk *walk)
+/* libdw's own reader makes one module of two copies of a file that lie side by side, as libc's may: the preload opens
+ * libunwind in a namespace of its own. */
+static void report_modules(Dwfl *session, const char *maps)
+{
+    size_t bytes = strlen(maps) + 1;
+    char *text = memcpy(allocate(bytes), maps, bytes), *rest = text;
+    const char *path = NULL;
+    uint64_t low = 0, high = 0, last_offset = 0;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        uint64_t begin, end, offset;
+        char rights[5];
+        const char *file = strchr(line, '/');
+        /* NOLINTNEXTLINE(cert-err34-c): the system wrote it */
+        if (!file || sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64, &begin, &end, rights, &offset) != 4 ||
+            starts_with(rights, "---")) /* a gap between segments */
+            continue;
+        if (!path || strcmp(path, file) != 0 || (last_offset && !offset)) {
+            if (path)
+                dwfl_report_module(session, path, low, high);
+            path = file, low = begin;
+        }
+        high = end, last_offset = offset;
+    }
+    if (path)
+        dwfl_report_module(session, path, low, high);
+    dwfl_report_end(session, NULL, NULL);
+    free(text);
+}
+
+static Dwfl *open_session(const char *maps, int pid, struct walk *walk)
 {
     static const Dwfl_Callbacks files = {.find_elf = dwfl_linux_proc_find_elf,
                                          .find_debuginfo = dwfl_standard_find_debuginfo};
     static const Dwfl_Thread_Callbacks threads = {no_next_thread, get_thread, read_word, set_registers, NULL, NULL};
-    FILE *text = fmemopen(maps, strlen(maps), "r");
     Dwfl *session = dwfl_begin(&files);
-    if (!text || !session)
+    if (!session)
         out_of_memory();
-    dwfl_linux_proc_maps_report(session, text);
-    dwfl_report_end(session, NULL, NULL);
-    fclose(text);
+    report_modules(session, maps);
     dwfl_attach_state(session, NULL, pid, &threads, walk);
     return session;
 }
