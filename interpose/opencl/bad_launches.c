@@ -13,6 +13,15 @@ struct limits {
     cl_ulong local_bytes, device_local_bytes;
 };
 
+static uint64_t bytes_of_local_arguments(const struct kernel *kernel)
+{
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; kernel && i < kernel->signature->count; i++)
+        if (kernel->arguments[i].is_local)
+            bytes = capped_sum(bytes, kernel->arguments[i].set.value);
+    return bytes;
+}
+
 static struct limits ask_limits(cl_command_queue queue, const struct object *object, bool of_groups_too)
 {
     struct limits is = {0};
@@ -32,6 +41,8 @@ static struct limits ask_limits(cl_command_queue queue, const struct object *obj
         of_device(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof is.along, is.along, NULL);
     }
     asking_end(asking);
+    if (!is.local_bytes) /* PoCL 6 says so of every kernel */
+        is.local_bytes = bytes_of_local_arguments(object->as_kernel);
     return is;
 }
 

@@ -11,7 +11,7 @@ struct new_argument {
     const void *bytes; /* if set, `value` is their size */
     uint64_t value, offset;
     uint8_t word_size; /* see struct argument */
-    bool is_memory, is_host_pointer;
+    bool is_memory, is_host_pointer, is_local;
 };
 
 static inline struct kernel *kernel_with(const struct object *object, uint32_t index)
@@ -49,7 +49,8 @@ ALWAYS_INLINE struct new_argument on_argument_bytes(struct call *call, struct ob
     if (!kernel_with(kernel, index) || !argument_is_word(kernel, index, bytes, size))
         return (struct new_argument){.bytes = size <= LARGEST_HASHED_BYTES ? bytes : NULL,
                                      .value = size,
-                                     .word_size = bytes && size < sizeof handle ? size : 0};
+                                     .word_size = bytes && size < sizeof handle ? size : 0,
+                                     .is_local = !bytes && size != sizeof handle};
     __builtin_memcpy(&handle, bytes, sizeof handle);
     if (is_declared_a_value(kernel->as_kernel, index))
         return (struct new_argument){.value = (uintptr_t)handle, .word_size = sizeof handle};
@@ -121,6 +122,7 @@ ALWAYS_INLINE void on_argument_set(struct call *call, struct object *object, uin
         argument_lock(call, object, argument, value->value);
     argument_store(argument, kernel, call->thread, place, value);
     argument->word_size = value->word_size;
+    argument->is_local = value->is_local;
     if (unlikely(locks))
         lock_drop(&kernel->lock);
 }

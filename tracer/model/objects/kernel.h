@@ -25,6 +25,7 @@ struct argument {
     uint64_t offset; /* of a pointer, in its allocation */
     bool is_memory;
     bool is_host_pointer; /* into memory that we know nothing about */
+    bool is_local;        /* surely local memory, and no null pointer. Its value is its size */
     uint8_t word_size;    /* of a value of up to 8 bytes that the driver took last, or 0. It will read as many again */
     struct setting set;
     struct setting lost;            /* another thread replaced this one before any launch had used it */
