@@ -132,7 +132,7 @@ static struct releaser worker_for(const struct object *object)
     const struct thread *creator = map_find(&by_number, object->created_by);
     const void *signal = handover_last_signalled(creator);
     bool is_unheard = signal && !map_find(&awaited, (uintptr_t)signal);
-    bool has_shared = signal || !creator || locks_of(creator)->stacks_taken;
+    bool has_shared = signal || !creator || locks_of(creator)->may_have_shared;
     const struct running *worker = map_find(&by_place, (uintptr_t)object->site->first_of_place);
     bool has_backlog = is_unheard || (worker && worker->is_busy);
     ARRAY_EACH (running, threads) {
