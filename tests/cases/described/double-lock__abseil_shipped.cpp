@@ -1,6 +1,5 @@
 // expect: double-lock
 // options: --describe abseil
-// needs: /usr/lib/x86_64-linux-gnu/libabsl_synchronization.so.20220623
 // build: g++ -g -O1 -Wall -Wextra -pthread $SRC -labsl_synchronization
 // A writer calls a function that takes the same mutex for reading. Before that, threads wait in every way there is.
 #include <absl/synchronization/mutex.h>
