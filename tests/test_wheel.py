@@ -10,6 +10,7 @@ from test_packaging import APP, succeed
 
 pytestmark = pytest.mark.full
 FOLDER = ROOT / "tests/programs/platforms"
+LICENCES = "share/doc/xpusan/carried-libraries.txt"
 
 
 def install(folder, what):
@@ -57,6 +58,12 @@ def test_the_wheel_needs_only_glibc_2_28_and_shows_its_libraries_to_nobody(from_
     probe = "import ctypes; ctypes.CDLL('libz.so.1'); print(open('/proc/self/maps').read())"
     maps = succeed([from_wheel / "bin/xpusan", "/usr/bin/python3", "-c", probe])
     assert {name.split(".")[0] for name in re.findall(r"lib/xpusan/(\S+)", maps)} == {"libunwind", "libunwind-x86_64"}
+
+
+def test_each_carried_library_comes_with_the_text_of_its_licence(from_wheel):
+    entries = re.split("^==== .* of conda-forge: .*", (from_wheel / LICENCES).read_text(), flags=re.M)[1:]
+    assert len(entries) == len(list((from_wheel / "lib/xpusan").iterdir()))
+    assert all(len(entry) > 500 for entry in entries)
 
 
 def test_the_wheel_builds_the_helper_of_kernels_for_the_machines_llvm_or_says_how_to_get_one(from_wheel, tmp_path):
