@@ -93,6 +93,12 @@ PIGLIT_LEAKS = {
 PIGLIT_PROGRAMS = sorted(path.name for pattern in ("cl-api-*", "cl-custom-*") for path in PIGLIT.glob(pattern))
 
 
+def own_leaks(name):
+    """Later releases have mended the leak of an event, which was in piglit's library."""
+    is_mended = "clReleaseEvent" in run(["nm", "-D", PIGLIT / "../lib/libpiglitutil_cl.so"]).stdout
+    return {} if is_mended and name == "cl-custom-run-simple-kernel" else PIGLIT_LEAKS.get(name, {})
+
+
 def verdicts(output):
     return [line for line in output.splitlines() if line.startswith("PIGLIT:")]
 
@@ -116,4 +122,4 @@ def test_piglit_keeps_its_verdict_and_has_only_its_own_faults(name, options):
     for finding in (place for shown in result.findings for place in shown.get("places", [shown])):
         if finding["kind"] == "handle-leak":
             leaks[re.search(r"cl_\w+", finding["message"])[0]] += finding["count"]
-    assert leaks == PIGLIT_LEAKS.get(name, {})
+    assert leaks == own_leaks(name)

@@ -22,7 +22,6 @@ WARNINGS = {
     "tuner_tries_many_groups": ("bad-launch", r"has 16777216 work-items, and the limit is \d+ for this kernel"),
     "local_memory_grows": ("bad-launch", r"needs \d+ bytes of local memory, and the device has \d+"),
     "image_in_place_later": ("bad-launch", r"read as argument 1 \(b\) .* written as argument 2 \(out\)"),
-    "plain_pointer": ("bad-launch", r"argument 0 \(begin\) of kernel span points to plain host memory"),
     "ze_unset_argument": ("bad-launch", r"1 \(out\) of kernel twice, declared as int\* of 8 bytes, has not been set"),
     "ze_short_pointer": ("bad-launch", "was given 4 bytes"),
     "ze_group_too_large": ("bad-launch", r"16 x 4096 x 1 work-items, and the device's limits are \d+"),
@@ -106,6 +105,17 @@ def test_the_fault_is_one_warning_at_its_line_and_its_fix_is_silent(check, scena
     assert_found(faulty, scenario, kind, words, "warning")
     assert faulty.status == 0, faulty.stderr
     check(scenario, "fixed", *OPTIONS.get(kind, [])).assert_clean()
+
+
+def test_plain_host_memory_is_a_warning_only_on_a_device_that_does_not_share_it(check):
+    result = check("plain_pointer", "bug")
+    if result.stdout == "shared\n":  # PoCL 6
+        result.assert_clean()
+    else:
+        words = r"argument 0 \(begin\) of kernel span points to plain host memory"
+        assert_found(result, "plain_pointer", "bad-launch", words, "warning")
+    assert result.status == 0, result.stderr
+    check("plain_pointer", "fixed").assert_clean()
 
 
 @pytest.fixture(params=[pytest.param(None, id="pocl"), pytest.param("sycl", id="intel", marks=pytest.mark.full)])

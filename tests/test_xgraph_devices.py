@@ -312,7 +312,7 @@ def test_a_failed_build_is_an_error_after_which_the_context_works(tmp_path):
     "backend, variables, words",
     [
         ("opencl", {"POCL_EXTRA_BUILD_FLAGS": "-DMAX_AXES=+"}, "expected identifier"),
-        ("level-zero", level_zero_env(), "SPIR-V"),
+        ("level-zero", {**level_zero_env(), "OCL_ICD_VENDORS": "absent.icd"}, "SPIR-V"),
     ],
 )
 def test_a_compiler_that_fails_on_pocl_is_quoted_and_nothing_leaks(backend, variables, words):

@@ -136,6 +136,9 @@ SCENARIO(image_in_place_later)
 SCENARIO(plain_pointer)
 {
     static int plain[N];
+    cl_device_svm_capabilities sharing;
+    CK(clGetDeviceInfo(e.dev, CL_DEVICE_SVM_CAPABILITIES, sizeof sharing, &sharing, NULL));
+    puts(sharing & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM ? "shared" : "not shared");
     begin("span");
     int *block = new_svm(&e, BYTES);
     CK(clSetKernelArgSVMPointer(k, 0, bug ? plain : block));

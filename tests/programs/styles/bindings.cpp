@@ -434,7 +434,8 @@ STYLE(native_kernel_frees_the_source_of_an_earlier_upload)
     setup.queue.enqueueWriteBuffer(buffer, CL_FALSE, 0, BYTES, numbers->data());
     auto *pointer = &numbers;
     auto drop = [](void *data) { (*static_cast<decltype(pointer) *>(data))->reset(); };
-    setup.queue.enqueueNativeKernel(drop, {&pointer, sizeof pointer});
+    const cl::vector<cl::Memory> none; /* the bindings of 2024 crash without a list */
+    setup.queue.enqueueNativeKernel(drop, {&pointer, sizeof pointer}, &none);
     setup.queue.finish();
 }
 
