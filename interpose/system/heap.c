@@ -61,8 +61,16 @@ static bool keeps_for_driver(void *block)
     return thread->in_driver && next_free != free_at_first && allocation_keep(block, next_free);
 }
 
+/* malloc_usable_size would also read the next block's header, which costs a cache miss. A pointer with a tag in its top
+ * byte cannot read its own. */
 ALWAYS_INLINE struct run block_run(void *block)
 {
+    enum { IS_MAPPED = 2, FLAGS = 7, TAG_SHIFT = 56 };
+    if (likely(other_tools.heap_is_glibcs && !tools_track_the_heap() && !((uintptr_t)block >> TAG_SHIFT))) {
+        size_t header = ((const size_t *)block)[-1];
+        size_t bytes = (header & ~(size_t)FLAGS) - (header & IS_MAPPED ? 2 : 1) * sizeof header;
+        return (struct run){(uintptr_t)block, (uintptr_t)block + bytes};
+    }
     return (struct run){(uintptr_t)block, (uintptr_t)block + (likely(usable_bytes) ? usable_bytes(block) : 1)};
 }
 
@@ -109,7 +117,7 @@ static __attribute__((noinline)) void free_with_checks(void *block, const void *
 static __attribute__((noinline)) void free_after_measuring(void *block, const void *caller)
 {
     struct run run = block_run(block);
-    if (unlikely(lock_memory_may_matter(run.begin, run.end) || addresses_may_be_known(run)))
+    if (unlikely(lock_memory_may_matter(run.begin, run.end) || (host_memory_is_lent() && addresses_may_be_known(run))))
         free_with_checks(block, caller);
     else
         LOAD(next_free)(block);

@@ -1,5 +1,6 @@
 /* The hook on pthread_once, and so on std::call_once. Its control is a lock that is held while the routine runs. */
 #include "interpose/system/mutexes.h"
+#include "tracer/os/other_tools.h"
 
 #include <unwind.h>
 
@@ -71,14 +72,20 @@ static __attribute__((noinline)) int run_checked(pthread_once_t *control, void (
     return error;
 }
 
+/* A static CUDA runtime asks six times for each launch. Only another tool needs to hear of one that is done. */
+ALWAYS_INLINE int once(pthread_once_t *control, void (*routine)(void), struct called called)
+{
+    if (unlikely(!(LOAD(*control) & DONE)))
+        return run_checked(control, routine, called);
+    return unlikely(other_tools.valgrind || other_tools.sanitizer) ? NEXT(pthread_once)(control, routine) : 0;
+}
+
 int run_once(pthread_once_t *control, void (*routine)(void), struct called called)
 {
-    if (likely(LOAD(*control) & DONE))
-        return NEXT(pthread_once)(control, routine);
-    return run_checked(control, routine, called);
+    return once(control, routine, called);
 }
 
 EXPORTED int pthread_once(pthread_once_t *control, void (*routine)(void))
 {
-    return likely(LOAD(*control) & DONE) ? NEXT(pthread_once)(control, routine) : run_once(control, routine, CALLED);
+    return once(control, routine, CALLED);
 }

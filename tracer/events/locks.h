@@ -57,7 +57,11 @@ ALWAYS_INLINE bool locks_may_be_freed(void)
 
 ALWAYS_INLINE bool lock_memory_may_matter(uintptr_t begin, uintptr_t end)
 {
-    return lock_graph_may_know(begin, end) || (current_thread && locks_of(current_thread)->count);
+    struct thread *thread = current_thread;
+    for (unsigned i = thread ? locks_of(thread)->count : 0; i-- > 0;)
+        if (unlikely((uintptr_t)locks_of(thread)->held[i].lock - begin < end - begin))
+            return true;
+    return lock_graph_may_know(begin, end);
 }
 
 void on_lock_memory_freed_slowly(uintptr_t begin, uintptr_t end);

@@ -148,8 +148,9 @@ void stacks_enter_test(const char *test)
 
 static __attribute__((noinline)) struct stack *complete(struct stack *native)
 {
-    struct stack *plain = LOAD(mix_in) ? mix_in(native) : native, *stack = LOAD(plain->in_test);
+    struct stack *plain = LOAD(mix_in) ? mix_in(native) : native;
     const char *test = LOAD(current_test);
+    struct stack *stack = test ? LOAD(plain->in_test) : NULL;
     if (!test || (stack && stack->test == test))
         return test ? stack : plain;
     stack = arena_alloc(sizeof *stack);

@@ -46,14 +46,14 @@ static const struct library libraries[] = {
     {"libpi_cuda", UNDER_SYCL}, {"libpi_hip", UNDER_SYCL}, {"libpi_native_cpu", UNDER_SYCL},
 
     {"libcuda", OF_API("cuda", LIBRARY_LOADER | LIBRARY_LOCKS_AS_DRIVER | LIBRARY_OWNS_LOCKS)},
-    {"libcudart", RUNTIME}, {"libcupti", RUNTIME | LIBRARY_OWNS_LOCKS},
+    {"libcudart", RUNTIME | LIBRARY_LOCKS_AS_DRIVER}, {"libcupti", RUNTIME | LIBRARY_OWNS_LOCKS},
     {"libtorch_cpu", TORCH(0)}, {"libtorch_python", TORCH(0)},
     {"libc10_cuda", TORCH(LIBRARY_CACHES_HANDLES)},
     {"libtorch_cuda", TORCH(LIBRARY_CACHES_HANDLES | LIBRARY_PASSES_VIEWS)},
     {"xla_cuda_plugin", CACHES}, {"libnccl", CACHES | LIBRARY_CLOSED_KERNELS},
     {"memory.cpython*", CACHES}, {"pinned_memory.cpython*", CACHES}, /* CuPy's pools */
-    {"libcublas*", OF_API("cublas", LIBRARY_LOADER | LIBRARY_CLOSED_KERNELS)},
-    {"libcudnn*", OF_API("cudnn", LIBRARY_LOADER | LIBRARY_CLOSED_KERNELS)},
+    {"libcublas*", OF_API("cublas", LIBRARY_LOADER | LIBRARY_LOCKS_AS_DRIVER | LIBRARY_CLOSED_KERNELS)},
+    {"libcudnn*", OF_API("cudnn", LIBRARY_LOADER | LIBRARY_LOCKS_AS_DRIVER | LIBRARY_CLOSED_KERNELS)},
     {"libcufft*", CLOSED}, {"libcurand", CLOSED}, {"libcusolver*", CLOSED}, {"libcusparse*", CLOSED},
     {"libcutensor*", CLOSED}, {"libcudss*", CLOSED}, {"libnpp*", CLOSED}, {"libnvjpeg*", CLOSED},
     {"libnvinfer*", CLOSED}, {"libnvshmem*", CLOSED},

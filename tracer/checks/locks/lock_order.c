@@ -142,10 +142,21 @@ static bool forget_if_replaced(const struct lock_cycle *cycle, const struct thre
     return is_doubtful;
 }
 
+/* A lock that was held when its library's calls were bound past the hooks is released unseen. */
+static void drop_drivers_holds(struct thread *thread)
+{
+    for (unsigned i = locks_of(thread)->count; i-- > 0;) {
+        struct hold *hold = &locks_of(thread)->held[i];
+        if (!hold->type->is_once && library_is(library_of(hold), LIBRARY_LOCKS_AS_DRIVER))
+            held_remove(thread, hold);
+    }
+}
+
 void check_lock_order(struct lock_call *call)
 {
     struct thread *thread = call->thread;
-    if (!kind_is_enabled(KIND_LOCK_ORDER))
+    drop_drivers_holds(thread);
+    if (!kind_is_enabled(KIND_LOCK_ORDER) || library_is(library_of(&call->hold), LIBRARY_LOCKS_AS_DRIVER))
         return;
     lock_call_place(call);
     HELD_EACH (held, thread) {

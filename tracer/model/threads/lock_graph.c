@@ -5,7 +5,7 @@
 
 _Alignas(CACHE_LINE_BYTES) uint64_t known_chains[CHAIN_SETS][CHAIN_WAYS];
 uint64_t chain_salts[CHAIN_SALTS];
-uint64_t used_slots[SLOTS / SLOTS_PER_WORD];
+uint64_t used_slots[SLOTS / SLOTS_PER_WORD], used_pages[LOCK_PAGES / SLOTS_PER_WORD];
 FORK_RESET struct known_locks known_locks;
 
 static FORK_RESET struct {
@@ -113,6 +113,8 @@ static struct vertex *vertex_for(const void *lock)
     vertex->is_freeable = !vertex->is_static && !(current_thread && is_on_stack_of(current_thread, lock));
     map_add(&graph.vertices, slot_of(lock), vertex);
     update_slot(slot_of(lock));
+    size_t page = ((uintptr_t)lock >> LOCK_PAGE_SHIFT) % LOCK_PAGES;
+    STORE(used_pages[page / SLOTS_PER_WORD], used_pages[page / SLOTS_PER_WORD] | 1ULL << page % SLOTS_PER_WORD);
     list_append(&graph.by_age, &vertex->by_age);
     count(vertex, 1);
     return vertex;

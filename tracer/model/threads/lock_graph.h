@@ -41,9 +41,16 @@ extern __attribute__((visibility("hidden"))) struct known_locks {
 enum { SLOT_SHIFT = 4, SLOTS = 1 << 24, SLOTS_PER_WORD = 64 };
 extern __attribute__((visibility("hidden"))) uint64_t used_slots[SLOTS / SLOTS_PER_WORD];
 
-/* For a small block, that takes a look at two words. */
+/* The same for pages, in few enough bits to stay in the processor's cache. They are never cleared. */
+enum { LOCK_PAGE_SHIFT = 12, LOCK_PAGES = 1 << 15 };
+extern __attribute__((visibility("hidden"))) uint64_t used_pages[LOCK_PAGES / SLOTS_PER_WORD];
+
 ALWAYS_INLINE bool lock_graph_may_know(uintptr_t begin, uintptr_t end)
 {
+    size_t page = begin >> LOCK_PAGE_SHIFT;
+    if (likely(page == (end - 1) >> LOCK_PAGE_SHIFT) &&
+        !(LOAD(used_pages[page % LOCK_PAGES / SLOTS_PER_WORD]) >> page % SLOTS_PER_WORD & 1))
+        return false;
     size_t first = begin >> SLOT_SHIFT, last = (end - 1) >> SLOT_SHIFT, skipped = first % SLOTS_PER_WORD;
     uint64_t low = LOAD(used_slots[first % SLOTS / SLOTS_PER_WORD]);
     uint64_t high = LOAD(used_slots[last % SLOTS / SLOTS_PER_WORD]);
