@@ -51,6 +51,7 @@ enum { LARGEST_FLAG_BYTES = 64, LARGEST_FLAG_BLOCK_BYTES = 256 }; /* a copy, and
 enum { SIGNALS_SEARCHED = 256, IDLE_COMMANDS_SEARCHED = 64 };     /* in a recording, and before a last signal */
 
 enum { SMALLEST_POINTER_TABLE_BYTES = 2048 };  /* in such an argument of a kernel, one block of a pool is followed */
+enum { MOST_BACKLOG_ITEMS = 1 << 15 };         /* commands, their pointers, and blocks of a pool */
 enum { LARGEST_COPIED_CODE_BYTES = 64 << 20 }; /* of one CUDA module that is not part of a library's file */
 
 /* Threads and locks */

@@ -132,6 +132,7 @@ static struct object *thread_stream(struct call *call, struct context *context)
     lock_drop(&contexts.lock);
     if (likely(old && old->created_by == call->thread->number))
         return old;
+    cuda_backlog_enter(); /* while the old one is alive */
     const void *key = old ? old->handle : arena_alloc(1);
     struct object *stream = cuda_create_hidden(call, &cuda_thread_streams, key, context->object);
     cuda_attach_stream(stream, true);
@@ -345,8 +346,8 @@ CUDA_CALL_AND_V2(cuDevicePrimaryCtxRelease, (DEVICE), ON_SUCCESS(release_primary
 CUDA_CALL_AND_V2(cuDevicePrimaryCtxReset, (DEVICE), ON_SUCCESS(clear(&call, primary_of(dev), true)))
 CUDA_CALL_AND_V2(cuDevicePrimaryCtxSetFlags, (DEVICE, (unsigned) flags), ON_SUCCESS(take_flags(flags)))
 
-CUDA_CALL(cuCtxSynchronize, _v2, (CONTEXT),
-          BEFORE_CALL(cuda_wait_for_context(&call, NAMED_CONTEXT)), ON_SUCCESS(synchronized(&call)), ENDS_ROUND)
+CUDA_CALL(cuCtxSynchronize, _v2, (CONTEXT), AWAITS_ALL_OF(NAMED_CONTEXT),
+          BEFORE_CALL(cuda_wait_for_context(&call, scratch.awaited)), ON_SUCCESS(synchronized(&call)), ENDS_ROUND)
 CUDA_CALL(cuCtxRecordEvent, , (CONTEXT, EVENT), BEFORE_CALL(use_event(&call, named_context(&call, ctx), hEvent, true)))
 CUDA_CALL(cuCtxWaitEvent, , (CONTEXT, EVENT), BEFORE_CALL(use_event(&call, named_context(&call, ctx), hEvent, false)))
 CUDA_CALL(cuGreenCtxRecordEvent, , (CONTEXT, EVENT),

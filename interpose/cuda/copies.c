@@ -1,5 +1,5 @@
 /* Copies and fills. Whether one waits depends on where its memory is, more than on its name. */
-#include "interpose/cuda/cuda.h"
+#include "interpose/cuda/backlog.h"
 #include "tracer/events/deep.h"
 
 /* A synchronous upload from pageable memory returns once it is staged. Up to this size it has arrived by then. */
@@ -215,6 +215,18 @@ void cuda_fill(struct call *call, const struct cuda_memset_node *fill, bool is_a
         call->command->blocks = to.is.residence != IN_DEVICE_MEMORY || LOAD(cuda_copies_are_synchronous);
 }
 
+/* For a copy that does not wait, and with no source for such a fill. */
+static void put_off(struct call *call, struct cuda_scratch *scratch, void *stream, const void *to,
+                    const void *const *from, size_t bytes)
+{
+    if (!bytes || !cuda_backlog_is_for(call, scratch, stream) || !cuda_backlog_begin(call, scratch))
+        return;
+    cuda_backlog_add_operand(call, &(struct operand){to, "dst", region_linear(0, bytes), ACCESS_WRITES});
+    if (from)
+        cuda_backlog_add_operand(call, &(struct operand){*from, "src", region_linear(0, bytes), ACCESS_READS});
+    cuda_backlog_end(call, scratch, call->function, NULL);
+}
+
 static void arrived(void *destination)
 {
     callback_thread();
@@ -245,18 +257,23 @@ static void follow_download(struct call *call, const struct cuda_scratch *scratc
 /* BOTH is a function and its twin that takes a stream. */
 #define SYNCHRONOUS(name, version, parameters, describe) \
     CUDA_STREAM_CALL(name, version, _ptds, parameters, ON_STREAM(NULL), BEFORE_CALL(describe))
-#define ASYNCHRONOUS(name, version, parameters, describe) \
+#define ASYNCHRONOUS(name, version, parameters, describe, ...) \
     CUDA_STREAM_CALL(name, version, _ptsz, (UNPACKED parameters, STREAM), ON_STREAM(hStream), BEFORE_CALL(describe), \
-                     ON_SUCCESS(follow_download(&call, &scratch)))
-#define BOTH(name, version, async_version, parameters, function, ...) \
+                     ON_SUCCESS(follow_download(&call, &scratch)) __VA_OPT__(,) __VA_ARGS__)
+#define BOTH_WITH(role, name, version, async_version, parameters, function, ...) \
     SYNCHRONOUS(name, version, parameters, function(__VA_ARGS__, false)) \
-    ASYNCHRONOUS(name##Async, async_version, parameters, function(__VA_ARGS__, true))
+    ASYNCHRONOUS(name##Async, async_version, parameters, function(__VA_ARGS__, true), role)
+#define BOTH(...) BOTH_WITH(NO_ROLES, __VA_ARGS__)
+#define MAY_BE_PUT_OFF(from, bytes) AT_FIRST(put_off(&call, &scratch, hStream, dst, from, bytes))
 #define COPIES(name, version, parameters, to, from) BOTH(name, version, version, parameters, copy, &call, &scratch, to, from)
+#define COPIES_ON_DEVICE(name, version) \
+    BOTH_WITH(MAY_BE_PUT_OFF(&src, ByteCount), name, version, version, (TO, FROM, BYTES), copy, &call, &scratch, \
+              DEVICE(dst), DEVICE(src))
 
-COPIES(cuMemcpy, , (TO, FROM, BYTES), DEVICE(dst), DEVICE(src))
+COPIES_ON_DEVICE(cuMemcpy, )
+COPIES_ON_DEVICE(cuMemcpyDtoD, _v2)
 COPIES(cuMemcpyHtoD, _v2, (TO, FROM, BYTES), DEVICE(dst), HOST(src))
 COPIES(cuMemcpyDtoH, _v2, (TO, FROM, BYTES), HOST(dst), DEVICE(src))
-COPIES(cuMemcpyDtoD, _v2, (TO, FROM, BYTES), DEVICE(dst), DEVICE(src))
 COPIES(cuMemcpyPeer, , (TO, (void *) dstContext, FROM, (void *) srcContext, BYTES), DEVICE(dst), DEVICE(src))
 COPIES(cuMemcpyHtoA, _v2, (TO_ARRAY, FROM, BYTES), array(), HOST(src))
 COPIES(cuMemcpyAtoH, _v2, (TO, FROM_ARRAY, BYTES), HOST(dst), array())
@@ -287,8 +304,8 @@ ASYNCHRONOUS(cuMemcpy3DBatchAsync, _v2, ((size_t) numOps, OPERATIONS, FLAGS), co
 ASYNCHRONOUS(cuMemcpy3DWithAttributesAsync, , (OPERATIONS, FLAGS), copy_batch_3d(&call, opList, 1))
 
 #define FILLS(bits, Value) \
-    BOTH(cuMemsetD##bits, _v2, , (TO, (Value) value, (size_t) N), cuda_fill, &call, \
-         &(struct cuda_memset_node){dst, 0, value, sizeof value, N, 1}) \
+    BOTH_WITH(MAY_BE_PUT_OFF(NULL, capped_product(N, sizeof value)), cuMemsetD##bits, _v2, , (TO, (Value) value, (size_t) N), \
+              cuda_fill, &call, &(struct cuda_memset_node){dst, 0, value, sizeof value, N, 1}) \
     BOTH(cuMemsetD2D##bits, _v2, , (TO, (size_t) dstPitch, (Value) value, (size_t) Width, (size_t) Height), cuda_fill, \
          &call, &(struct cuda_memset_node){dst, dstPitch, value, sizeof value, Width, Height})
 FILLS(8, uint8_t)

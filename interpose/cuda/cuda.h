@@ -12,12 +12,17 @@ extern struct object_type cuda_drivers, cuda_contexts, cuda_streams, cuda_legacy
     cuda_events, cuda_marks, cuda_memory, cuda_pinned_memory, cuda_registered_memory, cuda_ipc_memory,
     cuda_reservations, cuda_pools, cuda_graphs, cuda_executables;
 
+/* What a call has to do with the backlog: see backlog.h. */
+enum backlog_part { BACKLOG_UNDECIDED, BACKLOG_HAS_IT, BACKLOG_IS_UNAFFECTED, BACKLOG_IS_PAUSED, BACKLOG_IS_AWAITED };
+
 /* What a row's roles hand each other. */
 struct cuda_scratch {
+    enum backlog_part backlog;
     bool per_thread;                 /* the null stream is the thread's own */
     void *stream_handle;             /* never null */
     struct object *stream;           /* if it is known */
     struct object *subject, *ending; /* the second is pinned while the call that destroys it is under way */
+    struct object *awaited;          /* the stream or context for all of whose work the call waits */
     struct command *wait;            /* for the stream's earlier work, before the call's own command */
     struct callback *callback;
     const void *graph, *last_node; /* of the capture that the stream is in */
@@ -33,14 +38,21 @@ struct cuda_scratch {
             return real(PASSED parameters);                                                                \
         __attribute__((unused)) struct cuda_scratch scratch = {.per_thread = per_thread};                  \
         int result = 0;                                                                                    \
-        RUN_ROLES(BEFORE, __VA_ARGS__);                                                                    \
+        RUN_ROLES(FIRST, __VA_ARGS__);                                                                     \
+        if (scratch.backlog == BACKLOG_UNDECIDED)                                                          \
+            cuda_backlog_pause(&scratch);                                                                  \
+        if (scratch.backlog != BACKLOG_HAS_IT)                                                             \
+            RUN_ROLES(BEFORE, __VA_ARGS__);                                                                \
         result = call.refusal;                                                                             \
         if (cuda_call_forward(&call)) {                                                                    \
             result = real(PASSED parameters);                                                              \
             call_returned(&call);                                                                          \
         }                                                                                                  \
         RUN_ROLES(result == 0 ? SUCCEEDED : FAILED, __VA_ARGS__);                                          \
-        cuda_call_end(&call, result);                                                                      \
+        if (scratch.backlog >= BACKLOG_IS_PAUSED || (scratch.backlog == BACKLOG_HAS_IT && result))         \
+            cuda_backlog_call_ends(&call, &scratch, result);                                               \
+        else                                                                                               \
+            cuda_call_end(&call, result);                                                                  \
         return result;                                                                                     \
     }
 #define CUDA_SYMBOL(symbol, row, per_thread, parameters)                                               \
@@ -79,7 +91,10 @@ struct cuda_scratch {
     }))
 #define FIRST_AS_POINTER(first, ...) (void *)(uintptr_t)(first)__VA_OPT__(, ) __VA_ARGS__
 
-#define AFTER_CALL(expression) (phase != BEFORE ? (void)(expression) : (void)0)
+/* CUDA's rows have one more phase, in which the model may lack the backlog. */
+#define FIRST (FAILED + 1)
+#define AT_FIRST(expression) (phase == FIRST ? (void)(expression) : (void)0)
+#define AFTER_CALL(expression) (phase == SUCCEEDED || phase == FAILED ? (void)(expression) : (void)0)
 #define STREAM (void *)hStream
 #define EVENT (void *)hEvent
 
@@ -124,6 +139,14 @@ void cuda_destroy_ends(struct call *call, struct object *object, int status);
         AFTER_CALL(cuda_destroy_ends(&call, scratch.ending, result))
 #define SUBJECT(type, handle) BEFORE_CALL(scratch.subject = cuda_used(on_use(&call, &(type), handle, #handle)))
 
+/* backlog.c. The first brings the model up to date. It stays so between the other two, but for a backlog that the call
+ * waits for. */
+void cuda_backlog_enter(void);
+void cuda_backlog_pause(struct cuda_scratch *scratch);
+void cuda_backlog_call_ends(struct call *call, const struct cuda_scratch *scratch, int status);
+#define AWAITS_ALL_OF(object) AT_FIRST(scratch.awaited = (object))
+#define LEAVES_MODEL_ALONE AT_FIRST(scratch.backlog = BACKLOG_IS_UNAFFECTED)
+
 /* contexts.c. A context's object is NULL if the thread has none. */
 
 struct object *cuda_current_context(struct call *call);
@@ -148,7 +171,8 @@ extern bool cuda_context_has_lapsed;
 
 /* streams.c */
 
-void cuda_find_stream(struct call *call, struct cuda_scratch *scratch, void *stream);
+/* Only the first look of a call counts. Returns scratch->stream. */
+struct object *cuda_find_stream(struct call *call, struct cuda_scratch *scratch, void *stream);
 
 /* Begins a command on the stream. With the second it is a draft if the stream is being captured. */
 void cuda_begin_command(struct call *call, struct cuda_scratch *scratch, void *stream);
@@ -176,6 +200,7 @@ struct whereabouts {
     enum residence residence;
     struct object *block; /* live or freed; NULL if we did not see it allocated */
 };
+extern uintptr_t cuda_lowest_address; /* of any allocation so far. Atomic */
 struct whereabouts cuda_locate(struct call *call, const void *pointer);
 
 /* copies.c. These describe the call's command. */

@@ -31,6 +31,20 @@ static void launch(struct call *call, const struct cuda_scratch *scratch, const 
     }
 }
 
+static bool is_event(const struct cuda_launch_attribute *attribute)
+{
+    return attribute->id == LAUNCH_PROGRAMMATIC_EVENT || attribute->id == LAUNCH_COMPLETION_EVENT;
+}
+
+static bool records_event(const struct cuda_launch_config *config)
+{
+    bool records = !array_is_readable(config->attributes, config->attribute_count, sizeof *config->attributes) &&
+                   config->attribute_count;
+    for (unsigned i = 0; !records && i < config->attribute_count; i++)
+        records = is_event(&config->attributes[i]);
+    return records;
+}
+
 /* Such an event may be signalled before the kernel ends. To take it for the end hides races, and invents none. */
 static void take_attributes(struct call *call, struct cuda_scratch *scratch, const struct cuda_launch_config *config)
 {
@@ -40,8 +54,7 @@ static void take_attributes(struct call *call, struct cuda_scratch *scratch, con
         const struct cuda_launch_attribute *attribute = &config->attributes[i];
         if (attribute->id == LAUNCH_DEVICE_UPDATABLE)
             scratch->graph = NULL;
-        if ((attribute->id != LAUNCH_PROGRAMMATIC_EVENT && attribute->id != LAUNCH_COMPLETION_EVENT) ||
-            !call->command || call->command->is_recorded)
+        if (!is_event(attribute) || !call->command || call->command->is_recorded)
             continue;
         if (call->command->origin.event.object)
             command_note_telling(call->command, "records two events");
@@ -83,13 +96,15 @@ static const struct cuda_launch_config *readable(const struct cuda_launch_config
 #define LAUNCHES(shape, extra) \
     BEFORE_CALL(launch(&call, &scratch, f, kernelParams, extra)), ENDS_ROUND, \
     ON_FAILURE(judge_failure(&call, scratch.stream, shape, result))
+#define MAY_BE_PUT_OFF(stream, extra) AT_FIRST(cuda_put_off_launch(&call, &scratch, stream, f, kernelParams, extra))
 
 CUDA_STREAM_CALL(cuLaunchKernel, , _ptsz, (FUNCTION, SHAPE, STREAM, (void **) kernelParams, (void **) extra),
-                 ON_STREAM(hStream), LAUNCHES(GIVEN_SHAPE, extra))
+                 MAY_BE_PUT_OFF(hStream, extra), ON_STREAM(hStream), LAUNCHES(GIVEN_SHAPE, extra))
 CUDA_STREAM_CALL(cuLaunchCooperativeKernel, , _ptsz, (FUNCTION, SHAPE, STREAM, (void **) kernelParams),
-                 ON_STREAM(hStream), LAUNCHES(GIVEN_SHAPE, NULL))
+                 MAY_BE_PUT_OFF(hStream, NULL), ON_STREAM(hStream), LAUNCHES(GIVEN_SHAPE, NULL))
 CUDA_STREAM_CALL(cuLaunchKernelEx, , _ptsz,
                  ((const struct cuda_launch_config *) config, FUNCTION, (void **) kernelParams, (void **) extra),
+                 phase == FIRST && records_event(readable(config)) ? NO_ROLES : MAY_BE_PUT_OFF(readable(config)->stream, extra),
                  ON_STREAM(readable(config)->stream), BEFORE_CALL(take_attributes(&call, &scratch, readable(config))),
                  LAUNCHES(&readable(config)->shape, extra))
 
@@ -109,7 +124,7 @@ CUDA_CALL(cuLaunchCooperativeKernelMultiDevice, , ((void *) launchParamsList, (u
 #define OPTIONS (void *) jitOptions, (void **) jitOptionsValues, (unsigned) numJitOptions, (void *) libraryOptions, \
     (void **) libraryOptionValues, (unsigned) numLibraryOptions
 #define PART (void **) part, (const void *) whole
-#define TAKES_PART ON_SUCCESS(cuda_code_part(whole, *part))
+#define TAKES_PART LEAVES_MODEL_ALONE, ON_SUCCESS(cuda_code_part(whole, *part))
 
 CUDA_CALL(cuModuleLoad, , ((void **) code, (const char *) path), LOADS_FILE)
 CUDA_CALL(cuModuleLoadData, , ((void **) code, (const void *) image), LOADS)

@@ -1,7 +1,7 @@
 /* What a launch touches. The driver tells where a kernel's arguments lie, but not which are pointers, so every word that
  * points into an allocation is taken for one. What the kernel does with it is found out only if that comes to matter. */
+#include "interpose/cuda/backlog.h"
 #include "interpose/cuda/code.h"
-#include "interpose/cuda/operands.h"
 #include "interpose/cuda/pools.h"
 #include "tracer/limits.h"
 
@@ -59,20 +59,22 @@ static RARELY_CALLED void check_freed(struct call *call, struct signature *signa
         report_doubtful_use(call, memory, argument_name(signature, word).text, NOWHERE);
 }
 
-static void give_operands(struct call *call, struct library_call *library, const void *pointer)
+void cuda_touch_word(struct call *call, uint32_t word, const void *pointer)
 {
-    for (struct operand *operand = library->operands; operand < library->operands + library->count; operand++) {
-        if (!operand->pointer || (uintptr_t)pointer - (uintptr_t)operand->pointer >= larger(operand->region.end, 1))
-            continue;
-        struct object *memory = cuda_locate(call, operand->pointer).block;
-        bool is_whole = memory && (memory->type != &cuda_reservations && memory->type != &cuda_registered_memory);
-        if (memory && !region_is_empty(&operand->region) &&
-            (is_whole || allocation_offset(memory, operand->pointer) + operand->region.end <= memory->bytes))
-            on_pointer_access(call, operand->pointer, operand->region, operand->mode, POINTER_ALLOCATED, operand->name);
-        else if (memory && on_use_object(call, memory, operand->name, NOWHERE))
-            touch_from(call, memory, operand->pointer, operand->mode, operand->name, 0);
-        operand->pointer = NULL;
-    }
+    struct object *memory = allocation_find(call->thread, pointer, true);
+    if (memory && LOAD(memory->references))
+        touch_from(call, memory, pointer, ACCESS_MAY_WRITE, NULL, word);
+}
+
+void cuda_touch_operand(struct call *call, const struct operand *operand)
+{
+    struct object *memory = cuda_locate(call, operand->pointer).block;
+    bool is_whole = memory && (memory->type != &cuda_reservations && memory->type != &cuda_registered_memory);
+    if (memory && !region_is_empty(&operand->region) &&
+        (is_whole || allocation_offset(memory, operand->pointer) + operand->region.end <= memory->bytes))
+        on_pointer_access(call, operand->pointer, operand->region, operand->mode, POINTER_ALLOCATED, operand->name);
+    else if (memory && on_use_object(call, memory, operand->name, NOWHERE))
+        touch_from(call, memory, operand->pointer, operand->mode, operand->name, 0);
 }
 
 /* The arguments as the call has them: each by itself, or all in one buffer. */
@@ -113,42 +115,73 @@ static RARELY_CALLED bool has_zero(struct cuda_kernel *kernel, const struct argu
     return false;
 }
 
-static void take_word(struct call *call, struct cuda_kernel *kernel, const struct arguments *arguments, uint32_t word,
-                      const void *pointer, bool skips_blocks)
+struct scan {
+    struct call *call;
+    struct cuda_kernel *kernel;
+    struct arguments arguments;
+    bool is_for_backlog;
+    struct run skipped; /* the last segment that take_word has left out */
+    uint32_t operands;  /* a bit for each of the library call's that the kernel is given */
+};
+
+static void find_operands(struct scan *scan, const struct library_call *library, const void *pointer)
 {
-    struct signature *signature = kernel->signature;
-    if (signature_is_known(signature) && signature->parameters[word].use == PARAMETER_VALUE)
-        return;
-    struct object *memory = allocation_find(call->thread, pointer, true);
-    if (!memory || (skips_blocks && LOAD(memory->as_memory.allocation->has_blocks)))
-        return;
-    if (LOAD(memory->references))
-        touch_from(call, memory, pointer, ACCESS_MAY_WRITE, NULL, word);
-    else
-        check_freed(call, signature, word, pointer, has_zero(kernel, arguments));
+    for (unsigned i = 0; i < library->count; i++) {
+        const struct operand *operand = &library->operands[i];
+        if ((library->given | scan->operands) >> i & 1 ||
+            (uintptr_t)pointer - (uintptr_t)operand->pointer >= larger(operand->region.end, 1))
+            continue;
+        scan->operands |= 1U << i;
+        if (scan->is_for_backlog)
+            cuda_backlog_add_operand(scan->call, operand);
+        else
+            cuda_touch_operand(scan->call, operand);
+    }
 }
 
 /* PyTorch passes hundreds of tensors in tables that kernels index, and of which their code tells nothing. The first
  * stands for all, as it is enough for the note. */
-static void scan(struct call *call, struct cuda_kernel *kernel, const struct arguments *arguments,
-                 const struct cuda_argument *argument)
+static void take_word(struct scan *scan, uint32_t word, const void *pointer, bool skips_blocks)
 {
-    struct library_call *library = current_library_call && current_library_call->count ? current_library_call : NULL;
-    const char *bytes = bytes_of(arguments, argument->index, argument->offset, argument->bytes);
-    bool skips_blocks = false,
-         is_structure = argument->bytes > KERNEL_WORD_BYTES; /* whose words are mostly no pointers */
-    for (uint32_t at = -argument->offset % KERNEL_WORD_BYTES; bytes && at + KERNEL_WORD_BYTES <= argument->bytes;
-         at += KERNEL_WORD_BYTES) {
-        const void *pointer;
-        memcpy(&pointer, bytes + at, sizeof pointer);
-        if ((uintptr_t)pointer - PAGE_BYTES >= UINT64_C(1) << FILTER_TOP_BITS ||
-            (is_structure && !address_may_be_known(pointer)))
-            continue;
-        if (library)
-            give_operands(call, library, pointer);
-        else
-            take_word(call, kernel, arguments, (argument->offset + at) / KERNEL_WORD_BYTES, pointer, skips_blocks);
-        skips_blocks = argument->bytes >= SMALLEST_POINTER_TABLE_BYTES;
+    struct signature *signature = scan->kernel->signature;
+    if (signature_is_known(signature) && signature->parameters[word].use == PARAMETER_VALUE)
+        return;
+    struct object *memory = allocation_find(scan->call->thread, pointer, true);
+    if (!memory)
+        return;
+    if (skips_blocks && LOAD(memory->as_memory.allocation->has_blocks))
+        scan->skipped = range_run(&memory->as_memory.allocation->range);
+    else if (scan->is_for_backlog)
+        cuda_backlog_add_word(memory, word, pointer);
+    else if (LOAD(memory->references))
+        touch_from(scan->call, memory, pointer, ACCESS_MAY_WRITE, NULL, word);
+    else
+        check_freed(scan->call, signature, word, pointer, has_zero(scan->kernel, &scan->arguments));
+}
+
+static void scan_arguments(struct scan *scan)
+{
+    const struct library_call *library =
+        current_library_call && current_library_call->count ? current_library_call : NULL;
+    const uintptr_t lowest = LOAD(cuda_lowest_address), span = (UINT64_C(1) << FILTER_TOP_BITS) - lowest;
+    ARRAY_EACH (argument, scan->kernel->arguments) {
+        const char *bytes = bytes_of(&scan->arguments, argument->index, argument->offset, argument->bytes);
+        const uint32_t end = bytes ? argument->bytes : 0;
+        bool skips_blocks = false, is_structure = end > KERNEL_WORD_BYTES; /* whose words are mostly no pointers */
+        for (uint32_t at = -argument->offset % KERNEL_WORD_BYTES; at + KERNEL_WORD_BYTES <= end;
+             at += KERNEL_WORD_BYTES) {
+            const void *pointer;
+            memcpy(&pointer, bytes + at, sizeof pointer);
+            if (likely((uintptr_t)pointer - lowest >= span) ||
+                (skips_blocks && scan->skipped.begin <= (uintptr_t)pointer && (uintptr_t)pointer < scan->skipped.end) ||
+                (is_structure && !address_may_be_known(pointer)))
+                continue;
+            if (library)
+                find_operands(scan, library, pointer);
+            else
+                take_word(scan, (argument->offset + at) / KERNEL_WORD_BYTES, pointer, skips_blocks);
+            skips_blocks = end >= SMALLEST_POINTER_TABLE_BYTES;
+        }
     }
 }
 
@@ -157,17 +190,36 @@ void cuda_launch(struct call *call, const void *handle, void **parameters, void 
     struct command *command = call->command;
     if (!command)
         return;
-    struct cuda_kernel *kernel = cuda_kernel_hold(handle);
-    if (unlikely(!kernel)) {
+    struct scan scan = {call, cuda_kernel_hold(handle), .arguments = arguments_of(parameters, extra)};
+    if (unlikely(!scan.kernel)) {
         command->touches_any_memory = true;
         note_unchecked(NOWHERE, NOWHERE,
                        "the driver does not describe a kernel's arguments, so its memory went unchecked");
         return;
     }
-    command->origin.signature = kernel->signature;
-    if (current_library_call)
+    command->origin.signature = scan.kernel->signature;
+    scan_arguments(&scan);
+    if (current_library_call) {
         command->origin.function = current_library_call->function;
-    const struct arguments arguments = arguments_of(parameters, extra);
-    ARRAY_EACH (argument, kernel->arguments)
-        scan(call, kernel, &arguments, argument);
+        current_library_call->given |= scan.operands;
+    }
+}
+
+void cuda_put_off_launch(struct call *call, struct cuda_scratch *scratch, void *stream, const void *handle,
+                         void **parameters, void **extra)
+{
+    struct cuda_kernel *kernel = cuda_backlog_is_for(call, scratch, stream) ? cuda_kernel_hold(handle) : NULL;
+    if (!kernel)
+        return;
+    struct library_call *library = current_library_call;
+    struct scan scan = {call, kernel, arguments_of(parameters, extra), .is_for_backlog = true};
+    bool is_in = cuda_backlog_begin(call, scratch);
+    if (is_in) {
+        scan_arguments(&scan);
+        is_in = cuda_backlog_end(call, scratch, library ? library->function : call->function, kernel->signature);
+    }
+    if (!is_in)
+        signature_drop(kernel->signature);
+    else if (library)
+        library->given |= scan.operands;
 }

@@ -39,6 +39,8 @@ static void bind(const char *asked, void **address)
         return;
     }
     struct entry *entry = entry_find(&cuda, found.dli_sname);
+    if (entry) /* then it needs no thunk */
+        entry_resolve(entry, *address);
     *address = entry ? entry_bind(entry, *address) : cuda_bind_unknown(found.dli_sname, *address);
 }
 

@@ -1,6 +1,8 @@
 /* Device, managed, pinned, registered and virtual memory, pools, and memory that processes share. */
 #include "interpose/cuda/cuda.h"
 
+uintptr_t cuda_lowest_address = UINT64_C(1) << FILTER_TOP_BITS;
+
 static enum residence ask_residence(const void *pointer)
 {
     unsigned type = 0, is_managed = 0;
@@ -42,6 +44,11 @@ static struct object *allocate_under(struct call *call, struct object *parent, s
     struct object *block = on_import(call, type, pointer, bytes, parent, kind);
     if (!block)
         return NULL;
+    uintptr_t lowest = LOAD(cuda_lowest_address);
+    while ((uintptr_t)pointer < lowest &&
+           !__atomic_compare_exchange_n(&cuda_lowest_address, &lowest, (uintptr_t)pointer, false, __ATOMIC_ACQ_REL,
+                                        __ATOMIC_ACQUIRE))
+        continue;
     struct allocation *allocation = block->as_memory.allocation;
     allocation->is_coherent = allocation->is_reached_directly = kind == ALLOCATION_HOST;
     allocation->is_programs_own = type == &cuda_registered_memory;

@@ -7,7 +7,7 @@
 enum { MOST_LIBRARY_OPERANDS = 16 };
 
 struct operand {
-    const void *pointer; /* NULL once a kernel has it */
+    const void *pointer;
     const char *name;
     struct region region; /* from the pointer on, or empty if the call gives no size */
     enum access_mode mode;
@@ -16,6 +16,7 @@ struct operand {
 struct library_call {
     const char *function;
     unsigned count;
+    uint32_t given; /* a bit for each operand that a kernel has */
     struct operand operands[MOST_LIBRARY_OPERANDS];
 };
 
@@ -38,7 +39,7 @@ static inline void add_operand(struct library_call *call, const void *pointer, c
             return real(PASSED parameters);                                           \
         struct library_call call;                                                     \
         call.function = #name;                                                        \
-        call.count = 0;                                                               \
+        call.count = call.given = 0;                                                  \
         __VA_ARGS__;                                                                  \
         current_library_call = &call;                                                 \
         int result = real(PASSED parameters);                                         \

@@ -2,6 +2,8 @@
  * such hook: launches.c takes a pointer into one for a single byte. */
 #include "interpose/cuda/pools.h"
 
+#include "interpose/cuda/backlog.h"
+#include "interpose/python/interpreter.h"
 #include "tracer/events/locks.h"
 #include "tracer/options/libraries.h"
 
@@ -39,13 +41,17 @@ uint64_t cuda_block_end(struct object *segment, const void *pointer)
     return end;
 }
 
+/* PyTorch takes the GIL under its own locks. */
 static int note_if_torch(struct dl_phdr_info *library, size_t size, void *unused)
 {
     (void)size, (void)unused;
-    for (int i = 0; i < library->dlpi_phnum && library_is(library->dlpi_name, LIBRARY_LOCKS_EACH_OBJECT); i++) {
-        const ElfW(Phdr) *part = &library->dlpi_phdr[i];
-        if (part->p_type == PT_LOAD && (part->p_flags & PF_X))
-            on_code_orders_own_locks(library->dlpi_addr + part->p_vaddr, part->p_memsz);
+    const struct interpreter *python = LOAD(interpreter);
+    for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++) {
+        uintptr_t begin = library->dlpi_addr + part->p_vaddr;
+        if (part->p_type == PT_LOAD && (part->p_flags & PF_X) &&
+            (library_is(library->dlpi_name, LIBRARY_LOCKS_EACH_OBJECT) ||
+             (python && python->evaluator - begin < part->p_memsz)))
+            on_code_orders_own_locks(begin, part->p_memsz);
     }
     return 0;
 }
@@ -59,8 +65,7 @@ static RARELY_CALLED void note_segment(struct object *segment)
     STORE(segment->as_memory.allocation->has_blocks, true);
 }
 
-/* `change` is its size, and negative if it is taken back. It takes the place of all that it overlaps. */
-static void note_block(struct thread *thread, const void *pointer, int64_t change)
+void cuda_note_block(struct thread *thread, const void *pointer, int64_t change)
 {
     struct run run = {(uintptr_t)pointer, capped_sum((uintptr_t)pointer, change > 0 ? change : 1)};
     struct object *segment = allocation_find(thread, pointer, true);
@@ -90,7 +95,7 @@ static void note_block(struct thread *thread, const void *pointer, int64_t chang
         struct call call;                                                                   \
         if (device.type == TORCH_CUDA_DEVICE && LOAD(cuda.used_in) == process.generation && \
             call_begin(&call, &cuda, "PyTorch's allocator", CALLER))                        \
-            note_block(call.thread, pointer, change);                                       \
+            cuda_backlog_add_block(call.thread, pointer, change);                           \
         real(PASSED parameters);                                                            \
     }
 

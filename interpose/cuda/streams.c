@@ -3,13 +3,15 @@
 #include "tracer/options/libraries.h"
 #include "tracer/os/module.h"
 
-void cuda_find_stream(struct call *call, struct cuda_scratch *scratch, void *handle)
+struct object *cuda_find_stream(struct call *call, struct cuda_scratch *scratch, void *handle)
 {
+    if (scratch->stream_handle)
+        return scratch->stream;
     handle = scratch->stream_handle = handle ? handle : scratch->per_thread ? PER_THREAD_STREAM : LEGACY_STREAM;
     struct object *stream = handle == LEGACY_STREAM || handle == PER_THREAD_STREAM
                                 ? cuda_default_stream(call, handle == PER_THREAD_STREAM)
                                 : object_find(call->thread, &cuda_streams, handle);
-    scratch->stream = cuda_used(on_use_object(call, stream, "the stream", NOWHERE));
+    return scratch->stream = cuda_used(on_use_object(call, stream, "the stream", NOWHERE));
 }
 
 void cuda_begin_command(struct call *call, struct cuda_scratch *scratch, void *stream)
@@ -191,7 +193,7 @@ CUDA_CALL(cuGreenCtxStreamCreate, , ((void **) phStream, (void *) greenCtx, (uns
           NEW_STREAM(cuda_green_context(&call, greenCtx)))
 CUDA_CALL_AND_V2(cuStreamDestroy, (STREAM), DESTROYS(cuda_streams, hStream))
 
-CUDA_STREAM_CALL(cuStreamSynchronize, , _ptsz, (STREAM),
+CUDA_STREAM_CALL(cuStreamSynchronize, , _ptsz, (STREAM), AWAITS_ALL_OF(cuda_find_stream(&call, &scratch, hStream)),
                  BEFORE_CALL(cuda_begin_command(&call, &scratch, hStream)), COMMAND_HAS(blocks, true), ENDS_ROUND,
                  AFTER_CALL(cuda_end_work(&call, &scratch, result == 0)))
 CUDA_STREAM_CALL(cuStreamQuery, , _ptsz, (STREAM),

@@ -199,6 +199,14 @@ void on_event_shared(struct call *call, struct object *event, const char *why)
     domain_unlock(domain);
 }
 
+bool queue_follows_all(const struct object *queue)
+{
+    struct domain *domain = lock_domain_of(queue);
+    bool follows = domain_is_followed(domain) && order_lane_follows_all(&domain->order, &queue->as_queue->lane);
+    domain_unlock(domain);
+    return follows;
+}
+
 void on_context_idle(struct object *context)
 {
     struct domain *domain = lock_domain_of(context);

@@ -197,6 +197,9 @@ void on_unknown_call(struct api *api);
 /* From now on others may wait for the event unseen. */
 void on_event_shared(struct call *call, struct object *event, const char *why);
 
+/* Whether the next command of an in-order queue will come after every one of its context that is not complete. */
+bool queue_follows_all(const struct object *queue);
+
 void on_context_idle(struct object *context); /* nothing of it runs any more */
 
 /* memory.c. Regions are relative to the object or the pointer. */

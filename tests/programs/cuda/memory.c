@@ -274,3 +274,15 @@ ONLY_HERE FAULTY(a_closed_mapping, "use-after-release")
         OK(cuIpcCloseMemHandle(mapping));
     OK_IF_FIXED(set(first, mapping)); /* a_closed_mapping */
 }
+
+/* The kernel may find the address in memory. Here the host stands in for it. */
+ONLY_HERE FAULTY(source_that_a_kernel_can_reach, "host-race")
+{
+    int *source = new_pinned(BYTES);
+    CUdeviceptr data = new_buffer(), address;
+    OK(cuMemHostGetDevicePointer(&address, source, 0));
+    OK(copy(first, data, at(source))); /* source_that_a_kernel_can_reach */
+    OK(bug ? set(first, data) : fill(first, data));
+    source[0] = 1;
+    OK(cuStreamSynchronize(first));
+}

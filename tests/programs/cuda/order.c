@@ -322,3 +322,44 @@ ONLY_HERE CORRECT(a_copy_between_devices_waits_for_both)
     OK(cuCtxSetCurrent(context));
     OK(set(NULL, data));
 }
+
+static bool gate_is_open;
+
+static void hold_at_gate(void *unused)
+{
+    (void)unused;
+    while (!__atomic_load_n(&gate_is_open, __ATOMIC_ACQUIRE))
+        usleep(1000);
+}
+
+static void *fill_beside_the_wait(void *data)
+{
+    OK(cuCtxSetCurrent(context));
+    usleep(50000);
+    OK(set(second, at(data) + (bug ? 0 : BYTES))); /* work_that_another_thread_waits_for */
+    __atomic_store_n(&gate_is_open, true, __ATOMIC_RELEASE);
+    return NULL;
+}
+
+FAULTY(work_that_another_thread_waits_for, "queue-race")
+{
+    CUdeviceptr data = new_bytes(2 * BYTES);
+    pthread_t thread;
+    OK(cuLaunchHostFunc(first, hold_at_gate, NULL));
+    OK(set(first, data));
+    pthread_create(&thread, NULL, fill_beside_the_wait, (void *)data);
+    OK(cuStreamSynchronize(first));
+    pthread_join(thread, NULL);
+    if (!bug)
+        OK(set(second, data));
+}
+
+FAULTY(first_of_a_long_run, "queue-race")
+{
+    CUdeviceptr data = new_buffer(), other = new_buffer();
+    OK(fill(first, data)); /* first_of_a_long_run */
+    for (int i = 0; i < 40000; i++)
+        OK(fill(first, other));
+    OK(cuStreamSynchronize(bug ? second : first));
+    OK(set(second, data));
+}

@@ -434,6 +434,17 @@ void order_complete_all_pending(struct order *order)
         complete_up_to(order, (struct tick){chain, chain->length});
 }
 
+bool order_lane_follows_all(const struct order *order, const struct lane *lane)
+{
+    const struct node *last = LIST_ITEM(lane->leaves.last, struct node, in_lane);
+    if (order->blocked_count)
+        return false;
+    LIST_EACH (struct chain, chain, order->busy_chains, link)
+        if (!last || !order_includes(last, (struct tick){chain, chain->length}))
+            return false;
+    return true;
+}
+
 struct node_search {
     bool (*wanted)(const struct node *);
     struct node *found;

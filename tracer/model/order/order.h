@@ -133,6 +133,9 @@ static inline bool order_may_be_beside_others(const struct order *order, const s
     return !node->own.chain || order->busy_chains.first != order->busy_chains.last;
 }
 
+/* Whether no node is blocked, and the lane ends in one that comes after all other pending ones. */
+bool order_lane_follows_all(const struct order *order, const struct lane *lane);
+
 /* The first for which `wanted` holds, among each chain's last referenced node that is this one or before it. */
 struct node *order_find_before(const struct node *node, bool (*wanted)(const struct node *));
 
