@@ -193,8 +193,8 @@ XS_INLINE void xs_mark(__global uchar *scratch, ulong layout, uint what, long of
 
 XS_INLINE ulong xs_global_stamp(uint what, ulong item, uint epoch, uint group_bits)
 {
-    return xs_stamp(what, item, min((ulong)epoch, ~0UL >> group_bits >> XS_EPOCH_SHIFT)) | (item >> XS_ITEM_BITS)
-                                                                                               << (64 - group_bits);
+    ulong last_epoch = ~0UL >> group_bits >> XS_EPOCH_SHIFT, group = item >> XS_ITEM_BITS;
+    return xs_stamp(what, item, min((ulong)epoch, last_epoch)) | group << (64 - group_bits);
 }
 
 XS_INLINE bool xs_is_own(ulong old, ulong now)

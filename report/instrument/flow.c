@@ -245,9 +245,10 @@ static void find_enclosed_steps(struct kernel *kernel)
     free(after);
 }
 
+/* The first pass finds the objects that are written, and the second the reads that come before their writes. */
 static void contest(struct kernel *kernel, const step_list *interval)
 {
-    for (int knows_writes = 0; knows_writes < 2; knows_writes++)
+    for (int pass = 0; pass < 2; pass++)
         foreach (step, interval)
             for (struct access *access = (*step)->accesses; access < (*step)->accesses + (*step)->access_count;
                  access++) {
