@@ -147,6 +147,13 @@ static inline bool may_branch(const struct kernel *kernel, const struct step *st
     return !kernel->takes_turns || !kernel->has_conditional_barrier || step->is_enclosed || kernel->has_meetings;
 }
 
+/* Meetings give every barrier a path from the kernel's start. Intel's compiler takes such paths with all lanes of its
+ * vectors switched off, and deletes the kernel's code if it then branches on a variable with no value. */
+static inline bool starts_with_zeros(const struct kernel *kernel)
+{
+    return kernel->has_meetings && !kernel->takes_turns;
+}
+
 /* twin.c */
 
 struct twin_kernel make_twin(LLVMValueRef function, const struct request *request);

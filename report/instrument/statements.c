@@ -10,6 +10,7 @@ static bool has_value(const struct step *step)
 
 static void declare(struct kernel *kernel, FILE *out, const struct step *step, const char *suffix)
 {
+    suffix = starts_with_zeros(kernel) ? format("%s = 0", suffix) : suffix;
     if (step->origins)
         declare_pointer(kernel, out, step, suffix);
     else

@@ -141,7 +141,7 @@ static void declare_memory(struct kernel *kernel, FILE *out, const struct object
         fputs("}", out);
         free(content);
     }
-    fputs(";\n", out);
+    fputs(object->space == TWIN_PRIVATE && starts_with_zeros(kernel) ? " = {0};\n" : ";\n", out);
     if (object->held)
         fprintf(out, "ulong4 %s_held[%llu] = {0};\n", object->base, spare / sizeof(uint64_t) + 1);
 }
