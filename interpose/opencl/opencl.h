@@ -128,7 +128,7 @@ struct cl_scratch {
 /* Comes first in the row of a command, and EVENTS last. */
 #define QUEUE(queue) BEFORE_CALL(on_queue(&call, &cl_queues, queue, #queue))
 #define BLOCKS_IF(blocking) COMMAND_HAS(blocks, (blocking) != CL_FALSE)
-#define WAITS(count, events) BEFORE_CALL(on_wait_list(&call, &cl_events, events, count, #events))
+#define WAITS(count, events) BEFORE_CALL((count) ? on_wait_list(&call, &cl_events, events, count, #events) : (void)0)
 #define SIGNALS(event) ON_SUCCESS(cl_signal_new_event(&call, event))
 #define EVENTS WAITS(num_events_in_wait_list, event_wait_list), SIGNALS(event)
 #define LAUNCH_PARAMETERS                                                                                        \

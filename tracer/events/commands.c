@@ -9,13 +9,13 @@
 
 void on_context(struct object *context, const void *platform)
 {
-    context_attach(context, platform, &checking_observer);
+    context_attach(context, platform, checking_observer());
 }
 
 void on_command(struct call *call, struct object *owner, struct queue *queue)
 {
     struct domain *domain = domain_of(owner);
-    if (!domain)
+    if (unlikely(!domain))
         return;
     struct place place = call_place(call);
     struct command *command = call->command = command_new_blank(domain, queue);
@@ -24,9 +24,10 @@ void on_command(struct call *call, struct object *owner, struct queue *queue)
     command->origin.place = place;
     command->origin.thread = call->thread->number;
     command->blocks = !queue;
-    if (!queue)
+    if (unlikely(!queue))
         return;
-    command->node.overlaps_from = call->api->events_come_first ? 0 : LOAD(domain->order.last_serial) + 1;
+    if (!call->api->events_come_first)
+        command->node.overlaps_from = LOAD(domain->order.last_serial) + 1;
     command->origin.queue_number = owner->number;
     command->origin.is_out_of_order = !LOAD(queue->in_order);
     command->origin.queue_type = owner->type;
@@ -82,7 +83,7 @@ struct object *on_create_event(struct call *call, struct object_type *type, cons
 
 void on_signal(struct call *call, struct object *event)
 {
-    if (!call->command || domain_of(event) != call->command->domain) {
+    if (unlikely(!call->command || domain_of(event) != call->command->domain)) {
         on_host_signal(event, false);
         return;
     }
@@ -230,7 +231,7 @@ static void flush_for_wait(struct command *command)
     }
 }
 
-static void begin_wait(struct call *call, struct command *command)
+static __attribute__((noinline)) void begin_wait(struct call *call, struct command *command)
 {
     check_may_block(call);
     domain_lock(command->domain);
@@ -260,12 +261,12 @@ static void submit(struct command *command)
 static void set_under_way(struct command *command, bool is_under_way)
 {
     command->node.is_under_way = is_under_way;
-    if (command->prologue)
+    if (unlikely(command->prologue))
         command->prologue->node.is_under_way = is_under_way;
 }
 
 /* The command is entered as any other, since other threads may wait for its event before this call returns. */
-static void await_synchronous_queue(struct call *call, struct command *command)
+static __attribute__((noinline)) void await_synchronous_queue(struct call *call, struct command *command)
 {
     struct command *wait = call->command = command_new_marker(command, command->queue);
     wait->blocks = wait->waits_for_queue = true;
@@ -275,17 +276,21 @@ static void await_synchronous_queue(struct call *call, struct command *command)
     begin_wait(call, wait);
 }
 
-static void end_call_of(struct command *command, bool succeeded)
+static RARELY_CALLED void undo(struct command *command)
+{
+    LIST_EACH (const struct access, access, command->accesses, in_command)
+        if (access->touch.mode == ACCESS_FREES && access->touch.object.object)
+            STORE(access->touch.object.object->as_memory.allocation->is_being_freed, false);
+    command_drop_accesses(command);
+    if (command->node.serial && !command->blocks)
+        command_take_back(command);
+}
+
+ALWAYS_INLINE void end_call_of(struct command *command, bool succeeded)
 {
     set_under_way(command, false);
-    if (!succeeded) {
-        LIST_EACH (const struct access, access, command->accesses, in_command)
-            if (access->touch.mode == ACCESS_FREES && access->touch.object.object)
-                STORE(access->touch.object.object->as_memory.allocation->is_being_freed, false);
-        command_drop_accesses(command);
-        if (command->node.serial && !command->blocks)
-            command_take_back(command);
-    }
+    if (unlikely(!succeeded))
+        undo(command);
     if (unlikely(command->replays.first))
         replay_discard(command);
     command_drop(command);
@@ -304,7 +309,7 @@ static void tell_early(const struct command *command)
 
 /* A command is entered after its call has succeeded. Where another thread can wait for its event and see it complete
  * before the call returns, that would be too late. */
-static void prepare(struct command *command, bool enters)
+static __attribute__((noinline)) void prepare(struct command *command, bool enters)
 {
     domain_lock(command->domain);
     if (command->touches_host)
@@ -325,16 +330,16 @@ static void prepare(struct command *command, bool enters)
 void command_before_forward(struct call *call)
 {
     struct command *command = call->command;
-    if (command->is_recorded)
+    if (unlikely(command->is_recorded))
         return;
     tell_valgrind(TOOL_RELEASE, command, 0);
     command_count_activity(command);
     bool enters = call->api->events_come_first && !command->blocks;
-    if (enters || command->touches_host || command->runs || command->flag_count || command->tells_unseen)
+    if (unlikely(enters | command->touches_host | command->flag_count | command->tells_unseen || command->runs))
         prepare(command, enters);
-    if (command->blocks)
+    if (unlikely(command->blocks))
         begin_wait(call, command);
-    else if (enters && command->queue->is_synchronous)
+    else if (unlikely(enters && command->queue->is_synchronous))
         await_synchronous_queue(call, command);
 }
 
@@ -348,20 +353,20 @@ void command_after_return(struct call *call, bool succeeded)
     }
     struct domain *domain = command->domain;
     bool entered = command->node.serial != 0;
-    if (entered && command->blocks) {
+    if (unlikely(entered && command->blocks)) {
         waiting_end(call->thread);
         endless_wait_end(call->thread);
     }
-    if (succeeded && !entered && command->touches_host)
+    if (unlikely(succeeded && !entered && command->touches_host))
         take_source_checksums(command);
     domain_lock(domain);
     if (succeeded && !entered)
         submit(command);
-    if (command->blocks && (succeeded || command->ended_anyway)) {
+    if (unlikely(command->blocks && (succeeded || command->ended_anyway))) {
         command_finish_probe(command);
         tell_valgrind(TOOL_ACQUIRE, domain, 0);
     }
-    if (command->awaited)
+    if (unlikely(command->awaited))
         end_call_of(command->awaited, succeeded);
     end_call_of(command, succeeded);
     domain_unlock(domain);

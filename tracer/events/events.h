@@ -83,8 +83,10 @@ ALWAYS_INLINE void call_returned(struct call *call)
 /* `error` is the API's status if the call failed for another reason than that it came too early, or else 0. */
 ALWAYS_INLINE void call_end(struct call *call, bool succeeded, int error)
 {
-    if (unlikely(call->command || call->unusual || error))
+    if (unlikely(call->unusual || error || (call->command && call->api->used_in != LOAD(process.routine))))
         call_end_slowly(call, succeeded, error);
+    else if (call->command)
+        command_after_return(call, succeeded);
 }
 
 /* Our own calls into a driver go between these two. */
@@ -101,8 +103,8 @@ struct object *on_use_slowly(struct call *call, struct object *object, const cha
 /* Whether using it would find no fault, and tell the call nothing new. */
 ALWAYS_INLINE bool object_is_plainly_usable(const struct call *call, const struct object *object)
 {
-    return object && LOAD(object->references) && call->anchor && call->anchor->context == object->context &&
-           (!call->api->children_need_parent ||
+    return likely(object && LOAD(object->references) && call->anchor && call->anchor->context == object->context) &&
+           (likely(!call->api->children_need_parent) ||
             (object->parent && object->parent == object->context && LOAD(object->parent->references)));
 }
 
@@ -110,8 +112,8 @@ ALWAYS_INLINE bool object_is_plainly_usable(const struct call *call, const struc
 ALWAYS_INLINE struct object *on_use_object(struct call *call, struct object *object, const char *parameter,
                                            struct place stored)
 {
-    if (unlikely(!object || !LOAD(object->references) || call->api->children_need_parent ||
-                 (call->anchor && call->anchor->context != object->context)))
+    if (unlikely(!object) || unlikely(!LOAD(object->references)) || unlikely(call->api->children_need_parent) ||
+        (call->anchor && unlikely(call->anchor->context != object->context)))
         return on_use_slowly(call, object, parameter, stored);
     if (!call->anchor && object->context)
         call->anchor = object;

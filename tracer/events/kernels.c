@@ -162,7 +162,7 @@ static void launch_with(struct call *call, struct signature *signature, uint32_t
         object = use_stored(call, signature, index, argument, refusal);
         storage = object && argument->is_memory ? memory_storage(object) : NULL;
     }
-    if (storage && call->command && storage->domain == call->command->domain)
+    if (storage && likely(call->command && storage->domain == call->command->domain))
         touch_set_run(command_add_touch(call->command, storage), object, argument->offset,
                       larger(object->bytes - argument->offset, 1), object->as_memory.kernel_mode, NULL, index);
 }
@@ -182,6 +182,17 @@ void on_launch_with(struct call *call, struct signature *signature, const struct
     }
 }
 
+static __attribute__((noinline)) void use_indirect_pointers(struct call *call, struct object *kernel)
+{
+    ARRAY_EACH (indirect, kernel->as_kernel->indirect) {
+        struct object *block = object_if_alive(*indirect);
+        if (block)
+            on_access(call, block, region_linear(0, block->bytes), ACCESS_KEEPS, "an indirect pointer");
+        else
+            check_freed_indirect(call, kernel, *indirect);
+    }
+}
+
 void on_launch(struct call *call, struct object *object, int refusal)
 {
     struct kernel *kernel = object ? object->as_kernel : NULL;
@@ -196,15 +207,10 @@ void on_launch(struct call *call, struct object *object, int refusal)
         if (unlikely(kernel->arguments[index].lost.place.bits))
             check_own_argument(call, object, index);
     /* That a kernel of another context has arguments of that context is no second fault. */
-    bool is_foreign = call->anchor && call->anchor->context != object->context;
+    bool is_foreign = unlikely(call->anchor && call->anchor->context != object->context);
     on_launch_with(call, kernel->signature, is_foreign ? NULL : kernel->arguments, refusal);
-    ARRAY_EACH (indirect, kernel->indirect) {
-        struct object *block = object_if_alive(*indirect);
-        if (block)
-            on_access(call, block, region_linear(0, block->bytes), ACCESS_KEEPS, "an indirect pointer");
-        else
-            check_freed_indirect(call, object, *indirect);
-    }
+    if (unlikely(kernel->indirect.count))
+        use_indirect_pointers(call, object);
     if (unlikely(process.options.deep))
         check_kernel_is_protected(call, object, true);
     kernel->launches++;

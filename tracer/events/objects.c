@@ -79,7 +79,8 @@ void on_release(struct call *call, const struct object_type *type, const void *h
         report_orphan_use(call, object, parameter);
     if (unlikely(locks_of(call->thread)->count) && references)
         callback_locks_release(call, object);
-    if (!object_release(object, references == 1 ? call_place(call) : call_brief_place(call), call->thread->number))
+    struct place place = references == 1 ? call_place(call) : call_brief_place(call);
+    if (unlikely(!object_release(object, place, call->thread->number)))
         report_double_release(call, object);
 }
 

@@ -39,7 +39,8 @@ static void blocked(struct command *command)
 static void judge(const struct access *access, bool may_be_beside_others)
 {
     const struct storage *storage = access->storage;
-    if (may_be_beside_others || storage->accesses == &address_space.accesses || access->touch.mode == ACCESS_FREES)
+    if (unlikely(may_be_beside_others || storage->accesses == &address_space.accesses ||
+                 access->touch.mode == ACCESS_FREES))
         check_races(access);
     if (unlikely(storage->mappings.root))
         check_not_mapped(access);
@@ -61,7 +62,7 @@ static void pending(struct command *command)
             destination_unblocked(access->destination);
     }
     /* Behind an event of such an API, the program may still be filling a source. */
-    if (command->touches_host && domain->api->events_come_first && !order_is_adrift(&command->node))
+    if (unlikely(command->touches_host) && domain->api->events_come_first && !order_is_adrift(&command->node))
         take_source_checksums(command);
 }
 
@@ -113,5 +114,13 @@ static void gate_abandoned(void)
     check_deadlock(NULL);
 }
 
-const struct observer checking_observer = {entering,    trace_edge, blocked, pending,
-                                           access_ends, completed,  freed,   gate_abandoned};
+const struct observer *checking_observer(void)
+{
+    static const struct observer usual = {blocked, pending, access_ends, .gate_abandoned = gate_abandoned};
+    static const struct observer thorough = {blocked,  pending,   access_ends, trace_edge,
+                                             entering, completed, freed,       gate_abandoned};
+    bool follows_each_command = trace_is_on() || process.options.deep || process.options.kernels ||
+                                other_tools.valgrind || kind_is_enabled(KIND_MISSING_FLUSH) ||
+                                kind_is_enabled(KIND_UNINITIALIZED_READ);
+    return follows_each_command ? &thorough : &usual;
+}

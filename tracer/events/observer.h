@@ -3,6 +3,6 @@
 #define TRACER_EVENTS_OBSERVER_H
 #include "tracer/model/order/observer.h"
 
-extern const struct observer checking_observer;
+const struct observer *checking_observer(void);
 
 #endif

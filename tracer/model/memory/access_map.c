@@ -16,10 +16,10 @@ bool access_may_change(const struct access *access)
 }
 
 /* Other memory is in the filter for as long as it exists. Whole pages are quicker to count, and these soon go. */
-static void count_if_plain(const struct access *access, int change)
+ALWAYS_INLINE void count_if_plain(const struct access *access, int change)
 {
     const uint64_t page = PAGE_BYTES - 1;
-    if (access->storage->is_plain)
+    if (unlikely(access->storage->is_plain))
         address_space_count_lent((struct run){access->range.begin & ~page, capped_sum(access->range.end, page) & ~page},
                                  change);
 }
@@ -80,7 +80,7 @@ ALWAYS_INLINE struct access *list(struct access *access, enum access_list reader
     accesses_lock(map);
     if (likely(!access->is_forgotten)) {
         bool was_listed = access->is_listed;
-        if (was_listed)
+        if (unlikely(was_listed))
             take_out(map, access);
         access->is_listed = true;
         access->list = readers + (access_may_change(access) ? EXPECTED_WRITERS : 0);
@@ -94,7 +94,7 @@ ALWAYS_INLINE struct access *list(struct access *access, enum access_list reader
     }
     if (replaced)
         mark_removed(replaced);
-    if (map == &address_space.accesses && !access->arrival)
+    if (unlikely(map == &address_space.accesses) && !access->arrival)
         STORE(address_space.last_arrival, access->arrival = address_space.last_arrival + 1);
     accesses_unlock(map);
     return replaced;

@@ -29,13 +29,13 @@ static inline void address_space_count_lent(struct run run, int change)
 /* An access map needs this lock too if it is the address space's. */
 static inline void accesses_lock(const struct access_map *map)
 {
-    if (map == &address_space.accesses)
+    if (unlikely(map == &address_space.accesses))
         lock_take(&address_space.lock);
 }
 
 static inline void accesses_unlock(const struct access_map *map)
 {
-    if (map == &address_space.accesses)
+    if (unlikely(map == &address_space.accesses))
         lock_drop(&address_space.lock);
 }
 

@@ -4,11 +4,6 @@
 #include "tracer/model/memory/allocation.h"
 #include "tracer/model/memory/padding.h"
 
-struct storage *memory_storage(struct object *object)
-{
-    return memory_storage_in(object, NULL);
-}
-
 struct storage *memory_storage_in(struct object *object, struct domain *domain)
 {
     struct storage *storage = LOAD(object->as_memory.storage);

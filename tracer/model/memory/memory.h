@@ -21,11 +21,14 @@ void memory_set_layout(struct object *object, const struct image_layout *layout)
 void memory_view(struct object *object, struct object *base, uint64_t offset);
 void memory_wrap(struct thread *thread, struct object *object, const void *host, uint64_t bytes);
 
-/* Made on first use. NULL for an object with no context. */
-struct storage *memory_storage(struct object *object);
-
-/* The same, but such an object gets one in `domain`. */
+/* Made on first use. An object with no context gets one in `domain`, or none if that is NULL. */
 struct storage *memory_storage_in(struct object *object, struct domain *domain);
+
+static inline struct storage *memory_storage(struct object *object)
+{
+    struct storage *storage = LOAD(object->as_memory.storage);
+    return likely(storage) ? storage : memory_storage_in(object, NULL);
+}
 
 void memory_died(struct object *object);
 

@@ -63,10 +63,8 @@ void storages_unwrap(struct run run, struct place freed, int thread)
     lock_drop(&address_space.lock);
 }
 
-void storage_drop(struct storage *storage)
+void storage_end(struct storage *storage)
 {
-    if (!storage || ADD(storage->holders, -1))
-        return;
     while (storage->mappings.root)
         mapping_end(CONTAINER_OF(storage->mappings.root, struct mapping, in_storage), storage);
     if (storage->is_wrapped) {

@@ -40,7 +40,14 @@ struct storage {
 struct storage *storage_new(struct domain *domain);
 struct storage *storage_new_plain(struct domain *domain);
 void storage_wrap(struct storage *storage, struct run array); /* for a new one */
-void storage_drop(struct storage *storage);
+void storage_end(struct storage *storage);
+
+static inline void storage_drop(struct storage *storage)
+{
+    if (storage && unlikely(ADD(storage->holders, -1) == 0))
+        storage_end(storage);
+}
+
 static inline struct storage *storage_hold(struct storage *storage)
 {
     ADD(storage->holders, 1);

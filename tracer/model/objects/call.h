@@ -51,7 +51,9 @@ struct call {
 
 static inline struct stack *call_stack(struct call *call)
 {
-    return call->stack ? call->stack : (call->stack = stack_capture(call->caller));
+    if (!call->stack)
+        call->stack = stack_capture(call->caller);
+    return call->stack;
 }
 
 static inline struct place call_place(struct call *call)

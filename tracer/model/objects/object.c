@@ -59,13 +59,13 @@ static void recycle(struct shard *shard, struct object *object)
 static __attribute__((noinline)) void bury(struct object *object)
 {
     struct object *parent = object->parent;
-    if (object->dependents)
+    if (unlikely(object->dependents))
         dependents_forget(object);
     if (object->type->died)
         object->type->died(object);
     struct shard *shard = shard_of(object->handle);
     lock_take(&shard->lock);
-    if (!shard->graves)
+    if (unlikely(!shard->graves))
         shard->graves = arena_alloc(REMEMBERED_DEAD * sizeof *shard->graves);
     struct object **grave = &shard->graves[shard->next_grave++ % REMEMBERED_DEAD];
     if (*grave)
@@ -77,9 +77,9 @@ static __attribute__((noinline)) void bury(struct object *object)
         object_unpin(parent);
 }
 
-static void count_held(const struct object *object, int change)
+ALWAYS_INLINE void count_held(const struct object *object, int change)
 {
-    if (object->is_borrowed)
+    if (unlikely(object->is_borrowed))
         return;
     ADD(object->site->counters->released, -(int64_t)change);
     if (object->bytes)
@@ -89,7 +89,7 @@ static void count_held(const struct object *object, int change)
 /* Drops the object's lock. */
 ALWAYS_INLINE void die_if_unused(struct object *object)
 {
-    bool dies = !object->references && !object->pins && !object->dead;
+    bool dies = !(object->references | object->pins | object->dead);
     if (dies)
         STORE(object->dead, true);
     lock_drop(&object->lock);
@@ -136,7 +136,7 @@ struct object *object_create(struct call *call, struct object_type *type, const 
     ADD(site->counters->created, 1);
     if (bytes)
         site_add_bytes(site, (int64_t)bytes);
-    if (parent && !object_pin(parent))
+    if (parent && unlikely(!object_pin(parent)))
         parent = NULL;
 
     raise_to(&type->highest_handle, (uintptr_t)handle);
@@ -179,7 +179,7 @@ struct object *object_look_up(struct thread *thread, const struct object_type *t
     return object;
 }
 
-static void remember(struct object *object, struct place place, bool is_retain)
+static __attribute__((noinline)) void remember(struct object *object, struct place place, bool is_retain)
 {
     struct history *history = object->history;
     if (unlikely(!history)) {
@@ -217,7 +217,7 @@ bool object_release(struct object *object, struct place place, int thread)
 {
     lock_take(&object->lock);
     uint32_t references = object->references;
-    if (references == 1) {
+    if (likely(references == 1)) {
         object->released = place;
         object->released_by = thread;
         STORE(object->references, 0);

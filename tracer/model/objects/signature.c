@@ -45,29 +45,14 @@ struct signature *code_find_signature(struct code *code, const char *name)
     return signature;
 }
 
-void code_drop(struct code *code)
+void code_end(struct code *code)
 {
-    if (!code || ADD(code->references, -1))
-        return;
     for (struct signature *signature; (signature = code->signatures);) {
         code->signatures = signature->next;
         arena_free(signature->name, strlen(signature->name) + 1);
         arena_free(signature, bytes_for(signature->total));
     }
     code->destroy(code);
-}
-
-struct signature *signature_hold(struct signature *signature)
-{
-    if (signature)
-        ADD(signature->code->references, 1);
-    return signature;
-}
-
-void signature_drop(struct signature *signature)
-{
-    if (signature)
-        code_drop(signature->code);
 }
 
 bool signature_resolve(struct signature *signature, const void *context)

@@ -60,16 +60,32 @@ struct signature *code_signature(struct code *code, const char *name, uint32_t p
 struct signature *code_signature_with_members(struct code *code, const char *name, uint32_t parameter_count,
                                               uint32_t member_count);
 struct signature *code_find_signature(struct code *code, const char *name); /* or NULL */
-void code_drop(struct code *code);
+void code_end(struct code *code);
 
-/* These three take NULL. */
+/* These four take NULL. */
+static inline void code_drop(struct code *code)
+{
+    if (code && unlikely(ADD(code->references, -1) == 0))
+        code_end(code);
+}
+
 static inline bool signature_is_known(const struct signature *signature)
 {
     return signature && LOAD(signature->known);
 }
 
-struct signature *signature_hold(struct signature *signature);
-void signature_drop(struct signature *signature);
+static inline struct signature *signature_hold(struct signature *signature)
+{
+    if (signature)
+        ADD(signature->code->references, 1);
+    return signature;
+}
+
+static inline void signature_drop(struct signature *signature)
+{
+    if (signature)
+        code_drop(signature->code);
+}
 
 /* Tries to make it known, and says whether it is. It may call the driver, so hold no lock. */
 bool signature_resolve(struct signature *signature, const void *context);

@@ -15,10 +15,10 @@ static bool same_place(const struct site *site, const struct call *call, const s
     return site->type == type && site->function == call->function && site->generation == process.generation;
 }
 
-static struct site *find(struct call *call, const struct object_type *type, unsigned group)
+ALWAYS_INLINE struct site *find(struct call *call, const struct object_type *type, unsigned group)
 {
     struct site *site = LOAD(call_stack(call)->sites);
-    while (site && !(site->group == group && same_place(site, call, type)))
+    while (likely(site) && unlikely(!(site->group == group && same_place(site, call, type))))
         site = site->next;
     return site;
 }
@@ -61,18 +61,21 @@ struct site *site_newest(void)
     return LOAD(newest);
 }
 
-struct site *site_of(struct call *call, const struct object_type *type)
+static RARELY_CALLED struct site *find_or_add(struct call *call, const struct object_type *type, unsigned group)
 {
-    unsigned group = (unsigned)call->thread->number % THREAD_GROUPS;
-    struct site *site = find(call, type, group);
-    if (likely(site))
-        return site;
     lock_take(&adding_lock);
-    site = find(call, type, group);
+    struct site *site = find(call, type, group);
     if (!site)
         site = add(call, type, group);
     lock_drop(&adding_lock);
     return site;
+}
+
+struct site *site_of(struct call *call, const struct object_type *type)
+{
+    unsigned group = (unsigned)call->thread->number % THREAD_GROUPS;
+    struct site *site = find(call, type, group);
+    return likely(site) ? site : find_or_add(call, type, group);
 }
 
 static void follow_peaks(struct site *place, int64_t bytes)

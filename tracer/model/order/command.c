@@ -48,7 +48,7 @@ struct access *command_add_access(struct command *command, struct storage *stora
 ALWAYS_INLINE struct storage *swap_spare_hold(const struct storage *like, struct storage *spare)
 {
     struct thread *thread = current_thread;
-    if (!thread || !like->allocation || like->is_on_host)
+    if (!like->allocation || like->is_on_host || unlikely(!thread))
         return spare;
     section_begin();
     struct storage **slot = &thread->spare_holds[hash_word((uintptr_t)like) % THREAD_SPARE_HOLDS], *old = *slot;
@@ -59,7 +59,7 @@ ALWAYS_INLINE struct storage *swap_spare_hold(const struct storage *like, struct
 
 struct touch *command_add_touch(struct command *command, struct storage *storage)
 {
-    if (command->is_recorded)
+    if (unlikely(command->is_recorded))
         return draft_add_touch(command);
     command->touches_host |= storage->is_on_host;
     struct storage *spare = swap_spare_hold(storage, NULL);
@@ -80,7 +80,7 @@ static void end_access(struct access *access)
         access->storage->has_forgotten_writer = true;
     if (unlikely(access->source || process.options.deep))
         access->command->domain->observer->access_ends(access);
-    if (access->mapping) {
+    if (unlikely(access->mapping)) {
         access->mapping->is_ending &= !access->ends_mapping;
         mapping_drop(access->mapping);
     }
@@ -122,8 +122,9 @@ static void free_unused(struct node *node)
 {
     struct command *command = command_of(node);
     command_drop_accesses(command);
-    command->domain->observer->freed(command);
-    if (command->wait_capacity)
+    if (unlikely(command->domain->observer->freed))
+        command->domain->observer->freed(command);
+    if (unlikely(command->wait_capacity))
         arena_free(command->waits, command->wait_capacity * sizeof *command->waits);
     signature_drop(command->origin.signature);
     queue_drop(command->queue);
@@ -151,7 +152,7 @@ static void free_addresses(struct access *access)
 }
 
 /* This is the moment at which, as far as we can tell, it runs. */
-static void take_effect(struct command *command)
+ALWAYS_INLINE void take_effect(struct command *command)
 {
     command->domain->observer->pending(command);
     LIST_EACH (struct access, access, command->accesses, in_command) {
@@ -211,7 +212,7 @@ static void unblocked(struct node *node)
     take_effect(command);
     if (unlikely(command->flag_count || command->tells_unseen))
         command_tell(command);
-    if (node->cancelled)
+    if (unlikely(node->cancelled))
         command_drop_accesses(command);
     LIST_EACH (struct access, access, command->accesses, in_command) {
         struct access *redundant = access_make_pending(access);
@@ -224,10 +225,12 @@ static void completed(struct node *node)
 {
     struct command *command = command_of(node);
     command_drop_accesses(command);
-    command->domain->observer->completed(command);
+    if (unlikely(command->domain->observer->completed))
+        command->domain->observer->completed(command);
     if (unlikely(command->waits_for_unknown) && !command->domain->is_forgetting)
         defer_forgetting(command);
-    if (command->held_by && command->held_by->as_event.state == EVENT_UNSIGNALLED) { /* a gate was forced open */
+    if (unlikely(command->held_by &&
+                 command->held_by->as_event.state == EVENT_UNSIGNALLED)) { /* a gate was forced open */
         command->held_by->as_event.state = EVENT_SIGNALLED;
         command->held_by->as_event.is_doubtful = true;
     }
@@ -263,7 +266,7 @@ static void wait_for_event(struct command *command, struct object *event)
         wait_for_command(command, event_command(event));
 }
 
-static void wait_as(struct command *command, const struct command *like)
+static __attribute__((noinline)) void wait_as(struct command *command, const struct command *like)
 {
     struct order *order = &command->domain->order;
     struct queue *queue = like->queue;
@@ -304,8 +307,9 @@ static RARELY_CALLED void enter_unseen_commands(const struct command *next)
 static bool only_follows_its_queue(const struct command *command)
 {
     const struct queue *queue = command->queue;
-    return queue && queue->in_order && !command->wait_count && !command->after_count && !command->resets_event &&
-           !command->holds_back_queue && !command->waits_for_unknown && order_can_append(&queue->lane) &&
+    bool has_other_ties = command->wait_count | command->after_count | command->resets_event |
+                          command->holds_back_queue | command->waits_for_unknown;
+    return likely(queue) && likely(queue->in_order) && likely(!has_other_ties) && order_can_append(&queue->lane) &&
            queue_is_in_step(queue);
 }
 
@@ -318,7 +322,7 @@ static RARELY_CALLED void begin_blocked(struct command *command)
 }
 
 /* Two barriers that may be in either order both hold back what follows. */
-static void submit_in_order(struct command *command)
+static __attribute__((noinline)) void submit_in_order(struct command *command)
 {
     struct node *barrier = command->holds_back_queue && !command->after_count ? command->queue->lane.barrier : NULL;
     struct command *overtaken = barrier && order_may_overtake(&command->node, barrier) && !command->queue->in_order
@@ -355,9 +359,10 @@ void command_enter(struct command *command, bool as_probe)
     struct object *event = object_if_alive(command->origin.event);
     if (event) /* it may have become foreign since the command was recorded */
         event_given_to(event, command);
-    domain->observer->entering(command);
+    if (unlikely(domain->observer->entering))
+        domain->observer->entering(command);
     command->node.is_probe = as_probe;
-    bool appends = !as_probe && only_follows_its_queue(command);
+    bool appends = likely(!as_probe) && only_follows_its_queue(command);
     if (unlikely(!appends))
         wait_as(command, command);
     if (unlikely(command->node.blocked_by))
@@ -368,7 +373,7 @@ void command_enter(struct command *command, bool as_probe)
         order_append(&domain->order, &command->node, &command->queue->lane);
     else
         submit_in_order(command);
-    if (event && command->resets_event)
+    if (event && unlikely(command->resets_event))
         event_reset_by_command(event, command);
     else if (event && !as_probe)
         event_signal_by_command(event, command);

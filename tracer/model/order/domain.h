@@ -49,7 +49,7 @@ void context_died(struct object *object);
 
 static inline struct domain *domain_of(const struct object *object)
 {
-    return object && object->context ? object->context->as_context.domain : NULL;
+    return likely(object) && likely(object->context) ? object->context->as_context.domain : NULL;
 }
 
 static inline void domain_lock(struct domain *domain)
@@ -77,7 +77,7 @@ void domains_lose_sight(const struct api *api); /* takes the locks */
 uint64_t domains_count_host_functions(bool when_idle);
 static inline bool domain_is_followed(const struct domain *domain)
 {
-    return !LOAD(domain->is_lost) && !LOAD(domain->api->has_hidden_calls);
+    return likely(!LOAD(domain->is_lost)) && likely(!LOAD(domain->api->has_hidden_calls));
 }
 
 #endif

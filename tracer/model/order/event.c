@@ -65,9 +65,9 @@ void event_signal_by_command(struct object *event, struct command *command)
 {
     struct command *gate;
     command->origin.signals_in_vain = !take_signal(event, &gate);
-    if (command->origin.signals_in_vain)
+    if (unlikely(command->origin.signals_in_vain))
         return;
-    if (gate)
+    if (unlikely(gate))
         order_bind_gate(&gate->domain->order, &gate->node, &command->node);
     else
         attach(event, command);
@@ -113,7 +113,7 @@ void event_reset_follows_signal(struct object *event, struct command *reset)
 
 static void set_reset(struct object *event, struct command *reset)
 {
-    if (event->as_event.reset)
+    if (unlikely(event->as_event.reset))
         command_drop(event->as_event.reset);
     event->as_event.reset = reset ? command_of(order_hold(&reset->node)) : NULL;
 }
@@ -190,6 +190,6 @@ void event_died(struct object *event)
         event_let_go(command);
     set_reset(event, NULL);
     domain_unlock(domain);
-    if (abandoned)
+    if (unlikely(abandoned))
         domain->observer->gate_abandoned();
 }

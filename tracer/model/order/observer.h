@@ -6,14 +6,17 @@ struct access;
 struct command;
 
 struct observer {
-    void (*entering)(struct command *command); /* before it is told what to wait for */
-    void (*ordered)(const struct command *earlier,
-                    const struct command *traced); /* it waits for an event or a command */
     void (*blocked)(struct command *command);
     void (*pending)(struct command *command); /* all that it comes after is known now */
     void (*access_ends)(struct access *access);
+    void (*ordered)(const struct command *earlier,
+                    const struct command *traced); /* it waits for an event or a command */
+
+    /* These three are NULL unless an option needs them. */
+    void (*entering)(struct command *command); /* before it is told what to wait for */
     void (*completed)(struct command *command);
     void (*freed)(struct command *command);
+
     void (*gate_abandoned)(void); /* an event is gone that something waits for, and that has no signal */
 };
 

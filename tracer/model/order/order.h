@@ -68,8 +68,8 @@ static inline bool order_may_overtake(const struct node *node, const struct node
 static inline bool order_can_append(const struct lane *lane)
 {
     const struct node *last = LIST_ITEM(lane->leaves.first, struct node, in_lane);
-    return last && !last->in_lane.next && !lane->barrier && last->state == NODE_PENDING &&
-           last->own.position == last->own.chain->length && last->own.chain->lane == lane;
+    return likely(last && !last->in_lane.next && !lane->barrier && last->state == NODE_PENDING &&
+                  last->own.position == last->own.chain->length && last->own.chain->lane == lane);
 }
 void order_append(struct order *order, struct node *node, struct lane *lane);
 

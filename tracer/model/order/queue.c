@@ -16,12 +16,6 @@ void queue_attach(struct object *object, bool in_order, bool needs_flush)
     object_number(object);
 }
 
-void queue_drop(struct queue *queue)
-{
-    if (queue && ADD(queue->holders, -1) == 0)
-        arena_free(queue, sizeof *queue);
-}
-
 void queue_died(struct object *object)
 {
     queue_drop(object->as_queue);

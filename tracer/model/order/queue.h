@@ -32,7 +32,13 @@ extern uint64_t sight_losses __attribute__((visibility("hidden"))); /* of all do
 void queue_attach(struct object *object, bool in_order, bool needs_flush);
 void queue_died(struct object *object);
 struct queue *queue_new(bool in_order, bool needs_flush);
-void queue_drop(struct queue *queue);
+
+static inline void queue_drop(struct queue *queue)
+{
+    if (likely(queue) && unlikely(ADD(queue->holders, -1) == 0))
+        arena_free(queue, sizeof *queue);
+}
+
 static inline struct queue *queue_hold(struct queue *queue)
 {
     if (queue)

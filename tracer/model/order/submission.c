@@ -4,7 +4,7 @@
 #include "tracer/model/order/event.h"
 
 /* Where commands start in order, what holds one back holds back all that follow. */
-static struct command *enter_its_waits(const struct command *command)
+static __attribute__((noinline)) struct command *enter_its_waits(const struct command *command)
 {
     struct command *waiter = command_new_marker(command, command->queue);
     waiter->holds_back_queue = true;
@@ -22,7 +22,7 @@ static void use_event(struct object_ref ref, struct command *command)
         dependents_add(event, command);
 }
 
-static void note_dependents(struct command *command, struct command *waiter)
+static __attribute__((noinline)) void note_dependents(struct command *command, struct command *waiter)
 {
     for (uint32_t i = 0; i < command->wait_count; i++)
         use_event(command->waits[i], waiter);
@@ -39,8 +39,8 @@ static void note_dependents(struct command *command, struct command *waiter)
 void command_submit(struct command *command)
 {
     const struct queue *queue = command->queue;
-    bool waits_apart = (command->wait_count || command->waits_for_unknown) && queue && queue->starts_in_order &&
-                       !queue->in_order && !command->holds_back_queue;
+    bool waits_apart = likely(queue) && unlikely(!queue->in_order) && queue->starts_in_order &&
+                       (command->wait_count || command->waits_for_unknown) && !command->holds_back_queue;
     struct command *waiter = waits_apart ? enter_its_waits(command) : command;
     command_enter(command, false);
     if (command->origin.api->children_need_parent)
