@@ -213,23 +213,6 @@ SCENARIO(exit_beside_a_holder)
     nap(100);
 }
 
-static void *hold_briefly(void *unused)
-{
-    xpusan_created("widget", handles);
-    xpusan_destroyed("widget", handles);
-    CK(sem_post(&ready));
-    while (!is_over)
-        nap(1000);
-    return unused;
-}
-
-SCENARIO(exit_beside_a_former_holder)
-{
-    start(hold_briefly, 0, 0);
-    await(&ready);
-    xpusan_created("widget", handles);
-}
-
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t filled;
@@ -251,6 +234,10 @@ static void *take_work(void *unused)
     }
     while (!work.added)
         nap(1);
+    if (has_word("tooled")) { /* its first job needs a handle of its own */
+        xpusan_created("tool", &work);
+        xpusan_destroyed("tool", &work);
+    }
     if (has_word("begun"))
         xpusan_destroyed("widget", &handles[0]);
     work.taken = 1;
@@ -326,13 +313,11 @@ static void *wait_then_release(void *unused)
     return unused;
 }
 
-/* With a word, the main thread leaks a buffer too. */
 SCENARIO(exit_beside_a_thread_that_was_given_a_handle)
 {
     e = env_open();
     gate = new_gate(&e);
-    if (words[0])
-        new_buffer(&e, 0);
+    new_buffer(&e, 0);
     env_close(&e);
     start(wait_then_release, 0, 0);
     nap(200);

@@ -14,16 +14,16 @@ enum { SETTLING_NAPS = 30, NAP_NANOSECONDS = 1000000 };
 struct running {
     const struct thread *thread;
     bool is_busy; /* else it waits for another thread of the program, as those of a pool do between jobs */
-    bool has_used_handles, has_taken_any;
+    bool has_used_handles;
 };
 
 bool interpreter_has_started_threads;
 
-static ARRAY(struct running) threads;         /* other than the caller, and the idle ones of drivers */
-static struct map by_number, awaited;         /* threads: all, and by the condition or semaphore that they wait on */
-static struct map by_maker, by_use, by_place; /* those of the array: by number, handle, and site that they serve */
-static struct map due;                        /* callbacks, by their event and their user data */
-static const struct running *in_callback;     /* it may have been handed anything */
+static ARRAY(struct running) threads;     /* other than the caller, and the idle ones of drivers */
+static struct map by_number, awaited;     /* threads: all, and by the condition or semaphore that they wait on */
+static struct map by_maker, by_place;     /* those of the array: by number, and by the sites that they serve */
+static struct map due;                    /* callbacks, by their event and their user data */
+static const struct running *in_callback; /* it may have been handed anything */
 
 static bool is_in_call_or_callback(const struct thread *thread)
 {
@@ -70,11 +70,7 @@ static void look_at(struct running *running, unsigned *naps)
         if (!site)
             continue;
         running->has_used_handles = true;
-        running->has_taken_any |= has_taken_from(thread, object);
-        bool is_in_use = running->is_busy && LOAD(object->references); /* a released handle may be another's by now */
-        if (is_in_use)
-            add_once(&by_use, (uintptr_t)object->handle, running);
-        if (has_taken_from(thread, object) || (is_in_use && object->created_by != thread->number))
+        if (has_taken_from(thread, object))
             add_once(&by_place, (uintptr_t)site->first_of_place, running);
     }
 }
@@ -119,39 +115,28 @@ static bool may_work_for(const struct running *running, const struct stack *crea
     return running->has_used_handles;
 }
 
-/* By atomics or a pipe, work is handed over with no sign. Only a thread that is seen to do other work gets none. */
-static bool may_be_fed_unseen(const struct running *running)
-{
-    return !running->has_used_handles || running->has_taken_any;
-}
-
-/* A queue of work is out of sight, but not all that goes with one. Its worker has taken other handles of the place, or
- * has yet to hear the creator's last signal, or polls under a lock. One that waits for that signal has seen the queue. */
+/* A queue of work is out of sight, and one made of atomics or a pipe gives no sign at all. So any busy thread may have a
+ * backlog. An idle one has none unless it has yet to hear the creator's last signal, or has taken handles of the place. */
 static struct releaser worker_for(const struct object *object)
 {
     const struct thread *creator = map_find(&by_number, object->created_by);
     const void *signal = handover_last_signalled(creator);
     bool is_unheard = signal && !map_find(&awaited, (uintptr_t)signal);
-    bool has_shared = signal || !creator || locks_of(creator)->may_have_shared;
-    const struct running *worker = map_find(&by_place, (uintptr_t)object->site->first_of_place);
-    bool has_backlog = is_unheard || (worker && worker->is_busy);
-    ARRAY_EACH (running, threads) {
-        bool may_come_to_it = is_unheard || (running->is_busy && (has_shared || may_be_fed_unseen(running)));
-        if (!worker && running->thread != creator && may_come_to_it &&
+    const struct running *taker = map_find(&by_place, (uintptr_t)object->site->first_of_place);
+    if (taker && (is_unheard || taker->is_busy))
+        return (struct releaser){taker->thread->number, UINT64_MAX};
+    ARRAY_EACH (running, threads)
+        if (running->thread != creator && (is_unheard || running->is_busy) &&
             may_work_for(running, object->site->stack->native))
-            worker = running;
-    }
-    if (!worker)
-        return (struct releaser){0};
-    return (struct releaser){worker->thread->number, has_backlog ? UINT64_MAX : MOST_HANDLES_IN_WORK};
+            return (struct releaser){running->thread->number, UINT64_MAX};
+    return taker ? (struct releaser){taker->thread->number, MOST_HANDLES_IN_WORK} : (struct releaser){0};
 }
 
 struct releaser possible_releaser(const struct object *object)
 {
     if (map_find(&due, (uintptr_t)object->handle))
         return (struct releaser){RECORD_NO_THREAD, UINT64_MAX};
-    const struct running *holder = map_find(&by_use, (uintptr_t)object->handle);
-    holder = holder ? holder : map_find(&by_maker, object->created_by + 1);
+    const struct running *holder = map_find(&by_maker, object->created_by + 1);
     struct releaser worker = worker_for(object);
     holder = holder ? holder : in_callback;
     uint64_t most_held = !holder ? 0 : holder->is_busy ? MOST_HANDLES_IN_WORK : 1;
