@@ -90,6 +90,7 @@ enum { ALLOWANCE_BYTES = 32 << 20, ALLOWANCE_BACK_OFF = 16 }; /* of a place; the
 enum { LARGEST_FILLED_MEGABYTES = 256 };
 enum { HEAP_SEARCHES = 256, HEAP_SEARCHES_FOR_A_PLACE = 8 }; /* that the allowance is good for */
 enum { SEARCHED_HEAP_PAGES = 1 << 15 };                      /* back from a pointer, for the start of a large block */
+enum { MAPPINGS_TEXT_BYTES = 4 << 20 };                      /* of /proc/self/maps, in which such blocks are counted */
 enum { LONGEST_DOWNLOAD_SECONDS = 8, LONGEST_AWAITED_COMMAND_SECONDS = 8 };
 enum { MOST_FENCES = 1024 }; /* each splits one of the kernel's mappings, which are limited */
 enum { MOST_WATCHPOINT_THREADS = 8 };

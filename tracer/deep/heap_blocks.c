@@ -12,20 +12,16 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
+#include <malloc.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
 
 enum { IS_AFTER_USED = 1, IS_MAPPED = 2, FLAGS = 7, HEADER_BYTES = 16, SMALLEST_ROOM_BYTES = 24 };
-enum { SMALLEST_MAPPED_BYTES = 128 << 10 };
 enum { THREAD_HEAP_BYTES = 64 << 20, NEARBY_STACK_BYTES = 1 << 20, WINDOW_BYTES = 2 * PAGE_BYTES };
 
 struct header {
     uint64_t in_front, size; /* the first is the padding of a block that has a mapping of its own */
-};
-
-struct block {
-    struct run room; /* empty if none was found */
-    bool is_sure;
 };
 
 struct window {
@@ -139,40 +135,95 @@ static struct run search_thread_heap(uintptr_t address)
     return room;
 }
 
-/* The test that free makes. By default glibc maps no small block, and small numbers are common in data. */
+/* The test that free makes. */
 static struct run mapped_room(uintptr_t chunk, struct header header)
 {
     uint64_t size = header.size & ~(uint64_t)FLAGS;
-    bool is_mapped = (header.size & FLAGS) == IS_MAPPED && size >= SMALLEST_MAPPED_BYTES && size < UINT64_C(1) << 46 &&
+    bool is_mapped = (header.size & FLAGS) == IS_MAPPED && size && size < UINT64_C(1) << 46 &&
                      header.in_front <= chunk && ((chunk - header.in_front) | (chunk + size)) % PAGE_BYTES == 0;
     return is_mapped ? (struct run){chunk + HEADER_BYTES, chunk + size} : (struct run){0};
 }
 
-/* Nothing links such blocks. Of the headers at the starts of pages, the outermost is the least likely to be data. */
-static struct block search_mappings(uintptr_t address)
+/* Whether the nearest header of that kind in front of the bytes ends among them. */
+static bool seems_to_leave_mapped_block(struct run run)
 {
-    struct run room = mapped_room(address - HEADER_BYTES, header_at(address - HEADER_BYTES));
-    if (room.end)
-        return (struct block){room, true};
-    struct header header = {0};
-    uintptr_t page = address & -(uintptr_t)PAGE_BYTES;
-    for (unsigned left = SEARCHED_HEAP_PAGES; left-- && read_safely(&header, page, sizeof header); page -= PAGE_BYTES) {
-        struct run own = header.in_front ? (struct run){0} : mapped_room(page, header);
-        if (own.end && own.end <= address)
-            break;
-        if (own.end && system_can_read((const void *)(own.end - 1), 1))
-            room = own;
-    }
-    return (struct block){room, false};
+    struct header header = header_at(run.begin - HEADER_BYTES);
+    struct run room = mapped_room(run.begin - HEADER_BYTES, header);
+    uintptr_t page = run.begin & -(uintptr_t)PAGE_BYTES;
+    for (unsigned left = SEARCHED_HEAP_PAGES; !room.end && left-- && read_safely(&header, page, sizeof header);
+         page -= PAGE_BYTES)
+        room = header.in_front ? room : mapped_room(page, header);
+    return room.end > run.begin && room.end < run.end;
 }
 
-static struct block search(uintptr_t address)
+struct census {
+    uintptr_t address, next; /* what is looked for, and where the last block ends */
+    struct run room;
+    unsigned blocks, bytes; /* they wrap around, as glibc's do */
+};
+
+/* A page that is not in memory has no header, and reading it would bring it in. */
+static void count_blocks(struct census *census, struct run mapping)
+{
+    enum { BATCH_PAGES = 1024 };
+    const size_t page_bytes = system_page_bytes();
+    unsigned char is_resident[BATCH_PAGES];
+    for (uintptr_t first; (first = larger(census->next, mapping.begin)) < mapping.end;) {
+        mapping.begin = smaller(mapping.end, first + BATCH_PAGES * page_bytes);
+        if (SYSTEM(mincore, first, mapping.begin - first, is_resident) != 0)
+            return;
+        for (uintptr_t page = first; page < mapping.begin; page = larger(page + page_bytes, census->next)) {
+            struct header header = is_resident[(page - first) / page_bytes] & 1 ? header_at(page) : (struct header){0};
+            struct run room = header.in_front ? (struct run){0} : mapped_room(page, header);
+            if (!room.end)
+                continue;
+            census->blocks++;
+            census->bytes += room.end - page;
+            census->next = round_up(room.end, page_bytes);
+            if (census->address >= room.begin && census->address < room.end)
+                census->room = room;
+        }
+    }
+}
+
+/* Its successor is missing before glibc 2.33. */
+struct mallinfo old_mallinfo(void) __asm__("mallinfo");
+
+/* Nothing links the blocks that have a mapping of their own, but glibc knows their number and their total size. */
+static struct run search_mappings(struct call *call, struct run run)
+{
+    static const char anonymous[] = " rw-p 00000000 00:00 0 ";
+    if (!seems_to_leave_mapped_block(run))
+        return (struct run){0};
+    struct census census = {.address = run.begin};
+    char *text = arena_alloc(MAPPINGS_TEXT_BYTES);
+    system_read_file("/proc/self/maps", text, MAPPINGS_TEXT_BYTES);
+    for (char *at = text; strchr(at, '\n'); at = strchr(at, '\n') + 1) {
+        uintptr_t begin = strtoul(at, &at, 16), end = strtoul(at + 1, &at, 16);
+        if (strncmp(at, anonymous, strlen(anonymous)) == 0 && at[strcspn(at, "[\n")] == '\n') /* and has no name */
+            count_blocks(&census, (struct run){begin, end});
+    }
+    arena_free(text, MAPPINGS_TEXT_BYTES);
+    struct mallinfo known = old_mallinfo();
+    if (census.blocks != (unsigned)known.hblks || census.bytes != (unsigned)known.hblkhd) {
+        note_unchecked(call_place(call), NOWHERE,
+                       "host memory was not held against what looks like its heap block, as the sizes of glibc's large "
+                       "blocks do not add up");
+        return (struct run){0};
+    }
+    /* An aligned block has a second header, in front of its first byte. */
+    bool is_aligned = mapped_room(run.begin - HEADER_BYTES, header_at(run.begin - HEADER_BYTES)).end == census.room.end;
+    return is_aligned && census.room.end ? (struct run){run.begin, census.room.end} : census.room;
+}
+
+/* Empty if no block was found. */
+static struct run search(struct call *call, struct run run)
 {
     const struct run main_heap = {main_heap_start(), SYSTEM(brk, 0)};
-    if (address >= main_heap.begin && address < main_heap.end)
-        return (struct block){walk(main_heap, address), true};
-    struct run room = search_thread_heap(address);
-    return room.end ? (struct block){room, true} : search_mappings(address);
+    if (run.begin >= main_heap.begin && run.begin < main_heap.end)
+        return walk(main_heap, run.begin);
+    struct run room = search_thread_heap(run.begin);
+    return room.end ? room : search_mappings(call, run);
 }
 
 /* Where the block would end if the address were its first, or 0. */
@@ -211,17 +262,16 @@ void check_heap_block(struct call *call, struct run run, const char *parameter, 
                                                   : "the allocator is not glibc's");
         return;
     }
-    struct block block = is_worth_a_search(call, run) ? search(run.begin) : (struct block){0};
-    if (!block.room.end || run.end <= block.room.end || search(run.begin).room.end != block.room.end)
+    struct run room = is_worth_a_search(call, run) ? search(call, run) : (struct run){0};
+    if (!room.end || run.end <= room.end || search(call, run).end != room.end)
         return;
-    struct finding *finding =
-        finding_at_call(call, KIND_OUT_OF_BOUNDS, block.is_sure ? SEVERITY_ERROR : SEVERITY_WARNING,
-                        holder ? place_of_stack(holder->site->stack) : NOWHERE, "used");
+    struct finding *finding = finding_at_call(call, KIND_OUT_OF_BOUNDS, SEVERITY_ERROR,
+                                              holder ? place_of_stack(holder->site->stack) : NOWHERE, "used");
     if (!finding)
         return;
     finding_rule(finding, "past-heap-block", FACT("parameter", parameter), FACT("bytes", run.end - run.begin),
-                 FACT("address", (void *)block.room.begin), FACT("offset", run.begin - block.room.begin),
-                 FACT("room", block.room.end - block.room.begin));
+                 FACT("address", (void *)room.begin), FACT("offset", run.begin - room.begin),
+                 FACT("room", room.end - room.begin));
     finding_add_creation(finding, holder);
     finding_end(finding);
 }

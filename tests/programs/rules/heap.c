@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <math.h>
 #include <stdint.h>
+#include <sys/mman.h>
 
 enum { SMALL = 1024, LARGE = 40 << 20 };
 
@@ -54,6 +55,13 @@ SCENARIO(upload_from_within_a_large_block)
     upload_large(LARGE - SMALL); /* upload_from_within_a_large_block */
 }
 
+SCENARIO(upload_of_a_large_aligned_block)
+{
+    char *earlier = calloc(1, LARGE), *later = aligned_alloc(256, LARGE);
+    upload(later, LARGE + (bug ? 8192 : 0)); /* upload_of_a_large_aligned_block */
+    free(earlier), free(later);
+}
+
 SCENARIO(buffer_copied_from_a_short_block)
 {
     void *block = aligned_alloc(256, SMALL);
@@ -100,13 +108,28 @@ SCENARIO(data_looks_like_small_blocks)
     free(places[0]), free(places[1]);
 }
 
-SCENARIO(file_header_looks_like_a_mapped_block)
+/* Each upload is a place of its own, with its own allowance. */
+#define UPLOAD_BEHIND_HEADER(memory, claimed_bytes)      \
+    do {                                                 \
+        uint64_t *header = (uint64_t *)(memory);         \
+        header[0] = 0, header[1] = (claimed_bytes) + 2;  \
+        upload(header + 2, 2 * (size_t)(claimed_bytes)); \
+    } while (0)
+
+SCENARIO(data_looks_like_mapped_blocks)
 {
-    enum { PAGE = 4096 };
-    uint64_t *file = aligned_alloc(PAGE, LARGE);
-    file[0] = 0, file[1] = PAGE + 2;
-    upload(file + 2, PAGE);
-    free(file);
+    enum { PAGE = 4096, CLAIMED = 256 << 10 };
+    static _Alignas(PAGE) char fixed[3 * CLAIMED];
+    _Alignas(PAGE) char on_stack[3 * CLAIMED];
+    char *block = aligned_alloc(PAGE, LARGE);
+    char *own = mmap(NULL, LARGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    UPLOAD_BEHIND_HEADER(block, PAGE);
+    UPLOAD_BEHIND_HEADER(block, CLAIMED);
+    UPLOAD_BEHIND_HEADER(fixed, CLAIMED);
+    UPLOAD_BEHIND_HEADER(on_stack, CLAIMED);
+    UPLOAD_BEHIND_HEADER(own, CLAIMED);
+    upload(own + PAGE, CLAIMED);
+    free(block), munmap(own, LARGE);
 }
 
 SCENARIO(all_usable_bytes_are_used)
