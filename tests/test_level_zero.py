@@ -166,6 +166,7 @@ CORRECT_FEATURES = {
     "threads_append_in_turn": ("after another thread did, and holds no lock",),
     "semaphore_serves_two_contexts": (TELLS, UNSEEN_WAIT, "in a second context"),
     "event_is_for_the_device_only": ("whether it makes their writes visible",),
+    "event_has_no_scope": ("whether it makes their writes visible",),
     "event_ends_before_its_last_signal": ("barriers, signals or resets",),
     "metric_query_signals_an_event": (),
     "build_for_ray_tracing": ("a builder for ray tracing",),

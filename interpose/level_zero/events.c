@@ -80,11 +80,9 @@ static void seen_signalled(struct call *call, struct object *event)
     }
 }
 
-/* No scope at all is the default, which programs give to every event and leave to the driver. */
 static void note_scope(struct call *call, const ze_event_desc_t *desc)
 {
-    ze_event_scope_flags_t scopes = desc->signal | desc->wait;
-    if (scopes && !(scopes & ZE_EVENT_SCOPE_FLAG_HOST))
+    if (!((desc->signal | desc->wait) & ZE_EVENT_SCOPE_FLAG_HOST))
         note_unchecked(
             NOWHERE, NOWHERE,
             "%s makes an event whose scope leaves out the host. It counts as ordering commands for everyone: "

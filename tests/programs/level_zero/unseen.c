@@ -363,13 +363,23 @@ SCENARIO(semaphore_serves_two_contexts)
     CK(zeCommandListDestroy(list) | zeContextDestroy(other));
 }
 
-SCENARIO(event_is_for_the_device_only)
+static void signal_with_scope(ze_event_scope_flags_t scope)
 {
     event_t event;
-    CK(zeEventCreate(pool, &(ze_event_desc_t){.signal = ZE_EVENT_SCOPE_FLAG_DEVICE}, &event));
+    CK(zeEventCreate(pool, &(ze_event_desc_t){.signal = scope}, &event));
     CK(fill(e.list, a, NULL, event));
     wait_for(event);
     CK(zeEventDestroy(event));
+}
+
+SCENARIO(event_is_for_the_device_only)
+{
+    signal_with_scope(ZE_EVENT_SCOPE_FLAG_DEVICE);
+}
+
+SCENARIO(event_has_no_scope)
+{
+    signal_with_scope(0);
 }
 
 SCENARIO(event_ends_before_its_last_signal)
