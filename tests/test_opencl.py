@@ -153,6 +153,16 @@ def test_a_race_names_the_event_that_would_order_it(command):
     assert re.match(r"put event E\d+, which clEnqueueFillBuffer signals, in the wait list", finding["help"])
 
 
+@pytest.mark.parametrize("halves", ["const", "plain"])
+def test_an_upload_to_the_idle_half_of_a_double_buffer_is_no_error(command, halves):
+    sanitize(command(f"double_buffer_of_{halves}_halves", "fixed")).only("queue-race", "warning")
+
+
+def test_watching_the_kernel_tells_the_idle_half_from_the_one_in_use(command):
+    sanitize(command("double_buffer_of_const_halves", "fixed"), "--kernels").assert_clean()
+    sanitize(command("double_buffer_of_const_halves"), "--kernels").only("queue-race")
+
+
 def test_kernels_that_share_memory_made_for_atomics_are_listed_as_unchecked(command):
     result = sanitize(command("kernels_share_atomic_svm"))
     result.assert_clean()

@@ -77,6 +77,34 @@ SCENARIO(race_whole_upload_and_const_argument)
     CK(clReleaseMemObject(out));
 }
 
+/* The kernel gets both halves, and uses the one that is not being refilled. */
+static void refill_beside_kernel(const char *qualifier)
+{
+    char source[256];
+    snprintf(source, sizeof source,
+             "kernel void show(global %s int *even, global %s int *odd, global int *out, int frame)"
+             "{ size_t i = get_global_id(0); out[i] = (frame %% 2 ? odd : even)[i]; }",
+             qualifier, qualifier);
+    begin();
+    cl_kernel kernel = kernel_from(new_program(source));
+    cl_mem odd = new_buffer(&e, 0), out = new_buffer(&e, 0);
+    arg_mem(kernel, 0, buffer), arg_mem(kernel, 1, odd), arg_mem(kernel, 2, out), arg_int(kernel, 3, !bug);
+    UPLOAD(second, buffer, host, NULL, NULL);
+    launch_once(e.q, kernel);
+    finish_and_end();
+    CK(clReleaseMemObject(odd) | clReleaseMemObject(out));
+}
+
+SCENARIO(double_buffer_of_const_halves)
+{
+    refill_beside_kernel("const");
+}
+
+SCENARIO(double_buffer_of_plain_halves)
+{
+    refill_beside_kernel("");
+}
+
 SCENARIO(race_half_upload_and_kernel)
 {
     begin();

@@ -12,16 +12,31 @@ static bool is_known_to_write(const struct side *side)
     return mode_of(side) >= ACCESS_MAY_WRITE && touch_direction(&side->origin, &side->touch) != CERTAINTY_UNKNOWN;
 }
 
-/* A structure may hold pointers that this launch does not follow, such as both of a double buffer. */
-static bool is_in_a_structure(const struct side *side)
+/* A kernel may be given memory that this launch leaves alone, such as the idle half of a double buffer. That takes a
+ * structure, or another argument that could serve instead and something to choose by. */
+static bool may_be_passed_over(const struct side *kernel)
 {
-    return !side->touch.parameter && side->origin.signature && side->touch.argument >= side->origin.signature->count;
+    enum { TWO_HALVES_AND_A_RESULT = 3 };
+    const struct signature *signature = kernel->origin.signature;
+    uint32_t own = kernel->touch.argument;
+    if (kernel->touch.parameter || !signature)
+        return false;
+    if (own >= signature->count)
+        return true;
+    bool has_alternative = false, can_choose = signature->count > TWO_HALVES_AND_A_RESULT;
+    bool reads = signature->parameters[own].use == PARAMETER_READ;
+    for (uint32_t i = 0; i < signature->count; i++) {
+        enum parameter_use use = signature_is_known(signature) ? signature->parameters[i].use : PARAMETER_POINTER;
+        can_choose |= use == PARAMETER_VALUE || !signature_is_known(signature);
+        has_alternative |= i != own && use >= PARAMETER_READ && (use == PARAMETER_READ) == reads;
+    }
+    return has_alternative && can_choose;
 }
 
 static bool covers_object_of(const struct side *transfer, const struct side *kernel)
 {
     return touch_is_exact(&transfer->touch) && kernel->touch.extent == CERTAINTY_DECLARED &&
-           !is_in_a_structure(kernel) &&
+           !may_be_passed_over(kernel) &&
            region_covers(&transfer->touch.region, (struct run){kernel->touch.object_begin, kernel->touch.region.end});
 }
 
