@@ -7,10 +7,10 @@ import pytest
 from support import PRELOAD, ROOT, compile_program, names_line, run, sanitize
 
 PROGRAMS = ROOT / "tests/programs/locks"
-FAULTY, CORRECT, OPENCL, STANDARD = (
-    PROGRAMS / name for name in ("faulty.c", "correct.c", "with_opencl.c", "standard.cpp")
+FAULTY, CORRECT, OPENCL, KERNEL, STANDARD = (
+    PROGRAMS / name for name in ("faulty.c", "correct.c", "with_opencl.c", "shared_kernel.c", "standard.cpp")
 )
-FLAGS = {OPENCL: ["-lOpenCL"], STANDARD: ["-O0", "-std=c++17", "-fopenmp"]}
+FLAGS = {OPENCL: ["-lOpenCL"], KERNEL: ["-lOpenCL"], STANDARD: ["-O0", "-std=c++17", "-fopenmp"]}
 
 # A thread's first acquisitions take other paths through the hooks than its later ones.
 cold_and_warm = pytest.mark.parametrize("env", [{}, {"WARM": 1}], ids=["cold", "warm"])
@@ -311,8 +311,8 @@ def test_a_lock_that_cannot_keep_a_callback_waiting_for_ever_is_silent(built, sc
 
 @pytest.mark.parametrize("scenario", ["kernel_unprotected", "kernel_under_read_lock"])
 def test_an_unprotected_kernel_is_a_warning_with_deep_alone(built, scenario):
-    check(sanitize([built(OPENCL), scenario], "--deep"), OPENCL, ["SET"], "concurrent-use", "warning")
-    sanitize([built(OPENCL), scenario]).assert_clean()
+    check(sanitize([built(KERNEL), scenario], "--deep"), KERNEL, ["SET"], "concurrent-use", "warning")
+    sanitize([built(KERNEL), scenario]).assert_clean()
 
 
 @pytest.mark.parametrize(
@@ -321,7 +321,7 @@ def test_an_unprotected_kernel_is_a_warning_with_deep_alone(built, scenario):
     kernel_handed_over_by_a_queue_of_work kernel_seen_complete kernel_only_launched""".split(),
 )
 def test_a_protected_or_handed_over_kernel_is_silent(built, scenario):
-    sanitize([built(OPENCL), scenario], "--deep").assert_clean()
+    sanitize([built(KERNEL), scenario], "--deep").assert_clean()
 
 
 def test_only_a_driver_takes_its_locks_past_the_hooks(built, tmp_path):
@@ -340,27 +340,37 @@ OVERRIDERS = """a_joined_worker a_workers_worker an_older_thread_that_is_joined 
 
 @pytest.mark.parametrize("other", OVERRIDERS)
 def test_a_thread_that_only_sets_an_argument_set_it_for_the_one_that_launches(built, other):
-    sanitize([built(OPENCL), f"overridden_by_{other}"]).assert_clean()
+    sanitize([built(KERNEL), f"overridden_by_{other}"]).assert_clean()
 
 
 @pytest.mark.parametrize("other", OVERRIDERS[:5])
 def test_deep_agrees_where_it_sees_the_hand_over(built, other):
-    sanitize([built(OPENCL), f"overridden_by_{other}"], "--deep").assert_clean()
+    sanitize([built(KERNEL), f"overridden_by_{other}"], "--deep").assert_clean()
 
 
 @pytest.mark.parametrize("other", OVERRIDERS)
 def test_an_overwritten_argument_that_may_be_meant_is_a_warning(built, other):
-    result = sanitize([built(OPENCL), f"overridden_by_{other}", 1])
-    check(result, OPENCL, ["OWN", "OVERRIDE"], "concurrent-use", "warning")
+    result = sanitize([built(KERNEL), f"overridden_by_{other}", 1])
+    check(result, KERNEL, ["OWN", "OVERRIDE"], "concurrent-use", "warning")
 
 
 @pytest.mark.parametrize("loser_launches_first", [0, 1])
-def test_two_threads_that_run_one_routine_and_launch_with_one_value_are_an_error(built, loser_launches_first):
-    check(sanitize([built(OPENCL), "one_routine", loser_launches_first]), OPENCL, ["EACH"], "concurrent-use")
+def test_it_is_an_error_once_the_program_fetches_the_result_that_was_never_made(built, loser_launches_first):
+    result = sanitize([built(KERNEL), "one_routine_misses_its_result", loser_launches_first])
+    assert (result.status, result.kinds) == (66, [("concurrent-use", "error"), ("concurrent-use", "warning")])
+    error = next(finding for finding in result.findings if finding["severity"] == "error")
+    assert names_line(error, KERNEL, "EACH", "overwritten") and names_line(error, KERNEL, "FETCH", "read")
+
+
+@pytest.mark.parametrize("ending", ["hands_over", "copies_the_result", "launches_again", "replaces_an_input"])
+@pytest.mark.parametrize("loser_launches_first", [0, 1])
+def test_threads_in_one_routine_that_miss_no_result_get_a_warning(built, ending, loser_launches_first):
+    result = sanitize([built(KERNEL), f"one_routine_{ending}", loser_launches_first])
+    check(result, KERNEL, ["EACH"], "concurrent-use", "warning")
 
 
 @cold_and_warm
 @pytest.mark.parametrize("loser_launches_first", [0, 1])
 def test_the_same_is_only_a_warning_where_a_lock_may_have_handed_the_kernel_over(built, loser_launches_first, env):
-    result = sanitize([built(OPENCL), "one_routine_with_a_polled_queue", loser_launches_first], env=env)
-    check(result, OPENCL, ["JOB"], "concurrent-use", "warning")
+    result = sanitize([built(KERNEL), "one_routine_with_a_polled_queue", loser_launches_first], env=env)
+    check(result, KERNEL, ["JOB"], "concurrent-use", "warning")

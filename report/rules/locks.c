@@ -81,9 +81,12 @@ const struct rule lock_rules[] = {
 
     {"argument-replaced", "function argument",
      "{function}: thread T{thread} launches with a value that thread T{other_thread} put in place of its own, for "
-     "{argument}{severity=warning?. That may be meant, if the threads hand the kernel over}",
+     "{argument}{severity=warning?. That may be meant, if the threads hand the kernel over"
+     "|. The program then reads the result that was never made}",
      .help = "{@own-kernel}",
-     .headings = {{"set", "the value that was never used was set"}, {"overwritten", "and overwritten"}}},
+     .headings = {{"set", "the value that was never used was set"},
+                  {"overwritten", "and overwritten"},
+                  {"read", "{object} was read"}}},
 
     {"unprotected-kernel", "function object kernel",
      "{function}: threads T{thread} and T{other_thread} both use {object} ({kernel}), with no common lock or "

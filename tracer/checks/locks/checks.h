@@ -12,6 +12,10 @@ void note_argument_replaced(struct kernel *kernel, struct argument *argument, st
 void check_own_argument(struct call *call, struct object *kernel, uint32_t index);
 void check_kernel_is_protected(struct call *call, struct object *kernel, bool launches); /* with --deep */
 
+/* For a transfer's access to `buffer_left_out`, which a thread meant for a launch that got another's. Hold no lock. */
+extern const struct object *buffer_left_out __attribute__((visibility("hidden")));
+void check_result_was_made(struct call *call, struct object *buffer, enum access_mode mode);
+
 /* deadlock.c. `ending` is a thread that will do nothing more, or NULL. Hold no lock. */
 void check_deadlock(const struct thread *ending);
 void endless_wait_begin(struct thread *thread, const struct endless_wait *wait);

@@ -18,9 +18,71 @@ void note_argument_replaced(struct kernel *kernel, struct argument *argument, st
         argument->replaced = handover_moment(thread);
 }
 
+/* Two threads have launched with the value of one of them. */
+struct mix_up {
+    struct origin launch; /* the loser's. It holds the signature while it is `suspected` */
+    struct setting lost, set;
+    uint32_t index;
+    struct object_ref kernel, buffer; /* the second is the loser's */
+    uint64_t launches;                /* in the context, with those two */
+};
+
+static FORK_RESET struct lock suspected_lock;
+static FORK_RESET struct mix_up suspected;
+FORK_RESET const struct object *buffer_left_out;
+
+/* `reader` is the call that proves it, or NULL. */
+static void report_mix_up(const struct mix_up *mix_up, const struct call *call, struct call *reader)
+{
+    const struct origin *launch = &mix_up->launch;
+    struct place read = reader ? call_place(reader) : NOWHERE;
+    struct finding *finding = finding_begin(KIND_CONCURRENT_USE, reader ? SEVERITY_ERROR : SEVERITY_WARNING,
+                                            launch->api->name, launch->place, NOWHERE);
+    if (!finding)
+        return;
+    finding_rule(finding, "argument-replaced", FACT("function", launch->function), FACT("thread", mix_up->lost.thread),
+                 FACT("other_thread", mix_up->set.thread),
+                 FACT("argument", argument_name(launch->signature, mix_up->index).text));
+    finding_part(finding, "launched", launch->place, mix_up->lost.thread);
+    if (!reader && call->thread->number == mix_up->lost.thread)
+        finding_add_callbacks(finding);
+    finding_part(finding, "set", mix_up->lost.place, mix_up->lost.thread);
+    finding_part(finding, "overwritten", mix_up->set.place, mix_up->set.thread);
+    if (reader)
+        finding_part(finding, "read", read, reader->thread->number, OBJECT_FACT("object", mix_up->buffer.object));
+    finding_add_creation(finding, object_recall(mix_up->kernel));
+    finding_end(finding);
+}
+
+/* Only the latest is followed. Returns the one before, whose signature the caller drops. */
+static struct mix_up suspect_instead(struct mix_up mix_up)
+{
+    lock_take(&suspected_lock);
+    struct mix_up former = suspected;
+    suspected = mix_up;
+    STORE(buffer_left_out, mix_up.buffer.object);
+    lock_drop(&suspected_lock);
+    return former;
+}
+
+/* Threads can hand a kernel over unseen, so the evidence is the damage: the program fetches the result of a launch that
+ * never got the buffer, and nothing else can have produced it. */
+void check_result_was_made(struct call *call, struct object *buffer, enum access_mode mode)
+{
+    struct mix_up mix_up = suspect_instead((struct mix_up){0});
+    struct signature *signature = mix_up.launch.signature;
+    if (object_recall(mix_up.buffer) == buffer && mode == ACCESS_READS &&
+        activity_count(&domain_of(buffer)->kernels, false) == mix_up.launches &&
+        signature_resolve(signature, buffer->context->handle) &&
+        touch_mode(&mix_up.launch, &(struct touch){.argument = mix_up.index, .mode = buffer->as_memory.kernel_mode}) >=
+            ACCESS_MAY_WRITE)
+        report_mix_up(&mix_up, call, call);
+    signature_drop(signature);
+}
+
 /* A thread may prepare a launch for another. So it counts only once both have launched with the value of one of them.
- * A hand-over can be invisible, so it is an error only if both ran the same code: each meant to use its own value.
- * One by a lock is not followed, but the thread would have had to let go of one since it set its value. */
+ * If they ran the same code and no hand-over was seen, each seems to have meant its own. One by a lock is not followed,
+ * but the thread would have had to let go of one since it set its value. */
 void check_own_argument(struct call *call, struct object *kernel, uint32_t index)
 {
     struct argument *argument = &kernel->as_kernel->arguments[index];
@@ -38,24 +100,23 @@ void check_own_argument(struct call *call, struct object *kernel, uint32_t index
         argument->lost.place = NOWHERE;
     if (!both_launched || was_cleared || lost.value == set.value || (is_handed_over && !is_loser))
         return;
+    struct mix_up mix_up = {
+        {call->api, call->function, is_loser ? launch.place : earlier.place, .signature = kernel->as_kernel->signature},
+        lost,
+        set,
+        index,
+        .kernel = object_ref(kernel)};
+    report_mix_up(&mix_up, call, NULL);
     bool is_same_code = lost.place.bits == set.place.bits && earlier.place.bits == launch.place.bits;
     bool has_unlocked = locks_of(call->thread)->unlocks != (is_loser ? lost : set).unlocks;
-    bool is_certain = is_same_code && !is_handed_over && !has_unlocked;
-    struct place place = is_loser ? launch.place : earlier.place;
-    struct finding *finding = finding_begin(KIND_CONCURRENT_USE, is_certain ? SEVERITY_ERROR : SEVERITY_WARNING,
-                                            call->api->name, place, NOWHERE);
-    if (!finding)
+    const struct object *given = argument->is_memory ? object_recall(argument->object) : NULL;
+    struct object *buffer = given ? object_find(call->thread, given->type, (const void *)lost.value) : NULL;
+    if (!is_same_code || is_handed_over || has_unlocked || !buffer || !domain_of(buffer))
         return;
-    finding_rule(finding, "argument-replaced", FACT("function", call->function), FACT("thread", lost.thread),
-                 FACT("other_thread", set.thread),
-                 FACT("argument", argument_name(kernel->as_kernel->signature, index).text));
-    finding_part(finding, "launched", place, lost.thread);
-    if (is_loser)
-        finding_add_callbacks(finding);
-    finding_part(finding, "set", lost.place, lost.thread);
-    finding_part(finding, "overwritten", set.place, set.thread);
-    finding_add_creation(finding, kernel);
-    finding_end(finding);
+    mix_up.buffer = object_ref(buffer);
+    mix_up.launches = activity_count(&domain_of(buffer)->kernels, false) + 1;
+    signature_hold(mix_up.launch.signature);
+    signature_drop(suspect_instead(mix_up).launch.signature);
 }
 
 static void report_unprotected(struct call *call, struct object *kernel, bool launches, const struct kernel_use *other)
