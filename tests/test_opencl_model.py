@@ -35,6 +35,8 @@ SCENARIOS_OF = {
     "cross-context": "tag_is_foreign",
 }
 FAULTS = {scenario: kind for kind, scenarios in SCENARIOS_OF.items() for scenario in scenarios.split()}
+DOUBTS = {"upload_from_ended_view": "map-misuse", "free_plain_argument": "free-in-flight"}
+OPTIONS = {"free_plain_argument": ["--disable", "bad-launch"]}  # PoCL does not say that it shares plain memory
 DEPTHS = [pytest.param([], id="default"), pytest.param(["--deep"], id="deep", marks=pytest.mark.full)]
 
 
@@ -50,10 +52,17 @@ def test_the_fault_is_an_error_at_its_line(command, scenario):
     assert names_line(faulty.only(FAULTS[scenario]), SOURCES[scenario], scenario), faulty.stderr
 
 
+@pytest.mark.parametrize("scenario", DOUBTS)
+@pytest.mark.parametrize("options", [[], ["--deep"]], ids=["default", "deep"])
+def test_what_is_only_likely_a_fault_is_a_warning_at_its_line(command, scenario, options):
+    faulty = sanitize(command(scenario, "bug"), *options, *OPTIONS.get(scenario, []))
+    assert names_line(faulty.only(DOUBTS[scenario], "warning"), SOURCES[scenario], scenario), faulty.stderr
+
+
 @pytest.mark.parametrize("scenario", [scenario for scenario in SOURCES if not scenario.startswith(("flag_", "deep_"))])
 @pytest.mark.parametrize("options", DEPTHS)
 def test_the_correct_program_is_silent_and_a_note_says_what_went_unchecked(command, scenario, options):
-    fixed = sanitize(command(scenario, "fixed"), *options)
+    fixed = sanitize(command(scenario, "fixed"), *options, *OPTIONS.get(scenario, []))
     fixed.assert_clean()
     assert options or bool(fixed.report["unchecked"]) == (SOURCES[scenario].stem == "giving_up"), fixed.stderr
 

@@ -20,7 +20,7 @@ const struct rule command_rules[] = {
      "{later} {later_does} {@bytes} on {later_queue}, and {earlier} {earlier_does} them on {earlier_queue}. "
      "Nothing orders the two{alias?, and {alias} shares these bytes}",
      .help = "{@order-them}{may_be_over?{@flag}|{severity=warning? If the kernel only reads, declare the argument "
-             "const.}}"},
+             "const. --kernels tells which bytes it really uses.}}"},
 
     {"source-changed", "function parameter",
      "{function}: the host changed the source ({parameter}, {bytes} bytes at {address}) before it had seen this "
@@ -54,6 +54,11 @@ const struct rule command_rules[] = {
 
     {"not-mapped", "function object", "{function}: {object} is not mapped at {pointer}",
      .help = "unmap once for each map, with the same object and the pointer that the map gave."},
+
+    {"view-ended", "function parameter object",
+     "{function}: {parameter} points into a mapping of {object} that has been unmapped",
+     .help = "keep it mapped until the transfer is complete. After the unmap, a driver may free the memory behind the "
+             "pointer."},
 
     {"range-outside", "function parameter object",
      "{function}: the range in {parameter} {overflows?starts at byte {first}, and its end overflows"

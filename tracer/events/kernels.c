@@ -167,6 +167,18 @@ static void launch_with(struct call *call, struct signature *signature, uint32_t
                       larger(object->bytes - argument->offset, 1), object->as_memory.kernel_mode, NULL, index);
 }
 
+/* Its length is not known, so only the block that holds its first byte is needed. */
+static RARELY_CALLED void launch_with_plain(struct command *command, const struct signature *signature, uint32_t index,
+                                            const struct argument *argument)
+{
+    command->touches_any_memory = true;
+    bool may_be_number = argument->word_size && !signature_is_known(signature);
+    if (argument->set.value && argument->set.value != UINT64_MAX && !may_be_number)
+        *command_add_touch(command, command->domain->host) =
+            (struct touch){region_linear(argument->set.value, 1), .argument = index, .mode = ACCESS_KEEPS,
+                           .extent = CERTAINTY_DECLARED};
+}
+
 void on_launch_with(struct call *call, struct signature *signature, const struct argument *arguments, int refusal)
 {
     count_launch(call->thread);
@@ -178,7 +190,7 @@ void on_launch_with(struct call *call, struct signature *signature, const struct
         if (arguments[index].object.object)
             launch_with(call, signature, index, &arguments[index], refusal);
         else if (unlikely(arguments[index].is_host_pointer) && call->command)
-            call->command->touches_any_memory = true;
+            launch_with_plain(call->command, signature, index, &arguments[index]);
     }
 }
 

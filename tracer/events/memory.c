@@ -33,6 +33,8 @@ struct access *on_access(struct call *call, struct object *memory, struct region
         return NULL;
     if (unlikely(LOAD(storage->wrapped_freed.bits)))
         check_wrapped_memory_exists(call, memory, storage, parameter);
+    if (unlikely(memory == LOAD(buffer_left_out)) && mode != ACCESS_KEEPS)
+        check_result_was_made(call, memory, mode);
     if (!call->command || storage->domain != call->command->domain)
         return NULL;
     region_shift(&region, memory->as_memory.offset);
@@ -97,6 +99,8 @@ struct access *on_pointer_access(struct call *call, const void *pointer, struct 
         return NULL;
     if (unlikely(process.options.deep) && !block && mode != ACCESS_KEEPS)
         check_heap_block(call, (struct run){region.begin, region.end}, parameter, NULL);
+    if (unlikely(LOAD(address_space.ended_views.root)) && !block && mode != ACCESS_KEEPS)
+        check_view_exists(call, (struct run){region.begin, region.end}, parameter);
     struct touch touch = {.region = region, .parameter = parameter, .mode = mode};
     if (call->command->is_recorded) /* it must still exist when the recording is executed */
         touch.object = object_ref(block);

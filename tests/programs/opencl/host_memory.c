@@ -471,3 +471,46 @@ SCENARIO(other_context_copies_destination)
     CK(clReleaseMemObject(copy));
     env_close(&other);
 }
+
+SCENARIO(upload_from_ended_view)
+{
+    begin();
+    cl_mem pinned = new_pinned(&e);
+    int *view = map(e.q, pinned, CL_TRUE, CL_MAP_WRITE, NULL);
+    unmap(e.q, pinned, view, NULL);
+    CK(clFinish(e.q));
+    view = bug ? view : map(e.q, pinned, CL_TRUE, CL_MAP_READ, NULL);
+    UPLOAD(e.q, buffer, view, NULL, NULL); /* upload_from_ended_view */
+    if (!bug)
+        unmap(e.q, pinned, view, NULL);
+    finish_and_end();
+    CK(clReleaseMemObject(pinned));
+}
+
+/* The unmap is enqueued first, and waits for the upload. */
+SCENARIO(upload_before_held_back_unmap)
+{
+    begin();
+    cl_mem pinned = new_pinned(&e);
+    int *view = map(e.q, pinned, CL_TRUE, CL_MAP_WRITE, NULL);
+    unmap(e.q, pinned, view, gate);
+    UPLOAD(second, buffer, view, NULL, NULL);
+    CK(clFinish(second));
+    finish_and_end();
+    CK(clReleaseMemObject(pinned));
+}
+
+/* This kernel leaves its pointer alone, so that the faulty variant does no harm. */
+SCENARIO(free_plain_argument)
+{
+    begin();
+    cl_kernel kernel = kernel_from(new_program("kernel void look(global int *p, int n) { if (n) *p = n; }"));
+    int *plain = malloc(BYTES);
+    CK(clSetKernelArgSVMPointer(kernel, 0, plain + 1));
+    arg_int(kernel, 1, 0);
+    launch_once(e.q, kernel);
+    if (!bug)
+        CK(clFinish(e.q));
+    free(plain); /* free_plain_argument */
+    finish_and_end();
+}

@@ -25,6 +25,9 @@ bool host_checksum(const struct region *region, bool is_whole, uint64_t *sum); /
 void check_not_executing(struct call *call, struct object *list);
 void report_shared_slot(struct call *call, struct object *holder, uint32_t index);
 
+/* mapping.c: for plain host memory that a transfer is given. */
+void check_view_exists(struct call *call, struct run run, const char *parameter);
+
 /* The rest is called under the domain's lock. */
 
 /* in_use.c. `how` is "destroyed" or "reset". A list that is reset `is_destroyed` too, as its commands are. */

@@ -10,7 +10,7 @@ static unsigned rank_of(const struct access *access)
 {
     const struct storage *storage = access->storage;
     bool is_held_back = access->list == EXPECTED_READERS || access->list == EXPECTED_WRITERS;
-    if (access->fills_view || (storage->is_plain && access->touch.mode == ACCESS_KEEPS) ||
+    if (access->fills_view || (storage->is_plain && access->touch.mode == ACCESS_KEEPS && access->touch.parameter) ||
         !domain_is_followed(storage->domain))
         return 0;
     return 1 + 2 * (access->list >= EXPECTED_WRITERS) + 4 * (is_held_back && !storage->is_plain) +

@@ -38,6 +38,26 @@ void check_not_mapped(const struct access *access)
     }
 }
 
+/* A driver may free a view at its unmap, and the heap may then give the addresses out again. So this is a warning. */
+void check_view_exists(struct call *call, struct run run, const char *parameter)
+{
+    struct ended_view ended = {0};
+    lock_take(&address_space.lock);
+    RANGE_EACH (const struct ended_view, view, address_space.ended_views, run, range)
+        if (view->range.begin <= run.begin && run.end <= view->range.end && object_if_alive(view->memory) &&
+            !range_map_next(&address_space.views, run, NULL))
+            ended = *view;
+    lock_drop(&address_space.lock);
+    if (!ended.memory.object || LOAD(call->api->has_unknown_calls))
+        return;
+    struct finding *finding = finding_at_call(call, KIND_MAP_MISUSE, SEVERITY_WARNING, ended.unmap.place, "used");
+    if (!finding)
+        return;
+    finding_rule(finding, "view-ended", FACT("parameter", parameter), OBJECT_FACT("object", ended.memory.object));
+    finding_add_command(finding, "unmapped", &ended.unmap);
+    finding_end(finding);
+}
+
 void report_unmap_of_unmapped(struct call *call, struct object *object, const void *pointer)
 {
     if (LOAD(call->api->has_unknown_calls))

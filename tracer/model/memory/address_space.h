@@ -15,6 +15,7 @@ extern struct address_space {
     struct range_map allocations; /* the live and the remembered, which never overlap */
     struct range_map wrapped;     /* storages */
     struct range_map views;       /* mappings */
+    struct range_map ended_views; /* the last of each buffer */
     struct access_map accesses;
     uint64_t last_arrival;
 } address_space __attribute__((visibility("hidden")));

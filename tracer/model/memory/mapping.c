@@ -55,6 +55,26 @@ void mapping_end(struct mapping *mapping, struct storage *storage)
     mapping_drop(mapping);
 }
 
+void mapping_forget_ended(struct storage *storage)
+{
+    if (!storage->ended_view)
+        return;
+    lock_take(&address_space.lock);
+    range_map_remove(&address_space.ended_views, &storage->ended_view->range);
+    lock_drop(&address_space.lock);
+    arena_free(storage->ended_view, sizeof *storage->ended_view);
+}
+
+static void remember_ended(const struct mapping *mapping, const struct access *unmap)
+{
+    mapping_forget_ended(unmap->storage);
+    struct ended_view *view = unmap->storage->ended_view = arena_alloc(sizeof *view);
+    *view = (struct ended_view){.memory = unmap->touch.object, .unmap = unmap->command->origin};
+    lock_take(&address_space.lock);
+    range_map_add(&address_space.ended_views, &view->range, range_run(&mapping->view));
+    lock_drop(&address_space.lock);
+}
+
 /* An unmap that runs before the map which it was taken to end must have meant another with the same pointer. */
 static void deactivate_those_like(const struct mapping *mapping, const struct storage *storage)
 {
@@ -71,6 +91,8 @@ void mapping_change(struct access *access)
         deactivate_those_like(mapping, access->storage);
     mapping->is_active = !access->ends_mapping && !node->cancelled && !order_is_adrift(node);
     access->storage->spare_unmaps += access->ends_mapping && node->cancelled;
+    if (access->ends_mapping && !node->cancelled && !access->storage->is_on_host && !access->storage->allocation)
+        remember_ended(mapping, access);
     if (access->ends_mapping)
         mapping_end(mapping, access->storage);
     mapping_drop(mapping);

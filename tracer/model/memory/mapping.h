@@ -13,6 +13,13 @@ struct mapping {
     bool shares_view; /* with another mapping, so either may keep it. Guarded by the address space's lock */
 };
 
+/* Where a buffer's last mapping was. Guarded by the address space's lock. */
+struct ended_view {
+    struct range range;
+    struct object_ref memory;
+    struct origin unmap;
+};
+
 /* `map` is the access of the command that begins it. */
 struct mapping *mapping_begin(struct access *map, struct run view);
 
@@ -24,5 +31,6 @@ void mapping_change(struct access *access);
 
 void mapping_end(struct mapping *mapping, struct storage *storage);
 void mapping_drop(struct mapping *mapping);
+void mapping_forget_ended(struct storage *storage);
 
 #endif

@@ -67,6 +67,7 @@ void storage_end(struct storage *storage)
 {
     while (storage->mappings.root)
         mapping_end(CONTAINER_OF(storage->mappings.root, struct mapping, in_storage), storage);
+    mapping_forget_ended(storage);
     if (storage->is_wrapped) {
         lock_take(&address_space.lock);
         take_back(storage);

@@ -26,6 +26,7 @@ struct storage {
     struct access_map own_accesses;
     struct range extent;
     struct range_map mappings;
+    struct ended_view *ended_view;
     uint32_t spare_unmaps; /* for maps that have no record: repeated ones, and those of unknown extent */
 
     struct range_map samples;  /* with --deep, as is the next: see deep/other_writers.c */

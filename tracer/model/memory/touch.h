@@ -111,10 +111,11 @@ static inline enum reach touch_reach(const struct signature *signature, const st
     return signature_is_known(signature) ? signature->parameters[touch->argument].reach : REACH_UNTOLD;
 }
 
-/* How sure it is that the kernel needs this memory at all. A structure may hold an old pointer beside a size of 0. */
+/* How sure it is that the kernel needs this memory at all. A structure may hold an old pointer beside a size of 0, and a
+ * plain one may be the end of the block before. */
 static inline enum certainty touch_need(const struct signature *signature, const struct touch *touch)
 {
-    if (!touch->parameter && touch->argument >= signature->count)
+    if (!touch->parameter && (touch->argument >= signature->count || !touch->object.object))
         return CERTAINTY_DECLARED;
     enum reach reach = !touch->parameter && signature->is_scanned ? touch_reach(signature, touch) : REACH_FIRST;
     if (reach == REACH_UNTOLD)
