@@ -59,7 +59,10 @@ static inline event_t own_event(ze_event_pool_handle_t from)
 {
     static uint32_t index;
     event_t event;
-    CK(zeEventCreate(from, &(ze_event_desc_t){.stype = ZE_STRUCTURE_TYPE_EVENT_DESC, .index = index++}, &event));
+    CK(zeEventCreate(
+        from,
+        &(ze_event_desc_t){.stype = ZE_STRUCTURE_TYPE_EVENT_DESC, .index = index++, .signal = ZE_EVENT_SCOPE_FLAG_HOST},
+        &event));
     return event;
 }
 
