@@ -153,14 +153,29 @@ def test_a_race_names_the_event_that_would_order_it(command):
     assert re.match(r"put event E\d+, which clEnqueueFillBuffer signals, in the wait list", finding["help"])
 
 
-@pytest.mark.parametrize("halves", ["const", "plain"])
-def test_an_upload_to_the_idle_half_of_a_double_buffer_is_no_error(command, halves):
-    sanitize(command(f"double_buffer_of_{halves}_halves", "fixed")).only("queue-race", "warning")
+DOUBLE_BUFFER = "out[i] = (uses_a ? a : b)[i]"
+BODIES = {
+    DOUBLE_BUFFER: "warning",
+    "global const int *both[] = {b, a}; out[i] = both[uses_a][i]": "warning",
+    "if (uses_a) out[i] += a[i]": "warning",
+    "if (uses_a > 0) out[i] += a[i]": "warning",
+    "if (i >= n) return; if (uses_a) out[i] = a[i]": "warning",
+    "for (int j = 0; j < uses_a; j++) out[i] += a[j]": "warning",
+    "out[i] = b[i]": "warning",
+    "out[i] = a[i] + uses_a * b[i]": "error",
+    "if (i < n) { out[i] = a[i] + b[i]; }": "error",
+}
+
+
+@pytest.mark.parametrize("body", BODIES)
+def test_an_upload_beside_a_kernel_is_an_error_only_if_that_cannot_pass_the_argument_over(command, body):
+    sanitize(command("refill_beside_kernel", "fixed"), env={"BODY": body}).only("queue-race", BODIES[body])
 
 
 def test_watching_the_kernel_tells_the_idle_half_from_the_one_in_use(command):
-    sanitize(command("double_buffer_of_const_halves", "fixed"), "--kernels").assert_clean()
-    sanitize(command("double_buffer_of_const_halves"), "--kernels").only("queue-race")
+    env = {"BODY": DOUBLE_BUFFER}
+    sanitize(command("refill_beside_kernel", "fixed"), "--kernels", env=env).assert_clean()
+    sanitize(command("refill_beside_kernel"), "--kernels", env=env).only("queue-race")
 
 
 def test_kernels_that_share_memory_made_for_atomics_are_listed_as_unchecked(command):

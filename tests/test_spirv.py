@@ -48,6 +48,14 @@ def test_with_no_const_the_code_tells_what_is_read_and_written(tmp_path, optimiz
     ]
 
 
+@pytest.mark.parametrize("optimization", ["-O0", "-O2"])
+def test_the_code_tells_which_pointers_a_launch_cannot_leave_alone(tmp_path, optimization):
+    done = run(
+        [READER, compile_spirv(FLOW.with_name("choices.cl"), tmp_path, optimization)], env={"PRINT_ALWAYS_USED": 1}
+    )
+    assert {line for line in done.stdout.splitlines() if line.endswith(" in")} == {"straight in", "bounded in"}
+
+
 def test_a_pointer_that_is_lost_from_sight_is_known_by_its_qualifiers_if_those_were_kept(tmp_path):
     plain = compile_spirv(FLOW, tmp_path, "-O0")
     kept = tmp_path / "kept.spv"

@@ -2,6 +2,7 @@
  * build would show in its options, binaries and queries. So the source is built once more, in a program of ours. */
 #include "interpose/opencl/code.h"
 
+#include "interpose/opencl/kernel_text.h"
 #include "tracer/os/array.h"
 #include "tracer/os/roomy_stack.h"
 
@@ -53,6 +54,8 @@ static enum parameter_use parameter_use(cl_kernel kernel, cl_uint index, cl_kern
 
 static void read_parameters(cl_kernel kernel, struct signature *signature)
 {
+    const struct unit *unit = CONTAINER_OF(signature->code, struct cl_code, code)->units;
+    const char *source = unit && !unit->next && unit->source.length ? unit->source.bytes : NULL;
     for (cl_uint i = 0; i < signature->count; i++) {
         struct parameter parameter = {0};
         cl_kernel_arg_address_qualifier space;
@@ -64,6 +67,9 @@ static void read_parameters(cl_kernel kernel, struct signature *signature)
             type_qualifiers(kernel, i) & CL_KERNEL_ARG_TYPE_VOLATILE || strcasestr(parameter.type, "atomic");
         parameter.is_local = space == CL_KERNEL_ARG_ADDRESS_LOCAL;
         DRIVER(clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_NAME, sizeof parameter.name - 1, parameter.name, NULL);
+        parameter.is_always_used =
+            parameter.use >= PARAMETER_READ &&
+            text_always_uses(source, signature->name, parameter.name, strstr(parameter.type, "image"));
         signature->parameters[i] = parameter;
     }
     STORE(signature->known, true);

@@ -1,4 +1,5 @@
-/* Feeds the SPIR-V reader. With PRINT_SIGNATURES set, it prints a line for each kernel that was read. */
+/* Feeds the SPIR-V reader. With PRINT_SIGNATURES set, it prints a line for each kernel that was read, and with
+ * PRINT_ALWAYS_USED for each pointer that its kernel cannot pass over. */
 #include "tracer/model/objects/spirv.h"
 #include "tracer/os/arena.h"
 
@@ -55,6 +56,13 @@ static void print(const struct signature *signature)
     printf("\n");
 }
 
+static void print_always_used(const struct signature *signature)
+{
+    for (uint32_t i = 0; i < signature->count; i++)
+        if (signature->parameters[i].is_always_used)
+            printf("%s %s\n", signature->name, signature->parameters[i].name);
+}
+
 static void destroy(struct code *code)
 {
     (void)code;
@@ -69,6 +77,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
             abort();
         if (getenv("PRINT_SIGNATURES"))
             print(signature);
+        if (getenv("PRINT_ALWAYS_USED"))
+            print_always_used(signature);
     }
     code_drop(&code);
     return 0;

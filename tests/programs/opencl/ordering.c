@@ -77,32 +77,23 @@ SCENARIO(race_whole_upload_and_const_argument)
     CK(clReleaseMemObject(out));
 }
 
-/* The kernel gets both halves, and uses the one that is not being refilled. */
-static void refill_beside_kernel(const char *qualifier)
+/* $BODY is the kernel's. In the fixed variant, `uses_a` is 0. */
+SCENARIO(refill_beside_kernel)
 {
-    char source[256];
+    char source[512];
     snprintf(source, sizeof source,
-             "kernel void show(global %s int *even, global %s int *odd, global int *out, int frame)"
-             "{ size_t i = get_global_id(0); out[i] = (frame %% 2 ? odd : even)[i]; }",
-             qualifier, qualifier);
+             "kernel void show(global const int *a, global const int *b, global int *out, int uses_a, int n)"
+             "{ int i = get_global_id(0); %s; }",
+             getenv("BODY"));
     begin();
     cl_kernel kernel = kernel_from(new_program(source));
-    cl_mem odd = new_buffer(&e, 0), out = new_buffer(&e, 0);
-    arg_mem(kernel, 0, buffer), arg_mem(kernel, 1, odd), arg_mem(kernel, 2, out), arg_int(kernel, 3, !bug);
+    cl_mem b = new_buffer(&e, 0), out = new_buffer(&e, 0);
+    arg_mem(kernel, 0, buffer), arg_mem(kernel, 1, b), arg_mem(kernel, 2, out);
+    arg_int(kernel, 3, bug), arg_int(kernel, 4, N);
     UPLOAD(second, buffer, host, NULL, NULL);
     launch_once(e.q, kernel);
     finish_and_end();
-    CK(clReleaseMemObject(odd) | clReleaseMemObject(out));
-}
-
-SCENARIO(double_buffer_of_const_halves)
-{
-    refill_beside_kernel("const");
-}
-
-SCENARIO(double_buffer_of_plain_halves)
-{
-    refill_beside_kernel("");
+    CK(clReleaseMemObject(b) | clReleaseMemObject(out));
 }
 
 SCENARIO(race_half_upload_and_kernel)

@@ -13,24 +13,22 @@ static bool is_known_to_write(const struct side *side)
 }
 
 /* A kernel may be given memory that this launch leaves alone, such as the idle half of a double buffer. That takes a
- * structure, or another argument that could serve instead and something to choose by. */
+ * structure, or other memory to work on and something to choose by. */
 static bool may_be_passed_over(const struct side *kernel)
 {
     enum { TWO_HALVES_AND_A_RESULT = 3 };
     const struct signature *signature = kernel->origin.signature;
-    uint32_t own = kernel->touch.argument;
     if (kernel->touch.parameter || !signature)
         return false;
-    if (own >= signature->count)
-        return true;
-    bool has_alternative = false, can_choose = signature->count > TWO_HALVES_AND_A_RESULT;
-    bool reads = signature->parameters[own].use == PARAMETER_READ;
+    if (kernel->touch.argument >= signature->count || !signature_is_known(signature))
+        return signature->total > 1;
+    unsigned memories = 0, values = 0;
     for (uint32_t i = 0; i < signature->count; i++) {
-        enum parameter_use use = signature_is_known(signature) ? signature->parameters[i].use : PARAMETER_POINTER;
-        can_choose |= use == PARAMETER_VALUE || !signature_is_known(signature);
-        has_alternative |= i != own && use >= PARAMETER_READ && (use == PARAMETER_READ) == reads;
+        memories += signature->parameters[i].use >= PARAMETER_READ;
+        values += signature->parameters[i].use == PARAMETER_VALUE && !signature->parameters[i].is_local;
     }
-    return has_alternative && can_choose;
+    return !signature->parameters[kernel->touch.argument].is_always_used && memories > 1 &&
+           (values || memories > TWO_HALVES_AND_A_RESULT);
 }
 
 static bool covers_object_of(const struct side *transfer, const struct side *kernel)

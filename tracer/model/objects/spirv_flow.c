@@ -36,6 +36,7 @@ struct flow {
 struct frame {
     struct flow *flow;
     uint32_t number, depth;
+    uint32_t test_against_bound; /* the id of the latest */
     struct value returned;
     bool has_changed, has_loop;
 };
@@ -352,10 +353,24 @@ static bool step_on_address(struct frame *frame, uint32_t at)
     }
 }
 
+static void count_choices(struct frame *frame, uint32_t at)
+{
+    enum { SEVERAL = 2 };
+    struct flow *flow = frame->flow;
+    uint32_t opcode = opcode_of(flow->module, at);
+    if (opcode >= SpvOpUGreaterThan && opcode <= SpvOpSLessThanEqual && constant_in(flow->module, at, 4) == UINT32_MAX)
+        frame->test_against_bound = operand(flow->module, at, 2);
+    if (opcode == SpvOpBranchConditional)
+        flow->result.choices += operand(flow->module, at, 1) == frame->test_against_bound ? 1 : SEVERAL;
+    if (opcode == SpvOpSelect || opcode == SpvOpSwitch || frame->has_loop)
+        flow->result.choices += SEVERAL;
+}
+
 static void call(struct frame *frame, uint32_t at);
 
 static void step(struct frame *frame, uint32_t at) /* NOLINT(misc-no-recursion) */
 {
+    count_choices(frame, at);
     switch (opcode_of(frame->flow->module, at)) {
     case SpvOpFunctionCall:
         call(frame, at);
@@ -488,7 +503,7 @@ static void add_sources(struct frame *frame, uint32_t function, bool are_inner)
     for (uint32_t i = 0, at = function; (at = next_parameter(module, at)) && take_steps(flow, 1); i++) {
         uint32_t type = id_in(module, at, 1)->definition;
         const struct value variable = {.variable = state_in(flow, at, 2) - flow->states};
-        if (!are_inner && points_to_global_memory(module, type)) {
+        if (!are_inner && (points_to_global_memory(module, type) || opcode_of(module, type) == SpvOpTypeImage)) {
             define(frame, at, add_source(flow, (struct flow_source){i, .type = type}));
         } else if (are_inner && opcode_of(module, type) == SpvOpTypePointer &&
                    operand(module, type, 2) == SpvStorageClassFunction) {

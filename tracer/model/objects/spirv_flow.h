@@ -4,7 +4,7 @@
 #include "tracer/limits.h"
 #include "tracer/model/objects/spirv_module.h"
 
-/* A pointer that the kernel is given: a parameter, or a part of a parameter that is a struct. */
+/* A pointer or an image that the kernel is given: a parameter, or a part of a parameter that is a struct. */
 struct flow_source {
     uint32_t parameter, type; /* the second is the pointer's definition */
     uint32_t offset;
@@ -16,7 +16,8 @@ struct flow_result {
     struct flow_source sources[MOST_FOLLOWED_POINTERS];
     uint32_t count;
     uint64_t read, written, atomic;
-    uint64_t lost; /* it goes where we do not follow */
+    uint64_t lost;    /* it goes where we do not follow */
+    uint32_t choices; /* one for a test of an index against a bound, and more for anything else */
 };
 
 /* NULL if there is no memory. */
