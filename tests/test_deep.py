@@ -1,11 +1,17 @@
 """--deep finds a kernel's stray writes and early use of a download, and changes nothing that a program can ask."""
 
+import functools
 import re
 
 import pytest
 from support import PRELOAD, ROOT, compile_program, conda_prefix, names_line, run, sanitize
 
-SOURCE = ROOT / "tests/programs/opencl/deep.c"
+PROGRAMS = ROOT / "tests/programs/opencl"
+SOURCES = {
+    scenario: source
+    for source in PROGRAMS.glob("deep_*.c")
+    for scenario in re.findall(r"^SCENARIO\((\w+)\)", source.read_text(), re.MULTILINE)
+}
 OUT = r"argument 1 \(out\) of kernel poke was written at offset"
 
 # Scenario: the kind, and words of the message.
@@ -54,8 +60,9 @@ CORRECT = (
 
 
 @pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    return compile_program(SOURCE, tmp_path_factory.mktemp("deep"), "-lOpenCL")
+def command(tmp_path_factory):
+    build = functools.cache(lambda source: compile_program(source, tmp_path_factory.mktemp("deep"), "-lOpenCL"))
+    return lambda scenario, variant: [build(SOURCES[scenario]), scenario, variant]
 
 
 def driver_env(name):
@@ -64,7 +71,7 @@ def driver_env(name):
 
 @pytest.fixture(scope="module")
 def gpu_shim(tmp_path_factory):
-    return compile_program(SOURCE.with_name("as_gpu.c"), tmp_path_factory.mktemp("as_gpu"), "-shared", "-fPIC")
+    return compile_program(PROGRAMS / "as_gpu.c", tmp_path_factory.mktemp("as_gpu"), "-shared", "-fPIC")
 
 
 def as_gpu(request):
@@ -86,18 +93,18 @@ def driver(request):
     return driver_env(request.param) if request.param else {}
 
 
-def check_both_variants(program, env, scenario, kind, words):
-    result = sanitize([program, scenario, "bug"], "--deep", env=env)
+def check_both_variants(command, env, scenario, kind, words):
+    result = sanitize(command(scenario, "bug"), "--deep", env=env)
     finding = result.only(kind)
     assert re.search(words, finding["message"]), result.stderr
-    assert names_line(finding, SOURCE, MARKS.get(scenario, scenario)), result.stderr
+    assert names_line(finding, SOURCES[scenario], MARKS.get(scenario, scenario)), result.stderr
     assert (result.status, finding["count"]) == (66, 1), result.stderr
-    sanitize([program, scenario, "fixed"], "--deep", env=env).assert_clean()
+    sanitize(command(scenario, "fixed"), "--deep", env=env).assert_clean()
 
 
 @pytest.mark.parametrize("scenario", ERRORS)
-def test_the_fault_is_found_once_at_its_line_and_the_fix_is_clean(program, driver, scenario):
-    check_both_variants(program, driver, scenario, *ERRORS[scenario])
+def test_the_fault_is_found_once_at_its_line_and_the_fix_is_clean(command, driver, scenario):
+    check_both_variants(command, driver, scenario, *ERRORS[scenario])
 
 
 # It holds an event's lock while it runs the event's callbacks.
@@ -105,9 +112,9 @@ def test_the_fault_is_found_once_at_its_line_and_the_fix_is_clean(program, drive
     "scenario",
     ["past_buffer", "past_buffer_among_others", "past_buffer_seen_by_callback", "write_to_small_destination"],
 )
-def test_rusticl_is_asked_nothing_from_its_own_callbacks(program, scenario):
+def test_rusticl_is_asked_nothing_from_its_own_callbacks(command, scenario):
     env = {"OCL_ICD_VENDORS": "rusticl.icd", "RUSTICL_ENABLE": "llvmpipe", "LP_CL": 1}
-    check_both_variants(program, env, scenario, *ERRORS[scenario])
+    check_both_variants(command, env, scenario, *ERRORS[scenario])
 
 
 @pytest.mark.full
@@ -117,28 +124,28 @@ def test_on_a_gpu_too_a_new_buffer_holds_nans(request, tmp_path):
 
 
 @pytest.mark.full
-def test_usm_has_guards_and_reports_its_own_extent(program):
-    check_both_variants(program, driver_env("sycl"), "past_usm", "out-of-bounds", f"{OUT} 1024 .* USM allocation")
+def test_usm_has_guards_and_reports_its_own_extent(command):
+    check_both_variants(command, driver_env("sycl"), "past_usm", "out-of-bounds", f"{OUT} 1024 .* USM allocation")
 
 
 @pytest.mark.full
-def test_copies_go_to_mapped_memory_that_is_used_again_and_released(program, tmp_path):
-    watcher = compile_program(SOURCE.with_name("read_watcher.c"), tmp_path, "-shared", "-fPIC")
+def test_copies_go_to_mapped_memory_that_is_used_again_and_released(command, tmp_path):
+    watcher = compile_program(PROGRAMS / "read_watcher.c", tmp_path, "-shared", "-fPIC")
     env = {**driver_env("sycl"), "LD_PRELOAD": watcher}
-    result = sanitize([program, "past_buffer_after_many_copies", "fixed"], "--deep", env=env)
+    result = sanitize(command("past_buffer_after_many_copies", "fixed"), "--deep", env=env)
     result.assert_clean()
     assert result.stdout == "mapped 600, elsewhere 0, buffers 3, kept 0\n"
 
 
 @pytest.mark.parametrize("scenario", CORRECT)
-def test_a_correct_program_keeps_its_results(program, driver, scenario):
-    sanitize([program, scenario, "fixed"], "--deep", "--disable", "bad-launch", env=driver).assert_clean()
+def test_a_correct_program_keeps_its_results(command, driver, scenario):
+    sanitize(command(scenario, "fixed"), "--deep", "--disable", "bad-launch", env=driver).assert_clean()
 
 
 @pytest.mark.parametrize("scenario", ["print_queries", "print_results", "print_buffers_over_svm"])
-def test_the_program_learns_the_same_as_without_xpusan(program, driver, scenario):
-    native = run([program, scenario, "fixed"], env=driver)
-    result = sanitize([program, scenario, "fixed"], "--deep", env=driver)
+def test_the_program_learns_the_same_as_without_xpusan(command, driver, scenario):
+    native = run(command(scenario, "fixed"), env=driver)
+    result = sanitize(command(scenario, "fixed"), "--deep", env=driver)
     result.assert_clean()
     assert (native.returncode, native.stdout.splitlines()) == (0, result.stdout.splitlines()), native.stderr
 
@@ -147,16 +154,16 @@ def test_the_program_learns_the_same_as_without_xpusan(program, driver, scenario
     ("scenario", "words"),
     [("read_only_over_host_memory", "has no guard bytes"), ("write_to_small_destination", "holds no whole page")],
 )
-def test_what_cannot_be_guarded_is_listed_as_unchecked(program, scenario, words):
-    assert words in str(sanitize([program, scenario, "fixed"], "--deep").report["unchecked"])
+def test_what_cannot_be_guarded_is_listed_as_unchecked(command, scenario, words):
+    assert words in str(sanitize(command(scenario, "fixed"), "--deep").report["unchecked"])
 
 
-def test_a_limit_that_correct_programs_meet_takes_one_line_however_many_places_meet_it(program):
-    result = sanitize([program, "limits_met_in_two_places", "fixed"], "--deep")
+def test_a_limit_that_correct_programs_meet_takes_one_line_however_many_places_meet_it(command):
+    result = sanitize(command("limits_met_in_two_places", "fixed"), "--deep")
     result.assert_clean()
     assert [line.endswith("(2 times)") for line in result.stderr.splitlines()] == [True, True], result.stderr
 
 
-def test_an_early_read_is_reported_from_the_signal_handler_with_no_launcher(program):
-    done = run([program, "read_on_stack", "bug"], env={"LD_PRELOAD": PRELOAD, "XPUSAN_OPTIONS": "deep=1"})
+def test_an_early_read_is_reported_from_the_signal_handler_with_no_launcher(command):
+    done = run(command("read_on_stack", "bug"), env={"LD_PRELOAD": PRELOAD, "XPUSAN_OPTIONS": "deep=1"})
     assert (done.returncode, "host-race" in done.stderr, "peek" in done.stderr) == (66, True, True), done.stderr

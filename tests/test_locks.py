@@ -7,8 +7,9 @@ import pytest
 from support import PRELOAD, ROOT, compile_program, names_line, run, sanitize
 
 PROGRAMS = ROOT / "tests/programs/locks"
-FAULTY, CORRECT, OPENCL, KERNEL, STANDARD = (
-    PROGRAMS / name for name in ("faulty.c", "correct.c", "with_opencl.c", "shared_kernel.c", "standard.cpp")
+FAULTY, OPENCL, KERNEL, STANDARD, ORDERS, HOOKS = (
+    PROGRAMS / name
+    for name in ("faulty.c", "with_opencl.c", "shared_kernel.c", "standard.cpp", "correct_orders.c", "correct_hooks.c")
 )
 FLAGS = {OPENCL: ["-lOpenCL"], KERNEL: ["-lOpenCL"], STANDARD: ["-O0", "-std=c++17", "-fopenmp"]}
 
@@ -23,6 +24,10 @@ def built(tmp_path_factory):
         return compile_program(source, tmp_path_factory.mktemp("locks"), *FLAGS.get(source, []), *flags)
 
     return build
+
+
+def correct_source(scenario):
+    return ORDERS if f"SCENARIO({scenario})" in ORDERS.read_text() else HOOKS
 
 
 def table(text):
@@ -150,7 +155,7 @@ def test_a_cycle_that_is_not_judged_is_said_to_go_unchecked(built, source, words
 def test_the_locks_of_a_closed_library_are_forgotten(built, tmp_path):
     (tmp_path / "plugin.c").write_text("#include <pthread.h>\npthread_mutex_t lock;")
     plugin = compile_program(tmp_path / "plugin.c", tmp_path, "-shared", "-fPIC")
-    result = sanitize([built(CORRECT), "new_locks_in_a_reopened_library"], env={"PLUGIN": plugin})
+    result = sanitize([built(ORDERS), "new_locks_in_a_reopened_library"], env={"PLUGIN": plugin})
     assert (result.status, result.stderr) == (0, "")
 
 
@@ -236,7 +241,7 @@ CORRECT_SCENARIOS = """
 )
 @pytest.mark.parametrize("scenario", CORRECT_SCENARIOS)
 def test_correct_locking_is_silent(built, scenario, options, env):
-    result = sanitize([built(CORRECT), scenario], *options, env=env)
+    result = sanitize([built(correct_source(scenario)), scenario], *options, env=env)
     result.assert_clean()
     assert result.stderr == ""
 
@@ -248,15 +253,14 @@ def test_correct_use_of_the_cpp_library_is_silent(built, scenario):
 
 @pytest.mark.parametrize("flag", ["-fsanitize=address", "-fsanitize=thread", "-l:libjemalloc.so.2"])
 def test_the_hooks_live_with_other_tools_and_allocators(built, flag):
-    program = built(CORRECT, "-Wl,--no-as-needed", flag)
     for words in (["contention_on_small_stacks", 1 << 20], ["forks_with_handlers"], ["many_threads", 8]):
-        result = sanitize([program, *words])
+        result = sanitize([built(correct_source(words[0]), "-Wl,--no-as-needed", flag), *words])
         result.assert_clean()
         assert result.stderr == ""
 
 
 def test_too_many_held_locks_are_said_to_go_unchecked(built):
-    result = sanitize([built(CORRECT), "holds_very_many"])
+    result = sanitize([built(ORDERS), "holds_very_many"])
     result.assert_clean()
     assert "held over 48 locks" in result.report["unchecked"][0]["message"]
 
@@ -271,7 +275,7 @@ def test_too_many_held_locks_are_said_to_go_unchecked(built):
     ],
 )
 def test_the_order_of_any_number_of_locks_takes_bounded_memory(built, scenario, amount, megabytes, overflows):
-    command = [built(CORRECT), scenario, amount]
+    command = [built(ORDERS), scenario, amount]
     result = sanitize(command)
     result.assert_clean()
     assert int(result.stdout.split()[0]) - int(run(command).stdout.split()[0]) < megabytes << 10
@@ -279,7 +283,7 @@ def test_the_order_of_any_number_of_locks_takes_bounded_memory(built, scenario, 
 
 
 def test_a_thousand_threads_share_a_lock(built):
-    sanitize([built(CORRECT), "many_threads", 1000]).assert_clean()
+    sanitize([built(ORDERS), "many_threads", 1000]).assert_clean()
 
 
 @pytest.mark.parametrize(
