@@ -35,7 +35,11 @@ SCENARIOS_OF = {
     "cross-context": "tag_is_foreign",
 }
 FAULTS = {scenario: kind for kind, scenarios in SCENARIOS_OF.items() for scenario in scenarios.split()}
-DOUBTS = {"upload_from_ended_view": "map-misuse", "free_plain_argument": "free-in-flight"}
+DOUBTS = {
+    "upload_from_ended_view": "map-misuse",
+    "free_plain_argument": "free-in-flight",
+    "ring_is_mapped_twice": "host-race",
+}
 OPTIONS = {"free_plain_argument": ["--disable", "bad-launch"]}  # PoCL does not say that it shares plain memory
 DEPTHS = [pytest.param([], id="default"), pytest.param(["--deep"], id="deep", marks=pytest.mark.full)]
 
@@ -54,7 +58,7 @@ def test_the_fault_is_an_error_at_its_line(command, scenario):
 
 @pytest.mark.parametrize("scenario", DOUBTS)
 @pytest.mark.parametrize("options", [[], ["--deep"]], ids=["default", "deep"])
-def test_what_is_only_likely_a_fault_is_a_warning_at_its_line(command, scenario, options):
+def test_what_may_or_may_not_be_a_fault_is_a_warning_at_its_line(command, scenario, options):
     faulty = sanitize(command(scenario, "bug"), *options, *OPTIONS.get(scenario, []))
     assert names_line(faulty.only(DOUBTS[scenario], "warning"), SOURCES[scenario], scenario), faulty.stderr
 

@@ -4,6 +4,7 @@
 
 /* The process */
 enum { RESERVE_BYTES = 2 << 20 };                            /* for the calls under way when memory runs out */
+enum { MAPPINGS_TEXT_BYTES = 4 << 20 };                      /* of /proc/self/maps */
 enum { COMMAND_LINE_BYTES = 4096, MOST_COMMAND_WORDS = 64 }; /* that a report shows */
 enum {
     MOST_PASSED_SETTINGS = 1024
@@ -28,13 +29,11 @@ enum { REMEMBERED_DEAD_HANDLES = 1 << 15 };
 enum { HISTORY_PLACES = 4, DEEP_HISTORY_PLACES = 24 };           /* where one handle was retained or released */
 enum { MOST_SPIRV_IDS = 1 << 22, MOST_SPIRV_PARAMETERS = 4096 }; /* past these, what kernels declare is unknown */
 
-/* The rounds in which a place must have left objects behind to leak, where programs keep theirs until exit. An interpreter's
- * collector may be some way behind. */
+/* When what a place leaves behind counts as growing: see checks/lifetime/growth.c. An interpreter's collector may be some
+ * way behind. */
 enum { LEAKING_ROUNDS = 4, LEAKING_ROUNDS_WITH_COLLECTOR = 32 };
 enum { SURELY_LEAKING_ROUNDS = 8, SURELY_LEAKED_QUEUES = 64 }; /* below these it is a warning */
-
-/* From how many handles that are alike a library's leftovers count as growing: see checks/lifetime/piles.c. */
-enum { PILED_ROUNDS = 8, PILED_EVENTS = 3, LONGEST_RING = 256, PILE_BEYOND_ANY_CACHE = 10000 };
+enum { PILED_EVENTS = 3, LONGEST_RING = 256, PILE_BEYOND_ANY_CACHE = 10000 };
 
 /* Following a SPIR-V kernel's pointers. Past these, only what it declares is known. */
 enum { MOST_FOLLOWED_POINTERS = 64, MOST_PRIVATE_POINTERS = 1024, DEEPEST_FOLLOWED_CALL = 48 };
@@ -90,7 +89,6 @@ enum { ALLOWANCE_BYTES = 32 << 20, ALLOWANCE_BACK_OFF = 16 }; /* of a place; the
 enum { LARGEST_FILLED_MEGABYTES = 256 };
 enum { HEAP_SEARCHES = 256, HEAP_SEARCHES_FOR_A_PLACE = 8 }; /* that the allowance is good for */
 enum { SEARCHED_HEAP_PAGES = 1 << 15 };                      /* back from a pointer, for the start of a large block */
-enum { MAPPINGS_TEXT_BYTES = 4 << 20 };                      /* of /proc/self/maps, in which such blocks are counted */
 enum { LONGEST_DOWNLOAD_SECONDS = 8, LONGEST_AWAITED_COMMAND_SECONDS = 8 };
 enum { MOST_FENCES = 1024 }; /* each splits one of the kernel's mappings, which are limited */
 enum { MOST_WATCHPOINT_THREADS = 8 };

@@ -25,7 +25,9 @@ const struct rule command_rules[] = {
     {"source-changed", "function parameter",
      "{function}: the host changed the source ({parameter}, {bytes} bytes at {address}) before it had seen this "
      "transfer complete",
-     .help = "leave the memory alone until a wait has covered the transfer, or make the transfer blocking.{@flag}",
+     .help = "leave the memory alone until a wait has covered the transfer, or make the transfer blocking.{@flag}"
+             "{has_alias? These bytes are mapped twice: all is well if an earlier command wrote them at their other "
+             "address.}",
      .headings = {{"noticed", "the change was noticed"}}},
 
     {"destination-copied", "function parameter command",

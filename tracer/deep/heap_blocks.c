@@ -6,6 +6,7 @@
 #include "tracer/checks/describe.h"
 #include "tracer/deep/allowance.h"
 #include "tracer/limits.h"
+#include "tracer/os/mappings.h"
 #include "tracer/os/other_tools.h"
 #include "tracer/os/system.h"
 
@@ -13,7 +14,6 @@
 #include <errno.h>
 #include <link.h>
 #include <malloc.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
 
@@ -192,18 +192,14 @@ struct mallinfo old_mallinfo(void) __asm__("mallinfo");
 /* Nothing links the blocks that have a mapping of their own, but glibc knows their number and their total size. */
 static struct run search_mappings(struct call *call, struct run run)
 {
-    static const char anonymous[] = " rw-p 00000000 00:00 0 ";
     if (!seems_to_leave_mapped_block(run))
         return (struct run){0};
     struct census census = {.address = run.begin};
-    char *text = arena_alloc(MAPPINGS_TEXT_BYTES);
-    system_read_file("/proc/self/maps", text, MAPPINGS_TEXT_BYTES);
-    for (char *at = text; strchr(at, '\n'); at = strchr(at, '\n') + 1) {
-        uintptr_t begin = strtoul(at, &at, 16), end = strtoul(at + 1, &at, 16);
-        if (strncmp(at, anonymous, strlen(anonymous)) == 0 && at[strcspn(at, "[\n")] == '\n') /* and has no name */
-            count_blocks(&census, (struct run){begin, end});
-    }
-    arena_free(text, MAPPINGS_TEXT_BYTES);
+    system_mapping_list mappings = system_mappings();
+    ARRAY_EACH (mapping, mappings)
+        if (mapping->is_writable && !mapping->has_name)
+            count_blocks(&census, (struct run){mapping->begin, mapping->end});
+    ARRAY_FREE(mappings);
     struct mallinfo known = old_mallinfo();
     if (census.blocks != (unsigned)known.hblks || census.bytes != (unsigned)known.hblkhd) {
         note_unchecked(call_place(call), NOWHERE,

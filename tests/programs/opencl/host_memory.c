@@ -1,6 +1,8 @@
 /* Host memory is one thing: plain, under a buffer, in a mapping, in SVM, and in several contexts. */
 #include "two_queues.h"
 
+#include <sys/mman.h>
+
 static cl_mem new_pinned(const env *in)
 {
     cl_mem pinned = clCreateBuffer(in->ctx, CL_MEM_ALLOC_HOST_PTR, BYTES, NULL, &err);
@@ -513,4 +515,22 @@ SCENARIO(free_plain_argument)
         CK(clFinish(e.q));
     free(plain); /* free_plain_argument */
     finish_and_end();
+}
+
+/* The download goes to one mapping of a ring buffer, and the upload after it comes from the other. That is correct too. */
+SCENARIO(ring_is_mapped_twice)
+{
+    begin();
+    int file = memfd_create("ring", 0);
+    NEED(ftruncate(file, BYTES) == 0);
+    void *views[2];
+    for (int i = 0; i < 2; i++)
+        views[i] = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    cl_mem sevens = new_buffer(&e, 7);
+    DOWNLOAD(e.q, views[0], sevens, gate, NULL);
+    UPLOAD(e.q, buffer, views[bug], NULL, NULL); /* ring_is_mapped_twice */
+    finish();
+    EXPECT(buffer_is(e.q, buffer, N, 7));
+    end();
+    CK(clReleaseMemObject(sevens));
 }

@@ -3,6 +3,7 @@
 #include "tracer/checks/commands/checks.h"
 #include "tracer/checks/describe.h"
 #include "tracer/limits.h"
+#include "tracer/os/mappings.h"
 #include "tracer/os/other_tools.h"
 #include "tracer/os/system.h"
 
@@ -126,6 +127,18 @@ void check_sources_before_write(const struct access *writer)
     accesses_unlock(map);
 }
 
+/* As a ring buffer may be. An earlier command can then write the source under another address. A fault in a loop comes
+ * back with the same source, which is asked about once. */
+static bool is_mapped_twice(const struct region *region)
+{
+    static uint64_t last_with_no_alias;
+    if (LOAD(last_with_no_alias) == region->begin)
+        return false;
+    bool has_alias = system_has_alias(region->begin, region->end);
+    STORE(last_with_no_alias, has_alias ? 0 : region->begin);
+    return has_alias;
+}
+
 void check_source_unchanged(const struct access *access)
 {
     const struct source *source = access->source;
@@ -140,14 +153,16 @@ void check_source_unchanged(const struct access *access)
         LOAD(origin->api->has_unknown_calls) ||
         (source->was_held_back && source->host_functions != domains_count_host_functions(false)))
         return;
-    bool may_be_over = access_may_be_over(access);
-    struct finding *finding = finding_begin(KIND_HOST_RACE, may_be_over ? SEVERITY_WARNING : SEVERITY_ERROR,
-                                            origin->api->name, origin->place, NOWHERE);
+    bool may_be_over = access_may_be_over(access), has_alias = access->storage->is_plain && is_mapped_twice(region);
+    struct finding *finding =
+        finding_begin(KIND_HOST_RACE, may_be_over || has_alias ? SEVERITY_WARNING : SEVERITY_ERROR, origin->api->name,
+                      origin->place, NOWHERE);
     if (!finding)
         return;
     finding_rule(finding, "source-changed", FACT("function", origin->function),
                  FACT("parameter", access->touch.parameter), FACT("bytes", region->end - region->begin),
-                 FACT("address", (void *)region->begin), FACT("may_be_over", may_be_over));
+                 FACT("address", (void *)region->begin), FACT("may_be_over", may_be_over),
+                 FACT("has_alias", has_alias));
     finding_add_command(finding, "enqueued", origin);
     finding_part(finding, "noticed", place_of_stack(stack_capture(NULL)), thread_self()->number);
     finding_end(finding);
