@@ -326,6 +326,10 @@ def test_a_handle_that_may_wait_in_a_queue_of_work_at_exit_is_no_error(interrupt
     sanitize([interruptions, "exit_beside_a_queue_of_work", words, count]).only("handle-leak", severity)
 
 
+def test_a_worker_that_a_callback_will_wake_is_not_idle(interruptions):
+    sanitize([interruptions, "exit_beside_a_worker_that_a_callback_will_wake"]).only("handle-leak", "warning")
+
+
 def test_buffers_in_a_pipe_behind_the_workers_first_one_are_no_error(interruptions):
     assert sanitize([interruptions, "exit_beside_a_pipe_of_buffers"]).only("handle-leak", "warning")["count"] == 3
 

@@ -322,3 +322,37 @@ SCENARIO(exit_beside_a_thread_that_was_given_a_handle)
     start(wait_then_release, 0, 0);
     nap(200);
 }
+
+static void CL_CALLBACK take_long(void *unused)
+{
+    (void)unused;
+    nap(60000);
+}
+
+static void CL_CALLBACK wake_worker(cl_event event, cl_int status, void *unused)
+{
+    (void)event, (void)status, (void)unused;
+    CK(sem_post(&never));
+}
+
+static void *await_first_job(void *unused)
+{
+    cl_event done;
+    CK(clEnqueueNativeKernel(e.q, take_long, NULL, 0, 0, NULL, NULL, 0, NULL, &done));
+    CK(clSetEventCallback(done, CL_COMPLETE, wake_worker, NULL));
+    CK(clReleaseEvent(done) | clReleaseCommandQueue(e.q) | clReleaseContext(e.ctx));
+    work.taken = 1;
+    await(&never);
+    return unused;
+}
+
+SCENARIO(exit_beside_a_worker_that_a_callback_will_wake)
+{
+    e = env_open();
+    for (int i = 0; i < 900; i++)
+        xpusan_created("widget", &handles[i]);
+    start(await_first_job, 0, 0);
+    while (!work.taken)
+        nap(1);
+    nap(100);
+}

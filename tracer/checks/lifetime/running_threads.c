@@ -59,7 +59,7 @@ static bool has_taken_from(const struct thread *thread, const struct object *obj
 static void look_at(struct running *running, unsigned *naps)
 {
     const struct thread *thread = running->thread;
-    running->is_busy = running->is_busy || !is_parked(thread, naps);
+    running->is_busy = running->is_busy || due.count || !is_parked(thread, naps); /* a callback may wake it */
     if (LOAD(thread->callback_depth) && thread->born_in_driver)
         in_callback = running;
     add_once(&by_maker, thread->number + 1, running);
@@ -85,16 +85,6 @@ void running_threads_list(void)
     }
     lock_drop(&thread_list.lock);
 
-    unsigned naps = 0;
-    ARRAY_EACH (running, threads)
-        look_at(running, &naps);
-    for (unsigned i = 0; i < THREAD_CACHED_OBJECTS; i++) { /* it may have been the worker of a thread that goes on */
-        const struct object *object = current_thread->cached_objects[i];
-        if (object && object->site && has_taken_from(current_thread, object) &&
-            map_find(&by_maker, object->created_by + 1))
-            add_once(&by_place, (uintptr_t)object->site->first_of_place, map_find(&by_maker, object->created_by + 1));
-    }
-
     lock_take(&callback_list.lock);
     LIST_EACH (const struct callback, callback, callback_list.outstanding, link) {
         const struct object *event = object_if_alive(callback->object);
@@ -104,6 +94,16 @@ void running_threads_list(void)
         }
     }
     lock_drop(&callback_list.lock);
+
+    unsigned naps = 0;
+    ARRAY_EACH (running, threads)
+        look_at(running, &naps);
+    for (unsigned i = 0; i < THREAD_CACHED_OBJECTS; i++) { /* it may have been the worker of a thread that goes on */
+        const struct object *object = current_thread->cached_objects[i];
+        if (object && object->site && has_taken_from(current_thread, object) &&
+            map_find(&by_maker, object->created_by + 1))
+            add_once(&by_place, (uintptr_t)object->site->first_of_place, map_find(&by_maker, object->created_by + 1));
+    }
 }
 
 /* The threads of an unrelated library, such as a BLAS, get no handles. */
