@@ -1,6 +1,8 @@
 #include "tracer/checks/describe.h"
 
 #include "tracer/model/threads/callback.h"
+#include "tracer/options/libraries.h"
+#include "tracer/os/module.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -75,6 +77,14 @@ const char *mode_verb(enum access_mode mode)
                                         [ACCESS_WRITES] = "writes",
                                         [ACCESS_FREES] = "frees"};
     return verbs[mode];
+}
+
+bool stack_passes_through(const struct stack *stack, unsigned traits)
+{
+    for (uint32_t i = 0; i < stack->native->depth; i++)
+        if (library_is(module_frame_path(stack->native->frames[i]), traits))
+            return true;
+    return false;
 }
 
 struct finding *finding_at_call(struct call *call, enum finding_kind kind, enum severity severity, struct place other,

@@ -27,6 +27,9 @@ struct name memory_name(const struct touch *touch);
 /* "reads", "may write" */
 const char *mode_verb(enum access_mode mode);
 
+/* Whether a library with any of the traits is on the stack. */
+bool stack_passes_through(const struct stack *stack, unsigned traits);
+
 #define OBJECT_FACT(key, object) FACT(key, object_name(object).text)
 
 /* Begins a finding with the fact "function". Its first stack is the call's, and then come the callbacks. */

@@ -7,7 +7,6 @@
 #include "tracer/model/memory/allocation.h"
 #include "tracer/model/order/event.h"
 #include "tracer/options/libraries.h"
-#include "tracer/os/module.h"
 #include "tracer/os/other_tools.h"
 
 /* What shutting and opening cost, for the allowance. */
@@ -60,8 +59,8 @@ static void open_pages(struct fence *fence)
 static void open_all(void)
 {
     if (fences.shut_count)
-        FENCES_EACH(fence)
-    open_pages(fence);
+        FENCES_EACH (fence)
+            open_pages(fence);
 }
 
 static void open_all_now(void)
@@ -107,18 +106,10 @@ static void remove_fence(struct fence *fence)
     arena_free(fence, sizeof *fence);
 }
 
-static bool passes_through(const struct stack *stack, unsigned traits)
-{
-    for (uint32_t i = 0; i < stack->native->depth; i++)
-        if (library_is(module_frame_path(stack->native->frames[i]), traits))
-            return true;
-    return false;
-}
-
 /* In a task of SYCL's, the code may be that of a library which is linked in, and knows that the device is the host. */
 static void report(const struct fence *fence, const struct fault *fault, struct stack *stack)
 {
-    bool is_sure = fence->kind != FENCE_PINNED && !passes_through(stack, LIBRARY_OWNS_LOCKS);
+    bool is_sure = fence->kind != FENCE_PINNED && !stack_passes_through(stack, LIBRARY_OWNS_LOCKS);
     struct finding *finding =
         finding_begin(KIND_HOST_ACCESS, is_sure ? SEVERITY_ERROR : SEVERITY_WARNING, fence->domain->api->name,
                       place_of_stack(stack), place_of_stack(fence->memory->site->stack));
@@ -140,7 +131,7 @@ static void report(const struct fence *fence, const struct fault *fault, struct 
 static void judge(struct fence *fence, const struct fault *fault)
 {
     struct stack *stack = stack_capture(NULL);
-    if (passes_through(stack, LIBRARY_RUNS_ON_HOST)) {
+    if (stack_passes_through(stack, LIBRARY_RUNS_ON_HOST)) {
         note_unchecked(
             NOWHERE, NOWHERE,
             "a library works in place on the memory of a CPU device, so the host's use of that is not checked");
@@ -319,9 +310,9 @@ static bool take_allowance(struct call *call)
 {
     uint64_t cost = 0;
     lock_take(&fences.lock);
-    FENCES_EACH(fence)
-    if (is_due_to_be_shut(fence))
-        cost += COST_OF_A_FENCE + (fence->pages.end - fence->pages.begin) / BYTES_FOR_EACH_COUNTED;
+    FENCES_EACH (fence)
+        if (is_due_to_be_shut(fence))
+            cost += COST_OF_A_FENCE + (fence->pages.end - fence->pages.begin) / BYTES_FOR_EACH_COUNTED;
     lock_drop(&fences.lock);
     return cost && allowance_take(call_place(call), "the host's use of the device's memory is checked", 0,
                                   COST_OF_A_ROUND + cost);
@@ -367,9 +358,9 @@ void fences_shut(struct call *call, bool was_awaited)
     if (!LOAD(fences.count) || LOAD(fences.running) || (!was_awaited && !take_allowance(call)))
         return;
     lock_take(&fences.lock);
-    FENCES_EACH(fence)
-    if (!LOAD(fences.running) && is_due_to_be_shut(fence))
-        shut_pages(fence);
+    FENCES_EACH (fence)
+        if (!LOAD(fences.running) && is_due_to_be_shut(fence))
+            shut_pages(fence);
     lock_drop(&fences.lock);
 }
 

@@ -3,7 +3,6 @@
 #include "tracer/checks/lifetime/checks.h"
 #include "tracer/model/threads/callback.h"
 #include "tracer/options/libraries.h"
-#include "tracer/os/module.h"
 
 void check_use_after_fork(struct call *call)
 {
@@ -55,11 +54,7 @@ void check_may_call(struct call *call)
 
 bool call_is_made_by_driver(struct call *call)
 {
-    const struct stack *stack = call_stack(call)->native;
-    for (uint32_t i = 0; i < stack->depth && !call->thread->callback_depth; i++)
-        if (library_is(module_frame_path(stack->frames[i]), LIBRARY_DRIVER))
-            return true;
-    return false;
+    return !call->thread->callback_depth && stack_passes_through(call_stack(call), LIBRARY_DRIVER);
 }
 
 void report_api_error(struct call *call, int status)

@@ -47,7 +47,4 @@ void check_foreign_host_block(struct call *call, struct object *block, const cha
 /* For an API whose contexts are parents in one context of the model. `anchor` may be such a parent. */
 void check_same_parent(struct call *call, struct object *object, struct object *anchor, const char *parameter);
 
-/* Whether a library with any of the traits is on its stack. */
-bool site_is_below(const struct site *site, unsigned traits);
-
 #endif

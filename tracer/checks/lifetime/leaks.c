@@ -1,7 +1,7 @@
 /* What the program still holds at exit is a leak. An object that only its children keep alive is none. */
 #include "tracer/checks/describe.h"
 #include "tracer/checks/lifetime/checks.h"
-#include "tracer/checks/lifetime/piles.h"
+#include "tracer/checks/lifetime/growth.h"
 #include "tracer/checks/lifetime/running_threads.h"
 #include "tracer/model/threads/callback.h"
 #include "tracer/os/map.h"
@@ -16,7 +16,6 @@ struct leak {
     struct leak *next; /* of the same depth, from a later place */
     unsigned depth;
     struct object_ref example;
-    uint64_t count, bytes;
     bool is_certain;      /* the threads that still run do not account for all of them */
     int holder;           /* one of those threads */
     struct map by_holder; /* counts */
@@ -52,8 +51,6 @@ static void gather(struct object *object, void *unused)
         *site->leak = (struct leak){.depth = depth_of(object), .example = object_ref(object)};
     }
     pile_add(&site->leak->pile, object);
-    site->leak->count++;
-    site->leak->bytes += object->bytes;
     bool is_first_certain = !site->leak->is_certain && !may_yet_be_released(site->leak, object);
     site->leak->is_certain |= is_first_certain;
     if (is_first_certain || (object->history && !site->leak->example.object->history))
@@ -75,10 +72,11 @@ static void add_what_it_keeps(struct finding *finding, const struct object *exam
             finding_item(finding, "kept", OBJECT_FACT("object", parent));
 }
 
-static void report(const struct leak *leak)
+static void report(struct leak *leak)
 {
     struct object *example = object_recall(leak->example);
-    if (!example || (process.options.leaks == LEAKS_REPEATED && leak->count < 2))
+    uint64_t count = leak->pile.handles.count, bytes = leak->pile.bytes;
+    if (!example || (process.options.leaks == LEAKS_REPEATED && count < 2))
         return;
     const struct site *site = example->site->first_of_place;
     struct place place = place_of_stack(example->site->stack);
@@ -88,14 +86,14 @@ static void report(const struct leak *leak)
     if (!finding)
         return;
     uint64_t created = created_at(site);
-    finding_rule(finding, "leak", FACT("count", leak->count), FACT("created", created > leak->count ? created : 0),
-                 FACT("bytes", leak->bytes), FACT("type", site->type->name), FACT("creator", site->function),
+    finding_rule(finding, "leak", FACT("count", count), FACT("created", created > count ? created : 0),
+                 FACT("bytes", bytes), FACT("type", site->type->name), FACT("creator", site->function),
                  FACT("destroyer", site->type->destroyer), FACT("was_retained", example->history != NULL));
-    finding_facts(finding, FACT("grows", leak->is_certain && pile_grows(&leak->pile, site, created)));
+    finding_facts(finding, FACT("grows", leak->is_certain && pile_growth(&leak->pile, created) == GROWTH_CERTAIN));
     if (!leak->is_certain)
         finding_facts(finding, FACT("holder", leak->holder));
     add_what_it_keeps(finding, example);
-    finding_set_amount(finding, leak->count, leak->bytes);
+    finding_set_amount(finding, count, bytes);
     finding_part(finding, "created", place, example->created_by);
     finding_add_history(finding, example);
     finding_end_quietly(finding);
@@ -150,7 +148,7 @@ void check_leaks(void)
     }
     /* Children come first: a leaked one is often why its parent could not be destroyed. */
     for (int depth = DEEPEST; depth >= 0; depth--)
-        for (const struct leak *leak = by_depth[depth]; leak; leak = leak->next)
+        for (struct leak *leak = by_depth[depth]; leak; leak = leak->next)
             if (!is_part_of_another(leak, by_depth))
                 report(leak);
 }
