@@ -5,8 +5,6 @@
 #include "tracer/checks/locks/waiting.h"
 #include "tracer/events/threads.h"
 #include "tracer/model/threads/wait_graph.h"
-#include "tracer/options/libraries.h"
-#include "tracer/os/module.h"
 #include "tracer/os/old_glibc.h"
 
 enum { FIRST_LOOK_MS = 50, SECOND_LOOK_MS = 450, LATER_LOOKS_MS = 1000 };
@@ -97,12 +95,6 @@ static bool is_repeat(const struct hold *listed, const struct hold *hold)
     return can_repeat && listed->is_shared == hold->is_shared;
 }
 
-/* The destructors of a driver's compiler run on the program's thread, outside any call. */
-static bool is_in_compiler(const struct stack *stack)
-{
-    return stack->depth && library_is(module_frame_path(stack->frames[0]), LIBRARY_COMPILES);
-}
-
 static void note_acquisition(struct lock_call *call)
 {
     struct thread *thread = call->thread;
@@ -121,11 +113,9 @@ static void note_acquisition(struct lock_call *call)
     if (unlikely(locks_of(thread)->count == MOST_HELD_LOCKS) && !make_room(thread))
         return;
     if (unlikely(!locks_of(thread)->is_brief)) { /* a return address alone says little under std::lock_guard at -O0 */
-        const struct stack *stack = place_stack(lock_call_place(call))->native;
+        lock_call_place(call);
         locks_of(thread)->is_brief =
             ++locks_of(thread)->stacks_taken >= LOCKS_WITH_WHOLE_STACKS && !process.options.deep;
-        if (!locks_of(thread)->may_have_shared)
-            locks_of(thread)->may_have_shared = locks_of(thread)->is_brief || !is_in_compiler(stack);
     }
     if (!call->may_give_up && !call->hold.type->is_once) {
         check_chain(call);

@@ -33,7 +33,6 @@ static const struct library libraries[] = {
     {"libintelocl", OPENCL_DRIVER}, {"libintelocl_emu", OPENCL_DRIVER}, {"libigdrcl*", OPENCL_DRIVER},
     {"libamdocl*", OPENCL_DRIVER}, {"libMesaOpenCL", OPENCL_DRIVER}, {"libRusticlOpenCL", OPENCL_DRIVER},
     {"liboclgrind", OPENCL_DRIVER}, {"liboclgrind-rt*", OPENCL_DRIVER},
-    {"libLLVM", .traits = LIBRARY_COMPILES},
 
     {"libze_loader*", OF_API("level-zero", LIBRARY_LOADER)},
     {"libze_tracing_layer", OF_API("level-zero", LIBRARY_LAYER)},

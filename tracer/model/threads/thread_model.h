@@ -27,7 +27,6 @@ struct endless_wait {
 struct thread_model {
     struct held_locks {
         bool is_brief;                     /* acquisitions keep a return address, and no stack */
-        bool may_have_shared;              /* it has taken a lock that may guard a queue of handles */
         unsigned stacks_taken;             /* until is_brief */
         unsigned count, unlocks;           /* the second wraps around */
         uint64_t overflows;                /* acquisitions that found the list full */
