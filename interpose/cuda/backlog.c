@@ -159,7 +159,8 @@ void cuda_backlog_add_operand(struct call *call, const struct operand *operand)
 {
     struct object *memory = allocation_find(call->thread, operand->pointer, false);
     backlog.is_refused |= !is_plain(memory, operand->pointer, !region_is_empty(&operand->region)) ||
-                          operand->region.end > memory->bytes - allocation_offset(memory, operand->pointer);
+                          operand->region.end > memory->bytes - allocation_offset(memory, operand->pointer) ||
+                          cuda_unmapped(memory, operand->pointer, &operand->region);
     *ARRAY_NEXT(backlog.operands) = *operand;
 }
 

@@ -56,7 +56,8 @@ static void touch(struct call *call, const struct end *end, enum access_mode mod
 {
     if (!end->pointer)
         note_unfollowed(call, "a CUDA array");
-    else if (region_is_empty(&end->region))
+    else if (region_is_empty(&end->region) ||
+             !cuda_check_mapped(call, end->is.block, end->pointer, &end->region, parameter))
         return;
     else if (end->is.block && !may_go_on_in_another(end))
         on_pointer_access(call, end->pointer, end->region, mode, POINTER_ALLOCATED, parameter);

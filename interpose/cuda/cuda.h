@@ -10,7 +10,7 @@
 extern struct api cuda;
 extern struct object_type cuda_drivers, cuda_contexts, cuda_streams, cuda_legacy_streams, cuda_thread_streams,
     cuda_events, cuda_marks, cuda_memory, cuda_pinned_memory, cuda_registered_memory, cuda_ipc_memory,
-    cuda_reservations, cuda_pools, cuda_graphs, cuda_executables;
+    cuda_reservations, cuda_mappings, cuda_pools, cuda_graphs, cuda_executables;
 
 /* What a call has to do with the backlog: see backlog.h. */
 enum backlog_part { BACKLOG_UNDECIDED, BACKLOG_HAS_IT, BACKLOG_IS_UNAFFECTED, BACKLOG_IS_PAUSED, BACKLOG_IS_AWAITED };
@@ -202,6 +202,13 @@ struct whereabouts {
 };
 extern uintptr_t cuda_lowest_address; /* of any allocation so far. Atomic */
 struct whereabouts cuda_locate(struct call *call, const void *pointer);
+
+/* mappings.c. The first gives a released mapping in the first row of the region, or at the pointer if that is empty.
+ * The second reports one in a region that is not empty, and then returns false. `memory` is the pointer's allocation, and may be NULL. */
+struct object *cuda_unmapped(const struct object *memory, const void *pointer, const struct region *region);
+bool cuda_check_mapped(struct call *call, const struct object *memory, const void *pointer, const struct region *region,
+                       const char *parameter);
+void cuda_forget_unmapped(const void *pointer, uint64_t bytes);
 
 /* copies.c. These describe the call's command. */
 void cuda_copy_3d(struct call *call, struct cuda_scratch *scratch, const struct cuda_copy_3d *copy, bool is_async);

@@ -52,7 +52,7 @@ static const char names[] =
     "LogicalEndpointUnbind LogsCurrent LogsDumpToFile LogsDumpToMemory LogsRegisterCallback LogsUnregisterCallback "
     "MemAdvise MemCreate MemExportToShareableHandle MemGetAccess MemGetAddressRange MemGetAllocationGranularity "
     "MemGetAllocationPropertiesFromHandle MemGetHandleForAddressRange MemGetInfo MemGetLocationInfo MemHostGetFlags "
-    "MemImportFromShareableHandle MemMap MemPoolExportPointer MemPoolExportToShareableHandle MemPoolGetAccess "
+    "MemImportFromShareableHandle MemPoolExportPointer MemPoolExportToShareableHandle MemPoolGetAccess "
     "MemPoolGetAttribute MemPoolSetAccess MemPoolSetAttribute MemPoolTrimTo MemRangeGetAttribute "
     "MemRangeGetAttributes MemRelease MemRetainAllocationHandle MemSetAccess MemSetMemPool MipmappedArrayCreate "
     "MipmappedArrayGetLevel MipmappedArrayGetMemoryRequirements MipmappedArrayGetSparseProperties "

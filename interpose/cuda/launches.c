@@ -50,7 +50,9 @@ static RARELY_CALLED void check_freed(struct call *call, struct signature *signa
         touch_reach(signature, &touch) < REACH_LIKELY_FIRST)
         return;
     struct object *memory = cuda_locate(call, pointer).block;
-    if (!memory || LOAD(memory->references))
+    if (memory && LOAD(memory->references))
+        memory = cuda_unmapped(memory, pointer, &(struct region){0});
+    if (!memory)
         return;
     if (touch_reach(signature, &touch) == REACH_FIRST ||
         (touch_need(signature, &touch) == CERTAINTY_KNOWN && !has_zero))
@@ -69,6 +71,8 @@ void cuda_touch_word(struct call *call, uint32_t word, const void *pointer)
 void cuda_touch_operand(struct call *call, const struct operand *operand)
 {
     struct object *memory = cuda_locate(call, operand->pointer).block;
+    if (!cuda_check_mapped(call, memory, operand->pointer, &operand->region, operand->name))
+        return;
     bool is_whole = memory && (memory->type != &cuda_reservations && memory->type != &cuda_registered_memory);
     if (memory && !region_is_empty(&operand->region) &&
         (is_whole || allocation_offset(memory, operand->pointer) + operand->region.end <= memory->bytes))
@@ -139,6 +143,14 @@ static void find_operands(struct scan *scan, const struct library_call *library,
     }
 }
 
+/* A pointer into a part of a framework's pool that is free counts for nothing, mapped or not. */
+static bool is_gone(const struct object *memory, const void *pointer)
+{
+    return !LOAD(memory->references) ||
+           (unlikely(memory->type == &cuda_reservations) && !LOAD(memory->as_memory.allocation->has_blocks) &&
+            cuda_unmapped(memory, pointer, &(struct region){0}));
+}
+
 /* PyTorch passes hundreds of tensors in tables that kernels index, and of which their code tells nothing. The first
  * stands for all, as it is enough for the note. */
 static void take_word(struct scan *scan, uint32_t word, const void *pointer, bool skips_blocks)
@@ -152,8 +164,8 @@ static void take_word(struct scan *scan, uint32_t word, const void *pointer, boo
     if (skips_blocks && LOAD(memory->as_memory.allocation->has_blocks))
         scan->skipped = range_run(&memory->as_memory.allocation->range);
     else if (scan->is_for_backlog)
-        cuda_backlog_add_word(memory, word, pointer);
-    else if (LOAD(memory->references))
+        cuda_backlog_add_word(is_gone(memory, pointer) ? NULL : memory, word, pointer);
+    else if (!is_gone(memory, pointer))
         touch_from(scan->call, memory, pointer, ACCESS_MAY_WRITE, NULL, word);
     else
         check_freed(scan->call, signature, word, pointer, has_zero(scan->kernel, &scan->arguments));
@@ -166,9 +178,9 @@ static void scan_arguments(struct scan *scan)
     const uintptr_t lowest = LOAD(cuda_lowest_address), span = (UINT64_C(1) << FILTER_TOP_BITS) - lowest;
     ARRAY_EACH (argument, scan->kernel->arguments) {
         const char *bytes = bytes_of(&scan->arguments, argument->index, argument->offset, argument->bytes);
-        const uint32_t end = bytes ? argument->bytes : 0;
+        const uint32_t end = argument->bytes;
         bool skips_blocks = false, is_structure = end > KERNEL_WORD_BYTES; /* whose words are mostly no pointers */
-        for (uint32_t at = -argument->offset % KERNEL_WORD_BYTES; at + KERNEL_WORD_BYTES <= end;
+        for (uint32_t at = -argument->offset % KERNEL_WORD_BYTES; bytes && at + KERNEL_WORD_BYTES <= end;
              at += KERNEL_WORD_BYTES) {
             const void *pointer;
             memcpy(&pointer, bytes + at, sizeof pointer);

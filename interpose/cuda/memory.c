@@ -165,6 +165,7 @@ static void open_mapping(struct call *call, const void *pointer)
 /* The program may free reservations that adjoin with one call. */
 static void free_addresses(struct call *call, const char *pointer, size_t bytes)
 {
+    cuda_forget_unmapped(pointer, bytes);
     for (size_t done = 0; done < bytes;) {
         struct object *block = block_at(call, pointer + done);
         if (!block || block->type != &cuda_reservations || !block->bytes)
@@ -248,7 +249,6 @@ CUDA_CALL(cuIpcCloseMemHandle, , (POINTER), FREES(cuda_ipc_memory, dptr))
 
 CUDA_CALL(cuMemAddressReserve, , (NEW_BLOCK, (size_t) alignment, (const void *) addr, FLAGS),
           ON_SUCCESS(allocate_under(&call, cuda_driver(&call), &cuda_reservations, *dptr, bytesize, ALLOCATION_DEVICE)))
-CUDA_CALL(cuMemUnmap, , (POINTER, (size_t) size), MAY_WAIT)
 CUDA_CALL(cuMemAddressFree, , (POINTER, (size_t) size), ON_SUCCESS(free_addresses(&call, dptr, size)))
 
 CUDA_CALL(cuArrayDestroy, , ((void *) hArray), MAY_WAIT)

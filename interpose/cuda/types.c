@@ -47,6 +47,7 @@ struct object_type
     cuda_registered_memory = MEMORY("registered memory", "registered range", "R", "cuMemHostUnregister"),
     cuda_ipc_memory = MEMORY("ipc memory", "IPC mapping", "X", "cuIpcCloseMemHandle"),
     cuda_reservations = MEMORY("virtual memory", "reservation", "V", "cuMemAddressFree"),
+    cuda_mappings = {&cuda, "mapping", "mapping", "U", "cuMemUnmap", STATUS_INVALID_VALUE, .last_number = 0},
     cuda_pools = TYPE("CUmemoryPool", "memory pool", "O", "cuMemPoolDestroy", NULL),
     cuda_graphs = TYPE("CUgraph", "graph", "G", "cuGraphDestroy", cuda_graph_died),
     cuda_executables = TYPE("CUgraphExec", "executable graph", "X", "cuGraphExecDestroy", cuda_executable_died);

@@ -243,25 +243,51 @@ FAULTY(a_batch_reads_pageable_memory_late, "host-race")
     sources[bug][0] = 1;
 }
 
-FAULTY(virtual_memory, "queue-race")
+enum { CHUNK = 2 << 20 };
+
+static void map_chunk(CUdeviceptr address)
 {
-    enum { CHUNK = 2 << 20 };
     CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, {0}}};
     CUmemGenericAllocationHandle physical;
+    OK(cuMemCreate(&physical, CHUNK, &properties, 0));
+    OK(cuMemMap(address, CHUNK, 0, physical, 0));
+    OK(cuMemRelease(physical));
+    OK(cuMemSetAccess(address, CHUNK, &(CUmemAccessDesc){properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}, 1));
+}
+
+static CUdeviceptr two_chunks(void)
+{
     CUdeviceptr range;
     OK(cuMemAddressReserve(&range, 2L * CHUNK, 0, 0, 0));
-    for (size_t offset = 0; offset <= CHUNK; offset += CHUNK) {
-        OK(cuMemCreate(&physical, CHUNK, &properties, 0));
-        OK(cuMemMap(range + offset, CHUNK, 0, physical, 0));
-        OK(cuMemRelease(physical));
-    }
-    OK(cuMemSetAccess(range, 2L * CHUNK, &(CUmemAccessDesc){properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
-                      1));
+    map_chunk(range);
+    map_chunk(range + CHUNK);
+    return range;
+}
+
+FAULTY(virtual_memory, "queue-race")
+{
+    CUdeviceptr range = two_chunks();
     OK(set(first, range + CHUNK - BYTES / 2));
     OK(set(second, range + CHUNK + (bug ? 0 : BYTES / 2))); /* virtual_memory */
     OK(cuCtxSynchronize());
     OK(cuMemUnmap(range, 2L * CHUNK));
     OK(cuMemAddressFree(range, 2L * CHUNK));
+}
+
+FAULTY(fill_into_an_unmapped_part, "use-after-release")
+{
+    CUdeviceptr range = two_chunks();
+    OK(cuMemUnmap(range + CHUNK, CHUNK));
+    OK(set(first, range + CHUNK - BYTES));
+    OK_IF_FIXED(set(first, range + CHUNK - (bug ? BYTES / 2 : BYTES))); /* fill_into_an_unmapped_part */
+}
+
+FAULTY(launch_on_unmapped_memory, "use-after-release")
+{
+    CUdeviceptr range = two_chunks();
+    OK(cuMemUnmap(range, 2L * CHUNK));
+    map_chunk(range + (bug ? CHUNK : 0));
+    OK_IF_FIXED(fill(first, range)); /* launch_on_unmapped_memory */
 }
 
 ONLY_HERE FAULTY(a_closed_mapping, "use-after-release")
