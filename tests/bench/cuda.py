@@ -1,4 +1,4 @@
-"""Prints what xpusan and its peers cost on an NVIDIA GPU. usage: cuda.py [launch|step|memory]...
+"""Prints what xpusan and its peers cost on an NVIDIA GPU. usage: cuda.py [launch|step|logged|memory]...
 
 The programs stay alive and take short turns, so that they share the machine's load. CUDA_PYTHON has PyTorch.
 """
@@ -18,7 +18,7 @@ XPUSAN = [str(HERE.parents[1] / "build/bin/xpusan")]
 STEP = [os.environ.get("CUDA_PYTHON", sys.executable), "-B", str(HERE / "cuda_step.py")]
 MEMCHECK = {"compute-sanitizer": ["compute-sanitizer", "--log-file", "/dev/null"]}
 ROUNDS, PEER_ROUNDS = 15, 2
-COPIES = 3  # of a program: each process has a speed of its own
+COPIES = 5  # of a program: each process has a speed of its own
 
 Worker = subprocess.Popen[str]
 
@@ -83,6 +83,10 @@ def step() -> None:
     compare("a training step", [*STEP, "transformer"], 8, 3, peers)
 
 
+def logged() -> None:
+    compare("a step, and loss.item()", [*STEP, "logged"], 8, 3, {})
+
+
 def memory() -> None:
     with started([*XPUSAN, *STEP, "tiny"]) as worker:
         done = 0
@@ -95,5 +99,5 @@ if __name__ == "__main__":
     if not shutil.which("nvidia-smi"):
         print("CUDA is not measured: there is no NVIDIA GPU")
         sys.exit()
-    for part in sys.argv[1:] or ("launch", "step", "memory"):
-        {"launch": launch, "step": step, "memory": memory}[part]()
+    for part in sys.argv[1:] or ("launch", "step", "logged", "memory"):
+        {"launch": launch, "step": step, "logged": logged, "memory": memory}[part]()
