@@ -13,7 +13,7 @@ static struct pair {
 
 static bool note_tick(struct tick tick, void *positions)
 {
-    ((uint64_t *)positions)[tick.chain - chains] = tick.position;
+    raise_to(&((uint64_t *)positions)[tick.chain - chains], tick.position);
     return false;
 }
 

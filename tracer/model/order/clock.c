@@ -5,6 +5,11 @@
 #include <string.h>
 
 enum { TICKS = 1 << CLOCK_TICK_BITS, BRANCHES = 1 << CLOCK_BRANCH_BITS, SERIALS_AT_ONCE = 1 << 16 };
+enum {
+    MOST_STACKED = 8,
+    LEAST_HEIGHT_FOR_STACKING = 2,
+    STACKED_BYTES = offsetof(struct clock, under) + sizeof(void *)
+};
 
 static unsigned bits_under(unsigned height)
 {
@@ -34,6 +39,11 @@ static struct clock *new_clock(unsigned height)
 
 void clock_free(struct clock *clock)
 {
+    if (clock->stacked) {
+        clock_drop(clock->under);
+        arena_free(clock, STACKED_BYTES);
+        return;
+    }
     for (unsigned i = 0; clock->height && i < BRANCHES; i++)
         clock_drop(clock->branches[i]);
     arena_free(clock, sizeof *clock);
@@ -71,14 +81,49 @@ static struct clock *made_writable(struct clock *old, uint64_t id)
     return clock;
 }
 
+static void add_to_tree(struct clock **tree, struct tick tick)
+{
+    uint64_t id = tick.chain->id;
+    while ((*tree = made_writable(*tree, id))->height)
+        tree = &(*tree)->branches[branch_for(*tree, &id)];
+    (*tree)->ticks[id] = tick;
+}
+
+/* Gives a new reference to a tree with the same pending ticks. */
+static struct clock *as_tree(struct clock *clock)
+{
+    if (!clock || !clock->stacked)
+        return clock_share(clock);
+    struct clock *tree = as_tree(clock->under);
+    if (tick_is_pending(clock->top))
+        add_to_tree(&tree, clock->top);
+    return tree;
+}
+
+static void make_tree(struct clock **clock)
+{
+    struct clock *old = *clock;
+    *clock = as_tree(old);
+    clock_drop(old);
+}
+
 void clock_add(struct clock **clock, struct tick tick)
 {
-    if (!tick_is_pending(tick) || clock_includes(*clock, tick))
+    struct clock *old = *clock;
+    if (!tick_is_pending(tick) || clock_includes(old, tick))
         return;
-    uint64_t id = tick.chain->id;
-    while ((*clock = made_writable(*clock, id))->height)
-        clock = &(*clock)->branches[branch_for(*clock, &id)];
-    (*clock)->ticks[id] = tick;
+    if (!is_spent(old) && old->references > 1 && old->height >= LEAST_HEIGHT_FOR_STACKING &&
+        old->stacked < MOST_STACKED) {
+        struct clock *stacked = *clock = arena_alloc(STACKED_BYTES);
+        stacked->references = 1;
+        stacked->height = old->height;
+        stacked->stacked = old->stacked + 1;
+        stacked->top = tick;
+        stacked->under = old;
+        return;
+    }
+    make_tree(clock);
+    add_to_tree(clock, tick);
 }
 
 static bool have_same_contents(const struct clock *a, const struct clock *b)
@@ -114,13 +159,20 @@ static struct clock *merged(struct clock *a, struct clock *b)
 
 void clock_add_all(struct clock **clock, struct clock *other)
 {
-    struct clock *old = *clock;
-    *clock = merged(old, other);
+    if (is_spent(other) || *clock == other)
+        return;
+    make_tree(clock);
+    struct clock *old = *clock, *tree = as_tree(other);
+    *clock = merged(old, tree);
     clock_drop(old);
+    clock_drop(tree);
 }
 
 bool clock_includes(const struct clock *clock, struct tick tick)
 {
+    for (; clock && clock->stacked; clock = clock->under)
+        if (clock->top.chain == tick.chain)
+            return clock->top.position >= tick.position;
     uint64_t id = clock ? tick.chain->id : 0;
     for (; clock && !(id >> bits_under(clock->height)); clock = clock->branches[branch_for(clock, &id)])
         if (!clock->height)
@@ -132,10 +184,13 @@ bool clock_visit(struct clock *clock, enum clock_mark mark, bool (*visit)(struct
 {
     if (is_spent(clock) || clock->marks & mark)
         return false;
+    if (clock->stacked && ((tick_is_pending(clock->top) && visit(clock->top, argument)) ||
+                           clock_visit(clock->under, mark, visit, argument)))
+        return true;
     for (unsigned i = 0; !clock->height && i < TICKS; i++)
         if (tick_is_pending(clock->ticks[i]) && visit(clock->ticks[i], argument))
             return true;
-    for (unsigned i = 0; clock->height && i < BRANCHES; i++)
+    for (unsigned i = 0; clock->height && !clock->stacked && i < BRANCHES; i++)
         if (clock_visit(clock->branches[i], mark, visit, argument))
             return true;
     clock->marks |= mark;

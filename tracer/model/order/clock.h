@@ -1,7 +1,8 @@
 /* Sparse vector clocks over the chains of order.h. The caller does the locking.
  *
  * A clock is a tree by chain number. Clocks share the branches that they agree on, so one that knows a tick more than
- * another costs one path, however many chains it knows. */
+ * another costs one path, however many chains it knows. Where that path is long, a few new ticks are stacked on top of
+ * the tree instead, and go into it together. */
 #ifndef TRACER_MODEL_ORDER_CLOCK_H
 #define TRACER_MODEL_ORDER_CLOCK_H
 #include "tracer/os/list.h"
@@ -38,10 +39,15 @@ enum { CLOCK_TICK_BITS = 2, CLOCK_BRANCH_BITS = 3 };
 struct clock {
     uint32_t references;
     uint8_t height, marks;
+    uint8_t stacked;              /* how many ticks lie on the tree. With any, this is only the uppermost */
     uint64_t serial, included_in; /* the second is the serial of a branch that knows at least as much */
     union {
         struct tick ticks[1 << CLOCK_TICK_BITS];
         struct clock *branches[1 << CLOCK_BRANCH_BITS];
+        struct {
+            struct tick top;
+            struct clock *under;
+        };
     };
 };
 
@@ -52,7 +58,7 @@ void clock_add_all(struct clock **clock, struct clock *other);
 bool clock_includes(const struct clock *clock, struct tick tick);
 
 /* Visits the pending ticks until `visit` returns true, and says whether it did. Skips the branches that have `mark`,
- * and gives it to those that it finishes. */
+ * and gives it to those that it finishes. After a chain's last tick, it may visit an earlier one too. */
 bool clock_visit(struct clock *clock, enum clock_mark mark, bool (*visit)(struct tick, void *), void *argument);
 
 void clock_free(struct clock *clock);
