@@ -74,11 +74,11 @@ ALWAYS_INLINE bool argument_is_own(const struct argument *argument, const struct
 }
 
 /* Bindings set every argument for each launch. One that stays as it was is not worth another whole stack. */
-ALWAYS_INLINE bool argument_keeps_place(const struct argument *argument, const struct call *call,
-                                        const struct new_argument *value)
+ALWAYS_INLINE bool argument_keeps_place(const struct argument *argument, const struct thread *thread, uint64_t value,
+                                        const struct object *object)
 {
-    return place_stack(argument->set.place) && !process.options.deep && argument_is_own(argument, call->thread) &&
-           argument->set.value == value->value && object_recall(argument->object) == value->object;
+    return place_stack(argument->set.place) && !process.options.deep && argument_is_own(argument, thread) &&
+           argument->set.value == value && object_recall(argument->object) == object;
 }
 
 ALWAYS_INLINE void argument_store(struct argument *argument, const struct kernel *kernel, const struct thread *thread,
@@ -116,7 +116,9 @@ ALWAYS_INLINE void on_argument_set(struct call *call, struct object *object, uin
     unsigned doubts = argument_raises_doubts(argument, value);
     if (unlikely(doubts))
         STORE(kernel->doubts, LOAD(kernel->doubts) | doubts);
-    struct place place = argument_keeps_place(argument, call, value) ? argument->set.place : call_brief_place(call);
+    struct place place = argument_keeps_place(argument, call->thread, value->value, value->object)
+                             ? argument->set.place
+                             : call_brief_place(call);
     bool locks = !argument_is_own(argument, call->thread) || process.options.deep;
     if (unlikely(locks))
         argument_lock(call, object, argument, value->value);
@@ -144,11 +146,12 @@ struct routine_argument {
     struct argument *argument;
     struct object *memory;
     uint64_t value;
+    struct place place;
 };
 
-ALWAYS_INLINE bool argument_is_routine(struct routine_argument *routine, struct thread *thread, struct object *kernel,
-                                       uint32_t index, const void *bytes, size_t size,
-                                       const struct object_type *const *types)
+ALWAYS_INLINE bool argument_is_simple(struct routine_argument *routine, struct thread *thread, struct object *kernel,
+                                      uint32_t index, const void *bytes, size_t size,
+                                      const struct object_type *const *types)
 {
     const void *word;
     routine->kernel = kernel_with(kernel, index);
@@ -173,11 +176,23 @@ ALWAYS_INLINE bool argument_is_routine(struct routine_argument *routine, struct 
     return !*types;
 }
 
-ALWAYS_INLINE void on_routine_argument_set(const struct routine_argument *routine, const struct thread *thread,
-                                           const void *caller)
+ALWAYS_INLINE bool argument_is_routine(struct routine_argument *routine, struct thread *thread, struct object *kernel,
+                                       uint32_t index, const void *bytes, size_t size,
+                                       const struct object_type *const *types, const void *caller)
+{
+    if (!argument_is_simple(routine, thread, kernel, index, bytes, size, types))
+        return false;
+    routine->place = place_of_address(caller);
+    if (likely(!process.takes_whole_stacks))
+        return true;
+    routine->place = routine->argument->set.place;
+    return argument_keeps_place(routine->argument, thread, routine->value, routine->memory);
+}
+
+ALWAYS_INLINE void on_routine_argument_set(const struct routine_argument *routine, const struct thread *thread)
 {
     argument_store(
-        routine->argument, routine->kernel, thread, place_of_address(caller),
+        routine->argument, routine->kernel, thread, routine->place,
         &(struct new_argument){routine->memory, .value = routine->value, .is_memory = routine->memory != NULL});
 }
 

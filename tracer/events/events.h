@@ -147,7 +147,7 @@ void on_release(struct call *call, const struct object_type *type, const void *h
 ALWAYS_INLINE bool on_count_again(struct thread *thread, const struct object_type *type, const void *handle,
                                   const void *caller, bool is_retain)
 {
-    if (!is_retain && locks_of(thread)->count)
+    if (unlikely(process.takes_whole_stacks) || (!is_retain && locks_of(thread)->count))
         return false;
     struct object *object = object_find_cached(thread, type, handle);
     return object && object_count_again(object, place_of_address(caller), is_retain);

@@ -208,7 +208,7 @@ __attribute__((constructor)) void process_start(void)
     if (!process.options.trace[0] && !process.options.deep && !process.options.kernels)
         STORE(process.routine, process.generation);
     process.takes_whole_stacks |= process.options.deep;
-    STORE(process.cuts_short, !process.options.trace[0] && !process.takes_whole_stacks && !process.options.kernels &&
+    STORE(process.cuts_short, !process.options.trace[0] && !process.options.deep && !process.options.kernels &&
                                   !kind_is_enabled(KIND_API_ERROR));
     errno = saved_errno;
 }

@@ -136,7 +136,6 @@ void stacks_mix_with(struct stack *(*mix)(struct stack *native))
 {
     STORE(mix_in, mix);
     STORE(process.takes_whole_stacks, true);
-    STORE(process.cuts_short, false);
     STORE(is_more_than_native, true);
 }
 
