@@ -99,6 +99,8 @@ def streams():
 
 def compiled():
     torch, model = seeded_torch(), small_network()
+    torch.use_deterministic_algorithms(True, warn_only=True)  # or Inductor picks its reductions by timing them
+    torch.utils.deterministic.fill_uninitialized_memory = False
     return fit(torch.compile(model, mode="reduce-overhead"), noise(16, 64))
 
 
