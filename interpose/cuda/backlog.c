@@ -1,6 +1,5 @@
 #include "interpose/cuda/backlog.h"
 
-#include "interpose/cuda/launches.h"
 #include "interpose/cuda/pools.h"
 #include "tracer/limits.h"
 #include "tracer/os/other_tools.h"
@@ -28,6 +27,13 @@ struct block_change {
     int64_t change;
 };
 
+enum { CACHED_KERNELS = 256 };
+struct cached_kernel {
+    const void *handle;
+    struct cuda_kernel *kernel;
+    uint64_t round;
+};
+
 /* Nothing is added while another call is under way, and such a call empties it first. So the streams, allocations and
  * pending commands are the same when work enters the model as when it was put off. */
 static FORK_RESET struct {
@@ -39,6 +45,9 @@ static FORK_RESET struct {
     ARRAY(struct word) words;
     ARRAY(struct operand) operands;
     ARRAY(struct block_change) blocks;
+    ARRAY(struct signature *) held;
+    uint64_t round; /* how often it has been emptied */
+    struct cached_kernel kernels[CACHED_KERNELS];
     struct object *mark; /* for the last command that has entered the model during a wait for it */
 } backlog;
 
@@ -53,7 +62,7 @@ static void enter(const struct work *work, struct counts begins, bool is_awaited
     struct call call = {&cuda, work->function, .thread = current_thread, work->stack, .anchor = backlog.stream};
     on_command(&call, backlog.stream, backlog.stream->as_queue);
     call.command->origin.thread = work->thread;
-    call.command->origin.signature = work->signature;
+    call.command->origin.signature = signature_hold(work->signature);
     for (const struct word *word = backlog.words.at + begins.words; word < backlog.words.at + work->ends.words; word++)
         cuda_touch_word(&call, word->index, word->pointer);
     for (uint32_t i = begins.operands; i < work->ends.operands; i++)
@@ -75,21 +84,21 @@ static void note_blocks(uint32_t begin, uint32_t end)
 static void empty(bool is_complete)
 {
     struct counts done = {0};
-    bool has_kernels = false;
     is_complete |= LOAD(cuda.has_unknown_calls);
-    ARRAY_EACH (work, backlog.work) {
-        has_kernels |= work->signature != NULL;
+    for (uint32_t i = 0; !is_complete && i < backlog.work.count; i++) {
+        const struct work *work = &backlog.work.at[i];
         note_blocks(done.blocks, work->ends.blocks);
-        if (is_complete || !work->function)
-            signature_drop(work->signature);
-        else
+        if (work->function)
             enter(work, done, LOAD(backlog.calls_under_way));
         done = work->ends;
     }
     note_blocks(done.blocks, backlog.blocks.count);
-    if (has_kernels)
+    if (backlog.held.count)
         ADD(domain_of(backlog.stream)->kernels.begun, 1);
-    backlog.work.count = backlog.words.count = backlog.operands.count = backlog.blocks.count = 0;
+    ARRAY_EACH (signature, backlog.held)
+        signature_drop(*signature);
+    backlog.round++;
+    backlog.held.count = backlog.work.count = backlog.words.count = backlog.operands.count = backlog.blocks.count = 0;
     STORE(backlog.stream, NULL);
 }
 
@@ -136,6 +145,27 @@ bool cuda_backlog_begin(struct call *call, const struct cuda_scratch *scratch)
         return true;
     lock_drop(&backlog.lock);
     return false;
+}
+
+struct cuda_kernel *cuda_backlog_begin_launch(struct call *call, const struct cuda_scratch *scratch, const void *handle)
+{
+    struct cached_kernel *cached = &backlog.kernels[hash_word((uintptr_t)handle) % CACHED_KERNELS];
+    if (!handle || !cuda_backlog_begin(call, scratch))
+        return NULL;
+    if (likely(cached->handle == handle && cached->round == backlog.round))
+        return cached->kernel;
+    lock_drop(&backlog.lock);
+    struct cuda_kernel *kernel = cuda_kernel_hold(handle);
+    if (!kernel)
+        return NULL;
+    if (!cuda_backlog_begin(call, scratch)) {
+        signature_drop(kernel->signature);
+        return NULL;
+    }
+    *ARRAY_NEXT(backlog.held) = kernel->signature;
+    if (kernel->ends_in_sight)
+        *cached = (struct cached_kernel){handle, kernel, backlog.round};
+    return kernel;
 }
 
 /* Whether a command may use it with no finding and no note. */

@@ -3,14 +3,16 @@
  * difference. If a wait for it comes first, it never does. Any thread may call this. */
 #ifndef INTERPOSE_CUDA_BACKLOG_H
 #define INTERPOSE_CUDA_BACKLOG_H
-#include "interpose/cuda/operands.h"
+#include "interpose/cuda/code.h"
 
 /* Whether it is worth trying to put the call's work off. */
 bool cuda_backlog_is_for(struct call *call, struct cuda_scratch *scratch, void *stream);
 
-/* If the first returns true, the backlog is locked until the last. What cannot be added keeps the whole command out.
- * The last returns whether it is in, and then has taken the caller's hold on `signature`, which may be NULL. */
+/* If one of the first two succeeds, the backlog is locked until the last, which returns whether the command is in. What
+ * cannot be added keeps all of it out. `signature` is that of the kernel, or NULL. */
 bool cuda_backlog_begin(struct call *call, const struct cuda_scratch *scratch);
+struct cuda_kernel *cuda_backlog_begin_launch(struct call *call, const struct cuda_scratch *scratch,
+                                              const void *handle);
 void cuda_backlog_add_word(struct object *memory, uint32_t word, const void *pointer);
 void cuda_backlog_add_operand(struct call *call, const struct operand *operand);
 bool cuda_backlog_end(struct call *call, struct cuda_scratch *scratch, const char *function,

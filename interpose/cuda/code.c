@@ -304,6 +304,7 @@ static RARELY_CALLED struct cuda_kernel *first_launch(const void *handle)
         }
         part->kernel = kernel;
         kernel->image = image_hold(part->image);
+        kernel->ends_in_sight = part->whole && !kernel->is_function;
     }
     signature_hold(kernel->signature);
     lock_drop(&parts.lock);
@@ -315,15 +316,14 @@ struct cuda_kernel *cuda_kernel_hold(const void *handle)
     lock_take(&parts.lock);
     const struct part *part = find(handle);
     struct cuda_kernel *kernel = part ? part->kernel : NULL;
-    bool ends_in_sight = kernel && part->whole && !kernel->is_function;
     if (kernel)
         signature_hold(kernel->signature);
     lock_drop(&parts.lock);
     if (unlikely(!kernel))
         return handle ? first_launch(handle) : NULL;
     /* The handle may be another kernel's by now, and with the old layout we would read past its arguments. */
-    const char *name = ends_in_sight ? NULL : ask_name(handle, kernel->is_function);
-    if (ends_in_sight || (name && strcmp(name, kernel->signature->name) == 0))
+    const char *name = kernel->ends_in_sight ? NULL : ask_name(handle, kernel->is_function);
+    if (kernel->ends_in_sight || (name && strcmp(name, kernel->signature->name) == 0))
         return kernel;
     signature_drop(kernel->signature);
     return first_launch(handle);

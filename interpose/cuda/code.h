@@ -13,7 +13,8 @@ struct cuda_kernel {
     ARRAY(struct cuda_argument) arguments;
     struct image *image; /* or NULL */
     unsigned architecture;
-    bool is_function; /* its handle is a CUfunction, and no CUkernel */
+    bool is_function;   /* its handle is a CUfunction, and no CUkernel */
+    bool ends_in_sight; /* a call that we see comes before its handle can be another's */
 };
 
 /* The caller gets a hold on its signature. NULL if the driver does not describe it. */

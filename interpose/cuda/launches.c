@@ -45,7 +45,7 @@ static void touch_from(struct call *call, struct object *memory, const void *poi
 static RARELY_CALLED void check_freed(struct call *call, struct signature *signature, uint32_t word,
                                       const void *pointer, bool has_zero)
 {
-    const struct touch touch = {.argument = word};
+    struct touch touch = {.argument = word};
     if (!kind_is_enabled(KIND_USE_AFTER_RELEASE) || !signature_resolve(signature, cuda_driver(call)->handle) ||
         touch_reach(signature, &touch) < REACH_LIKELY_FIRST)
         return;
@@ -54,6 +54,7 @@ static RARELY_CALLED void check_freed(struct call *call, struct signature *signa
         memory = cuda_unmapped(memory, pointer, &(struct region){0});
     if (!memory)
         return;
+    touch.object = object_ref(memory);
     if (touch_reach(signature, &touch) == REACH_FIRST ||
         (touch_need(signature, &touch) == CERTAINTY_KNOWN && !has_zero))
         on_use_object(call, memory, argument_name(signature, word).text, NOWHERE);
@@ -220,18 +221,13 @@ void cuda_launch(struct call *call, const void *handle, void **parameters, void 
 void cuda_put_off_launch(struct call *call, struct cuda_scratch *scratch, void *stream, const void *handle,
                          void **parameters, void **extra)
 {
-    struct cuda_kernel *kernel = cuda_backlog_is_for(call, scratch, stream) ? cuda_kernel_hold(handle) : NULL;
+    struct cuda_kernel *kernel =
+        cuda_backlog_is_for(call, scratch, stream) ? cuda_backlog_begin_launch(call, scratch, handle) : NULL;
     if (!kernel)
         return;
     struct library_call *library = current_library_call;
     struct scan scan = {call, kernel, arguments_of(parameters, extra), .is_for_backlog = true};
-    bool is_in = cuda_backlog_begin(call, scratch);
-    if (is_in) {
-        scan_arguments(&scan);
-        is_in = cuda_backlog_end(call, scratch, library ? library->function : call->function, kernel->signature);
-    }
-    if (!is_in)
-        signature_drop(kernel->signature);
-    else if (library)
+    scan_arguments(&scan);
+    if (cuda_backlog_end(call, scratch, library ? library->function : call->function, kernel->signature) && library)
         library->given |= scan.operands;
 }

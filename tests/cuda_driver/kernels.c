@@ -9,17 +9,19 @@ enum { MOST_PARAMETERS = 64, MOST_THREADS = 1024 };
 struct CUmod_st {
     CUcontext context;
     char *text;
+    CUfunction kernel; /* the last one that was taken from it as a library */
 };
 
 struct CUfunc_st {
     CUmodule module;
+    bool is_kernel; /* its handle is a CUkernel */
     char *name;
     size_t count, offsets[MOST_PARAMETERS], sizes[MOST_PARAMETERS];
 };
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
-    *module = malloc(sizeof **module);
+    *module = calloc(1, sizeof **module);
     (*module)->context = current_context();
     (*module)->text = strdup(image);
     return CUDA_SUCCESS;
@@ -39,6 +41,7 @@ CUresult cuModuleLoad(CUmodule *module, const char *path)
 
 CUresult cuModuleUnload(CUmodule module)
 {
+    free(module->kernel);
     free(module->text);
     free(module);
     return cuCtxSynchronize();
@@ -73,9 +76,8 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
     const char *text = strstr(module->text, head);
     if (!text)
         return CUDA_ERROR_NOT_FOUND;
-    *function = calloc(1, sizeof **function);
-    (*function)->module = module;
-    (*function)->name = strdup(name);
+    *function = malloc(sizeof **function); /* unlike calloc, it gives a freed handle again at once */
+    **function = (struct CUfunc_st){module, .name = strdup(name)};
     for (text += strlen(head) - 1; *text != ')'; text += 1 + strcspn(text + 1, ",)"))
         add_parameter(*function, text + 1, strcspn(text + 1, ",)"));
     return CUDA_SUCCESS;
@@ -90,7 +92,7 @@ CUresult cuFuncGetModule(CUmodule *module, CUfunction function)
 CUresult cuFuncGetName(const char **name, CUfunction function)
 {
     *name = function->name;
-    return CUDA_SUCCESS;
+    return function->is_kernel ? CUDA_ERROR_INVALID_HANDLE : CUDA_SUCCESS;
 }
 
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *bytes)
@@ -100,6 +102,38 @@ CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, s
     *offset = function->offsets[index];
     *bytes = function->sizes[index];
     return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *jit_options, void **jit_values,
+                           unsigned jit_count, CUlibraryOption *options, void **values, unsigned count)
+{
+    return cuModuleLoadData((CUmodule *)library, code);
+}
+
+CUresult cuLibraryUnload(CUlibrary library)
+{
+    return cuModuleUnload((CUmodule)library);
+}
+
+CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name)
+{
+    CUmodule module = (CUmodule)library;
+    CUresult status = cuModuleGetFunction(&module->kernel, module, name);
+    if (status == CUDA_SUCCESS)
+        module->kernel->is_kernel = true;
+    *kernel = (CUkernel)module->kernel;
+    return status;
+}
+
+CUresult cuKernelGetName(const char **name, CUkernel kernel)
+{
+    *name = ((CUfunction)kernel)->name;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *bytes)
+{
+    return cuFuncGetParamInfo((CUfunction)kernel, index, offset, bytes);
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned x, unsigned y,

@@ -363,3 +363,20 @@ FAULTY(first_of_a_long_run, "queue-race")
     OK(cuStreamSynchronize(bug ? second : first));
     OK(set(second, data));
 }
+
+/* The second kernel may get the handle of the first, and has other arguments. */
+FAULTY(kernels_of_two_libraries, "queue-race")
+{
+    CUdeviceptr in = new_buffer(), out = new_buffer();
+    for (int round = 0; round < 2; round++) {
+        CUlibrary library;
+        CUkernel kernel;
+        void *arguments[] = {&in, &out};
+        OK(cuLibraryLoadData(&library, kernels, NULL, NULL, 0, NULL, NULL, 0));
+        OK(cuLibraryGetKernel(&kernel, library, round ? "twice" : "fill"));
+        for (int i = 0; i < 3; i++)
+            OK(cuLaunchKernel((CUfunction)kernel, 1, 1, 1, N, 1, 1, 0, first, arguments, NULL));
+        OK(set(bug && round ? second : first, out)); /* kernels_of_two_libraries */
+        OK(cuLibraryUnload(library));
+    }
+}
