@@ -157,6 +157,25 @@ SCENARIO(finish_queue_from_event)
     CK(clReleaseMemObject(buffer));
 }
 
+SCENARIO(dead_buffer_after_many_events)
+{
+    static cl_event events[1000];
+    cl_mem buffer = new_buffer(&e, 0);
+    size_t bytes;
+    if (bug)
+        CK(clReleaseMemObject(buffer));
+    for (int round = 0; round < 100; round++) {
+        for (int i = 0; i < 1000; i++)
+            events[i] = new_gate(&e);
+        for (int i = 0; i < 1000; i++)
+            CK(clSetUserEventStatus(events[i], CL_COMPLETE) | clReleaseEvent(events[i]));
+    }
+    cl_int status = clGetMemObjectInfo(buffer, CL_MEM_SIZE, 0, NULL, &bytes); /* dead_buffer_after_many_events */
+    REFUSED(status, CL_INVALID_MEM_OBJECT);
+    if (!bug)
+        CK(clReleaseMemObject(buffer));
+}
+
 SCENARIO(dead_event_in_wait_list)
 {
     cl_event first;

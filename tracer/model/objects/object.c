@@ -8,9 +8,13 @@ enum { REMEMBERED_DEAD = REMEMBERED_DEAD_HANDLES / MAP_SHARDS };
 
 static FORK_RESET struct shard {
     _Alignas(CACHE_LINE_BYTES) struct lock lock;
-    uint32_t next_grave;
     struct map by_handle;
-    struct object **graves, *unused;
+    struct object *unused;
+    /* By forget_on_reuse. Those handles come and go so fast that they would push out all others. */
+    struct graveyard {
+        struct object **graves;
+        uint32_t next;
+    } yards[2];
 } shards[MAP_SHARDS];
 
 _Alignas(CACHE_LINE_BYTES) uint32_t launches_so_far;
@@ -65,13 +69,14 @@ static __attribute__((noinline)) void bury(struct object *object)
         object->type->died(object);
     struct shard *shard = shard_of(object->handle);
     lock_take(&shard->lock);
-    if (unlikely(!shard->graves))
-        shard->graves = arena_alloc(REMEMBERED_DEAD * sizeof *shard->graves);
-    struct object **grave = &shard->graves[shard->next_grave++ % REMEMBERED_DEAD];
+    struct graveyard *yard = &shard->yards[object->type->forget_on_reuse];
+    if (unlikely(!yard->graves))
+        yard->graves = arena_alloc(REMEMBERED_DEAD * sizeof *yard->graves);
+    struct object **grave = &yard->graves[yard->next++ % REMEMBERED_DEAD];
     if (*grave)
         recycle(shard, *grave);
     *grave = object;
-    object->grave = grave - shard->graves + 1;
+    object->grave = grave - yard->graves + 1;
     lock_drop(&shard->lock);
     if (parent)
         object_unpin(parent);
@@ -111,7 +116,7 @@ ALWAYS_INLINE struct object *record_for(struct shard *shard, const void *handle,
                                         const struct object_type *type)
 {
     if (displaced && displaced->grave && type->forget_on_reuse) {
-        shard->graves[displaced->grave - 1] = NULL;
+        shard->yards[true].graves[displaced->grave - 1] = NULL;
         end_generation(displaced);
         return displaced;
     }
