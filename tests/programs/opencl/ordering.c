@@ -145,6 +145,18 @@ SCENARIO(race_marker_holds_nothing_back)
     finish_and_end();
 }
 
+SCENARIO(race_with_released_queue)
+{
+    cl_command_queue own = new_queue(&e, 0);
+    cl_mem buffer = new_buffer(&e, 0);
+    cl_event first;
+    fill(own, buffer, 0, 16, NULL, &first);
+    CK(clReleaseCommandQueue(own));
+    fill(e.q, buffer, 8, 16, bug ? NULL : first, NULL); /* race_with_released_queue */
+    CK(clWaitForEvents(1, &first) | clFinish(e.q));
+    CK(clReleaseEvent(first) | clReleaseMemObject(buffer));
+}
+
 SCENARIO(race_after_failed_enqueue)
 {
     begin();

@@ -85,7 +85,10 @@ static struct range *without(struct range *tree, const struct range *range)
 
 void range_map_remove(struct range_map *map, const struct range *range)
 {
-    map->root = without(map->root, range);
+    struct range **place = &map->root; /* subtrees that end beyond it stay as they are known */
+    while (*place && *place != range && (*place)->highest_end > range->end)
+        place = sorts_before(range, *place) ? &(*place)->left : &(*place)->right;
+    *place = without(*place, range);
 }
 
 static struct range *search(struct range *tree, struct run run, const struct range *previous)

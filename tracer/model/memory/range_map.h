@@ -10,7 +10,7 @@ struct range {
     uint64_t key; /* a hash that no other range of the map has */
     struct range *left, *right;
     uint64_t highest_end;   /* in this subtree */
-    struct tick all_before; /* for a search to note of this subtree. Any change to the subtree clears it */
+    struct tick all_before; /* for a search to note of this subtree. What joins the subtree clears it */
 };
 
 struct range_map {

@@ -134,6 +134,8 @@ static bool have_same_contents(const struct clock *a, const struct clock *b)
 /* Gives a new reference. Wherever one of the two knows all, it is that one's branch, so that they stay shared. */
 static struct clock *merged(struct clock *a, struct clock *b)
 {
+    if (!a || !b)
+        return clock_share(a ? a : b);
     if (is_spent(b) || a == b || (!is_spent(a) && b->included_in == a->serial))
         return clock_share(a);
     if (is_spent(a) || a->included_in == b->serial)

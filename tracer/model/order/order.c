@@ -34,6 +34,12 @@ static void stop_being_leaf(struct order *order, struct node *node)
     order_drop(order, node);
 }
 
+void order_close_lane(struct order *order, struct lane *lane)
+{
+    while (lane->leaves.first)
+        stop_being_leaf(order, CONTAINER_OF(lane->leaves.first, struct node, in_lane));
+}
+
 /* Waits for a node of the lane. In place of one that it may overtake, it waits for what that follows in the lane. */
 static void wait_in_lane(struct order *order, struct node *node, struct node *earlier, struct list *passed)
 {

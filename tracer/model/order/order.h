@@ -73,6 +73,9 @@ static inline bool order_can_append(const struct lane *lane)
 }
 void order_append(struct order *order, struct node *node, struct lane *lane);
 
+/* No node will join the lane, so it need not keep its last ones. */
+void order_close_lane(struct order *order, struct lane *lane);
+
 /* A gate is an event with no signal yet. The host opens it, or it is bound to the node that will. */
 void order_begin_gate(struct order *order, struct node *gate);
 void order_open_gate(struct order *order, struct node *gate, bool failed);
