@@ -1,5 +1,5 @@
-/* Races, and what was read and written. XS_TAKES_TURNS says whether the
- * work-items of a group run one after another. */
+/* Races, and what was read and written. XS_TAKES_TURNS says whether the work-items of a group run one after another,
+ * and XS_IS_LARGE that the kernel has so many accesses that long checks in line would be slow to compile. */
 
 /* A shadow word is the last access to its granule that matters. From the lowest bit: what it did, who else did the
  * same, whether the granule has been written, a hash of the value, the site, the work-item's index in its group, how
@@ -265,7 +265,7 @@ XS_INLINE bool xs_global_quickly(__global uchar *scratch, ulong layout, uint shi
     if (what & XS_MAY_CHANGE) {
         ulong now = xs_global_stamp(what, item, epoch, group_bits);
         now |= writes ? XS_DEFINED | (value ? xs_hash(value, 1 << shift) : 0) : 0;
-        if (count > 1 || !has_shadow || (what & XS_ORDERED) || group_bits > XS_MOST_GROUP_BITS ||
+        if (XS_IS_LARGE || count > 1 || !has_shadow || (what & XS_ORDERED) || group_bits > XS_MOST_GROUP_BITS ||
             !xs_claim(XS_PART(ulong, layout, XS_SHADOW_SHIFT) + granule, now))
             return false;
     } else if (has_shadow) {
@@ -275,9 +275,9 @@ XS_INLINE bool xs_global_quickly(__global uchar *scratch, ulong layout, uint shi
     volatile __global uint *word = XS_PART(uint, layout, XS_MARKS_SHIFT) + granule / XS_MARKS_PER_WORD;
     uint old = what & XS_MAY_CHANGE ? *word : *(const __global uint *)word;
     uint missing = xs_missing_marks(old, xs_read_marks(first, count), what);
-    if (missing)
+    if (missing && !XS_IS_LARGE)
         atomic_or(word, missing);
-    return true;
+    return !missing || !XS_IS_LARGE;
 }
 
 XS_INLINE void xs_global_inline(__global uchar *scratch, ulong layout, uint shift, uint what, long offset, ulong bytes,

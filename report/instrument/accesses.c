@@ -150,6 +150,7 @@ static void emit_shadow(struct kernel *kernel, const struct use *use, const stru
              object->granule, what, number_of(use), bytes, applies, value,
              use->value ? stale_in_c(kernel, use->value) : "0");
     } else {
+        kernel->global_checks++;
         emit(kernel, "XS_GLOBAL(%s, xs_layout%d, %u, %s%s, at%u, %s, %s, %s);", way, object->parameter, object->granule,
              what, object->is_written ? " | XS_MAY_CHANGE" : "", number_of(use), bytes, applies, value);
     }

@@ -125,7 +125,7 @@ struct kernel {
     LIST(struct object *) objects;
     LIST(struct twin_site) sites;
     struct object null;
-    unsigned local_words;
+    unsigned local_words, global_checks;
 
     bool has_barriers, has_fences, has_collectives;
     bool has_conditional_barrier; /* some path leaves it out */

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_LONG_CHECKS = 16 }; /* each takes Intel's compiler up to 0.1 s */
+
 /* report/build.mk names the same files as prerequisites. */
 #define EMBED(name, path)                                                                    \
     __asm__(".pushsection .rodata\n" #name ":\n.incbin \"" path "\"\n.byte 0\n.popsection"); \
@@ -197,6 +199,7 @@ static struct bytes write_source(struct kernel *kernel)
 
     bool needs_no_branch = (kernel->takes_turns || kernel->is_for_level_zero) && kernel->has_conditional_barrier;
     FILE *out = collect(&source);
+    fprintf(out, "#define XS_IS_LARGE %d\n", kernel->global_checks > MOST_LONG_CHECKS);
     fprintf(out, "#define XS_TAKES_TURNS %d\n#define XS_TELLS_HOST %d\n#define XS_CHECKS_ALL %d\n%s%s%s%s",
             kernel->takes_turns, kernel->is_for_level_zero, kernel->checks_all, report_source, bounds_source,
             kernel->checks_all ? shadows_source : "", head.data);
