@@ -338,6 +338,13 @@ def test_only_a_driver_takes_its_locks_past_the_hooks(built, tmp_path):
     assert result.stdout.split() == ["libc.so.6", PRELOAD.name]
 
 
+def test_a_thread_may_create_a_context_while_a_constructor_waits_for_it(built):
+    source = PROGRAMS / "awaited_context.c"
+    result = sanitize([built(source, "-rdynamic", "-lOpenCL"), built(source, "-DLIBRARY", "-shared", "-fPIC")])
+    result.assert_clean()
+    assert result.stdout.split() == ["created", "created"]
+
+
 OVERRIDERS = """a_joined_worker a_workers_worker an_older_thread_that_is_joined an_older_thread a_worker_that_runs_on
     a_callback atomics a_pipe""".split()
 

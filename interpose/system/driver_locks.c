@@ -45,9 +45,18 @@ static int unhook_module(struct dl_phdr_info *module, size_t size, void *is_sear
     return 0;
 }
 
+/* It is looked up only once, as a look-up waits for a dlopen, whose constructors may wait for this thread. */
+static bool hooks_come_first(void)
+{
+    static const void *programs_lock;
+    if (!LOAD(programs_lock))
+        STORE(programs_lock, first_definition("pthread_mutex_lock"));
+    return module_is_ours((uintptr_t)LOAD(programs_lock));
+}
+
 void driver_locks_unhook(void)
 {
     /* A forked child may have inherited the lock of the module list. A tool ahead of us must go on seeing the locks. */
-    if (process.generation == 1 && module_is_ours((uintptr_t)first_definition("pthread_mutex_lock")))
+    if (process.generation == 1 && hooks_come_first())
         dl_iterate_phdr(unhook_module, &(bool){false});
 }
