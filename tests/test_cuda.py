@@ -39,6 +39,11 @@ def test_a_fault_is_found_at_its_line_and_a_correct_program_is_clean(built, prog
         assert (finding["api"], "failed:" in result.stderr) == ("cuda", False), result.stderr
 
 
+def test_a_refused_launch_names_its_kernel(built):
+    result = sanitize([built("lifetime"), "too_many_threads", "bug"], env=TEST_DRIVER_ENV)
+    assert "refused kernel fill with" in result.only("bad-launch", "warning")["message"]
+
+
 def exported_functions():
     return set(re.findall(r" (cu[A-Z]\w+)$", run(["nm", "-D", "--defined-only", PRELOAD]).stdout, re.M))
 

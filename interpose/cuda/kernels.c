@@ -1,5 +1,5 @@
 /* The rows that load code and launch it. What a launch touches is in launches.c. */
-#include "interpose/cuda/launches.h"
+#include "interpose/cuda/code.h"
 
 static RARELY_CALLED void check_peer_access(struct call *call, struct object *stream, const struct access *access)
 {
@@ -62,7 +62,8 @@ static void take_attributes(struct call *call, struct cuda_scratch *scratch, con
     }
 }
 
-static void judge_failure(struct call *call, struct object *stream, const struct cuda_shape *shape, int status)
+static void judge_failure(struct call *call, struct object *stream, const void *handle, const struct cuda_shape *shape,
+                          int status)
 {
     struct object *context = status == STATUS_INVALID_HANDLE && stream ? cuda_current_context(call) : NULL;
     if (context && context != stream->parent) {
@@ -73,12 +74,16 @@ static void judge_failure(struct call *call, struct object *stream, const struct
                           status != STATUS_NO_BINARY_FOR_GPU && status != STATUS_LAUNCH_OUT_OF_RESOURCES &&
                           status != STATUS_COOPERATIVE_LAUNCH_TOO_LARGE && status != STATUS_INVALID_CLUSTER_SIZE))
         return;
-    report_bad_launch(call, status,
+    const struct cuda_kernel *kernel =
+        stream ? cuda_kernel_hold(handle) : NULL; /* one that was put off has no command */
+    struct signature *signature = kernel ? kernel->signature : NULL;
+    report_bad_launch(call, signature, status,
                       name_printf("a grid of %u x %u x %u blocks of %u x %u x %u threads, and %u bytes of dynamic "
                                   "shared memory",
                                   shape->grid[0], shape->grid[1], shape->grid[2], shape->block[0], shape->block[1],
                                   shape->block[2], shape->shared_bytes)
                           .text);
+    signature_drop(signature);
 }
 
 static const struct cuda_launch_config *readable(const struct cuda_launch_config *config)
@@ -95,7 +100,7 @@ static const struct cuda_launch_config *readable(const struct cuda_launch_config
     (&(struct cuda_shape){{gridDimX, gridDimY, gridDimZ}, {blockDimX, blockDimY, blockDimZ}, sharedMemBytes})
 #define LAUNCHES(shape, extra) \
     BEFORE_CALL(launch(&call, &scratch, f, kernelParams, extra)), ENDS_ROUND, \
-    ON_FAILURE(judge_failure(&call, scratch.stream, shape, result))
+    ON_FAILURE(judge_failure(&call, scratch.stream, f, shape, result))
 #define MAY_BE_PUT_OFF(stream, extra) AT_FIRST(cuda_put_off_launch(&call, &scratch, stream, f, kernelParams, extra))
 
 CUDA_STREAM_CALL(cuLaunchKernel, , _ptsz, (FUNCTION, SHAPE, STREAM, (void **) kernelParams, (void **) extra),

@@ -71,7 +71,8 @@ void ze_explain_launch(struct call *call, struct object *kernel, const ze_group_
     if (!can_be_judged(call, kernel) || !is_about_the_launch || !is_readable(groups))
         return;
     const uint32_t counts[] = {groups->groupCountX, groups->groupCountY, groups->groupCountZ};
-    report_bad_launch(call, (int)status, name_printf("%s groups", sizes_name(counts).text).text);
+    report_bad_launch(call, kernel->as_kernel->signature, (int)status,
+                      name_printf("%s groups", sizes_name(counts).text).text);
 }
 
 static bool device_reaches(const struct object *kernel, const void *pointer)

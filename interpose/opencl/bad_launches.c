@@ -158,7 +158,7 @@ void cl_explain_launch(struct call *call, cl_command_queue queue, struct object 
     if (fault.text[0])
         report_launch_size(call, kernel, status, fault.text);
     else
-        report_bad_launch(call, status, shape_name(&shape).text);
+        report_bad_launch(call, call->command->origin.signature, status, shape_name(&shape).text);
 }
 
 static bool reaches_any_memory(const struct object *kernel, const void *pointer)

@@ -25,10 +25,9 @@ static struct finding *begin(struct call *call, const char *rule, const struct s
     return finding;
 }
 
-void report_bad_launch(struct call *call, int status, const char *shape)
+void report_bad_launch(struct call *call, const struct signature *signature, int status, const char *shape)
 {
-    struct finding *finding =
-        begin(call, "launch-refused", call->command ? call->command->origin.signature : NULL, status);
+    struct finding *finding = begin(call, "launch-refused", signature, status);
     if (!finding)
         return;
     finding_facts(finding, FACT("shape", shape));

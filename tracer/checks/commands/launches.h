@@ -5,7 +5,7 @@
 #include "tracer/model/objects/kernel.h"
 
 /* `shape` says what the launch was given. */
-void report_bad_launch(struct call *call, int status, const char *shape);
+void report_bad_launch(struct call *call, const struct signature *signature, int status, const char *shape);
 
 /* A size that breaks a rule. `status` is 0 unless the driver has refused the call. */
 void report_launch_size(struct call *call, const struct object *kernel, int status, const char *fault);
