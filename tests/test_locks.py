@@ -345,6 +345,14 @@ def test_a_thread_may_create_a_context_while_a_constructor_waits_for_it(built):
     assert result.stdout.split() == ["created", "created"]
 
 
+def test_a_library_that_came_too_late_to_pass_the_hooks_may_unlock_what_it_has_locked(built, tmp_path):
+    source = PROGRAMS / "nesting_reader.c"
+    libraries = [tmp_path / name for name in ("libcudnn_early.so", "libcudnn_late.so")]
+    for library in libraries:
+        library.write_bytes(built(source, "-DLIBRARY", "-shared", "-fPIC").read_bytes())
+    sanitize([built(source, "-lOpenCL"), *libraries]).assert_clean()
+
+
 OVERRIDERS = """a_joined_worker a_workers_worker an_older_thread_that_is_joined an_older_thread a_worker_that_runs_on
     a_callback atomics a_pipe""".split()
 

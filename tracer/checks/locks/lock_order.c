@@ -142,12 +142,18 @@ static bool forget_if_replaced(const struct lock_cycle *cycle, const struct thre
     return is_doubtful;
 }
 
-/* A lock that was held when its library's calls were bound past the hooks is released unseen. */
-static void drop_drivers_holds(struct thread *thread)
+static bool is_drivers(const struct hold *hold)
+{
+    return library_is(library_of(hold), LIBRARY_LOCKS_AS_DRIVER);
+}
+
+/* A lock that was held when its library's calls were bound past the hooks is released unseen. A library that came
+ * later still calls the hooks, and its unlock must find the lock listed. */
+static void drop_stale_holds(struct thread *thread)
 {
     for (unsigned i = locks_of(thread)->count; i-- > 0;) {
         struct hold *hold = &locks_of(thread)->held[i];
-        if (!hold->type->is_once && library_is(library_of(hold), LIBRARY_LOCKS_AS_DRIVER))
+        if (!hold->type->is_once && is_drivers(hold) && !hold_is_still_true(thread, hold))
             held_remove(thread, hold);
     }
 }
@@ -155,12 +161,12 @@ static void drop_drivers_holds(struct thread *thread)
 void check_lock_order(struct lock_call *call)
 {
     struct thread *thread = call->thread;
-    drop_drivers_holds(thread);
-    if (!kind_is_enabled(KIND_LOCK_ORDER) || library_is(library_of(&call->hold), LIBRARY_LOCKS_AS_DRIVER))
+    drop_stale_holds(thread);
+    if (!kind_is_enabled(KIND_LOCK_ORDER) || is_drivers(&call->hold))
         return;
     lock_call_place(call);
     HELD_EACH (held, thread) {
-        bool adds = held->lock && held->lock != call->hold.lock && !held->type->is_once;
+        bool adds = held->lock && held->lock != call->hold.lock && !held->type->is_once && !is_drivers(held);
         while (adds) {
             struct lock_cycle *cycle = lock_graph_add(thread, held, &call->hold);
             bool counts = cycle && hold_is_still_true(thread, held) && !is_private_to_libraries(cycle);
