@@ -5,10 +5,11 @@
 #include "tracer/os/system.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 /* Larger blocks than LARGEST_BYTES are mapped singly. */
 enum { STEPPED_CLASSES = ARENA_STEPPED_BYTES / ARENA_STEP, LARGEST_BYTES = 64 << 10 };
-enum { CHUNK_BYTES = 1 << 20, BATCH_BYTES = 2048 };
+enum { FIRST_CHUNK_BYTES = 2 << 20, CHUNK_BYTES = 8 << 20, BATCH_BYTES = 2048 };
 enum { POISON = 0xdb };
 
 THREAD_LOCAL struct arena_cache *own_arena_cache;
@@ -48,18 +49,27 @@ static struct free_block *pop(struct free_block **list)
     return block;
 }
 
+/* Most programs never fill the first. The others get huge pages, which spare them most faults. */
+static bool take_chunk(void)
+{
+    size_t bytes = shared.end ? CHUNK_BYTES : FIRST_CHUNK_BYTES;
+    char *chunk = system_map(bytes);
+    if (!chunk)
+        return false;
+    if (shared.end && !LOAD(process.is_sandboxed))
+        SYSTEM(madvise, chunk, bytes, MADV_HUGEPAGE);
+    shared.next = chunk;
+    shared.end = chunk + bytes;
+    return true;
+}
+
 static struct free_block *take_shared(unsigned class)
 {
     if (shared.blocks[class])
         return pop(&shared.blocks[class]);
     size_t bytes = bytes_of(class);
-    if ((size_t)(shared.end - shared.next) < bytes) {
-        char *chunk = system_map(CHUNK_BYTES);
-        if (!chunk)
-            return NULL;
-        shared.next = chunk;
-        shared.end = chunk + CHUNK_BYTES;
-    }
+    if ((size_t)(shared.end - shared.next) < bytes && !take_chunk())
+        return NULL;
     shared.next += bytes;
     return (struct free_block *)(shared.next - bytes);
 }
