@@ -24,10 +24,16 @@ static struct shard *shard_of(const void *handle)
     return &shards[hash_word((uintptr_t)handle) % MAP_SHARDS];
 }
 
+/* A driver gives one address to objects of several types in turn. A search need not read those of the others. */
+static uint64_t key_of(const struct object_type *type, const void *handle)
+{
+    return (uintptr_t)handle + ((uintptr_t)type << 44);
+}
+
 ALWAYS_INLINE struct object *find(const struct shard *shard, const struct object_type *type, const void *handle)
 {
     struct object *object;
-    MAP_EACH_WITH (object, shard->by_handle, (uintptr_t)handle)
+    MAP_EACH_WITH (object, shard->by_handle, key_of(type, handle))
         if (likely(object->type == type))
             break;
     return object;
@@ -36,7 +42,7 @@ ALWAYS_INLINE struct object *find(const struct shard *shard, const struct object
 static void unlink_from(struct shard *shard, struct object *object)
 {
     if (object->in_table)
-        map_remove(&shard->by_handle, (uintptr_t)object->handle, object);
+        map_remove(&shard->by_handle, key_of(object->type, object->handle), object);
     object->in_table = false;
 }
 
@@ -126,10 +132,10 @@ ALWAYS_INLINE struct object *record_for(struct shard *shard, const void *handle,
     else
         object = arena_alloc(sizeof *object);
     if (displaced) {
-        map_replace(&shard->by_handle, (uintptr_t)handle, displaced, object);
+        map_replace(&shard->by_handle, key_of(type, handle), displaced, object);
         displaced->in_table = false;
     } else {
-        map_add(&shard->by_handle, (uintptr_t)handle, object);
+        map_add(&shard->by_handle, key_of(type, handle), object);
     }
     return object;
 }
