@@ -393,3 +393,11 @@ def test_threads_in_one_routine_that_miss_no_result_get_a_warning(built, ending,
 def test_the_same_is_only_a_warning_where_a_lock_may_have_handed_the_kernel_over(built, loser_launches_first, env):
     result = sanitize([built(KERNEL), "one_routine_with_a_polled_queue", loser_launches_first], env=env)
     check(result, KERNEL, ["JOB"], "concurrent-use", "warning")
+
+
+@pytest.mark.parametrize(("uses_host_memory", "severity"), [(0, "error"), (1, "warning")])
+def test_an_argument_that_is_set_inside_another_threads_launch_is_found(built, uses_host_memory, severity):
+    result = sanitize(
+        [built(KERNEL), "set_during_a_launch", uses_host_memory], env={"POCL_DEVICES": "basic"}, timeout=30
+    )
+    check(result, KERNEL, ["DURING", "UNDER WAY"], "concurrent-use", severity)

@@ -88,6 +88,11 @@ const struct rule lock_rules[] = {
                   {"overwritten", "and overwritten"},
                   {"read", "{object} was read"}}},
 
+    {"set-during-launch", "function",
+     "{function}: thread T{thread} replaces {argument} while thread T{other_thread} is inside the call that launches it"
+     "{severity=warning?. That does no harm if this thread has seen the kernel run}",
+     .help = "{@own-kernel}"},
+
     {"unprotected-kernel", "function object kernel",
      "{function}: threads T{thread} and T{other_thread} both use {object} ({kernel}), with no common lock or "
      "hand-over between them",

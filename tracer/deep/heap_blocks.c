@@ -167,7 +167,7 @@ static void count_blocks(struct census *census, struct run mapping)
 {
     enum { BATCH_PAGES = 1024 };
     const size_t page_bytes = system_page_bytes();
-    unsigned char is_resident[BATCH_PAGES];
+    unsigned char is_resident[BATCH_PAGES] = {0};
     for (uintptr_t first; (first = larger(census->next, mapping.begin)) < mapping.end;) {
         mapping.begin = smaller(mapping.end, first + BATCH_PAGES * page_bytes);
         if (SYSTEM(mincore, first, mapping.begin - first, is_resident) != 0)

@@ -88,6 +88,7 @@ static RARELY_CALLED void end_deeply(struct call *call, bool succeeded)
 
 void call_end_slowly(struct call *call, bool succeeded, int error)
 {
+    STORE(model_of(call->thread)->launching, NULL);
     if (unlikely(process.options.kernels) && succeeded && has_own_command(call) && call->command->blocks)
         watches_look();
     if (unlikely(process.options.deep))

@@ -67,7 +67,7 @@ void argument_lock(struct call *call, struct object *kernel, struct argument *ar
     lock_take(&kernel->as_kernel->lock);
     if (process.options.deep)
         check_kernel_is_protected(call, kernel, false);
-    note_argument_replaced(kernel->as_kernel, argument, call->thread, value);
+    note_argument_replaced(call, kernel, argument, value);
 }
 
 void argument_take_members(struct call *call, struct object *object, uint32_t index, const void *bytes, size_t size)
@@ -223,8 +223,8 @@ void on_launch(struct call *call, struct object *object, int refusal)
     on_launch_with(call, kernel->signature, is_foreign ? NULL : kernel->arguments, refusal);
     if (unlikely(kernel->indirect.count))
         use_indirect_pointers(call, object);
-    if (unlikely(process.options.deep))
-        check_kernel_is_protected(call, object, true);
+    if (unlikely(kernel->is_shared))
+        note_shared_launch(call, object);
     kernel->launches++;
     lock_drop(&kernel->lock);
 }

@@ -398,3 +398,33 @@ SCENARIO(overridden_by_a_callback)
     only_launch();
     tear_down();
 }
+
+static volatile int *flags;
+
+static void override_while_it_runs(void)
+{
+    while (!flags[0])
+        nap(1);
+    arg_int(kernel, 1, 9); /* DURING */
+    flags[1] = 1;
+}
+
+/* For PoCL's basic device, which runs a kernel inside the call that launches it, and on which a mapping outlives its
+ * unmap. With an amount, the flags are in an array of the program's. */
+SCENARIO(set_during_a_launch)
+{
+    static _Alignas(4096) int array[N];
+    set_up();
+    CK(clReleaseKernel(kernel) | clReleaseMemObject(buffer));
+    kernel = own_kernel(&e, "kernel void k(global volatile int *p, int v) { p[0] = v; while (!p[1]); }", "", "k");
+    buffer = clCreateBuffer(e.ctx, amount ? CL_MEM_USE_HOST_PTR : CL_MEM_COPY_HOST_PTR, BYTES, array, NULL);
+    flags = clEnqueueMapBuffer(e.q, buffer, CL_TRUE, CL_MAP_READ, 0, BYTES, 0, NULL, NULL, NULL);
+    CK(clEnqueueUnmapMemObject(e.q, buffer, (void *)flags, 0, NULL, NULL) | clFinish(e.q));
+    on_another_thread(set_own);
+    arg_mem(kernel, 0, buffer);
+    arg_int(kernel, 1, 1);
+    pthread_t thread = spawn(override_while_it_runs);
+    launch(e.q, kernel, 1, NULL, NULL); /* UNDER WAY */
+    join(thread);
+    tear_down();
+}

@@ -5,10 +5,10 @@
 #include "tracer/model/threads/thread_model.h"
 
 struct argument;
-struct kernel;
 
 /* kernel_sharing.c, under the kernel's lock. */
-void note_argument_replaced(struct kernel *kernel, struct argument *argument, struct thread *thread, uint64_t value);
+void note_argument_replaced(struct call *call, struct object *kernel, struct argument *argument, uint64_t value);
+void note_shared_launch(struct call *call, struct object *kernel);
 void check_own_argument(struct call *call, struct object *kernel, uint32_t index);
 void check_kernel_is_protected(struct call *call, struct object *kernel, bool launches); /* with --deep */
 

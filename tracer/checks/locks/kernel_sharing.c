@@ -3,14 +3,51 @@
 #include "tracer/checks/locks/checks.h"
 #include "tracer/model/objects/kernel.h"
 
-void note_argument_replaced(struct kernel *kernel, struct argument *argument, struct thread *thread, uint64_t value)
+void note_shared_launch(struct call *call, struct object *object)
 {
+    struct kernel *kernel = object->as_kernel;
+    kernel->launcher.thread = call->thread;
+    kernel->launcher.place = call_place(call);
+    kernel->launcher.may_tell = call->api->events_come_first || !call->command || call->command->touches_host;
+    STORE(model_of(call->thread)->launching, kernel);
+    call->unusual = true;
+    if (process.options.deep)
+        check_kernel_is_protected(call, object, true);
+}
+
+/* The two calls overlap, so no hand-over lies between them. */
+static void report_set_during_launch(struct call *call, struct object *object, const struct argument *argument)
+{
+    const struct kernel *kernel = object->as_kernel;
+    struct finding *finding =
+        finding_at_call(call, KIND_CONCURRENT_USE, kernel->launcher.may_tell ? SEVERITY_WARNING : SEVERITY_ERROR,
+                        kernel->launcher.place, "overwritten");
+    if (!finding)
+        return;
+    finding_rule(finding, "set-during-launch", FACT("thread", call->thread->number),
+                 FACT("other_thread", argument->set.thread),
+                 FACT("argument", argument_name(kernel->signature, argument - kernel->arguments).text));
+    finding_part(finding, "launched", kernel->launcher.place, argument->set.thread);
+    finding_add_creation(finding, object);
+    finding_end(finding);
+}
+
+void note_argument_replaced(struct call *call, struct object *object, struct argument *argument, uint64_t value)
+{
+    struct kernel *kernel = object->as_kernel;
+    struct thread *thread = call->thread;
+    const struct thread *launcher = kernel->launcher.thread;
     const struct setting *old = &argument->set;
+    bool replaces_anothers = old->place.bits && old->thread != thread->number && old->value != value;
+    kernel->is_shared |= replaces_anothers;
+    if (replaces_anothers && launcher && launcher->number == old->thread &&
+        LOAD(model_of(launcher)->launching) == kernel)
+        report_set_during_launch(call, object, argument);
     bool loser_has_launched =
         argument->launch_since.place.bits && argument->launch_since.moment.thread == argument->lost.thread;
     if (argument->lost.thread == thread->number || loser_has_launched)
         argument->lost.place = NOWHERE;
-    if (old->place.bits && old->thread != thread->number && old->launches == kernel->launches && old->value != value) {
+    if (replaces_anothers && old->launches == kernel->launches) {
         argument->lost = *old;
         argument->launch_since.place = NOWHERE;
     }
@@ -32,7 +69,7 @@ static FORK_RESET struct mix_up suspected;
 FORK_RESET const struct object *buffer_left_out;
 
 /* `reader` is the call that proves it, or NULL. */
-static void report_mix_up(const struct mix_up *mix_up, const struct call *call, struct call *reader)
+static void report_mix_up(const struct mix_up *mix_up, struct call *reader)
 {
     const struct origin *launch = &mix_up->launch;
     struct place read = reader ? call_place(reader) : NOWHERE;
@@ -44,7 +81,7 @@ static void report_mix_up(const struct mix_up *mix_up, const struct call *call, 
                  FACT("other_thread", mix_up->set.thread),
                  FACT("argument", argument_name(launch->signature, mix_up->index).text));
     finding_part(finding, "launched", launch->place, mix_up->lost.thread);
-    if (!reader && call->thread->number == mix_up->lost.thread)
+    if (!reader && thread_self()->number == mix_up->lost.thread)
         finding_add_callbacks(finding);
     finding_part(finding, "set", mix_up->lost.place, mix_up->lost.thread);
     finding_part(finding, "overwritten", mix_up->set.place, mix_up->set.thread);
@@ -71,12 +108,12 @@ void check_result_was_made(struct call *call, struct object *buffer, enum access
 {
     struct mix_up mix_up = suspect_instead((struct mix_up){0});
     struct signature *signature = mix_up.launch.signature;
-    if (object_recall(mix_up.buffer) == buffer && mode == ACCESS_READS &&
+    if (mode == ACCESS_READS && mix_up.buffer.object == buffer && mix_up.buffer.generation == buffer->generation &&
         activity_count(&domain_of(buffer)->kernels, false) == mix_up.launches &&
         signature_resolve(signature, buffer->context->handle) &&
         touch_mode(&mix_up.launch, &(struct touch){.argument = mix_up.index, .mode = buffer->as_memory.kernel_mode}) >=
             ACCESS_MAY_WRITE)
-        report_mix_up(&mix_up, call, call);
+        report_mix_up(&mix_up, call);
     signature_drop(signature);
 }
 
@@ -106,7 +143,7 @@ void check_own_argument(struct call *call, struct object *kernel, uint32_t index
         set,
         index,
         .kernel = object_ref(kernel)};
-    report_mix_up(&mix_up, call, NULL);
+    report_mix_up(&mix_up, NULL);
     bool is_same_code = lost.place.bits == set.place.bits && earlier.place.bits == launch.place.bits;
     bool has_unlocked = locks_of(call->thread)->unlocks != (is_loser ? lost : set).unlocks;
     const struct object *given = argument->is_memory ? object_recall(argument->object) : NULL;

@@ -43,7 +43,7 @@ struct call {
     struct object *anchor;   /* its first argument that has a context: the others must have the same */
     struct command *command; /* what it submits or waits for */
     int refusal;             /* if not 0, it is not forwarded, and returns this status */
-    bool unusual;            /* it is traced, or on a driver's thread */
+    bool unusual;            /* it is traced, is on a driver's thread, or launches a shared kernel */
     bool on_driver_thread;
     bool is_probe; /* its failure only says that the driver lacks something */
     uint64_t begin_time;

@@ -15,6 +15,7 @@ void kernel_attach(struct object *object, struct signature *signature)
         return;
     object->as_kernel = arena_alloc(bytes_for(signature));
     object->as_kernel->signature = signature_hold(signature);
+    object->as_kernel->is_shared = process.options.deep;
     object->as_kernel->doubts = (kind_is_enabled(KIND_BAD_LAUNCH) ? DOUBT_ARGUMENTS | DOUBT_LOCAL_MEMORY : 0) |
                                 (kind_is_enabled(KIND_API_ERROR) || process.options.deep ? DOUBT_SHAPE : 0);
 }

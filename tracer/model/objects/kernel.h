@@ -49,6 +49,7 @@ typedef ARRAY(struct kept) kept_list;
 struct kernel {
     struct lock lock;
     uint8_t doubts; /* atomic */
+    bool is_shared; /* a second thread has set an argument, or --deep is on */
     struct signature *signature;
     uint64_t launches;
     struct kernel_use last_set, last_launch; /* with --deep */
@@ -56,6 +57,11 @@ struct kernel {
     struct place indirect_set;
     bool reaches_plain_memory; /* through such pointers too. Atomic */
     kept_list kept;
+    struct {
+        const struct thread *thread;
+        struct place place;
+        bool may_tell; /* others can learn of its end before its call has returned */
+    } launcher;        /* the latest, if it is shared */
     struct argument arguments[];
 };
 

@@ -40,6 +40,8 @@ struct thread_model {
 
     struct place waits_at; /* of the latest wait that checks/locks/waiting.h has published */
 
+    const struct kernel *launching; /* a shared one, until that call ends. Atomic */
+
     /* handover.h */
     uint64_t clock[THREAD_CLOCK_SLOTS];
     const void *last_signalled, *waits_on; /* conditions or semaphores */
