@@ -1,12 +1,22 @@
 #include "interpose/opencl/kernel_text.h"
 
-#include "tracer/os/compiler.h"
+#include "tracer/os/arena.h"
 
 #include <ctype.h>
 #include <string.h>
 
+enum { DEEPEST_NESTING = 12, LONGEST_KERNEL_BYTES = 16 << 10 };
+
 struct text {
     const char *begin, *end;
+};
+
+struct reading {
+    struct text parameters;
+    const char *wanted;
+    char sign; /* that follows it where it is used */
+    bool is_used;
+    bool is_in_doubt; /* later uses count for nothing */
 };
 
 static bool is_in_word(char character)
@@ -14,47 +24,163 @@ static bool is_in_word(char character)
     return isalnum((unsigned char)character) || character == '_';
 }
 
-/* Where the sign is that follows the word, or NULL. */
-static const char *sign_after(struct text text, const char *word, char sign)
+static const char *after_spaces(const char *at)
 {
-    for (const char *at = text.begin; *word && (at = memmem(at, text.end - at, word, strlen(word))); at++) {
-        const char *next = at + strlen(word) + strspn(at + strlen(word), " \t\r\n");
-        if (*next == sign && (at == text.begin || !is_in_word(at[-1])))
-            return next;
-    }
+    return at + strspn(at, " \t\r\n");
+}
+
+static size_t word_length(const char *at)
+{
+    size_t length = 0;
+    while (is_in_word(at[length]))
+        length++;
+    return length;
+}
+
+static const char *find_word(struct text text, const char *word, size_t length)
+{
+    for (const char *at = text.begin; length && (at = memmem(at, text.end - at, word, length)); at++)
+        if (word_length(at) == length && (at == text.begin || !is_in_word(at[-1])))
+            return at;
     return NULL;
+}
+
+/* Where the word is that the sign follows, or NULL. */
+static const char *find_before(struct text text, const char *word, char sign)
+{
+    for (; (text.begin = find_word(text, word, strlen(word))); text.begin += strlen(word))
+        if (*after_spaces(text.begin + strlen(word)) == sign)
+            break;
+    return text.begin;
+}
+
+static bool starts_with(const char *at, const char *word)
+{
+    return word_length(at) == strlen(word) && strncmp(at, word, strlen(word)) == 0;
 }
 
 static struct text enclosed(const char *opening, char closing)
 {
-    const char *at = opening + 1;
+    const char *at = opening + (*opening != '\0');
     for (int depth = 1; *at && (depth += (*at == *opening) - (*at == closing));)
         at++;
-    return (struct text){opening, at};
+    return (struct text){opening + (*opening != '\0'), at};
 }
 
-static bool tests_against_bound(struct text condition)
+static const char *after(struct text enclosed_text)
 {
-    const char *sign = strpbrk(condition.begin, "<>");
-    return sign && sign < condition.end && sign[-1] != '-' && sign[1] != *sign &&
-           isalpha((unsigned char)sign[1 + strspn(sign + 1, "= ")]);
+    return after_spaces(enclosed_text.end + (*enclosed_text.end != '\0'));
+}
+
+static bool names_parameter(const struct reading *reading, const char *at)
+{
+    return !isdigit((unsigned char)*at) && find_word(reading->parameters, at, word_length(at));
+}
+
+/* Each clause compares something that is no parameter with something that has a name, as in `x < w && y < h`. */
+static bool tests_against_bounds(const struct reading *reading, struct text condition)
+{
+    for (const char *at = condition.begin; at < condition.end; at += strcspn(at, "&|") + 2) {
+        const char *sign = at + strcspn(at, "<>&|");
+        if (sign >= condition.end || !strchr("<>", *sign) || sign[-1] == '-' || sign[1] == *sign ||
+            !isalpha((unsigned char)sign[1 + strspn(sign + 1, "= ")]) ||
+            names_parameter(reading, at + strspn(at, " \t\r\n(")))
+            return false;
+    }
+    return true;
+}
+
+/* One that counts from a number up to a variable runs for no work-item if that is 0. */
+static bool loop_may_not_run(struct text head)
+{
+    const char *start = memchr(head.begin, '=', head.end - head.begin);
+    if (!start || !isdigit((unsigned char)*after_spaces(start + 1)))
+        return !start;
+    const char *bound = memchr(start, '<', head.end - start);
+    return !bound || !isdigit((unsigned char)bound[1 + strspn(bound + 1, "= ")]);
+}
+
+static void read_expression(struct reading *reading, struct text text, bool is_chosen)
+{
+    bool leaves =
+        starts_with(text.begin, "return") || starts_with(text.begin, "break") || starts_with(text.begin, "continue");
+    const char *use = find_before(text, reading->wanted, reading->sign);
+    if (use && !is_chosen && !reading->is_in_doubt)
+        reading->is_used |= text.begin + strcspn(text.begin, "?&|") > use;
+    bool may_swap = !use && find_word(text, reading->wanted, strlen(reading->wanted));
+    reading->is_in_doubt |= starts_with(text.begin, "goto") || (is_chosen && (leaves || may_swap));
+}
+
+/* Returns where the next one begins. It `is_chosen` if a launch may leave it out for all its work-items. */
+static const char *read_statement(struct reading *reading, const char *at,
+                                  bool is_chosen, /* NOLINT(misc-no-recursion) */
+                                  unsigned depth)
+{
+    if (depth > DEEPEST_NESTING) {
+        reading->is_in_doubt = true;
+        return strchr(at, '\0');
+    }
+    if (*at == '{') {
+        struct text block = enclosed(at, '}');
+        for (at = after_spaces(block.begin); at < block.end;)
+            at = read_statement(reading, at, is_chosen, depth + 1);
+        return after(block);
+    }
+    const char *next = after_spaces(at + word_length(at));
+    if (starts_with(at, "else") || starts_with(at, "do"))
+        return read_statement(reading, next, true, depth + 1);
+    struct text head = *next == '(' ? enclosed(next, ')') : (struct text){next, next};
+    if (starts_with(at, "if")) {
+        struct reading trial = *reading;
+        bool has_else = starts_with(read_statement(&trial, after(head), true, depth + 1), "else");
+        return read_statement(reading, after(head), is_chosen || has_else || !tests_against_bounds(reading, head),
+                              depth + 1);
+    }
+    if (starts_with(at, "for"))
+        return read_statement(reading, after(head), is_chosen || loop_may_not_run(head), depth + 1);
+    if (*next == '(' && (*after(head) == '{' || is_in_word(*after(head)))) /* while, switch, or a macro */
+        return read_statement(reading, after(head), true, depth + 1);
+    struct text expression = {at, strchrnul(at, ';')};
+    read_expression(reading, expression, is_chosen);
+    return after(expression);
+}
+
+static void blank_comments_and_pragmas(char *at)
+{
+    for (; (at = strpbrk(at, "/#")); at++) {
+        bool is_line = strncmp(at, "//", 2) == 0 || strncmp(at, "#pragma", strlen("#pragma")) == 0;
+        const char *closing = is_line ? "\n" : strncmp(at, "/*", 2) == 0 ? "*/" : NULL;
+        const char *end = closing ? strstr(at + 2, closing) : NULL;
+        if (end)
+            memset(at, ' ', end + strlen(closing) - at);
+    }
+}
+
+static bool always_uses(const char *parameters, const char *parameter, char sign)
+{
+    struct reading reading = {enclosed(parameters, ')'), parameter, .sign = sign};
+    const char *opening = after(reading.parameters);
+    struct text body = enclosed(opening, '}');
+    if (*opening != '{' || !*body.end || find_before(body, parameter, '=') ||
+        memchr(body.begin, '#', body.end - body.begin))
+        return false;
+    read_statement(&reading, opening, false, 0);
+    return reading.is_used;
 }
 
 bool text_always_uses(const char *source, const char *kernel, const char *parameter, bool is_image)
 {
-    static const char *const choices[] = {"?", "&&", "||", "else", "switch", "for", "while", "goto"};
-    if (!source || strchr(source, '#')) /* a macro can hide any of those */
+    struct text rest = {source, source ? strchr(source, '\0') : NULL};
+    const char *name = source ? find_before(rest, kernel, '(') : NULL;
+    if (!name)
         return false;
-    const char *head = sign_after((struct text){source, strchr(source, 0)}, kernel, '(');
-    const char *opening = head ? strpbrk(head, "{;") : NULL;
-    if (!opening || *opening != '{')
+    rest.begin = strchr(name, '(');
+    if (find_before(rest, kernel, '(')) /* the preprocessor chooses among them */
         return false;
-    struct text body = enclosed(opening, '}');
-    for (size_t i = 0; i < COUNT_OF(choices); i++)
-        if (memmem(body.begin, body.end - body.begin, choices[i], strlen(choices[i])))
-            return false;
-    const char *test = sign_after(body, "if", '(');
-    if (test && (!tests_against_bound(enclosed(test, ')')) || sign_after((struct text){test, body.end}, "if", '(')))
-        return false;
-    return sign_after(body, parameter, is_image ? ',' : '[');
+    size_t length = smaller(rest.end - rest.begin, LONGEST_KERNEL_BYTES);
+    char *plain = memcpy(arena_alloc(length + 1), rest.begin, length);
+    blank_comments_and_pragmas(plain);
+    bool is_used = always_uses(plain, parameter, is_image ? ',' : '[');
+    arena_free(plain, length + 1);
+    return is_used;
 }
