@@ -44,6 +44,13 @@ def test_a_refused_launch_names_its_kernel(built):
     assert "refused kernel fill with" in result.only("bad-launch", "warning")["message"]
 
 
+@pytest.mark.parametrize("options", [[], ["--deep"]])
+def test_a_kernel_may_write_a_source_although_another_threads_wait_has_overtaken_its_launch(built, options):
+    command = [built("overtaken"), "source_of_an_overtaken_kernel"]
+    sanitize([*command, "fixed"], *options, env=TEST_DRIVER_ENV).assert_clean()
+    sanitize([*command, "bug"], *options, env=TEST_DRIVER_ENV).only("host-race")
+
+
 def exported_functions():
     return set(re.findall(r" (cu[A-Z]\w+)$", run(["nm", "-D", "--defined-only", PRELOAD]).stdout, re.M))
 

@@ -80,6 +80,30 @@ static void note_blocks(uint32_t begin, uint32_t end)
         cuda_note_block(current_thread, backlog.blocks.at[i].pointer, backlog.blocks.at[i].change);
 }
 
+static bool is_in_call(int number)
+{
+    bool is_found = false;
+    lock_take(&thread_list.lock);
+    LIST_EACH (const struct thread, thread, thread_list.live, link)
+        is_found |= thread->number == number && LOAD(thread->forwarded);
+    lock_drop(&thread_list.lock);
+    return is_found;
+}
+
+/* Another thread's launch may have yet to reach the driver. Then it can outlast a wait that seems to cover it. */
+static void count_kernels(struct activity *kernels)
+{
+    int own = current_thread->number, asked = own;
+    ADD(kernels->begun, 1);
+    ARRAY_EACH (work, backlog.work) {
+        if (likely(work->thread == own || work->thread == asked || !work->signature))
+            continue;
+        asked = work->thread;
+        if (!kernels->may_outlast_waits && is_in_call(asked))
+            STORE(kernels->may_outlast_waits, true);
+    }
+}
+
 /* A function that we do not know may have waited for it. */
 static void empty(bool is_complete)
 {
@@ -94,7 +118,7 @@ static void empty(bool is_complete)
     }
     note_blocks(done.blocks, backlog.blocks.count);
     if (backlog.held.count)
-        ADD(domain_of(backlog.stream)->kernels.begun, 1);
+        count_kernels(&domain_of(backlog.stream)->kernels);
     ARRAY_EACH (signature, backlog.held)
         signature_drop(*signature);
     backlog.round++;
@@ -204,6 +228,7 @@ bool cuda_backlog_end(struct call *call, struct cuda_scratch *scratch, const cha
             (struct work){function, call->stack, signature, call->thread->number,
                           .ends = {backlog.words.count, backlog.operands.count, backlog.blocks.count}};
         scratch->backlog = BACKLOG_HAS_IT;
+        forwarding_begins(call->thread, call->function, true); /* under the lock, for is_in_call */
     } else {
         empty(false);
     }

@@ -9,7 +9,7 @@
 bool cuda_backlog_is_for(struct call *call, struct cuda_scratch *scratch, void *stream);
 
 /* If one of the first two succeeds, the backlog is locked until the last, which returns whether the command is in. What
- * cannot be added keeps all of it out. `signature` is that of the kernel, or NULL. */
+ * cannot be added keeps all of it out. If it is in, the call counts as forwarded. `signature` is the kernel's, or NULL. */
 bool cuda_backlog_begin(struct call *call, const struct cuda_scratch *scratch);
 struct cuda_kernel *cuda_backlog_begin_launch(struct call *call, const struct cuda_scratch *scratch,
                                               const void *handle);

@@ -44,7 +44,7 @@ struct cuda_scratch {
         if (scratch.backlog != BACKLOG_HAS_IT)                                                             \
             RUN_ROLES(BEFORE, __VA_ARGS__);                                                                \
         result = call.refusal;                                                                             \
-        if (cuda_call_forward(&call)) {                                                                    \
+        if (scratch.backlog == BACKLOG_HAS_IT || cuda_call_forward(&call)) {                               \
             result = real(PASSED parameters);                                                              \
             call_returned(&call);                                                                          \
         }                                                                                                  \

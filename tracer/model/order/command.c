@@ -348,7 +348,7 @@ static void count_again_if_idle(struct activity *activity)
 void command_enter(struct command *command, bool as_probe)
 {
     struct domain *domain = command->domain;
-    if (command->kernel.object)
+    if (command->origin.signature)
         count_again_if_idle(&domain->kernels);
     if (unlikely(command->touches_any_memory))
         count_again_if_idle(&domain->host_functions);

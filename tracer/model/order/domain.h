@@ -18,12 +18,13 @@ struct deferred {
 struct activity {
     uint64_t begun; /* atomic */
     uint64_t begun_when_idle;
+    bool may_outlast_waits; /* one may be under way at any time from now on. Atomic */
 };
 
 /* None has been under way between two counts that are equal, if the first is taken `when_idle`. */
 static inline uint64_t activity_count(const struct activity *activity, bool when_idle)
 {
-    return when_idle ? LOAD(activity->begun_when_idle) : LOAD(activity->begun);
+    return when_idle ? LOAD(activity->begun_when_idle) - LOAD(activity->may_outlast_waits) : LOAD(activity->begun);
 }
 
 /* Reused but never freed: a thread may return from a wait after a callback has released the context. */
