@@ -23,11 +23,13 @@ static void launch(struct call *call, const struct cuda_scratch *scratch, const 
     LIST_EACH (const struct access, access, command->accesses, in_command) {
         const struct object *block = access->touch.object.object;
         /* Through host memory, the program may hold a kernel back while it fills a later copy's source. */
-        if (unlikely(access->storage->is_on_host))
+        if (unlikely(access->storage->is_on_host)) {
+            command->may_poll_host = true;
             ADD(command->domain->host_functions.begun, 1);
-        else if (unlikely(block && block->parent != scratch->stream->parent) && block->type == &cuda_memory &&
-                 !cuda_may_access(scratch->stream->parent, block->parent))
+        } else if (unlikely(block && block->parent != scratch->stream->parent) && block->type == &cuda_memory &&
+                   !cuda_may_access(scratch->stream->parent, block->parent)) {
             check_peer_access(call, scratch->stream, access);
+        }
     }
 }
 

@@ -312,3 +312,15 @@ ONLY_HERE FAULTY(source_that_a_kernel_can_reach, "host-race")
     source[0] = 1;
     OK(cuStreamSynchronize(first));
 }
+
+/* A kernel that is given host memory may wait there for the source to be filled. */
+ONLY_HERE FAULTY(source_behind_a_kernel_that_polls, "host-race")
+{
+    int *source = new_pinned(BYTES), *flag = new_pinned(BYTES);
+    CUdeviceptr data = new_buffer();
+    OK(fill(first, bug ? data : at(flag)));
+    OK(copy(first, data, at(source))); /* source_behind_a_kernel_that_polls */
+    source[0] = 1;
+    flag[0] = 1;
+    OK(cuStreamSynchronize(first));
+}

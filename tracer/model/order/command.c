@@ -350,7 +350,7 @@ void command_enter(struct command *command, bool as_probe)
     struct domain *domain = command->domain;
     if (command->origin.signature)
         count_again_if_idle(&domain->kernels);
-    if (unlikely(command->touches_any_memory))
+    if (unlikely(command->touches_any_memory || command->may_poll_host))
         count_again_if_idle(&domain->host_functions);
     if (unlikely(domain->order.load > MOST_PENDING_COMMANDS))
         make_room(domain);

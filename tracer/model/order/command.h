@@ -39,6 +39,7 @@ struct command {
     uint8_t flag_count;      /* of the things that it may write, and the host may poll; at most 2 */
     bool has_atomic_flag;    /* one of them is made for that */
     bool touches_any_memory; /* host code, or a kernel with plain host pointers */
+    bool may_poll_host;      /* a kernel that counts among the host functions */
     bool holds_itself;       /* while it has accesses, or something else needs to see it complete */
     bool resets_event;       /* instead of signalling it */
     bool is_recorded;        /* it is a draft: see recording.h */
