@@ -123,6 +123,13 @@ static bool is_replaced(const struct touch *touch)
     return now && now->type == old->type && LOAD(now->references);
 }
 
+/* Through host memory, the program may hold a kernel back while it fills a later copy's source. */
+static bool may_poll_host(const struct work *work, const struct touch *touch)
+{
+    struct object *memory = work->signature ? object_if_alive(touch->object) : NULL;
+    return memory && memory_storage(memory)->is_on_host;
+}
+
 /* Each item's label is its index. */
 static uint32_t record_work(struct recording *recording, const struct work *work)
 {
@@ -140,6 +147,7 @@ static uint32_t record_work(struct recording *recording, const struct work *work
         if (object_if_alive(work->awaits))
             command_add_wait(command, work->awaits);
         for (uint32_t i = 0; i < work->touch_count; i++) {
+            command->touches_any_memory |= may_poll_host(work, &work->touches[i]);
             if (!is_replaced(&work->touches[i]))
                 *draft_add_touch(command) = work->touches[i];
             else

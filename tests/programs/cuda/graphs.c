@@ -341,3 +341,21 @@ FAULTY(an_executable_for_each_step, "handle-leak")
             OK(cuGraphExecDestroy(executable));
     }
 }
+
+/* A kernel that is given host memory may wait there for the source to be filled. */
+ONLY_HERE FAULTY(source_behind_a_node_that_polls, "host-race")
+{
+    int *source = new_pinned(BYTES), *flag = new_pinned(BYTES);
+    CUdeviceptr data = new_buffer();
+    CUgraph graph;
+    CUgraphExec executable;
+    OK(cuStreamBeginCapture(first, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(fill(first, bug ? data : at(flag)));
+    OK(cuStreamEndCapture(first, &graph));
+    OK(cuGraphInstantiate(&executable, graph, 0));
+    OK(cuGraphLaunch(executable, first));
+    OK(copy(first, data, at(source))); /* source_behind_a_node_that_polls */
+    source[0] = 1;
+    flag[0] = 1;
+    OK(cuStreamSynchronize(first));
+}
