@@ -3,6 +3,7 @@
 #include "tracer/os/system.h"
 
 #include <dlfcn.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
 
 struct dynamic read_dynamic(uintptr_t base, const Elf64_Dyn *entry)
@@ -80,6 +81,13 @@ static int protection_at(const struct dl_phdr_info *module, uintptr_t address)
                 PROT_READ | (header->p_flags & PF_W ? PROT_WRITE : 0) | (header->p_flags & PF_X ? PROT_EXEC : 0);
     }
     return protection;
+}
+
+/* The system adds 0 to the word, or fails. */
+bool is_still_unprotected(const struct dl_phdr_info *module, const void *place)
+{
+    return !(protection_at(module, (uintptr_t)place) & PROT_WRITE) &&
+           SYSTEM(futex, place, FUTEX_WAKE_OP_PRIVATE, 0, 0, place, FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
 }
 
 bool module_overwrite(const struct dl_phdr_info *module, const void *place, uintptr_t word)

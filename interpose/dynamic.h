@@ -26,6 +26,9 @@ const Elf64_Rela *next_relocation(const struct dynamic *dynamic, const Elf64_Rel
 /* Another thread's dlopen lists a module before that. */
 bool is_relocated(const struct dl_phdr_info *module);
 
+/* Before glibc 2.35 only this tells: the dynamic loader has yet to make the word read-only. */
+bool is_still_unprotected(const struct dl_phdr_info *module, const void *place);
+
 /* Changes a word of its tables, also of read-only ones. False if the system refuses. */
 bool module_overwrite(const struct dl_phdr_info *module, const void *place, uintptr_t word);
 

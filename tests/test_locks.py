@@ -330,12 +330,12 @@ def test_a_protected_or_handed_over_kernel_is_silent(built, scenario):
 
 def test_only_a_driver_takes_its_locks_past_the_hooks(built, tmp_path):
     source = PROGRAMS / "bound_lock.c"
-    libraries = [tmp_path / name for name in ("libpocl-devices-toy.so", "libpoclike.so")]
+    libraries = [tmp_path / name for name in ("libpocl-devices-toy.so", "libpoclike.so", "libpocl-loading.so")]
     for library in libraries:
         library.write_bytes(built(source, "-DLIBRARY", "-shared", "-fPIC", "-Wl,-z,now,-z,relro").read_bytes())
     result = sanitize([built(source, "-lOpenCL"), *libraries])
     result.assert_clean()
-    assert result.stdout.split() == ["libc.so.6", PRELOAD.name]
+    assert result.stdout.split() == ["libc.so.6", PRELOAD.name, PRELOAD.name]
 
 
 def test_a_thread_may_create_a_context_while_a_constructor_waits_for_it(built):

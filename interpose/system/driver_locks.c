@@ -39,7 +39,7 @@ static int unhook_module(struct dl_phdr_info *module, size_t size, void *is_sear
         const char *name = dynamic.names + dynamic.symbols[ELF64_R_SYM(row->r_info)].st_name;
         void *const *slot = (void *const *)(module->dlpi_addr + row->r_offset);
         if (relocation_binds_symbol(ELF64_R_TYPE(row->r_info)) && is_about_locks(name) && leads_to_us(slot) &&
-            hooked_by(name))
+            hooked_by(name) && !is_still_unprotected(module, slot))
             module_overwrite(module, slot, (uintptr_t)hooked_by(name));
     }
     return 0;

@@ -3,12 +3,23 @@
 #include "case.h"
 
 #include <dlfcn.h>
+#include <link.h>
+#include <sys/mman.h>
 
 #ifdef LIBRARY
 const char *module_of_lock(void)
 {
     Dl_info info;
     return dladdr((void *)pthread_mutex_lock, &info) ? basename(info.dli_fname) : "";
+}
+
+/* As they are while the dynamic loader is still at work on it. */
+__attribute__((constructor)) static void leave_tables_writable(void)
+{
+    Dl_info info;
+    uintptr_t page = (uintptr_t)_DYNAMIC & -(uintptr_t)getpagesize();
+    if (dladdr((void *)leave_tables_writable, &info) && strstr(info.dli_fname, "loading"))
+        NEED(mprotect((void *)page, getpagesize(), PROT_READ | PROT_WRITE) == 0);
 }
 #else
 int main(int argc, char **argv)
