@@ -144,7 +144,12 @@ static bool forget_if_replaced(const struct lock_cycle *cycle, const struct thre
 
 static bool is_drivers(const struct hold *hold)
 {
-    return library_is(library_of(hold), LIBRARY_LOCKS_AS_DRIVER);
+    static THREAD_LOCAL const char *last_other; /* a module's name stays, and a program's locks are mostly in one */
+    const char *library = library_of(hold);
+    if (library != last_other && library_is(library, LIBRARY_LOCKS_AS_DRIVER))
+        return true;
+    last_other = library;
+    return false;
 }
 
 /* A lock that was held when its library's calls were bound past the hooks is released unseen. A library that came
