@@ -179,6 +179,10 @@ BODIES = {
     "for (int j = i; j < n; j += get_global_size(0)) out[j] = a[j]": "error",
     "\n#pragma unroll\nfor (int j = 0; j < 4; j++) out[i] += a[j]": "error",
     "if (i >= n || i + 1 > n) return; /* ; } */ if (uses_a) out[i] = b[i]; out[i] += a[i] > 0 ? 1 : 2": "error",
+    "global const int *p = a; if (!uses_a) p = b; out[i] = p[i]": "warning",
+    "global const int *p = a + i; out[i] = *p + b[i]": "error",
+    "out[i] = vload2(0, a).x + b[i]": "error",
+    "out[i] = uses_a ? a[i] : -a[i]": "error",
     "out[i] = a[i] + uses_a * b[i]": "error",
     "if (i < n) { out[i] = a[i] + b[i]; }": "error",
 }

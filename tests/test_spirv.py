@@ -53,7 +53,8 @@ def test_the_code_tells_which_pointers_a_launch_cannot_leave_alone(tmp_path, opt
     done = run(
         [READER, compile_spirv(FLOW.with_name("choices.cl"), tmp_path, optimization)], env={"PRINT_ALWAYS_USED": 1}
     )
-    assert {line for line in done.stdout.splitlines() if line.endswith(" in")} == {"straight in", "bounded in"}
+    sure = {line.split()[0] for line in done.stdout.splitlines() if line.endswith(" in")}
+    assert sure == {"straight", "bounded", "looped"}
 
 
 def test_a_pointer_that_is_lost_from_sight_is_known_by_its_qualifiers_if_those_were_kept(tmp_path):

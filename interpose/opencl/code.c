@@ -67,9 +67,8 @@ static void read_parameters(cl_kernel kernel, struct signature *signature)
             type_qualifiers(kernel, i) & CL_KERNEL_ARG_TYPE_VOLATILE || strcasestr(parameter.type, "atomic");
         parameter.is_local = space == CL_KERNEL_ARG_ADDRESS_LOCAL;
         DRIVER(clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_NAME, sizeof parameter.name - 1, parameter.name, NULL);
-        parameter.is_always_used =
-            parameter.use >= PARAMETER_READ &&
-            text_always_uses(source, signature->name, parameter.name, strstr(parameter.type, "image"));
+        parameter.is_optional =
+            parameter.use >= PARAMETER_READ && text_may_pass_over(source, signature->name, parameter.name);
         signature->parameters[i] = parameter;
     }
     STORE(signature->known, true);

@@ -12,9 +12,9 @@ struct text {
 };
 
 struct reading {
-    struct text parameters;
+    struct text parameters, body;
     const char *wanted;
-    char sign; /* that follows it where it is used */
+    unsigned conditionals; /* the preprocessor's, that are open */
     bool is_used;
     bool is_in_doubt; /* later uses count for nothing */
 };
@@ -100,15 +100,49 @@ static bool loop_may_not_run(struct text head)
     return !bound || !isdigit((unsigned char)bound[1 + strspn(bound + 1, "= ")]);
 }
 
+static bool mentions(const struct reading *reading, const char *begin, const char *end)
+{
+    return find_word((struct text){begin, end}, reading->wanted, strlen(reading->wanted));
+}
+
+/* As in `p = a + i`, where another pointer may take its place in `p` later. */
+static bool is_replaced_later(const struct reading *reading, struct text expression)
+{
+    const char *end = memchr(expression.begin, '=', expression.end - expression.begin), *begin;
+    while (end && end > expression.begin && isspace((unsigned char)end[-1]))
+        end--;
+    for (begin = end; begin && begin > expression.begin && is_in_word(begin[-1]);)
+        begin--;
+    struct text rest = {expression.end, reading->body.end};
+    for (; begin && rest.begin < rest.end && (rest.begin = find_word(rest, begin, end - begin)); rest.begin++) {
+        const char *sign = after_spaces(rest.begin + (end - begin));
+        if (sign[0] == '=' && sign[1] != '=')
+            return true;
+    }
+    return false;
+}
+
+static bool uses(const struct reading *reading, struct text text)
+{
+    const char *choice = text.begin + smaller(text.end - text.begin, strcspn(text.begin, "?{"));
+    const char *second = *choice == '?' ? memchr(choice, ':', text.end - choice) : NULL;
+    if (second && mentions(reading, choice, second) && mentions(reading, second, text.end))
+        return true;
+    const char *shortcut = memmem(text.begin, choice - text.begin, "&&", 2);
+    struct text first = {text.begin, shortcut ? shortcut : choice};
+    return find_before(first, reading->wanted, '[') ||
+           (mentions(reading, first.begin, first.end) && choice == text.end && !is_replaced_later(reading, text));
+}
+
 static void read_expression(struct reading *reading, struct text text, bool is_chosen)
 {
     bool leaves =
         starts_with(text.begin, "return") || starts_with(text.begin, "break") || starts_with(text.begin, "continue");
-    const char *use = find_before(text, reading->wanted, reading->sign);
-    if (use && !is_chosen && !reading->is_in_doubt)
-        reading->is_used |= text.begin + strcspn(text.begin, "?&|") > use;
-    bool may_swap = !use && find_word(text, reading->wanted, strlen(reading->wanted));
-    reading->is_in_doubt |= starts_with(text.begin, "goto") || (is_chosen && (leaves || may_swap));
+    const char *assigned = find_before(text, reading->wanted, '=');
+    bool swaps = assigned && strchr(assigned, '=')[1] != '=';
+    is_chosen |= reading->conditionals != 0;
+    reading->is_in_doubt |= starts_with(text.begin, "goto") || swaps || (is_chosen && leaves);
+    reading->is_used |= !is_chosen && !reading->is_in_doubt && uses(reading, text);
 }
 
 /* Returns where the next one begins. It `is_chosen` if a launch may leave it out for all its work-items. */
@@ -125,6 +159,14 @@ static const char *read_statement(struct reading *reading, const char *at,
         for (at = after_spaces(block.begin); at < block.end;)
             at = read_statement(reading, at, is_chosen, depth + 1);
         return after(block);
+    }
+    if (*at == '}') /* after a directive */
+        return at + 1;
+    if (*at == '#') {
+        const char *directive = after_spaces(at + 1);
+        reading->conditionals += strncmp(directive, "if", strlen("if")) == 0;
+        reading->conditionals -= reading->conditionals && starts_with(directive, "endif");
+        return read_statement(reading, after_spaces(strchrnul(at, '\n')), is_chosen, depth + 1);
     }
     const char *next = after_spaces(at + word_length(at));
     if (starts_with(at, "else") || starts_with(at, "do"))
@@ -145,42 +187,38 @@ static const char *read_statement(struct reading *reading, const char *at,
     return after(expression);
 }
 
-static void blank_comments_and_pragmas(char *at)
+static void blank_comments(char *at)
 {
-    for (; (at = strpbrk(at, "/#")); at++) {
-        bool is_line = strncmp(at, "//", 2) == 0 || strncmp(at, "#pragma", strlen("#pragma")) == 0;
-        const char *closing = is_line ? "\n" : strncmp(at, "/*", 2) == 0 ? "*/" : NULL;
+    for (; (at = strchr(at, '/')); at++) {
+        const char *closing = at[1] == '/' ? "\n" : at[1] == '*' ? "*/" : NULL;
         const char *end = closing ? strstr(at + 2, closing) : NULL;
         if (end)
-            memset(at, ' ', end + strlen(closing) - at);
+            memset(at, ' ', end - at + (at[1] == '*' ? 2 : 0));
     }
 }
 
-static bool always_uses(const char *parameters, const char *parameter, char sign)
+static bool may_pass_over(const char *parameters, const char *parameter)
 {
-    struct reading reading = {enclosed(parameters, ')'), parameter, .sign = sign};
+    struct reading reading = {enclosed(parameters, ')'), .wanted = parameter};
     const char *opening = after(reading.parameters);
-    struct text body = enclosed(opening, '}');
-    if (*opening != '{' || !*body.end || find_before(body, parameter, '=') ||
-        memchr(body.begin, '#', body.end - body.begin))
+    reading.body = enclosed(opening, '}');
+    if (*opening != '{' || !*reading.body.end || !mentions(&reading, parameters, reading.parameters.end))
         return false;
     read_statement(&reading, opening, false, 0);
-    return reading.is_used;
+    return !reading.is_used;
 }
 
-bool text_always_uses(const char *source, const char *kernel, const char *parameter, bool is_image)
+bool text_may_pass_over(const char *source, const char *kernel, const char *parameter)
 {
     struct text rest = {source, source ? strchr(source, '\0') : NULL};
-    const char *name = source ? find_before(rest, kernel, '(') : NULL;
-    if (!name)
-        return false;
-    rest.begin = strchr(name, '(');
-    if (find_before(rest, kernel, '(')) /* the preprocessor chooses among them */
-        return false;
-    size_t length = smaller(rest.end - rest.begin, LONGEST_KERNEL_BYTES);
-    char *plain = memcpy(arena_alloc(length + 1), rest.begin, length);
-    blank_comments_and_pragmas(plain);
-    bool is_used = always_uses(plain, parameter, is_image ? ',' : '[');
-    arena_free(plain, length + 1);
-    return is_used;
+    bool may = false;
+    while (source && !may && (rest.begin = find_before(rest, kernel, '('))) { /* the preprocessor may choose one */
+        rest.begin = strchr(rest.begin, '(');
+        size_t length = smaller(rest.end - rest.begin, LONGEST_KERNEL_BYTES);
+        char *plain = memcpy(arena_alloc(length + 1), rest.begin, length);
+        blank_comments(plain);
+        may = may_pass_over(plain, parameter);
+        arena_free(plain, length + 1);
+    }
+    return may;
 }

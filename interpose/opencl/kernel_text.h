@@ -3,8 +3,8 @@
 #define INTERPOSE_OPENCL_KERNEL_TEXT_H
 #include <stdbool.h>
 
-/* Whether the kernel indexes the pointer or passes on the image, with no way around that but tests of indices
- * against bounds. In any doubt it is false. `source` may be NULL. */
-bool text_always_uses(const char *source, const char *kernel, const char *parameter, bool is_image);
+/* Whether each use of the parameter stands under a condition other than tests of indices against bounds. False if the
+ * kernel is not found, or `source` is NULL. */
+bool text_may_pass_over(const char *source, const char *kernel, const char *parameter);
 
 #endif

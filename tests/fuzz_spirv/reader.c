@@ -59,7 +59,7 @@ static void print(const struct signature *signature)
 static void print_always_used(const struct signature *signature)
 {
     for (uint32_t i = 0; i < signature->count; i++)
-        if (signature->parameters[i].is_always_used)
+        if (signature->parameters[i].use >= PARAMETER_READ && !signature->parameters[i].is_optional)
             printf("%s %s\n", signature->name, signature->parameters[i].name);
 }
 

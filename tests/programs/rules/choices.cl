@@ -1,4 +1,4 @@
-/* Only the first two have no way to leave `in` alone. */
+/* The first two and the last use `in` under no condition but a test against a bound. */
 kernel void straight(global const int *in, global int *out, int factor)
 {
     out[get_global_id(0)] = factor * in[get_global_id(0)];

@@ -12,23 +12,19 @@ static bool is_known_to_write(const struct side *side)
     return mode_of(side) >= ACCESS_MAY_WRITE && touch_direction(&side->origin, &side->touch) != CERTAINTY_UNKNOWN;
 }
 
-/* A kernel may be given memory that this launch leaves alone, such as the idle half of a double buffer. That takes a
- * structure, or other memory to work on and something to choose by. */
+/* A kernel may be given memory that this launch leaves alone, such as the idle half of a double buffer. A structure may
+ * hold any such pointer. For an argument, the kernel's code must show a way, and other memory to work on. */
 static bool may_be_passed_over(const struct side *kernel)
 {
-    enum { TWO_HALVES_AND_A_RESULT = 3 };
     const struct signature *signature = kernel->origin.signature;
     if (kernel->touch.parameter || !signature)
         return false;
-    if (kernel->touch.argument >= signature->count || !signature_is_known(signature))
-        return signature->total > 1;
-    unsigned memories = 0, values = 0;
-    for (uint32_t i = 0; i < signature->count; i++) {
+    if (kernel->touch.argument >= signature->count)
+        return true;
+    unsigned memories = 0;
+    for (uint32_t i = 0; signature_is_known(signature) && i < signature->count; i++)
         memories += signature->parameters[i].use >= PARAMETER_READ;
-        values += signature->parameters[i].use == PARAMETER_VALUE && !signature->parameters[i].is_local;
-    }
-    return !signature->parameters[kernel->touch.argument].is_always_used && memories > 1 &&
-           (values || memories > TWO_HALVES_AND_A_RESULT);
+    return memories > 1 && signature->parameters[kernel->touch.argument].is_optional;
 }
 
 static bool covers_object_of(const struct side *transfer, const struct side *kernel)

@@ -21,7 +21,7 @@ struct parameter {
     char type[31];             /* as OpenCL C spells it, with no qualifiers: "float4*" */
     bool is_local;             /* a pointer to a group's own memory, which is given as a size */
     bool is_volatile;          /* the kernel uses it atomically, or may wait for it to change */
-    bool is_always_used;       /* its code shows that, but for a test of an index against a bound */
+    bool is_optional;          /* its code shows a way to leave it alone */
     uint8_t reach;             /* enum reach, where the signature `is_scanned` */
     bool is_member;            /* of a structure */
     uint16_t argument, offset; /* in that argument */

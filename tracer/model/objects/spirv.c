@@ -255,13 +255,11 @@ static uint32_t wrapped_function(const struct module *module, uint32_t function,
 }
 
 /* Where the code tells more than the declaration does. */
-static void refine(struct parameter *parameter, const struct module *module, const struct flow_result *flow,
-                   uint32_t source)
+static void refine(struct parameter *parameter, const struct flow_result *flow, uint32_t source)
 {
     uint64_t bit = UINT64_C(1) << source;
     parameter->is_volatile = flow->atomic & bit;
-    bool is_image = opcode_of(module, flow->sources[source].type) == SpvOpTypeImage; /* any use loses sight of it */
-    parameter->is_always_used = (is_image ? flow->lost : flow->read | flow->written) & bit && flow->choices <= 1;
+    parameter->is_optional = !(flow->sure & bit);
     if (parameter->use != PARAMETER_POINTER && parameter->use != PARAMETER_MAY_WRITE)
         return;
     if (flow->written & bit)
@@ -282,13 +280,13 @@ static void take_flow(struct signature *signature, const struct module *module, 
     for (uint32_t i = 0; i < flow->count; i++) {
         const struct flow_source *source = &flow->sources[i];
         if (!source->is_inner)
-            refine(&signature->parameters[source->parameter], module, flow, i);
+            refine(&signature->parameters[source->parameter], flow, i);
         if (!is_used_member(flow, i) || member == signature->parameters + signature->total)
             continue;
         *member = (struct parameter){PARAMETER_POINTER, .is_member = true, .argument = source->parameter,
                                      .offset = source->offset};
         name_type(module, source->type, member);
-        refine(member++, module, flow, i);
+        refine(member++, flow, i);
     }
 }
 

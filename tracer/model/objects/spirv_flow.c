@@ -15,8 +15,9 @@ struct value {
 
 struct state {
     struct value value;
-    uint32_t type;  /* its definition */
-    uint32_t frame; /* the call in which the rest holds. A label has one once it has been passed */
+    uint32_t type;   /* its definition */
+    uint32_t frame;  /* the call in which the rest holds. A label has one once it has been passed */
+    bool is_awaited; /* a label that a branch inside a choice leads to */
 };
 
 struct cell {
@@ -28,6 +29,7 @@ struct flow {
     const struct module *module;
     struct flow_result result;
     uint64_t steps_left, module_steps_left;
+    uint64_t touched; /* the sources that the current instruction reads, writes or loses */
     uint32_t last_frame, cell_count;
     struct cell cells[MOST_PRIVATE_POINTERS];
     struct state states[];
@@ -37,6 +39,12 @@ struct frame {
     struct flow *flow;
     uint32_t number, depth;
     uint32_t test_against_bound; /* the id of the latest */
+    struct choice {              /* a branch on anything else, up to where its paths meet again */
+        uint32_t awaited_labels;
+        bool is_endless, is_in_second_arm;
+        uint64_t touched[2]; /* by each arm */
+    } choice;
+    uint64_t surely_touched;
     struct value returned;
     bool has_changed, has_loop;
 };
@@ -60,6 +68,12 @@ void flow_free(struct flow *flow)
 {
     if (flow)
         arena_free(flow, flow_bytes(flow->module));
+}
+
+static void touch(struct flow *flow, uint64_t *result, uint64_t sources)
+{
+    *result |= sources;
+    flow->touched |= sources;
 }
 
 static bool take_steps(struct flow *flow, uint64_t count)
@@ -88,7 +102,7 @@ static bool cell_is_in(const struct cell *cell, struct value pointer, uint64_t b
 /* Also what the `bytes` that it points to lead to. Each cell is emptied first, as they may form a cycle. */
 static void lose_reach(struct flow *flow, struct value value, uint64_t bytes) /* NOLINT(misc-no-recursion) */
 {
-    flow->result.lost |= value.sources;
+    touch(flow, &flow->result.lost, value.sources);
     for (uint32_t i = 0; value.variable && i < flow->cell_count && take_steps(flow, 1); i++) {
         struct value held = flow->cells[i].value;
         if (!cell_is_in(&flow->cells[i], value, bytes) || !(held.sources || held.variable))
@@ -136,7 +150,7 @@ static void define(struct frame *frame, uint32_t at, struct value value)
         return;
     value = join(frame->flow, old, value);
     frame->has_changed |= value.sources != old.sources || value.variable != old.variable || value.span != old.span;
-    *state = (struct state){value, id_in(frame->flow->module, at, 1)->definition, frame->number};
+    *state = (struct state){value, id_in(frame->flow->module, at, 1)->definition, .frame = frame->number};
 }
 
 static struct cell *cell_at(struct flow *flow, struct value pointer)
@@ -150,7 +164,7 @@ static struct cell *cell_at(struct flow *flow, struct value pointer)
 
 static void store(struct flow *flow, struct value pointer, struct value value)
 {
-    flow->result.written |= pointer.sources;
+    touch(flow, &flow->result.written, pointer.sources);
     if (!value.sources && !value.variable)
         return;
     struct cell *cell = cell_at(flow, pointer);
@@ -165,7 +179,7 @@ static void store(struct flow *flow, struct value pointer, struct value value)
 /* `bytes` is 0 where that is not known. */
 static struct value load(struct flow *flow, struct value pointer, uint32_t bytes)
 {
-    flow->result.read |= pointer.sources;
+    touch(flow, &flow->result.read, pointer.sources);
     const struct cell *cell = bytes == POINTER_BYTES ? cell_at(flow, pointer) : NULL;
     if (!cell && (!bytes || bytes >= POINTER_BYTES))
         lose_contents(flow, pointer, bytes ? bytes : ANYWHERE);
@@ -174,8 +188,8 @@ static struct value load(struct flow *flow, struct value pointer, uint32_t bytes
 
 static void copy(struct flow *flow, struct value to, struct value from, uint32_t bytes)
 {
-    flow->result.written |= to.sources;
-    flow->result.read |= from.sources;
+    touch(flow, &flow->result.written, to.sources);
+    touch(flow, &flow->result.read, from.sources);
     if (from.span || bytes >= ANYWHERE)
         lose_contents(flow, from, smaller(bytes, ANYWHERE));
     for (uint32_t i = 0, count = flow->cell_count; from.variable && i < count && take_steps(flow, 1); i++) {
@@ -231,7 +245,7 @@ static void access_atomically(struct frame *frame, uint32_t at, uint32_t index, 
     struct flow_result *result = &frame->flow->result;
     struct value pointer = value_in(frame, at, index);
     result->atomic |= pointer.sources;
-    *(writes ? &result->written : &result->read) |= pointer.sources;
+    touch(frame->flow, writes ? &result->written : &result->read, pointer.sources);
     lose_operands(frame, at, index + 1);
 }
 
@@ -353,24 +367,60 @@ static bool step_on_address(struct frame *frame, uint32_t at)
     }
 }
 
-static void count_choices(struct frame *frame, uint32_t at)
+static bool is_in_choice(const struct frame *frame)
 {
-    enum { SEVERAL = 2 };
-    struct flow *flow = frame->flow;
-    uint32_t opcode = opcode_of(flow->module, at);
-    if (opcode >= SpvOpUGreaterThan && opcode <= SpvOpSLessThanEqual && constant_in(flow->module, at, 4) == UINT32_MAX)
-        frame->test_against_bound = operand(flow->module, at, 2);
-    if (opcode == SpvOpBranchConditional)
-        flow->result.choices += operand(flow->module, at, 1) == frame->test_against_bound ? 1 : SEVERAL;
-    if (opcode == SpvOpSelect || opcode == SpvOpSwitch || frame->has_loop)
-        flow->result.choices += SEVERAL;
+    return frame->choice.awaited_labels || frame->choice.is_endless;
+}
+
+static void await_label(struct frame *frame, uint32_t at, uint32_t index)
+{
+    struct state *label = state_in(frame->flow, at, index);
+    if (label->frame == frame->number || label->is_awaited)
+        return;
+    label->is_awaited = true;
+    frame->choice.awaited_labels++;
+}
+
+static void follow_choices(struct frame *frame, uint32_t at)
+{
+    const struct module *module = frame->flow->module;
+    struct choice *choice = &frame->choice;
+    uint32_t opcode = opcode_of(module, at);
+    if (opcode >= SpvOpUGreaterThan && opcode <= SpvOpSLessThanEqual && constant_in(module, at, 4) == UINT32_MAX)
+        frame->test_against_bound = operand(module, at, 2);
+    bool forks = opcode == SpvOpBranchConditional || opcode == SpvOpSwitch;
+    bool begins = forks && !is_in_choice(frame) && operand(module, at, 1) != frame->test_against_bound;
+    if (begins)
+        *choice = (struct choice){0};
+    if (forks && (begins || is_in_choice(frame))) {
+        await_label(frame, at, 2);
+        for (uint32_t i = opcode == SpvOpSwitch ? 4 : 3; i < length_of(module, at); i += 2)
+            await_label(frame, at, i);
+    } else if (opcode == SpvOpBranch && is_in_choice(frame)) {
+        await_label(frame, at, 1);
+        choice->is_in_second_arm = true;
+    } else if (opcode == SpvOpLabel) {
+        choice->awaited_labels -= state_in(frame->flow, at, 1)->is_awaited && choice->awaited_labels;
+    } else if (opcode == SpvOpReturn || opcode == SpvOpReturnValue) {
+        choice->is_endless |= is_in_choice(frame);
+    }
+}
+
+/* An address that may be in either of two is no sure use of one. */
+static void note_touched(struct frame *frame, uint64_t sources)
+{
+    struct choice *choice = &frame->choice;
+    if (sources & (sources - 1))
+        return;
+    choice->touched[choice->is_in_second_arm] |= is_in_choice(frame) ? sources : 0;
+    frame->surely_touched |= is_in_choice(frame) ? choice->touched[0] & choice->touched[1] : sources;
 }
 
 static void call(struct frame *frame, uint32_t at);
 
 static void step(struct frame *frame, uint32_t at) /* NOLINT(misc-no-recursion) */
 {
-    count_choices(frame, at);
+    follow_choices(frame, at);
     switch (opcode_of(frame->flow->module, at)) {
     case SpvOpFunctionCall:
         call(frame, at);
@@ -401,8 +451,10 @@ static void step(struct frame *frame, uint32_t at) /* NOLINT(misc-no-recursion) 
     case SpvOpFunctionParameter:
         break;
     default:
+        frame->flow->touched = 0;
         if (!step_on_memory(frame, at) && !step_on_address(frame, at))
             lose_operands(frame, at, 1);
+        note_touched(frame, frame->flow->touched);
     }
 }
 
@@ -432,6 +484,7 @@ static void run(struct frame *frame, uint32_t function) /* NOLINT(misc-no-recurs
     do {
         sum = sum_of_cells(flow);
         frame->has_changed = false;
+        frame->choice = (struct choice){0};
         EACH_INSTRUCTION (module, at, function) {
             if (opcode_of(module, at) == SpvOpFunctionEnd || !take_steps(flow, 1 + length_of(module, at) / 16))
                 break;
@@ -455,10 +508,15 @@ static void call(struct frame *frame, uint32_t at) /* NOLINT(misc-no-recursion) 
         define(&callee, last, value_in(frame, at, i));
     }
     bool is_imported = opcode_of(module, last + length_of(module, last)) == SpvOpFunctionEnd;
-    if (is_imported || opcode_of(module, function) != SpvOpFunction)
+    flow->touched = 0;
+    if (is_imported || opcode_of(module, function) != SpvOpFunction) {
         lose_operands(frame, at, 4);
-    else
+        callee.surely_touched = flow->touched;
+    } else {
         run(&callee, function);
+    }
+    for (uint64_t left = callee.surely_touched; left; left &= left - 1)
+        note_touched(frame, left & -left);
     define(frame, at, callee.returned);
 }
 
@@ -523,6 +581,7 @@ const struct flow_result *flow_follow(struct flow *flow, uint32_t function)
     add_sources(&frame, function, true);
     if (flow->result.count)
         run(&frame, function);
+    flow->result.sure = frame.surely_touched;
     flow->module_steps_left -= steps - flow->steps_left;
     if (!flow->steps_left)
         flow->result.count = 0;
