@@ -144,8 +144,9 @@ static bool forget_if_replaced(const struct lock_cycle *cycle, const struct thre
 
 static bool is_drivers(const struct hold *hold)
 {
-    static THREAD_LOCAL const char *last_other; /* a module's name stays, and a program's locks are mostly in one */
-    const char *library = library_of(hold);
+    static THREAD_LOCAL const char *last_other; /* a program takes most of its locks in one module */
+    const char *library =
+        place_stack(hold->place) ? library_of(hold) : module_file_name((const void *)hold->place.bits);
     if (library != last_other && library_is(library, LIBRARY_LOCKS_AS_DRIVER))
         return true;
     last_other = library;
