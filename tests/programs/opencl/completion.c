@@ -284,7 +284,7 @@ SCENARIO(one_of_two_gates_fails)
 /* In the faulty variant the last argument is a buffer, and otherwise a number. */
 static cl_kernel new_tagged_kernel(int is_from_binary, cl_mem tag)
 {
-    cl_program program = new_program(bug ? "kernel void note(global int *out, global const int *in) { *out = 1; }"
+    cl_program program = new_program(bug ? "kernel void note(global int *out, global const int *in) { *out = *in; }"
                                          : "kernel void note(global int *out, ulong tag) { *out = 1; }");
     if (is_from_binary) {
         size_t bytes;
