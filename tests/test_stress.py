@@ -302,11 +302,11 @@ def test_exit_while_threads_and_callbacks_run_finds_only_what_they_hold(storms, 
 @pytest.mark.parametrize(
     ("state", "count", "severity"),
     [
-        *(("parks", 1, "warning"), ("works", 1, "warning"), ("works", 256, "warning")),
-        *(("parks", 2, "error"), ("works", 257, "error"), ("ends", 1, "error")),
+        *(("parks", 1, "warning"), ("works", 1, "warning"), ("works", 900, "warning")),
+        *(("parks", 2, "error"), ("ends", 1, "error")),
     ],
 )
-def test_what_a_running_thread_holds_at_exit_is_a_warning_unless_it_piles_up(interruptions, state, count, severity):
+def test_what_a_running_thread_holds_at_exit_is_a_warning_unless_it_is_idle(interruptions, state, count, severity):
     result = sanitize([interruptions, "exit_beside_a_holder", state, count])
     assert result.only("handle-leak", severity)["count"] == count
     assert result.status == (66 if severity == "error" else 0)
@@ -317,7 +317,7 @@ def test_what_a_running_thread_holds_at_exit_is_a_warning_unless_it_piles_up(int
     [
         *(("condition,sleeps", 900, "warning"), ("condition,parks", 900, "warning"), ("semaphore,parks", 5, "warning")),
         *(("polled,sleeps", 5, "warning"), ("atomic,sleeps", 5, "warning"), ("atomic,sleeps", 900, "warning")),
-        *(("atomic,begun,sleeps", 900, "warning"), ("atomic,begun,parks", 5, "warning")),
+        *(("atomic,begun,sleeps", 900, "warning"), ("atomic,begun,parks", 900, "warning")),
         *(("condition,ended,parks", 5, "warning"), ("condition,producer", 5, "warning")),
         *(("atomic,tooled,sleeps", 5, "warning"), ("condition,idle", 1, "error")),
     ],

@@ -62,7 +62,6 @@ enum { MOST_SELF_ORDERING_LIBRARIES = 8 };
 enum { MOST_SHOWN_THREADS = 14 }; /* of a deadlock */
 enum { MOST_LOCKS_ACROSS_A_CALLBACK = 8, MOST_AWAITED_CALLBACKS = 256, REMEMBERED_CALLBACK_LOCKS = 64 };
 enum { THREAD_CLOCK_SLOTS = 32, HANDOVER_CHANNELS = 1 << 13, REMEMBERED_LAUNCHES = 1 << 16 };
-enum { MOST_HANDLES_IN_WORK = 256 }; /* from one place, that a busy thread accounts for at exit */
 
 /* Annotations */
 enum { ANNOTATION_NAME_BYTES = 64 };

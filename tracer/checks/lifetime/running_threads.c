@@ -117,29 +117,28 @@ static bool may_work_for(const struct running *running, const struct stack *crea
 
 /* A queue of work is out of sight, and one made of atomics or a pipe gives no sign at all. So any busy thread may have a
  * backlog. An idle one has none unless it has yet to hear the creator's last signal, or has taken handles of the place. */
-static struct releaser worker_for(const struct object *object)
+static const struct running *worker_for(const struct object *object)
 {
     const struct thread *creator = map_find(&by_number, object->created_by);
     const void *signal = handover_last_signalled(creator);
     bool is_unheard = signal && !map_find(&awaited, (uintptr_t)signal);
     const struct running *taker = map_find(&by_place, (uintptr_t)object->site->first_of_place);
-    if (taker && (is_unheard || taker->is_busy))
-        return (struct releaser){taker->thread->number, UINT64_MAX};
+    if (taker)
+        return taker;
     ARRAY_EACH (running, threads)
         if (running->thread != creator && (is_unheard || running->is_busy) &&
             may_work_for(running, object->site->stack->native))
-            return (struct releaser){running->thread->number, UINT64_MAX};
-    return taker ? (struct releaser){taker->thread->number, MOST_HANDLES_IN_WORK} : (struct releaser){0};
+            return running;
+    return NULL;
 }
 
 struct releaser possible_releaser(const struct object *object)
 {
     if (map_find(&due, (uintptr_t)object->handle))
         return (struct releaser){RECORD_NO_THREAD, UINT64_MAX};
-    const struct running *holder = map_find(&by_maker, object->created_by + 1);
-    struct releaser worker = worker_for(object);
-    holder = holder ? holder : in_callback;
-    uint64_t most_held = !holder ? 0 : holder->is_busy ? MOST_HANDLES_IN_WORK : 1;
-    return most_held && most_held >= worker.most_handles ? (struct releaser){holder->thread->number, most_held}
-                                                         : worker;
+    const struct running *maker = map_find(&by_maker, object->created_by + 1);
+    const struct running *worker = maker && maker->is_busy ? maker : in_callback ? in_callback : worker_for(object);
+    if (worker)
+        return (struct releaser){worker->thread->number, UINT64_MAX};
+    return maker ? (struct releaser){maker->thread->number, 1} : (struct releaser){0};
 }
