@@ -374,14 +374,17 @@ def test_an_overwritten_argument_that_may_be_meant_is_a_warning(built, other):
 
 
 @pytest.mark.parametrize("loser_launches_first", [0, 1])
-def test_it_is_an_error_once_the_program_fetches_the_result_that_was_never_made(built, loser_launches_first):
+def test_it_is_an_error_if_the_program_fetches_the_result_that_was_never_made_and_fails(built, loser_launches_first):
     result = sanitize([built(KERNEL), "one_routine_misses_its_result", loser_launches_first])
-    assert (result.status, result.kinds) == (66, [("concurrent-use", "error"), ("concurrent-use", "warning")])
+    assert (result.status, result.kinds) == (1, [("concurrent-use", "error"), ("concurrent-use", "warning")])
     error = next(finding for finding in result.findings if finding["severity"] == "error")
     assert names_line(error, KERNEL, "EACH", "overwritten") and names_line(error, KERNEL, "FETCH", "read")
 
 
-@pytest.mark.parametrize("ending", ["hands_over", "copies_the_result", "launches_again", "replaces_an_input"])
+@pytest.mark.parametrize(
+    "ending",
+    "hands_over copies_the_result launches_again replaces_an_input reads_the_buffer_that_it_left_alone".split(),
+)
 @pytest.mark.parametrize("loser_launches_first", [0, 1])
 def test_threads_in_one_routine_that_miss_no_result_get_a_warning(built, ending, loser_launches_first):
     result = sanitize([built(KERNEL), f"one_routine_{ending}", loser_launches_first])

@@ -82,11 +82,11 @@ const struct rule lock_rules[] = {
     {"argument-replaced", "function argument",
      "{function}: thread T{thread} launches with a value that thread T{other_thread} put in place of its own, for "
      "{argument}{severity=warning?. That may be meant, if the threads hand the kernel over"
-     "|. The program then reads the result that was never made}",
+     "|. The program then read the result that was never made, and failed}",
      .help = "{@own-kernel}",
      .headings = {{"set", "the value that was never used was set"},
                   {"overwritten", "and overwritten"},
-                  {"read", "{object} was read"}}},
+                  {"read", "{object?{object}|the buffer} was read"}}},
 
     {"set-during-launch", "function",
      "{function}: thread T{thread} replaces {argument} while thread T{other_thread} is inside the call that launches it"

@@ -170,6 +170,8 @@ static void at_exit(int status, void *unused)
     /* A driver that gives up and calls exit has crashed the program, which had no chance to release anything. */
     if (!interrupts_own_work() && !thread_self()->in_driver) {
         if (process.checking) {
+            if (status & 0xff)
+                check_failure_by_mix_up();
             check_leaks();
             check_coverage();
         }

@@ -276,6 +276,7 @@ SCENARIO(overridden_by_a_pipe)
 }
 
 static cl_mem outputs[2];
+static int wanted; /* in the first */
 
 /* Only atomics order the two threads. With an amount, the one that set first also launches first. */
 static void set_and_launch(void)
@@ -311,7 +312,7 @@ static void run_one_routine(const char *name, void (*afterwards)(void))
 
 static void fetch_first(void)
 {
-    buffer_is(e.q, outputs[0], N, 5); /* FETCH */
+    EXPECT(buffer_is(e.q, outputs[0], N, wanted)); /* FETCH */
 }
 
 static void fetch_second(void)
@@ -322,6 +323,7 @@ static void fetch_second(void)
 static void copy_and_fetch_first(void)
 {
     CK(clEnqueueCopyBuffer(e.q, outputs[1], outputs[0], 0, 0, BYTES, 0, NULL, NULL));
+    wanted = 6;
     fetch_first();
 }
 
@@ -329,10 +331,17 @@ static void launch_and_fetch_first(void)
 {
     arg_mem(kernel, 0, outputs[0]);
     only_launch();
+    wanted = 6;
     fetch_first();
 }
 
 SCENARIO(one_routine_misses_its_result)
+{
+    wanted = 5;
+    run_one_routine("fill", fetch_first);
+}
+
+SCENARIO(one_routine_reads_the_buffer_that_it_left_alone)
 {
     run_one_routine("fill", fetch_first);
 }

@@ -15,6 +15,7 @@ void check_kernel_is_protected(struct call *call, struct object *kernel, bool la
 /* For a transfer's access to `buffer_left_out`, which a thread meant for a launch that got another's. Hold no lock. */
 extern const struct object *buffer_left_out __attribute__((visibility("hidden")));
 void check_result_was_made(struct call *call, struct object *buffer, enum access_mode mode);
+void check_failure_by_mix_up(void); /* at an exit with a failing status */
 
 /* deadlock.c. `ending` is a thread that will do nothing more, or NULL. Hold no lock. */
 void check_deadlock(const struct thread *ending);

@@ -62,18 +62,18 @@ struct mix_up {
     uint32_t index;
     struct object_ref kernel, buffer; /* the second is the loser's */
     uint64_t launches;                /* in the context, with those two */
+    struct kernel_use read;           /* of that buffer, if nothing had written it since */
 };
 
 static FORK_RESET struct lock suspected_lock;
-static FORK_RESET struct mix_up suspected;
+static FORK_RESET struct mix_up suspected, harmful; /* the second is the first to be `read` */
 FORK_RESET const struct object *buffer_left_out;
 
-/* `reader` is the call that proves it, or NULL. */
-static void report_mix_up(const struct mix_up *mix_up, struct call *reader)
+static void report_mix_up(const struct mix_up *mix_up)
 {
     const struct origin *launch = &mix_up->launch;
-    struct place read = reader ? call_place(reader) : NOWHERE;
-    struct finding *finding = finding_begin(KIND_CONCURRENT_USE, reader ? SEVERITY_ERROR : SEVERITY_WARNING,
+    bool was_read = mix_up->read.place.bits;
+    struct finding *finding = finding_begin(KIND_CONCURRENT_USE, was_read ? SEVERITY_ERROR : SEVERITY_WARNING,
                                             launch->api->name, launch->place, NOWHERE);
     if (!finding)
         return;
@@ -81,12 +81,13 @@ static void report_mix_up(const struct mix_up *mix_up, struct call *reader)
                  FACT("other_thread", mix_up->set.thread),
                  FACT("argument", argument_name(launch->signature, mix_up->index).text));
     finding_part(finding, "launched", launch->place, mix_up->lost.thread);
-    if (!reader && thread_self()->number == mix_up->lost.thread)
+    if (!was_read && thread_self()->number == mix_up->lost.thread)
         finding_add_callbacks(finding);
     finding_part(finding, "set", mix_up->lost.place, mix_up->lost.thread);
     finding_part(finding, "overwritten", mix_up->set.place, mix_up->set.thread);
-    if (reader)
-        finding_part(finding, "read", read, reader->thread->number, OBJECT_FACT("object", mix_up->buffer.object));
+    if (was_read)
+        finding_part(finding, "read", mix_up->read.place, mix_up->read.moment.thread,
+                     OBJECT_FACT("object", object_recall(mix_up->buffer)));
     finding_add_creation(finding, object_recall(mix_up->kernel));
     finding_end(finding);
 }
@@ -102,8 +103,7 @@ static struct mix_up suspect_instead(struct mix_up mix_up)
     return former;
 }
 
-/* Threads can hand a kernel over unseen, so the evidence is the damage: the program fetches the result of a launch that
- * never got the buffer, and nothing else can have produced it. */
+/* Whether the program fetches the result of a launch that never got the buffer, which nothing else can have made. */
 void check_result_was_made(struct call *call, struct object *buffer, enum access_mode mode)
 {
     struct mix_up mix_up = suspect_instead((struct mix_up){0});
@@ -112,9 +112,25 @@ void check_result_was_made(struct call *call, struct object *buffer, enum access
         activity_count(&domain_of(buffer)->kernels, false) == mix_up.launches &&
         signature_resolve(signature, buffer->context->handle) &&
         touch_mode(&mix_up.launch, &(struct touch){.argument = mix_up.index, .mode = buffer->as_memory.kernel_mode}) >=
-            ACCESS_MAY_WRITE)
-        report_mix_up(&mix_up, call);
+            ACCESS_MAY_WRITE) {
+        mix_up.read = (struct kernel_use){{.thread = call->thread->number}, call_place(call)};
+        lock_take(&suspected_lock);
+        if (!harmful.read.place.bits)
+            harmful = mix_up, signature = NULL;
+        lock_drop(&suspected_lock);
+    }
     signature_drop(signature);
+}
+
+/* Threads can hand a kernel over unseen, and the reader may want the buffer's old bytes. Such a program makes the same
+ * calls as a faulty one, so only its own failure is evidence. */
+void check_failure_by_mix_up(void)
+{
+    lock_take(&suspected_lock);
+    struct mix_up mix_up = harmful;
+    lock_drop(&suspected_lock);
+    if (mix_up.read.place.bits)
+        report_mix_up(&mix_up);
 }
 
 /* A thread may prepare a launch for another. So it counts only once both have launched with the value of one of them.
@@ -143,7 +159,7 @@ void check_own_argument(struct call *call, struct object *kernel, uint32_t index
         set,
         index,
         .kernel = object_ref(kernel)};
-    report_mix_up(&mix_up, NULL);
+    report_mix_up(&mix_up);
     bool is_same_code = lost.place.bits == set.place.bits && earlier.place.bits == launch.place.bits;
     bool has_unlocked = locks_of(call->thread)->unlocks != (is_loser ? lost : set).unlocks;
     const struct object *given = argument->is_memory ? object_recall(argument->object) : NULL;
