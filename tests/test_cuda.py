@@ -51,6 +51,13 @@ def test_a_kernel_may_write_a_source_although_another_threads_wait_has_overtaken
     sanitize([*command, "bug"], *options, env=TEST_DRIVER_ENV).only("host-race")
 
 
+@pytest.mark.parametrize(("variant", "notes"), [("bug", [True]), ("fixed", [])])
+def test_after_an_overtaken_launch_only_a_source_that_has_changed_is_listed_as_unchecked(built, variant, notes):
+    result = sanitize([built("overtaken"), "source_long_after_an_overtaken_kernel", variant], env=TEST_DRIVER_ENV)
+    result.assert_clean()
+    assert ["another thread's launch" in note["message"] for note in result.report["unchecked"]] == notes
+
+
 def exported_functions():
     return set(re.findall(r" (cu[A-Z]\w+)$", run(["nm", "-D", "--defined-only", PRELOAD]).stdout, re.M))
 

@@ -36,22 +36,48 @@ int pthread_mutex_lock(pthread_mutex_t *mutex)
     return next_lock(mutex);
 }
 
-/* The kernel may find the address in memory. Here the host stands in for it, which is a fault once it has ended. */
-CORRECT(source_of_an_overtaken_kernel)
+static void launch_beside_a_wait(CUdeviceptr data, bool is_overtaken)
 {
-    int *source = new_pinned(BYTES);
-    CUdeviceptr data = new_buffer(), address;
     pthread_t thread;
     sem_init(&asked, 0, 0);
     sem_init(&done, 0, 0);
     pthread_create(&thread, NULL, wait_when_asked, NULL);
-    OK(cuMemHostGetDevicePointer(&address, source, 0));
-    is_launching = !bug;
+    is_launching = is_overtaken;
     OK(fill(first, data));
-    if (bug)
+    if (!is_overtaken)
         wait_on_another_thread();
+    pthread_join(thread, NULL);
+}
+
+static int *new_mapped_source(void)
+{
+    CUdeviceptr address;
+    int *source = new_pinned(BYTES);
+    OK(cuMemHostGetDevicePointer(&address, source, 0));
+    return source;
+}
+
+/* The kernel may find the address in memory. Here the host stands in for it, which is a fault once it has ended. */
+CORRECT(source_of_an_overtaken_kernel)
+{
+    int *source = new_mapped_source();
+    CUdeviceptr data = new_buffer();
+    launch_beside_a_wait(data, !bug);
     OK(copy(first, data, at(source)));
     source[0] = 1;
     OK(cuStreamSynchronize(first));
-    pthread_join(thread, NULL);
+}
+
+CORRECT(source_long_after_an_overtaken_kernel)
+{
+    int *source = new_mapped_source();
+    CUdeviceptr data = new_buffer();
+    launch_beside_a_wait(data, true);
+    for (int round = 1; round <= 3; round++) {
+        OK(cuCtxSynchronize());
+        OK(copy(first, data, at(source)));
+        if (bug)
+            source[0] = round;
+        OK(cuStreamSynchronize(first));
+    }
 }

@@ -153,6 +153,14 @@ void check_source_unchanged(const struct access *access)
         LOAD(origin->api->has_unknown_calls) ||
         (source->was_held_back && source->host_functions != domains_count_host_functions(false)))
         return;
+    if (LOAD(command->domain->kernels.may_outlast_waits) && !access_is_beyond_other_kernels(access)) {
+        note_unchecked(
+            origin->place, NOWHERE,
+            "the source of %s changed while it was in use, which was not judged: an earlier call came during "
+            "another thread's launch, so that kernel may have written it",
+            origin->function);
+        return;
+    }
     bool may_be_over = access_may_be_over(access), has_alias = access->storage->is_plain && is_mapped_twice(region);
     struct finding *finding =
         finding_begin(KIND_HOST_RACE, may_be_over || has_alias ? SEVERITY_WARNING : SEVERITY_ERROR, origin->api->name,

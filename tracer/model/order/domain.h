@@ -21,10 +21,11 @@ struct activity {
     bool may_outlast_waits; /* one may be under way at any time from now on. Atomic */
 };
 
-/* None has been under way between two counts that are equal, if the first is taken `when_idle`. */
+/* None has been under way between two counts that are equal, if the first is taken `when_idle` and none
+ * `may_outlast_waits`. */
 static inline uint64_t activity_count(const struct activity *activity, bool when_idle)
 {
-    return when_idle ? LOAD(activity->begun_when_idle) - LOAD(activity->may_outlast_waits) : LOAD(activity->begun);
+    return when_idle ? LOAD(activity->begun_when_idle) : LOAD(activity->begun);
 }
 
 /* Reused but never freed: a thread may return from a wait after a callback has released the context. */
