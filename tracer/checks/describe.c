@@ -82,7 +82,7 @@ const char *mode_verb(enum access_mode mode)
 bool stack_passes_through(const struct stack *stack, unsigned traits)
 {
     for (uint32_t i = 0; i < stack->native->depth; i++)
-        if (library_is(module_frame_path(stack->native->frames[i]), traits))
+        if (module_frame_is(stack->native->frames[i], traits))
             return true;
     return false;
 }

@@ -10,7 +10,7 @@
 static struct record_frame starter_in(const struct stack *stack)
 {
     for (unsigned i = 0; i < stack->depth; i++)
-        if (!library_is(module_frame_path(stack->frames[i]), LIBRARY_WRAPS_THREADS))
+        if (!module_frame_is(stack->frames[i], LIBRARY_WRAPS_THREADS))
             return stack->frames[i];
     return (struct record_frame){0};
 }

@@ -1,5 +1,6 @@
 #include "tracer/os/module.h"
 
+#include "tracer/options/libraries.h"
 #include "tracer/os/arena.h"
 #include "tracer/os/map.h"
 #include "tracer/os/process.h"
@@ -76,6 +77,7 @@ static unsigned intern(const struct dl_find_object *found)
     if (modules_by_id.count == MOST_MODULES)
         return 0;
     wanted.id = modules_by_id.count + 1;
+    wanted.traits = known_library(wanted.loader_name)->traits;
     wanted.path = absolute_path(wanted.loader_name);
     wanted.loader_name = arena_copy_string(wanted.loader_name);
     module = memcpy(arena_alloc(sizeof wanted), &wanted, sizeof wanted);
@@ -123,6 +125,21 @@ const char *module_file_name(const void *address)
 {
     struct dl_find_object found;
     return _dl_find_object((void *)address, &found) == 0 ? last_part(found.dlfo_link_map->l_name) : "";
+}
+
+bool module_frame_is(struct record_frame frame, unsigned traits)
+{
+    const struct module *module = module_with_id(frame.module);
+    return module && module->traits & traits;
+}
+
+bool module_at_is(const void *address, unsigned traits)
+{
+    struct dl_find_object found;
+    if (_dl_find_object((void *)address, &found) != 0)
+        return false;
+    const struct module *module = map_find(&modules_by_name, hash_text(found.dlfo_link_map->l_name));
+    return module ? module->traits & traits : module_frame_is(module_frame((uintptr_t)address + 1), traits);
 }
 
 const char *module_frame_path(struct record_frame frame)

@@ -9,7 +9,7 @@
 enum { LONGEST_BUILD_ID = 32 };
 
 struct module {
-    unsigned id;
+    unsigned id, traits; /* see options/libraries.h */
     const char *loader_name, *path;
     char build_id[2 * LONGEST_BUILD_ID + 1];
     unsigned recorded_in; /* for the log: see module_record */
@@ -25,6 +25,10 @@ const char *module_own_path(void);
 
 /* The last part of the path of the module at this address, or "". */
 const char *module_file_name(const void *address);
+
+/* Whether the library of a frame, or at an address, has any of the traits. */
+bool module_frame_is(struct record_frame frame, unsigned traits);
+bool module_at_is(const void *address, unsigned traits);
 
 /* The path by which the dynamic loader found a frame's library, or "". */
 const char *module_frame_path(struct record_frame frame);

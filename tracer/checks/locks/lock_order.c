@@ -102,8 +102,7 @@ static bool is_of_runtimes_pool(int number)
     bool is_found = false;
     lock_take(&thread_list.lock);
     LIST_EACH (const struct thread, thread, thread_list.live, link)
-        is_found |=
-            thread->number == number && library_is(module_frame_path(model_of(thread)->started_by), LIBRARY_RUNTIME);
+        is_found |= thread->number == number && module_frame_is(model_of(thread)->started_by, LIBRARY_RUNTIME);
     lock_drop(&thread_list.lock);
     return is_found;
 }
@@ -144,35 +143,38 @@ static bool forget_if_replaced(const struct lock_cycle *cycle, const struct thre
 
 static bool is_drivers(const struct hold *hold)
 {
-    static THREAD_LOCAL const char *last_other; /* a program takes most of its locks in one module */
-    const char *library =
-        place_stack(hold->place) ? library_of(hold) : module_file_name((const void *)hold->place.bits);
-    if (library != last_other && library_is(library, LIBRARY_LOCKS_AS_DRIVER))
-        return true;
-    last_other = library;
-    return false;
+    const struct stack *stack = place_stack(hold->place);
+    if (!stack)
+        return module_at_is((const void *)hold->place.bits, LIBRARY_LOCKS_AS_DRIVER);
+    return stack->native->depth && module_frame_is(stack->native->frames[0], LIBRARY_LOCKS_AS_DRIVER);
 }
 
 /* A lock that was held when its library's calls were bound past the hooks is released unseen. A library that came
- * later still calls the hooks, and its unlock must find the lock listed. */
-static void drop_stale_holds(struct thread *thread)
+ * later still calls the hooks, and its unlock must find the lock listed. Returns whether any was a driver's. */
+static bool drop_stale_holds(struct thread *thread)
 {
+    bool has_drivers = false;
     for (unsigned i = locks_of(thread)->count; i-- > 0;) {
         struct hold *hold = &locks_of(thread)->held[i];
-        if (!hold->type->is_once && is_drivers(hold) && !hold_is_still_true(thread, hold))
+        if (hold->type->is_once || !is_drivers(hold))
+            continue;
+        has_drivers = true;
+        if (!hold_is_still_true(thread, hold))
             held_remove(thread, hold);
     }
+    return has_drivers;
 }
 
 void check_lock_order(struct lock_call *call)
 {
     struct thread *thread = call->thread;
-    drop_stale_holds(thread);
+    bool has_drivers = drop_stale_holds(thread);
     if (!kind_is_enabled(KIND_LOCK_ORDER) || is_drivers(&call->hold))
         return;
     lock_call_place(call);
     HELD_EACH (held, thread) {
-        bool adds = held->lock && held->lock != call->hold.lock && !held->type->is_once && !is_drivers(held);
+        bool adds =
+            held->lock && held->lock != call->hold.lock && !held->type->is_once && !(has_drivers && is_drivers(held));
         while (adds) {
             struct lock_cycle *cycle = lock_graph_add(thread, held, &call->hold);
             bool counts = cycle && hold_is_still_true(thread, held) && !is_private_to_libraries(cycle);
