@@ -5,6 +5,7 @@
 #include "tracer/options/libraries.h"
 #include "tracer/os/map.h"
 #include "tracer/os/module.h"
+#include "tracer/os/signals.h"
 #include "tracer/os/system.h"
 
 #include <link.h>
@@ -85,6 +86,7 @@ void *entry_resolve(struct entry *entry, const void *caller)
 void *entry_resolve_or_exit(struct entry *entry, const void *caller)
 {
     void *real = entry_resolve(entry, caller);
+    program_handles_signals(); /* the first call of any function may start a driver */
     if (!real) {
         system_complain("the program calls %s, but no library that it has loaded defines it", entry->name);
         process_end_now(EXIT_NO_SYMBOL);

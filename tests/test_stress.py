@@ -4,10 +4,11 @@ import ctypes
 import functools
 import os
 import shutil
+import signal
 import subprocess
 
 import pytest
-from support import PRELOAD, ROOT, XPUSAN, compile_program, names_line, run, sanitize
+from support import PRELOAD, ROOT, XPUSAN, compile_program, names_line, run, sanitize, tool
 
 PROGRAMS = ROOT / "tests/programs/stress"
 ALONE = {"LD_PRELOAD": PRELOAD}
@@ -348,6 +349,22 @@ def test_a_call_that_would_be_taken_for_the_drivers_ends_the_checks_and_gives_no
     result = sanitize([interruptions, *words.split()])
     result.assert_clean()
     assert ["a signal handler" in note for note in notes(result)] == [True]
+
+
+@pytest.mark.parametrize("number", [signal.SIGALRM, signal.SIGTERM, signal.SIGRTMIN + 1])
+def test_a_wait_that_a_signal_handler_may_end_is_a_warning_and_goes_on(interruptions, number):
+    result = sanitize([interruptions, "handler_sets_the_event", int(number)], timeout=30)
+    assert "signal handler" in result.only("deadlock", "warning")["message"]
+    assert (result.status, result.stdout) == (0, "went on\n")
+
+
+def test_pythons_handlers_leave_a_hang_certain_as_they_cannot_run_during_it():
+    script = "import pyopencl as cl; cl.UserEvent(cl.create_some_context(False)).wait()"
+    assert sanitize([tool("python"), "-c", script], timeout=60).only("deadlock")
+
+
+def test_a_handler_for_crashes_leaves_a_hang_certain(interruptions):
+    assert sanitize([interruptions, "handler_sets_the_event", int(signal.SIGSEGV)], timeout=30).only("deadlock")
 
 
 @pytest.mark.parametrize("flags", [[], ["-fno-asynchronous-unwind-tables"]])

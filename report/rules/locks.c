@@ -64,7 +64,8 @@ const struct rule lock_rules[] = {
 
     {"unset-event", "function event",
      "{function}: it depends on {event?{event}|an event}, which "
-     "{was_released?was released before it was set|is not set, and no thread is left to set it}",
+     "{was_released?was released before it was set|is not set, and no thread is left to set it}"
+     "{severity=warning?. It hangs unless a signal handler sets it}",
      .help = "set the event before this wait, or from a thread that does not wait for it.",
      .headings = {{"waiting", "waited for"}, {"created", "{event?{event}|an event} created with {creator}"}}},
 

@@ -2,6 +2,7 @@
 
 #include "tracer/os/interruptions.h"
 #include "tracer/os/module.h"
+#include "tracer/os/signals.h"
 #include "tracer/os/system.h"
 #include "tracer/os/thread.h"
 
@@ -10,14 +11,6 @@
 #include <sys/mman.h>
 
 enum { HANDLER_STACK_BYTES = 128 << 10, HAS_RESTORER = 0x04000000 };
-
-/* The kernel's own layout. Other sanitizers hook sigaction, and would keep the signal for themselves. */
-struct action {
-    void (*handler)(int, siginfo_t *, void *);
-    unsigned long flags;
-    void (*restorer)(void);
-    uint64_t mask;
-};
 
 static struct action previous;
 static struct trap_user *users; /* atomic */

@@ -5,6 +5,7 @@
 #include "tracer/log/finding.h"
 #include "tracer/options/libraries.h"
 #include "tracer/os/module.h"
+#include "tracer/os/signals.h"
 #include "tracer/os/system.h"
 
 #include <string.h>
@@ -58,6 +59,7 @@ bool call_begin_slowly(struct call *call)
         watches_settle();
     if (LOAD(call->api->used_in) != process.generation) {
         check_use_after_fork(call);
+        program_handles_signals();
         if (process.options.kernels && call->api->is_driver && !call->api->has_twins)
             note_unchecked(NOWHERE, NOWHERE, "kernels that are launched through %s were not checked inside",
                            call->api->soname);

@@ -21,7 +21,7 @@ static const struct library libraries[] = {
     {"libc++abi", RUNTIME}, {"libgcc_s", RUNTIME},
     {"libgomp", RUNTIME}, {"libomp", RUNTIME}, {"libiomp", RUNTIME}, {"libomptarget*", RUNTIME},
     {"libtbb", RUNTIME}, {"libtbb_debug", RUNTIME}, {"libtbbbind*", RUNTIME}, {"libtbbmalloc*", RUNTIME},
-    {"libxpusan", RUNTIME},
+    {"libxpusan", RUNTIME}, {"libLLVM*", .traits = LIBRARY_CLEANS_UP_AT_SIGNALS},
 
     {"python", PYTHON}, {"python3.*", PYTHON}, {"libpython2*", PYTHON}, {"libpython3*", PYTHON},
     {"libffi", PLUMBING("libffi")}, {"_ctypes.*", PLUMBING("ctypes")}, {"_cffi_backend.*", PLUMBING("cffi")},

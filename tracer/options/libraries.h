@@ -20,6 +20,7 @@ enum library_trait {
     LIBRARY_RUNS_ON_HOST = 1 << 12,      /* given a CPU device, it works on that device's memory in place */
     LIBRARY_LOCKS_EACH_OBJECT = 1 << 13, /* it nests the locks of objects that soon go: their order is not followed */
     LIBRARY_LOCKS_AS_DRIVER = 1 << 14,   /* its locks are not checked, as a driver's are not */
+    LIBRARY_CLEANS_UP_AT_SIGNALS = 1 << 15, /* its signal handlers set no event */
 };
 
 struct library {

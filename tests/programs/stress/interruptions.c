@@ -47,6 +47,29 @@ SCENARIO(handler_releases_during_a_wait)
     env_close(&e);
 }
 
+static void open_in_handler(int number)
+{
+    (void)number;
+    CK(clSetUserEventStatus(gate, CL_COMPLETE));
+}
+
+/* NUMBER: the signal, which a timer sends. PoCL's LLVM puts its own handler ahead of that for SIGTERM. */
+SCENARIO(handler_sets_the_event)
+{
+    timer_t timer;
+    struct sigevent notice = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = atoi(words[0])};
+    CK(sigaction(notice.sigev_signo, &(struct sigaction){.sa_handler = open_in_handler}, NULL));
+    e = env_open();
+    CK(clReleaseKernel(new_kernel(&e, "fill")));
+    gate = new_gate(&e);
+    CK(timer_create(CLOCK_MONOTONIC, &notice, &timer));
+    CK(timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = 1}, NULL));
+    CK(clWaitForEvents(1, &gate));
+    puts("went on");
+    CK(clReleaseEvent(gate));
+    env_close(&e);
+}
+
 static void jump_out(int number)
 {
     siglongjmp(way_out, number);

@@ -4,6 +4,7 @@
 #include "tracer/checks/locks/lock_checks.h"
 #include "tracer/checks/locks/waiting.h"
 #include "tracer/model/threads/wait_graph.h"
+#include "tracer/os/signals.h"
 #include "tracer/os/system.h"
 
 #include <errno.h>
@@ -78,11 +79,12 @@ static struct finding *describe_abandoned(const struct thread *waiter)
     return finding;
 }
 
-static struct finding *describe_obstacle(const struct thread *waiter, enum obstacle obstacle, const struct origin *made)
+static struct finding *describe_obstacle(const struct thread *waiter, enum obstacle obstacle, const struct origin *made,
+                                         enum severity severity)
 {
     const struct endless_wait *wait = wait_of(waiter);
     struct finding *finding =
-        finding_begin(KIND_DEADLOCK, SEVERITY_ERROR, wait->command->origin.api->name, wait->place, NOWHERE);
+        finding_begin(KIND_DEADLOCK, severity, wait->command->origin.api->name, wait->place, NOWHERE);
     if (!finding)
         return NULL;
     struct object *event = obstacle == COMMAND_CYCLE ? NULL : object_recall(made->event);
@@ -104,7 +106,7 @@ static struct finding *describe_obstacle(const struct thread *waiter, enum obsta
     return finding;
 }
 
-static struct finding *find_unset_event(const struct thread *ending)
+static struct finding *find_unset_event(const struct thread *ending, bool *is_certain)
 {
     struct finding *finding = NULL;
     if (!LOAD(threads_awaiting_commands) || !kind_is_enabled(KIND_DEADLOCK))
@@ -113,8 +115,10 @@ static struct finding *find_unset_event(const struct thread *ending)
     LIST_EACH (const struct thread, thread, thread_list.live, link) {
         struct origin event;
         enum obstacle obstacle = finding ? NO_OBSTACLE : wait_graph_obstacle(thread, &event);
-        if (obstacle == RELEASED_EVENT || (obstacle != NO_OBSTACLE && is_stuck))
-            finding = describe_obstacle(thread, obstacle, &event);
+        if (obstacle == RELEASED_EVENT || (obstacle != NO_OBSTACLE && is_stuck)) {
+            *is_certain = obstacle != UNSET_EVENT || !program_handles_signals();
+            finding = describe_obstacle(thread, obstacle, &event, *is_certain ? SEVERITY_ERROR : SEVERITY_WARNING);
+        }
     }
     return finding;
 }
@@ -122,19 +126,20 @@ static struct finding *find_unset_event(const struct thread *ending)
 static void check(struct thread *lock_waiter, bool has_lasted, const struct thread *ending)
 {
     struct finding *finding = NULL;
+    bool is_certain = true;
     lock_take(&thread_list.lock);
     if (!was_reported && lock_waiter && wait_graph_has_cycle(lock_waiter, has_lasted))
         finding = describe_cycle(lock_waiter);
     else if (!was_reported && lock_waiter && has_lasted && owner_is_gone(&wait_of(lock_waiter)->wanted))
         finding = describe_abandoned(lock_waiter);
     if (!was_reported && !finding)
-        finding = find_unset_event(ending);
-    was_reported |= finding != NULL;
+        finding = find_unset_event(ending, &is_certain);
+    was_reported |= finding && is_certain;
     lock_drop(&thread_list.lock);
-    if (finding) {
+    if (finding)
         finding_end(finding);
+    if (finding && is_certain)
         finding_end_process();
-    }
 }
 
 void check_lock_wait(struct thread *thread, bool has_lasted)

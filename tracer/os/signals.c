@@ -1,0 +1,27 @@
+#include "tracer/os/signals.h"
+
+#include "tracer/options/libraries.h"
+#include "tracer/os/module.h"
+#include "tracer/os/system.h"
+
+static bool is_programs(const void *handler)
+{
+    const char *file = module_file_name(handler);
+    const struct module *executable = file[0] ? NULL : module_with_id(module_frame((uintptr_t)handler + 1).module);
+    return !library_is(executable ? executable->path : file, LIBRARY_RUNTIME | LIBRARY_CLEANS_UP_AT_SIGNALS);
+}
+
+bool program_handles_signals(void)
+{
+    static const uint64_t crashes =
+        1 << SIGILL | 1 << SIGTRAP | 1 << SIGABRT | 1 << SIGBUS | 1 << SIGFPE | 1 << SIGSEGV | 1U << SIGSYS;
+    static bool has_handler;
+    for (int number = 1; number < NSIG && !LOAD(has_handler); number++) {
+        struct action action = {0};
+        if (number > SIGSYS || !(crashes >> number & 1))
+            SYSTEM(rt_sigaction, number, NULL, &action, sizeof action.mask);
+        if ((uintptr_t)action.handler > (uintptr_t)SIG_IGN && is_programs(action.handler))
+            STORE(has_handler, true);
+    }
+    return LOAD(has_handler);
+}
