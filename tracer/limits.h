@@ -42,6 +42,7 @@ enum { MOST_NAMED_UNSET_EVENTS = 256 }; /* that one wait depends on in turn, for
 
 /* Commands and memory */
 enum { MOST_PENDING_COMMANDS = 1 << 19 };                 /* in one context, and its chains count too */
+enum { MOST_COMMANDS_PUT_OFF = 4096 };                    /* with their touches and waits. Then they enter the order */
 enum { MOST_UNORDERED_ACCESSES = 4096, MOST_RACES = 64 }; /* that one access is compared with, and that share bytes */
 enum { REMEMBERED_FREED_ALLOCATIONS = 1024, MOST_KEPT_BYTES = 8 << 20 };
 enum { WHOLLY_SUMMED_BYTES = 16 << 10, SOURCE_SAMPLES = 32, SOURCE_SAMPLE_BYTES = 256 };

@@ -133,7 +133,7 @@ static bool may_poll_host(const struct work *work, const struct touch *touch)
 /* Each item's label is its index. */
 static uint32_t record_work(struct recording *recording, const struct work *work)
 {
-    struct command *command = draft_begin(recording);
+    struct command *command = draft_begin(recording->domain, NULL);
     command->origin.api = &cuda;
     command->origin.function = work ? work->function : "an empty node";
     command->origin.place = work ? work->place : NOWHERE;
@@ -149,7 +149,7 @@ static uint32_t record_work(struct recording *recording, const struct work *work
         for (uint32_t i = 0; i < work->touch_count; i++) {
             command->touches_any_memory |= may_poll_host(work, &work->touches[i]);
             if (!is_replaced(&work->touches[i]))
-                *draft_add_touch(command) = work->touches[i];
+                *draft_add_touch(command, NULL) = work->touches[i];
             else
                 command->touches_any_memory = true;
         }

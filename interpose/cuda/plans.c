@@ -41,8 +41,7 @@ struct work *work_end(struct call *call)
     struct command *command = call->command;
     if (!command)
         return NULL;
-    const struct draft *draft = CONTAINER_OF(command, struct draft, command);
-    struct work *work = work_new(call, draft->touches.count);
+    struct work *work = work_new(call, command->touches.count);
     work->signature = signature_hold(command->origin.signature);
     work->kernel = command->kernel;
     work->signals = command->origin.event;
@@ -50,7 +49,7 @@ struct work *work_end(struct call *call)
     work->touches_any_memory = command->touches_any_memory;
     work->waits_for_unknown = command->waits_for_unknown;
     for (uint32_t i = 0; i < work->touch_count; i++)
-        work->touches[i] = draft->touches.at[i];
+        work->touches[i] = command->touches.at[i].touch;
     draft_discard(command);
     call->command = NULL;
     return work;

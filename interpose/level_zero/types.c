@@ -65,6 +65,7 @@ struct api level_zero = {
     .name_prefix = "ze",
     .bind_unknown = ze_bind_unknown,
     .is_driver = true,
+    .puts_work_off = true,
     .has_twins = true,
     .children_need_parent = true,
     .events_come_first = true,

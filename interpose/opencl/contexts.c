@@ -98,7 +98,7 @@ static void create_queue(struct call *call, cl_command_queue handle, struct obje
 static void change_order(struct object *queue, cl_command_queue_properties flags, cl_bool enable)
 {
     if (queue && (flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE))
-        STORE(queue->as_queue->in_order, !enable);
+        on_queue_reordered(queue, !enable);
 }
 
 /* A driver has one status for a name that it does not know, and for too little room. */

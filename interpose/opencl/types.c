@@ -78,6 +78,7 @@ struct api opencl = {
     .status_name = status_name,
     .await_queue = cl_await_queue,
     .is_driver = true,
+    .puts_work_off = true,
     .has_twins = true,
 };
 LIST_API(opencl);

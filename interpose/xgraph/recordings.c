@@ -50,7 +50,7 @@ static void record_each(struct call *call, xgraph_tensor *const *tensors, size_t
     for (size_t i = 0; i < count; i++) {
         struct touch touch = touch_of(call, tensors[i], mode, name);
         if (!region_is_empty(&touch.region))
-            *draft_add_touch(call->command) = touch;
+            *draft_add_touch(call->command, NULL) = touch;
     }
 }
 

@@ -18,7 +18,9 @@ void on_command(struct call *call, struct object *owner, struct queue *queue)
     if (unlikely(!domain))
         return;
     struct place place = call_place(call);
-    struct command *command = call->command = command_new_blank(domain, queue);
+    bool may_be_put_off = queue && queue == LOAD(domain->backlog.queue);
+    struct command *command = call->command =
+        may_be_put_off ? draft_begin(domain, queue) : command_new_blank(domain, queue);
     command->origin.api = call->api;
     command->origin.function = call->function;
     command->origin.place = place;
@@ -163,11 +165,19 @@ void on_poll(struct call *call, struct object *event)
 
 void on_flush(struct object *queue)
 {
-    struct domain *domain = lock_domain_of(queue);
+    struct domain *domain = kind_is_enabled(KIND_MISSING_FLUSH) ? lock_domain_of(queue) : NULL;
     if (!domain)
         return;
     queue_flush(queue->as_queue, &domain->order);
     domain_unlock(domain);
+}
+
+void on_queue_reordered(struct object *queue, bool in_order)
+{
+    struct domain *domain = lock_domain_of(queue);
+    STORE(queue->as_queue->in_order, in_order);
+    if (domain)
+        domain_unlock(domain);
 }
 
 void on_order_lost(struct call *call, struct object *object, const char *why, bool for_good)
@@ -234,9 +244,9 @@ static void flush_for_wait(struct command *command)
 static __attribute__((noinline)) void begin_wait(struct call *call, struct command *command)
 {
     check_may_block(call);
-    domain_lock(command->domain);
+    domain_lock_beside_backlog(command->domain);
     command->node.overlaps_from = 0; /* what has been entered by now has reached the driver before it */
-    command_enter(command, true);
+    backlog_begin_wait(command);
     flush_for_wait(command);
     check_flushed(call, command, "waited");
     bool blocked = command->node.state == NODE_BLOCKED;
@@ -249,13 +259,16 @@ static __attribute__((noinline)) void begin_wait(struct call *call, struct comma
         endless_wait_begin(call->thread, &(struct endless_wait){call->function, call_place(call), .command = command});
 }
 
-/* Under the domain's lock. */
+/* Under the domain's lock, which may be beside the backlog. */
 static void submit(struct command *command)
 {
+    backlog_enter(command->domain);
+    draft_turn_into_command(command);
     if (unlikely(command->replays.first))
         replay_enter(command);
     else
         command_submit(command);
+    backlog_open_behind(command);
 }
 
 static void set_under_way(struct command *command, bool is_under_way)
@@ -311,14 +324,16 @@ static void tell_early(const struct command *command)
  * before the call returns, that would be too late. */
 static __attribute__((noinline)) void prepare(struct command *command, bool enters)
 {
-    domain_lock(command->domain);
+    domain_lock_beside_backlog(command->domain);
     if (command->touches_host)
         command_expect_on_host(command);
+    if (command->runs || command->flag_count || command->tells_unseen)
+        backlog_enter(command->domain);
     if (command->runs)
         STORE(command->runs->after, command_enter_probe_like(command));
     if (command->runs && command->runs->kind->holds_up_queue)
         command->runs->command = command_of(order_hold(&command->node));
-    if (enters) {
+    if (enters && !(command->is_draft && backlog_add(command))) {
         submit(command);
         set_under_way(command, true);
     } else if (command->flag_count || command->tells_unseen) {
@@ -332,6 +347,8 @@ void command_before_forward(struct call *call)
     struct command *command = call->command;
     if (unlikely(command->is_recorded))
         return;
+    if (unlikely(!command_is_plain_work(command)))
+        draft_turn_into_command(command);
     tell_valgrind(TOOL_RELEASE, command, 0);
     command_count_activity(command);
     bool enters = call->api->events_come_first && !command->blocks;
@@ -343,15 +360,33 @@ void command_before_forward(struct call *call)
         await_synchronous_queue(call, command);
 }
 
-void command_after_return(struct call *call, bool succeeded)
+static RARELY_CALLED void take_back_from_backlog(struct command *draft)
 {
-    struct command *command = call->command;
-    if (unlikely(command->is_recorded)) { /* on_recorded would have taken it, had the call succeeded */
-        draft_discard(command);
-        call->command = NULL;
-        return;
-    }
+    domain_lock_beside_backlog(draft->domain);
+    struct command *command = backlog_take_back(draft);
+    struct object *event = object_if_alive(draft->origin.event);
+    if (event)
+        event->as_event.is_doubtful = true;
+    if (command)
+        end_call_of(command, false);
+    else
+        give_up_order(draft->domain, &draft->origin, "failed after it had been taken into the order of commands",
+                      false);
+    domain_unlock(draft->domain);
+}
+
+static bool try_to_put_off(struct command *draft)
+{
+    domain_lock_beside_backlog(draft->domain);
+    bool is_added = backlog_add(draft);
+    lock_drop(&draft->domain->lock);
+    return is_added;
+}
+
+static __attribute__((noinline)) void end_command(struct call *call, struct command *command, bool succeeded)
+{
     struct domain *domain = command->domain;
+    draft_turn_into_command(command);
     bool entered = command->node.serial != 0;
     if (unlikely(entered && command->blocks)) {
         waiting_end(call->thread);
@@ -359,10 +394,12 @@ void command_after_return(struct call *call, bool succeeded)
     }
     if (unlikely(succeeded && !entered && command->touches_host))
         take_source_checksums(command);
-    domain_lock(domain);
+    bool wait_has_ended = command->blocks && (succeeded || command->ended_anyway);
+    domain_lock_beside_backlog(domain);
+    backlog_end_wait(command, wait_has_ended);
     if (succeeded && !entered)
         submit(command);
-    if (unlikely(command->blocks && (succeeded || command->ended_anyway))) {
+    if (unlikely(wait_has_ended)) {
         command_finish_probe(command);
         tell_valgrind(TOOL_ACQUIRE, domain, 0);
     }
@@ -370,5 +407,19 @@ void command_after_return(struct call *call, bool succeeded)
         end_call_of(command->awaited, succeeded);
     end_call_of(command, succeeded);
     domain_unlock(domain);
+}
+
+void command_after_return(struct call *call, bool succeeded)
+{
+    struct command *command = call->command;
+    if (unlikely(command->is_recorded)) { /* on_recorded would have taken it, had the call succeeded */
+        draft_discard(command);
+    } else if (command->backlog_ticket || (command->is_draft && likely(succeeded) && try_to_put_off(command))) {
+        if (unlikely(!succeeded))
+            take_back_from_backlog(command);
+        draft_end(command);
+    } else {
+        end_command(call, command, succeeded);
+    }
     call->command = NULL;
 }

@@ -190,6 +190,7 @@ void on_seen_complete(struct object *event);
 void on_seen_started(struct object *event);
 void on_poll(struct call *call, struct object *event);
 void on_flush(struct object *queue);
+void on_queue_reordered(struct object *queue, bool in_order);
 
 /* The call orders or awaits commands, in a way that we do not follow, in the context of `object`. With no object that
  * is any context of the API. `why` follows the name of the call. */
@@ -209,15 +210,15 @@ void on_context_idle(struct object *context); /* nothing of it runs any more */
 /* A new memory object is made over the program's array. */
 void on_wrap(struct call *call, struct object *memory, const void *host, uint64_t bytes);
 
-struct access *on_access(struct call *call, struct object *memory, struct region region, enum access_mode mode,
-                         const char *parameter);
+struct touch *on_access(struct call *call, struct object *memory, struct region region, enum access_mode mode,
+                        const char *parameter);
 /* For a command that is given the whole object, and does not say which bytes it touches. */
 void on_access_somewhere(struct call *call, struct object *memory, enum access_mode mode, enum certainty extent,
                          const char *parameter);
-struct access *on_image_access(struct call *call, struct object *image, const uint64_t origin[3],
-                               const uint64_t size[3], enum access_mode mode, const char *parameter);
-struct access *on_pointer_access(struct call *call, const void *pointer, struct region region, enum access_mode mode,
-                                 enum pointer_rule rule, const char *parameter);
+struct touch *on_image_access(struct call *call, struct object *image, const uint64_t origin[3], const uint64_t size[3],
+                              enum access_mode mode, const char *parameter);
+struct touch *on_pointer_access(struct call *call, const void *pointer, struct region region, enum access_mode mode,
+                                enum pointer_rule rule, const char *parameter);
 
 /* The same as on_pointer_access for `bytes` from the pointer on, with POINTER_ANY, and quicker. */
 void on_pointer_bytes(struct call *call, const void *pointer, uint64_t bytes, enum access_mode mode,

@@ -76,7 +76,8 @@ void on_free_by_command(struct call *call, const struct object_type *type, const
     if (!block || !call->command || call->refusal)
         return;
     announce_free(block, TOOL_TO_BE_FREED);
-    if (on_access(call, block, region_linear(0, block->bytes), ACCESS_FREES, "the pointer"))
+    if (on_access(call, block, region_linear(0, block->bytes), ACCESS_FREES, "the pointer") &&
+        !call->command->is_recorded)
         STORE(block->as_memory.allocation->is_being_freed, true);
     else
         release(call, block, false);

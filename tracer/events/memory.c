@@ -25,8 +25,8 @@ void on_copy_by_call(struct call *call, const void *host, uint64_t bytes, const 
     check_copy_by_call(call, run, parameter);
 }
 
-struct access *on_access(struct call *call, struct object *memory, struct region region, enum access_mode mode,
-                         const char *parameter)
+struct touch *on_access(struct call *call, struct object *memory, struct region region, enum access_mode mode,
+                        const char *parameter)
 {
     struct storage *storage = memory ? memory_storage(memory) : NULL;
     if (!storage || region_is_empty(&region) || !check_bounds(call, memory, &region, parameter))
@@ -38,8 +38,9 @@ struct access *on_access(struct call *call, struct object *memory, struct region
     if (!call->command || storage->domain != call->command->domain)
         return NULL;
     region_shift(&region, memory->as_memory.offset);
-    struct touch touch = {region, memory->as_memory.offset, object_ref(memory), parameter, .mode = mode};
-    return command_add_access(call->command, storage, &touch);
+    struct touch *touch = command_add_touch(call->command, storage);
+    *touch = (struct touch){region, memory->as_memory.offset, object_ref(memory), parameter, .mode = mode};
+    return touch;
 }
 
 void on_access_somewhere(struct call *call, struct object *memory, enum access_mode mode, enum certainty extent,
@@ -47,13 +48,13 @@ void on_access_somewhere(struct call *call, struct object *memory, enum access_m
 {
     if (memory && memory->as_memory.kernel_mode == ACCESS_KEEPS) /* its bytes are not followed */
         mode = ACCESS_KEEPS;
-    struct access *access = memory ? on_access(call, memory, region_linear(0, memory->bytes), mode, parameter) : NULL;
-    if (access)
-        access->touch.extent = extent;
+    struct touch *touch = memory ? on_access(call, memory, region_linear(0, memory->bytes), mode, parameter) : NULL;
+    if (touch)
+        touch->extent = extent;
 }
 
-struct access *on_image_access(struct call *call, struct object *image, const uint64_t origin[3],
-                               const uint64_t size[3], enum access_mode mode, const char *parameter)
+struct touch *on_image_access(struct call *call, struct object *image, const uint64_t origin[3], const uint64_t size[3],
+                              enum access_mode mode, const char *parameter)
 {
     const struct image_layout *layout = image ? image->as_memory.layout : NULL;
     if (!layout || !size[0] || !size[1] || !size[2] || !check_image_bounds(call, image, origin, size, parameter))
@@ -79,8 +80,8 @@ struct object *on_use_pointer(struct call *call, const void *pointer, enum point
     return block ? use_block(call, block, rule, parameter) : NULL;
 }
 
-struct access *on_pointer_access(struct call *call, const void *pointer, struct region region, enum access_mode mode,
-                                 enum pointer_rule rule, const char *parameter)
+struct touch *on_pointer_access(struct call *call, const void *pointer, struct region region, enum access_mode mode,
+                                enum pointer_rule rule, const char *parameter)
 {
     struct object *block = allocation_find(call->thread, pointer, rule == POINTER_ALLOCATED);
     if (!pointer || region_is_empty(&region))
@@ -101,10 +102,11 @@ struct access *on_pointer_access(struct call *call, const void *pointer, struct 
         check_heap_block(call, (struct run){region.begin, region.end}, parameter, NULL);
     if (unlikely(LOAD(address_space.ended_views.root)) && !block && mode != ACCESS_KEEPS)
         check_view_exists(call, (struct run){region.begin, region.end}, parameter);
-    struct touch touch = {.region = region, .parameter = parameter, .mode = mode};
+    struct touch *touch = command_add_touch(call->command, call->command->domain->host);
+    *touch = (struct touch){.region = region, .parameter = parameter, .mode = mode};
     if (call->command->is_recorded) /* it must still exist when the recording is executed */
-        touch.object = object_ref(block);
-    return command_add_access(call->command, call->command->domain->host, &touch);
+        touch->object = object_ref(block);
+    return touch;
 }
 
 void on_pointer_bytes(struct call *call, const void *pointer, uint64_t bytes, enum access_mode mode,
@@ -115,7 +117,7 @@ void on_pointer_bytes(struct call *call, const void *pointer, uint64_t bytes, en
     bool is_plain = block && LOAD(block->references) && block->context && domain_of(block) == call->command->domain &&
                     bytes && capped_sum(offset, bytes) <= block->bytes;
     if (likely(is_plain) && call->command->is_recorded)
-        touch_set_run(draft_add_touch(call->command), block, offset, bytes, mode, parameter, 0);
+        touch_set_run(draft_add_touch(call->command, NULL), block, offset, bytes, mode, parameter, 0);
     else if (likely(is_plain) && object_is_plainly_usable(call, block))
         touch_set_run(command_add_touch(call->command, memory_storage(block)), block, offset, bytes, mode, parameter,
                       0);
@@ -181,6 +183,8 @@ void on_mapped(struct call *call, struct object *memory, const void *pointer, ui
     struct storage *storage = memory ? memory_storage(memory) : NULL;
     if (!storage)
         return;
+    if (command)
+        draft_turn_into_command(command);
     struct access *access = command ? LIST_ITEM(command->accesses.first, struct access, in_command) : NULL;
     domain_lock(storage->domain);
     if (access && access->source) { /* the host may go on writing through an earlier mapping */

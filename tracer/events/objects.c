@@ -86,11 +86,12 @@ void on_release(struct call *call, const struct object_type *type, const void *h
 
 void on_end_of_use(struct call *call, struct object *object, const char *how)
 {
-    if (!object || !LOAD(object->dependents))
+    struct domain *domain = domain_of(object);
+    if (!domain || (!LOAD(domain->backlog.commands.count) && !LOAD(object->dependents)))
         return;
-    domain_lock(domain_of(object));
+    domain_lock(domain);
     check_unused(call, object, how, true);
-    domain_unlock(domain_of(object));
+    domain_unlock(domain);
 }
 
 bool on_reveal(struct call *call, const struct object_type *type, const void *handle)

@@ -14,7 +14,7 @@ void on_record(struct call *call, struct recording *recording)
 {
     if (!recording)
         return;
-    struct origin *origin = &(call->command = draft_begin(recording))->origin;
+    struct origin *origin = &(call->command = draft_begin(recording->domain, NULL))->origin;
     origin->api = call->api;
     origin->function = call->function;
     origin->place = call_place(call);

@@ -58,6 +58,7 @@ struct thread {
 
     /* These outlive the thread, for the next owner. */
     struct arena_cache arena;
+    struct command *spare_draft;
     struct storage *spare_holds[THREAD_SPARE_HOLDS]; /* see model/order/command.c */
     struct cached_walk walks[THREAD_CACHED_WALKS];
     struct map mixed_stacks; /* of the adapter that adds another language's frames */

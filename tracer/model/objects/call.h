@@ -21,6 +21,7 @@ struct api {
     bool events_come_first;    /* they exist before the commands that signal them, and may guard host memory */
     bool hides_stray_writes;   /* --deep has no guards around its memory */
     bool keeps_until_exit;     /* programs leave objects to the end of the process: only a place that goes on leaks */
+    bool puts_work_off;        /* its roles can describe a command to a draft: see model/order/backlog.h */
     bool has_twins;            /* its adapter does --kernels */
 
     unsigned used_in;       /* process.generation at its last call */

@@ -93,7 +93,7 @@ struct object {
             struct command *command;
             struct command *reset; /* the latest command that resets it */
             uint8_t state, kind;
-            bool was_polled;
+            bool was_polled, was_put_off;
             bool is_doubtful; /* `state` may be wrong */
             bool resets_after_signal;
             void *adapter_data;

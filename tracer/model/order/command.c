@@ -3,8 +3,8 @@
 #include "tracer/limits.h"
 #include "tracer/log/finding.h"
 #include "tracer/model/memory/mapping.h"
+#include "tracer/model/order/draft.h"
 #include "tracer/model/order/event.h"
-#include "tracer/model/order/recording.h"
 
 #include <string.h>
 
@@ -38,9 +38,19 @@ void command_add_wait(struct command *command, struct object_ref event)
 
 struct access *command_add_access(struct command *command, struct storage *storage, const struct touch *touch)
 {
+    draft_turn_into_command(command);
     struct touch *added = command_add_touch(command, storage);
     *added = *touch;
-    return command->is_recorded ? NULL : CONTAINER_OF(added, struct access, touch);
+    return CONTAINER_OF(added, struct access, touch);
+}
+
+struct access *command_new_access(struct command *command, struct storage *storage)
+{
+    struct access *access = arena_alloc(sizeof *access);
+    access->command = command;
+    access->storage = storage;
+    list_append(&command->accesses, &access->in_command);
+    return access;
 }
 
 /* In a loop, each new access ends an equal one, and to count holders takes an atomic instruction each time. So a thread
@@ -60,18 +70,16 @@ ALWAYS_INLINE struct storage *swap_spare_hold(const struct storage *like, struct
 struct touch *command_add_touch(struct command *command, struct storage *storage)
 {
     if (unlikely(command->is_recorded))
-        return draft_add_touch(command);
+        return draft_add_touch(command, NULL);
     command->touches_host |= storage->is_on_host;
+    if (command->is_draft)
+        return draft_add_touch(command, storage_hold(storage));
     struct storage *spare = swap_spare_hold(storage, NULL);
     if (spare != storage) {
         storage_hold(storage);
         storage_drop(spare);
     }
-    struct access *access = arena_alloc(sizeof *access);
-    access->command = command;
-    access->storage = storage;
-    list_append(&command->accesses, &access->in_command);
-    return &access->touch;
+    return &command_new_access(command, storage)->touch;
 }
 
 static void end_access(struct access *access)
@@ -338,20 +346,13 @@ static __attribute__((noinline)) void submit_in_order(struct command *command)
     command_drop(both);
 }
 
-/* The domain may have been idle since the command's call began. */
-static void count_again_if_idle(struct activity *activity)
-{
-    if (activity->begun_when_idle == LOAD(activity->begun))
-        ADD(activity->begun, 1);
-}
-
 void command_enter(struct command *command, bool as_probe)
 {
     struct domain *domain = command->domain;
     if (command->origin.signature)
-        count_again_if_idle(&domain->kernels);
+        activity_count_again_if_idle(&domain->kernels);
     if (unlikely(command->touches_any_memory || command->may_poll_host))
-        count_again_if_idle(&domain->host_functions);
+        activity_count_again_if_idle(&domain->host_functions);
     if (unlikely(domain->order.load > MOST_PENDING_COMMANDS))
         make_room(domain);
     if (unlikely(domain->lost_at) && command->queue && command->queue->known_since < domain->lost_at)

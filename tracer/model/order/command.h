@@ -16,8 +16,11 @@ struct command {
     struct domain *domain;
     struct queue *queue; /* NULL for a gate, and for a wait on events alone */
     struct list accesses;
-    struct object *held_by; /* the event that leads to it */
+    struct object *held_by;           /* the event that leads to it */
+    ARRAY(struct held_touch) touches; /* of a draft */
     struct object_ref *waits, inline_waits[COMMAND_INLINE_WAITS];
+
+    /* A draft is reused by zeroing all from here on. */
     uint32_t wait_count, wait_capacity;
     struct command *const *after; /* others that it waits for; valid until it is entered */
     uint32_t after_count;
@@ -26,6 +29,7 @@ struct command {
     struct command *prologue;        /* the marker before those, until its call returns */
     uint64_t ran_from;               /* it ran during its call, at some time since this serial was given out; or 0 */
     struct command *awaited;         /* for the wait of a synchronous queue: what its call has submitted */
+    uint64_t backlog_ticket;         /* of a draft that the backlog has taken, or 0 */
 
     bool blocks;             /* its call returns once it is complete */
     bool may_time_out;       /* ... or before that, with a failure */
@@ -42,7 +46,8 @@ struct command {
     bool may_poll_host;      /* a kernel that counts among the host functions */
     bool holds_itself;       /* while it has accesses, or something else needs to see it complete */
     bool resets_event;       /* instead of signalling it */
-    bool is_recorded;        /* it is a draft: see recording.h */
+    bool is_draft;           /* see draft.h */
+    bool is_recorded;        /* ... for a recording */
     bool is_marker;          /* it is ours, and only carries order */
     bool was_rejected;       /* its call failed after it had been entered */
     bool is_unchecked;       /* it may be complete without our knowing, and stays only for the order that it carries */
@@ -73,9 +78,19 @@ ALWAYS_INLINE struct command *command_new_blank(struct domain *domain, struct qu
 struct command *command_new(struct domain *domain, struct queue *queue, const struct origin *origin);
 struct command *command_new_marker(const struct command *part_of, struct queue *queue);
 void command_add_wait(struct command *command, struct object_ref event);
-/* NULL for a draft. */
-struct access *command_add_access(struct command *command, struct storage *storage, const struct touch *touch);
 struct touch *command_add_touch(struct command *command, struct storage *storage); /* for the caller to fill in */
+
+/* Neither is for a recording's draft. The first turns another into a command, and the second takes over a hold. */
+struct access *command_add_access(struct command *command, struct storage *storage, const struct touch *touch);
+struct access *command_new_access(struct command *command, struct storage *storage);
+
+/* Whether it does no more than to wait for events, to touch the device's memory, and to signal. */
+static inline bool command_is_plain_work(const struct command *command)
+{
+    return !(command->blocks | command->waits_for_unknown | command->tells_unseen | command->touches_host |
+             command->touches_any_memory | command->resets_event) &&
+           !command->runs && !command->replays.first;
+}
 
 /* The rest is called under the lock, and command_drop is also how to discard one that was never entered. */
 

@@ -132,6 +132,7 @@ void domain_unlock(struct domain *domain)
     if (unlikely(domain->is_lost))
         try_to_regain_sight(domain);
     if (unlikely(!(domain->order.load | domain->order.blocked_count))) {
+        STORE(domain->backlog.queue, NULL);
         domain->kernels.begun_when_idle = LOAD(domain->kernels.begun);
         domain->host_functions.begun_when_idle = LOAD(domain->host_functions.begun);
     }

@@ -2,6 +2,7 @@
 #ifndef TRACER_MODEL_ORDER_DOMAIN_H
 #define TRACER_MODEL_ORDER_DOMAIN_H
 #include "tracer/model/memory/storage.h"
+#include "tracer/model/order/backlog.h"
 #include "tracer/model/order/observer.h"
 
 /* Work that was found under the lock but may call the driver or end an object. */
@@ -28,6 +29,13 @@ static inline uint64_t activity_count(const struct activity *activity, bool when
     return when_idle ? LOAD(activity->begun_when_idle) : LOAD(activity->begun);
 }
 
+/* For a command that is entered: the domain may have been idle since its call began. */
+static inline void activity_count_again_if_idle(struct activity *activity)
+{
+    if (activity->begun_when_idle == LOAD(activity->begun))
+        ADD(activity->begun, 1);
+}
+
 /* Reused but never freed: a thread may return from a wait after a callback has released the context. */
 struct domain {
     struct lock lock;
@@ -36,6 +44,7 @@ struct domain {
     bool is_lost_for_good;
     uint64_t lost_at; /* the count of sight_losses when it was last not known */
     struct order order;
+    struct backlog backlog;
     const struct api *api;
     const struct observer *observer;
     const void *context;
@@ -54,9 +63,17 @@ static inline struct domain *domain_of(const struct object *object)
     return likely(object) && likely(object->context) ? object->context->as_context.domain : NULL;
 }
 
-static inline void domain_lock(struct domain *domain)
+/* Only for what the commands in the backlog make no difference to. */
+static inline void domain_lock_beside_backlog(struct domain *domain)
 {
     lock_take(&domain->lock);
+}
+
+static inline void domain_lock(struct domain *domain)
+{
+    domain_lock_beside_backlog(domain);
+    if (unlikely(domain->backlog.commands.count))
+        backlog_enter(domain);
 }
 
 /* Also runs what was deferred. */

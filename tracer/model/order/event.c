@@ -180,10 +180,11 @@ bool event_is_blocked(struct object *event)
 
 void event_died(struct object *event)
 {
-    if (!LOAD(event->as_event.command) && !event->as_event.reset)
+    /* Another thread may be emptying the backlog, and about to give it its command. */
+    if (!LOAD(event->as_event.command) && !event->as_event.reset && !event->as_event.was_put_off)
         return;
     struct domain *domain = domain_of(event);
-    domain_lock(domain);
+    domain_lock_beside_backlog(domain);
     struct command *command = event->as_event.command;
     bool abandoned = command && command->node.is_shut;
     if (command)

@@ -73,6 +73,12 @@ static inline bool order_can_append(const struct lane *lane)
 }
 void order_append(struct order *order, struct node *node, struct lane *lane);
 
+/* A pending probe comes after this node too, whose chain is the only busy one. */
+static inline void order_stretch_probe(struct node *probe, const struct node *node)
+{
+    probe->fork = node->own;
+}
+
 /* No node will join the lane, so it need not keep its last ones. */
 void order_close_lane(struct order *order, struct lane *lane);
 

@@ -31,69 +31,18 @@ void recording_clear(struct recording *recording)
         object_unpin(recording->kept.at[--recording->kept.count]);
 }
 
-static void free_draft(struct draft *draft)
-{
-    if (!draft)
-        return;
-    ARRAY_FREE(draft->touches);
-    arena_free(draft, sizeof *draft);
-}
-
 void recording_free(struct recording *recording)
 {
     if (!recording)
         return;
     recording_clear(recording);
     queue_drop(recording->lane);
-    free_draft(recording->spare_draft);
     ARRAY_FREE(recording->items);
     ARRAY_FREE(recording->touches);
     ARRAY_FREE(recording->waits);
     ARRAY_FREE(recording->edges);
     ARRAY_FREE(recording->kept);
     arena_free(recording, sizeof *recording);
-}
-
-static struct draft *draft_of(struct command *command)
-{
-    return CONTAINER_OF(command, struct draft, command);
-}
-
-struct command *draft_begin(struct recording *recording)
-{
-    struct draft *draft = __atomic_exchange_n(&recording->spare_draft, NULL, __ATOMIC_ACQUIRE);
-    if (!draft)
-        draft = arena_alloc(sizeof *draft);
-    struct command *command = &draft->command;
-    command->domain = recording->domain;
-    command->waits = command->inline_waits;
-    command->is_recorded = true;
-    return command;
-}
-
-struct touch *draft_add_touch(struct command *command)
-{
-    return ARRAY_NEXT(draft_of(command)->touches);
-}
-
-/* Undoes all that roles can do to a draft, which is much less than the whole of a command. */
-static void blank(struct draft *draft)
-{
-    struct command *command = &draft->command;
-    if (command->wait_capacity)
-        arena_free(command->waits, command->wait_capacity * sizeof *command->waits);
-    draft->touches.count = command->wait_count = command->wait_capacity = 0;
-    command->origin.signature = NULL;
-    command->origin.event = command->kernel = object_ref(NULL);
-    command->waits_for_queue = command->holds_back_queue = command->waits_for_unknown = false;
-    command->touches_any_memory = command->resets_event = command->tells_unseen = false;
-}
-
-void draft_discard(struct command *command)
-{
-    signature_drop(command->origin.signature);
-    blank(draft_of(command));
-    free_draft(draft_of(command));
 }
 
 /* Nothing keeps an allocation alive. */
@@ -104,40 +53,35 @@ static void keep(struct recording *recording, struct object_ref ref)
         *ARRAY_NEXT(recording->kept) = object;
 }
 
-struct recorded *recording_add(struct recording *recording, struct command *command, uint32_t label)
+struct recorded *recording_add(struct recording *recording, struct command *draft, uint32_t label)
 {
-    struct draft *draft = draft_of(command);
     struct recorded *item = ARRAY_NEXT(recording->items);
-    item->function = command->origin.function;
-    item->place = command->origin.place;
-    item->signature = command->origin.signature;
-    item->event = command->origin.event;
-    item->kernel = command->kernel;
+    item->function = draft->origin.function;
+    item->place = draft->origin.place;
+    item->signature = draft->origin.signature;
+    item->event = draft->origin.event;
+    item->kernel = draft->kernel;
     item->touches = (struct part){recording->touches.count, draft->touches.count};
-    item->waits = (struct part){recording->waits.count, command->wait_count};
+    item->waits = (struct part){recording->waits.count, draft->wait_count};
     item->edges = (struct part){recording->edges.count, 0};
     item->label = label;
-    item->waits_for_queue = command->waits_for_queue;
-    item->holds_back_queue = command->holds_back_queue;
-    item->waits_for_unknown = command->waits_for_unknown;
-    item->touches_any_memory = command->touches_any_memory;
-    item->tells_unseen = command->tells_unseen;
-    item->resets_event = command->resets_event;
+    item->waits_for_queue = draft->waits_for_queue;
+    item->holds_back_queue = draft->holds_back_queue;
+    item->waits_for_unknown = draft->waits_for_unknown;
+    item->touches_any_memory = draft->touches_any_memory;
+    item->tells_unseen = draft->tells_unseen;
+    item->resets_event = draft->resets_event;
     item->may_outlive_event = false;
     for (uint32_t i = 0; i < draft->touches.count; i++)
-        *ARRAY_NEXT(recording->touches) = draft->touches.at[i];
-    for (uint32_t i = 0; i < command->wait_count; i++)
-        *ARRAY_NEXT(recording->waits) = command->waits[i];
-    if (!command->origin.api->children_need_parent && !command->origin.api->release_is_final) {
-        keep(recording, command->kernel);
+        *ARRAY_NEXT(recording->touches) = draft->touches.at[i].touch;
+    for (uint32_t i = 0; i < draft->wait_count; i++)
+        *ARRAY_NEXT(recording->waits) = draft->waits[i];
+    if (!draft->origin.api->children_need_parent && !draft->origin.api->release_is_final) {
+        keep(recording, draft->kernel);
         for (uint32_t i = 0; i < draft->touches.count; i++)
-            keep(recording, draft->touches.at[i].object);
+            keep(recording, draft->touches.at[i].touch.object);
     }
-    blank(draft);
-    if (unlikely(LOAD(recording->spare_draft)))
-        free_draft(draft);
-    else
-        STORE(recording->spare_draft, draft);
+    draft_end(draft);
     return item;
 }
 

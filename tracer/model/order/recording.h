@@ -2,13 +2,7 @@
  * execution makes commands. Guarded by its domain's lock, except where a function says otherwise. */
 #ifndef TRACER_MODEL_ORDER_RECORDING_H
 #define TRACER_MODEL_ORDER_RECORDING_H
-#include "tracer/model/order/command.h"
-
-/* What an adapter's roles describe while a call records. It is never entered, and holds no storage. */
-struct draft {
-    struct command command;
-    ARRAY(struct touch) touches;
-};
+#include "tracer/model/order/draft.h"
 
 /* An item's part of one of the recording's arrays. */
 struct part {
@@ -39,7 +33,6 @@ struct recording {
     ARRAY(struct object_ref) waits;
     ARRAY(uint32_t) edges;       /* the indexes of the items that an item waits for */
     ARRAY(struct object *) kept; /* pinned, in APIs where a recorded command keeps its objects alive */
-    struct draft *spare_draft;   /* atomic */
 
     /* An execution has a lane of its own, so that barriers end with it. One that follows the last on its queue takes
      * over that lane: a new one each time would widen the clocks without end. */
@@ -53,12 +46,8 @@ struct recording *recording_new(struct object *owner, bool in_order);
 void recording_clear(struct recording *recording);
 void recording_free(struct recording *recording);
 
-/* These three need no lock. A draft's command has `is_recorded` set, and ends with draft_discard or recording_add. */
-struct command *draft_begin(struct recording *recording);
-struct touch *draft_add_touch(struct command *command); /* for the caller to fill in */
-void draft_discard(struct command *command);
-
-struct recorded *recording_add(struct recording *recording, struct command *command, uint32_t label);
+/* Ends the draft. */
+struct recorded *recording_add(struct recording *recording, struct command *draft, uint32_t label);
 
 /* The last item waits for the one with this label. False if there is none. */
 bool recording_add_edge(struct recording *recording, uint32_t label);

@@ -1,0 +1,40 @@
+/* Commands that are put off, because they can race with nothing: all that is pending is on their in-order queue, and the
+ * host cannot touch their memory. Whoever takes the domain's lock makes them enter the order, so nobody can tell the
+ * difference. If a wait for all of them comes first, they never do.
+ *
+ * All of this is called under that lock, which is then taken with domain_lock_beside_backlog. */
+#ifndef TRACER_MODEL_ORDER_BACKLOG_H
+#define TRACER_MODEL_ORDER_BACKLOG_H
+#include "tracer/model/memory/touch.h"
+#include "tracer/os/array.h"
+
+struct held_touch {
+    struct touch touch;
+    struct storage *storage;
+};
+
+struct backlog {
+    struct queue *queue; /* whose next command is likely to fit, or NULL. Atomic */
+    ARRAY(struct put_off) commands;
+    ARRAY(struct held_touch) touches;
+    ARRAY(struct object_ref) waits;
+    uint64_t added;             /* commands, ever */
+    struct command *awaited_by; /* a probe, whose call is under way */
+};
+
+/* For a command that has just been submitted: later ones of its queue may be put off behind it. */
+void backlog_open_behind(struct command *command);
+
+/* Whether the backlog takes the draft and what that holds. Its `backlog_ticket` is set then. */
+bool backlog_add(struct command *draft);
+
+/* The call of such a draft has failed. Returns its command, entered and held, or NULL if that is no longer known. */
+struct command *backlog_take_back(const struct command *draft);
+
+/* Enters a probe. */
+void backlog_begin_wait(struct command *probe);
+void backlog_end_wait(struct command *probe, bool has_ended);
+
+void backlog_enter(struct domain *domain);
+
+#endif

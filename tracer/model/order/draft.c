@@ -1,0 +1,39 @@
+#include "tracer/model/order/draft.h"
+
+void draft_turn_into_command(struct command *command)
+{
+    if (!command->is_draft)
+        return;
+    command->is_draft = false;
+    command->node.references = 1;
+    queue_hold(command->queue);
+    ARRAY_EACH (held, command->touches)
+        command_new_access(command, held->storage)->touch = held->touch;
+    ARRAY_FREE(command->touches);
+}
+
+void draft_discard(struct command *draft)
+{
+    signature_drop(draft->origin.signature);
+    draft_end(draft);
+}
+
+void draft_end(struct command *draft)
+{
+    enum { KEPT_BYTES = offsetof(struct command, wait_count) };
+    struct thread *thread = current_thread;
+    if (unlikely(draft->wait_capacity))
+        arena_free(draft->waits, draft->wait_capacity * sizeof *draft->waits);
+    draft->touches.count = 0;
+    draft->origin.signature = NULL;
+    draft->origin.event = object_ref(NULL);
+    zero_record((char *)draft + KEPT_BYTES, sizeof *draft - KEPT_BYTES);
+    section_begin();
+    struct command *surplus = thread->spare_draft;
+    thread->spare_draft = draft;
+    section_end();
+    if (likely(!surplus))
+        return;
+    ARRAY_FREE(surplus->touches);
+    arena_free(surplus, sizeof *surplus);
+}
