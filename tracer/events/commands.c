@@ -1,4 +1,3 @@
-#include "tracer/checks/locks/callback_locks.h"
 #include "tracer/checks/locks/waiting.h"
 #include "tracer/events/observer.h"
 #include "tracer/events/recordings.h"
@@ -12,7 +11,7 @@ void on_context(struct object *context, const void *platform)
     context_attach(context, platform, checking_observer());
 }
 
-void on_command(struct call *call, struct object *owner, struct queue *queue)
+ALWAYS_INLINE void begin_on(struct call *call, struct object *owner, struct queue *queue)
 {
     struct domain *domain = domain_of(owner);
     if (unlikely(!domain))
@@ -36,11 +35,16 @@ void on_command(struct call *call, struct object *owner, struct queue *queue)
     command->owner = object_ref(owner);
 }
 
+void on_command(struct call *call, struct object *owner, struct queue *queue)
+{
+    begin_on(call, owner, queue);
+}
+
 struct object *on_queue(struct call *call, const struct object_type *type, const void *handle, const char *parameter)
 {
     struct object *queue = on_use(call, type, handle, parameter);
     if (queue)
-        on_command(call, queue, queue->as_queue);
+        begin_on(call, queue, queue->as_queue);
     return queue;
 }
 
@@ -225,201 +229,4 @@ void on_context_idle(struct object *context)
         return;
     domain_forget_pending(domain);
     domain_unlock(domain);
-}
-
-static void flush_for_wait(struct command *command)
-{
-    const struct order *order = &command->domain->order;
-    if (command->queue) {
-        queue_flush(command->queue, order);
-        return;
-    }
-    for (uint32_t i = 0; i < command->wait_count; i++) {
-        const struct object *event = object_if_alive(command->waits[i]);
-        if (event && event->as_event.command && event->as_event.command->queue)
-            queue_flush(event->as_event.command->queue, order);
-    }
-}
-
-static __attribute__((noinline)) void begin_wait(struct call *call, struct command *command)
-{
-    check_may_block(call);
-    domain_lock_beside_backlog(command->domain);
-    command->node.overlaps_from = 0; /* what has been entered by now has reached the driver before it */
-    backlog_begin_wait(command);
-    flush_for_wait(command);
-    check_flushed(call, command, "waited");
-    bool blocked = command->node.state == NODE_BLOCKED;
-    domain_unlock(command->domain);
-    if (command->may_time_out)
-        return;
-    callback_locks_wait(call, command);
-    waiting_begin(call->thread, call_place(call), "in", call->function, NULL);
-    if (blocked)
-        endless_wait_begin(call->thread, &(struct endless_wait){call->function, call_place(call), .command = command});
-}
-
-/* Under the domain's lock, which may be beside the backlog. */
-static void submit(struct command *command)
-{
-    backlog_enter(command->domain);
-    draft_turn_into_command(command);
-    if (unlikely(command->replays.first))
-        replay_enter(command);
-    else
-        command_submit(command);
-    backlog_open_behind(command);
-}
-
-static void set_under_way(struct command *command, bool is_under_way)
-{
-    command->node.is_under_way = is_under_way;
-    if (unlikely(command->prologue))
-        command->prologue->node.is_under_way = is_under_way;
-}
-
-/* The command is entered as any other, since other threads may wait for its event before this call returns. */
-static __attribute__((noinline)) void await_synchronous_queue(struct call *call, struct command *command)
-{
-    struct command *wait = call->command = command_new_marker(command, command->queue);
-    wait->blocks = wait->waits_for_queue = true;
-    wait->awaited = command;
-    wait->after = &wait->awaited;
-    wait->after_count = 1;
-    begin_wait(call, wait);
-}
-
-static RARELY_CALLED void undo(struct command *command)
-{
-    LIST_EACH (const struct access, access, command->accesses, in_command)
-        if (access->touch.mode == ACCESS_FREES && access->touch.object.object)
-            STORE(access->touch.object.object->as_memory.allocation->is_being_freed, false);
-    command_drop_accesses(command);
-    if (command->node.serial && !command->blocks)
-        command_take_back(command);
-}
-
-ALWAYS_INLINE void end_call_of(struct command *command, bool succeeded)
-{
-    set_under_way(command, false);
-    if (unlikely(!succeeded))
-        undo(command);
-    if (unlikely(command->replays.first))
-        replay_discard(command);
-    command_drop(command);
-}
-
-/* It may run, and tell another thread so, before its call returns. */
-static void tell_early(const struct command *command)
-{
-    struct command *probe = command_enter_probe_like(command);
-    probe->flag_count = command->flag_count;
-    probe->tells_unseen = command->tells_unseen;
-    if (probe->node.state == NODE_PENDING)
-        command_tell(probe);
-    command_drop(probe);
-}
-
-/* A command is entered after its call has succeeded. Where another thread can wait for its event and see it complete
- * before the call returns, that would be too late. */
-static __attribute__((noinline)) void prepare(struct command *command, bool enters)
-{
-    domain_lock_beside_backlog(command->domain);
-    if (command->touches_host)
-        command_expect_on_host(command);
-    if (command->runs || command->flag_count || command->tells_unseen)
-        backlog_enter(command->domain);
-    if (command->runs)
-        STORE(command->runs->after, command_enter_probe_like(command));
-    if (command->runs && command->runs->kind->holds_up_queue)
-        command->runs->command = command_of(order_hold(&command->node));
-    if (enters && !(command->is_draft && backlog_add(command))) {
-        submit(command);
-        set_under_way(command, true);
-    } else if (command->flag_count || command->tells_unseen) {
-        tell_early(command);
-    }
-    domain_unlock(command->domain);
-}
-
-void command_before_forward(struct call *call)
-{
-    struct command *command = call->command;
-    if (unlikely(command->is_recorded))
-        return;
-    if (unlikely(!command_is_plain_work(command)))
-        draft_turn_into_command(command);
-    tell_valgrind(TOOL_RELEASE, command, 0);
-    command_count_activity(command);
-    bool enters = call->api->events_come_first && !command->blocks;
-    if (unlikely(enters | command->touches_host | command->flag_count | command->tells_unseen || command->runs))
-        prepare(command, enters);
-    if (unlikely(command->blocks))
-        begin_wait(call, command);
-    else if (unlikely(enters && command->queue->is_synchronous))
-        await_synchronous_queue(call, command);
-}
-
-static RARELY_CALLED void take_back_from_backlog(struct command *draft)
-{
-    domain_lock_beside_backlog(draft->domain);
-    struct command *command = backlog_take_back(draft);
-    struct object *event = object_if_alive(draft->origin.event);
-    if (event)
-        event->as_event.is_doubtful = true;
-    if (command)
-        end_call_of(command, false);
-    else
-        give_up_order(draft->domain, &draft->origin, "failed after it had been taken into the order of commands",
-                      false);
-    domain_unlock(draft->domain);
-}
-
-static bool try_to_put_off(struct command *draft)
-{
-    domain_lock_beside_backlog(draft->domain);
-    bool is_added = backlog_add(draft);
-    lock_drop(&draft->domain->lock);
-    return is_added;
-}
-
-static __attribute__((noinline)) void end_command(struct call *call, struct command *command, bool succeeded)
-{
-    struct domain *domain = command->domain;
-    draft_turn_into_command(command);
-    bool entered = command->node.serial != 0;
-    if (unlikely(entered && command->blocks)) {
-        waiting_end(call->thread);
-        endless_wait_end(call->thread);
-    }
-    if (unlikely(succeeded && !entered && command->touches_host))
-        take_source_checksums(command);
-    bool wait_has_ended = command->blocks && (succeeded || command->ended_anyway);
-    domain_lock_beside_backlog(domain);
-    backlog_end_wait(command, wait_has_ended);
-    if (succeeded && !entered)
-        submit(command);
-    if (unlikely(wait_has_ended)) {
-        command_finish_probe(command);
-        tell_valgrind(TOOL_ACQUIRE, domain, 0);
-    }
-    if (unlikely(command->awaited))
-        end_call_of(command->awaited, succeeded);
-    end_call_of(command, succeeded);
-    domain_unlock(domain);
-}
-
-void command_after_return(struct call *call, bool succeeded)
-{
-    struct command *command = call->command;
-    if (unlikely(command->is_recorded)) { /* on_recorded would have taken it, had the call succeeded */
-        draft_discard(command);
-    } else if (command->backlog_ticket || (command->is_draft && likely(succeeded) && try_to_put_off(command))) {
-        if (unlikely(!succeeded))
-            take_back_from_backlog(command);
-        draft_end(command);
-    } else {
-        end_command(call, command, succeeded);
-    }
-    call->command = NULL;
 }

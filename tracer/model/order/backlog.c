@@ -32,14 +32,14 @@ static bool is_plain_event(const struct object *event)
 }
 
 /* All that these events stand for is before the backlog's end. */
-static bool waits_are_met(const struct command *command)
+ALWAYS_INLINE bool waits_are_met(const struct command *command)
 {
     for (uint32_t i = 0; i < command->wait_count; i++) {
         const struct object *event = object_if_alive(command->waits[i]);
         if (event && (!is_plain_event(event) || event->as_event.state != EVENT_SIGNALLED))
             return false;
     }
-    return !command->waits_for_unknown;
+    return true;
 }
 
 static bool needs_no_judging(const struct held_touch *held)
@@ -61,11 +61,11 @@ static bool has_room_for(const struct command *draft)
            backlog->commands.count + backlog->touches.count + backlog->waits.count < MOST_COMMANDS_PUT_OFF;
 }
 
-bool backlog_add(struct command *draft)
+ALWAYS_INLINE bool add(struct command *draft)
 {
     struct backlog *backlog = &draft->domain->backlog;
     struct object *event = object_if_alive(draft->origin.event);
-    if (!has_room_for(draft) || !command_is_plain_work(draft) || !waits_are_met(draft) ||
+    if (!has_room_for(draft) || !waits_are_met(draft) ||
         (event && (!is_plain_event(event) || event->as_event.state != EVENT_UNSIGNALLED || event->as_event.command)))
         return false;
     ARRAY_EACH (held, draft->touches)
@@ -89,6 +89,14 @@ bool backlog_add(struct command *draft)
         activity_count_again_if_idle(&draft->domain->kernels);
     draft->backlog_ticket = ++backlog->added;
     return true;
+}
+
+bool backlog_add(struct command *draft)
+{
+    domain_lock_beside_backlog(draft->domain);
+    bool is_added = add(draft);
+    lock_drop(&draft->domain->lock);
+    return is_added;
 }
 
 static void empty(struct backlog *backlog)
@@ -145,7 +153,7 @@ struct command *backlog_take_back(const struct command *draft)
 static bool waits_for_all(const struct command *probe)
 {
     const struct backlog *backlog = &probe->domain->backlog;
-    if (!backlog->commands.count || backlog->awaited_by || !waits_are_met(probe) || probe->resets_event)
+    if (!backlog->commands.count || backlog->awaited_by || probe->waits_for_unknown || !waits_are_met(probe))
         return false;
     if (probe->queue)
         return probe->queue == backlog->queue;

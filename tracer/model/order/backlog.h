@@ -25,7 +25,8 @@ struct backlog {
 /* For a command that has just been submitted: later ones of its queue may be put off behind it. */
 void backlog_open_behind(struct command *command);
 
-/* Whether the backlog takes the draft and what that holds. Its `backlog_ticket` is set then. */
+/* For a draft that only waits for events, touches the device's memory and signals. Says whether the backlog has taken it
+ * and what it holds, and then sets its `backlog_ticket`. This one takes the lock itself. */
 bool backlog_add(struct command *draft);
 
 /* The call of such a draft has failed. Returns its command, entered and held, or NULL if that is no longer known. */

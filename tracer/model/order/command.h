@@ -84,14 +84,6 @@ struct touch *command_add_touch(struct command *command, struct storage *storage
 struct access *command_add_access(struct command *command, struct storage *storage, const struct touch *touch);
 struct access *command_new_access(struct command *command, struct storage *storage);
 
-/* Whether it does no more than to wait for events, to touch the device's memory, and to signal. */
-static inline bool command_is_plain_work(const struct command *command)
-{
-    return !(command->blocks | command->waits_for_unknown | command->tells_unseen | command->touches_host |
-             command->touches_any_memory | command->resets_event) &&
-           !command->runs && !command->replays.first;
-}
-
 /* The rest is called under the lock, and command_drop is also how to discard one that was never entered. */
 
 /* Puts it into the order. A probe only waits: its accesses are judged by command_finish_probe. */

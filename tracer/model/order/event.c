@@ -190,7 +190,7 @@ void event_died(struct object *event)
     if (command)
         event_let_go(command);
     set_reset(event, NULL);
-    domain_unlock(domain);
+    lock_drop(&domain->lock);
     if (unlikely(abandoned))
         domain->observer->gate_abandoned();
 }
