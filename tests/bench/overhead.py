@@ -225,7 +225,7 @@ def shape_cost(mode: str, count: int, options: list[str]) -> tuple[float, float,
     """The added microseconds for each item, resident and mapped megabytes, and whether all was checked."""
     command, report = [built("scaling"), mode, str(count)], Path(FOLDER.name, "scaling.json")
     checked = [*XPUSAN, *options, "--json", str(report), *command]
-    pairs = [(numbers(command), numbers(checked)) for _ in range(ROUNDS)]
+    pairs = [(numbers(command), numbers(checked)) for _ in range(ROUNDS if options else 4 * ROUNDS)]
     resident, mapped, each = (statistics.median(pair[1][i] - pair[0][i] for pair in pairs) for i in range(3))
     said = json.loads(report.read_text())
     return each / 1e3, resident / 1024, mapped / 1024, "no" if said["findings"] or said["unchecked"] else "yes"
