@@ -139,6 +139,29 @@ def random_graph(chance, contexts=1):
     return steps + [Step("open", gate) for gate in sorted(oracle.shut)]
 
 
+def random_bursts(chance):
+    """Mostly plain work on one in-order queue, which xpusan puts off until another step needs it."""
+    steps = [Step("in_order", queue=queue) for queue in range(2)]
+    oracle, context_of, queue = Oracle(), {}, 0
+    for step in steps:
+        oracle.add(step)
+    while len(context_of) < MOST_IDS:
+        if chance.random() < 0.15:
+            queue = 1 - queue
+        step = random_step(chance, oracle, context_of, queue, 1)
+        if not step or step.operation == "gate" or (step.operation == "read" and chance.random() < 0.8):
+            continue
+        if step.operation in ("wait", "poll") and chance.random() < 0.5:
+            step = replace(step, id=len(context_of))
+        more = [Step("finish", queue=0), Step("finish", queue=1)] if chance.random() < 0.1 else []
+        for each in (step, *more):
+            oracle.add(each)
+            steps.append(each)
+        if step.operation in COMMANDS:
+            context_of[step.id] = 0
+    return steps
+
+
 def random_overlaps(chance, steps):
     """The places of some neighbours on one queue that two threads can enqueue at once."""
     places = []
@@ -191,6 +214,15 @@ def test_random_graphs_have_no_race_missed_and_none_invented(reported_races, con
     expected = [oracle_races(steps) for steps in graphs]
     assert sum(map(len, expected)) > GRAPHS_PER_RUN
     assert reported_races(graphs, idle=True, contexts=contexts) == expected
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_work_that_was_put_off_races_as_any_other(reported_races, seed):
+    chance = random.Random(seed)
+    graphs = [random_bursts(chance) for _ in range(GRAPHS_PER_RUN)]
+    expected = [oracle_races(steps) for steps in graphs]
+    assert sum(map(len, expected)) > GRAPHS_PER_RUN / 2
+    assert reported_races(graphs, idle=True) == expected
 
 
 @pytest.mark.parametrize("seed", SEEDS)

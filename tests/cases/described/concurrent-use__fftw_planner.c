@@ -5,6 +5,7 @@
 #include <fftw3.h>
 #include <pthread.h>
 #include <string.h>
+#include <unistd.h>
 
 static pthread_mutex_t planner = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t ready;
@@ -27,6 +28,7 @@ int main(int argc, char **argv)
 {
     pthread_t other;
     bug = argc > 1 && !strcmp(argv[1], "bug");
+    alarm(bug ? 20 : 0); /* a damaged planner may loop for ever */
     pthread_barrier_init(&ready, NULL, 2);
     pthread_create(&other, NULL, transform, NULL);
     transform(NULL);
