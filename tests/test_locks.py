@@ -125,6 +125,9 @@ def test_a_bad_unlock_is_one_error(built, words, marks, env):
         two_orders_on_the_heap: OUTER, INNER
         two_orders_on_the_stack 0: OUTER, INNER
         two_orders_on_the_stack 1: OUTER, INNER
+        two_orders_with_a_new_lock 0: INNER
+        two_orders_with_a_new_lock 1: INNER
+        two_orders_with_a_new_lock 2: INNER
         three_in_a_ring: OUTER, INNER
         two_orders_in_a_forked_child: INNER
         outer_lock_left_out_once: INNER
@@ -233,7 +236,8 @@ CORRECT_SCENARIOS = """
     unmapped_while_held robust_owner_dies long_wait parent_holds_shared_mutex contention_on_small_stacks
     cancelled_in_a_wait_in_an_initializer forks_with_handlers child_tidies_up_after_lost_threads c11_threads
     old_conditions new_locks_in_memory_that_was_freed new_locks_on_the_stack_of_an_ended_thread
-    no_byte_of_a_lock_changes child_replaces_a_read_lock read_before_start""".split()
+    no_byte_of_a_lock_changes child_replaces_a_read_lock read_before_start
+    new_entry_is_locked_under_its_table""".split()
 
 
 @pytest.mark.parametrize(

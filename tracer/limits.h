@@ -56,6 +56,7 @@ enum { LARGEST_COPIED_CODE_BYTES = 64 << 20 }; /* of one CUDA module that is not
 
 /* Threads and locks */
 enum { MOST_HELD_LOCKS = 48, MOST_ABANDONED_LOCKS = 64 }; /* by one thread; by threads that have ended */
+enum { MOST_NEW_LOCKS = 4 };                              /* that a thread has made under another lock */
 enum { LOCKS_WITH_WHOLE_STACKS = 128 };                   /* a thread's first acquisitions */
 enum { MOST_ORDERED_LOCKS = 1 << 18, MOST_LOCK_PAIRS = 1 << 22, MOST_NESTINGS_OF_A_PAIR = 4 };
 enum { LONGEST_LOCK_CYCLE = 12, CYCLE_SEARCH_STEPS = 1 << 24, CYCLE_SEARCH_STEPS_PER_PAIR = 256 };

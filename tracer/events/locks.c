@@ -20,7 +20,10 @@ void on_lock_memory_freed_slowly(uintptr_t begin, uintptr_t end)
 void on_lock_create_slowly(const void *lock)
 {
     on_lock_memory_freed((uintptr_t)lock, (uintptr_t)lock + 1);
-    if (locking_thread() && is_on_stack_of(current_thread, lock) && process.checking && !interrupts_own_work())
+    if (!locking_thread() || !process.checking || interrupts_own_work())
+        return;
+    held_note_new_lock(current_thread, lock);
+    if (is_on_stack_of(current_thread, lock))
         lock_graph_initialized(lock);
 }
 
@@ -117,7 +120,8 @@ static void note_acquisition(struct lock_call *call)
         locks_of(thread)->is_brief =
             ++locks_of(thread)->stacks_taken >= LOCKS_WITH_WHOLE_STACKS && !process.options.deep;
     }
-    if (!call->may_give_up && !call->hold.type->is_once) {
+    bool is_new = held_takes_new_lock(thread, call->hold.lock);
+    if (!call->may_give_up && !call->hold.type->is_once && !is_new) {
         check_chain(call);
         if (thread->callback_depth)
             check_lock_in_callback(call);

@@ -72,6 +72,22 @@ SCENARIO(other_order_may_give_up)
     UNLOCK(&b);
 }
 
+/* As in a cache: nobody can find the entry before `a` is released. */
+SCENARIO(new_entry_is_locked_under_its_table)
+{
+    LOCK(&a);
+    CK(pthread_rwlock_init(&rw, NULL));
+    CK(pthread_mutex_init(&b, NULL));
+    LOCK(&gates[0]);
+    CK(pthread_mutex_init(&c, NULL));
+    UNLOCK(&gates[0]);
+    CK(pthread_rwlock_wrlock(&rw));
+    UNLOCK(&a);
+    LOCK(&a);
+    UNLOCK(&a);
+    CK(pthread_rwlock_unlock(&rw));
+}
+
 SCENARIO(recursion_is_no_new_order)
 {
     make_mutex(&a, PTHREAD_MUTEX_RECURSIVE, 0, 0, 0);

@@ -308,6 +308,26 @@ SCENARIO(two_orders_on_the_heap)
     nest_pair_backwards_later();
 }
 
+/* 0: its table's lock is released before its first use. 1: another is made meanwhile. 2: it is used a second time. */
+SCENARIO(two_orders_with_a_new_lock)
+{
+    LOCK(&a);
+    CK(pthread_mutex_init(&b, NULL));
+    if (amount == 2) {
+        LOCK(&b);
+        UNLOCK(&b);
+    } else {
+        UNLOCK(&a);
+        LOCK(&a);
+    }
+    if (amount == 1)
+        CK(pthread_mutex_init(&c, NULL));
+    LOCK(&b);
+    UNLOCK(&b);
+    UNLOCK(&a);
+    on_another_thread(nest_b_a);
+}
+
 /* 0: the threads run side by side. 1: one after the other, with locks that a call has made. 2: with no such call. */
 SCENARIO(two_orders_on_the_stack)
 {

@@ -25,6 +25,32 @@ void held_remove_within(struct thread *thread, uintptr_t begin, uintptr_t end)
             held_remove(thread, &locks_of(thread)->held[i]);
 }
 
+void held_note_new_lock(struct thread *thread, const void *lock)
+{
+    if (!locks_of(thread)->count)
+        return;
+    struct hold *guard = &locks_of(thread)->held[locks_of(thread)->count - 1];
+    struct new_lock *made = locks_of(thread)->made;
+    for (unsigned i = MOST_NEW_LOCKS - 1; i > 0; i--) {
+        bool is_of_earlier_hold = made[i - 1].guard == guard->lock && !guard->has_made_locks;
+        made[i] = is_of_earlier_hold ? (struct new_lock){0} : made[i - 1];
+    }
+    made[0] = (struct new_lock){lock, guard->lock};
+    guard->has_made_locks = true;
+}
+
+bool held_takes_new_lock(struct thread *thread, const void *lock)
+{
+    for (struct new_lock *made = locks_of(thread)->made; made < locks_of(thread)->made + MOST_NEW_LOCKS; made++) {
+        if (made->lock == lock) {
+            const struct hold *guard = held_find(thread, made->guard);
+            made->lock = NULL;
+            return guard && guard->has_made_locks;
+        }
+    }
+    return false;
+}
+
 bool hold_is_confirmed(const struct thread *thread, const struct hold *hold)
 {
     int owner = lock_owner(hold);

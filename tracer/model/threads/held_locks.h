@@ -64,12 +64,18 @@ ALWAYS_INLINE void held_push(struct thread *thread, const struct hold *hold)
     *(const struct lock_type *volatile *)&slot->type = hold->type;
     *(volatile uintptr_t *)&slot->place.bits = hold->place.bits;
     slot->is_shared = hold->is_shared;
+    slot->has_made_locks = false;
     slot->repeats = 0;
     slot->former_id = 0;
 }
 
 void held_remove(struct thread *thread, struct hold *hold);
 void held_remove_within(struct thread *thread, uintptr_t begin, uintptr_t end);
+
+/* A cache makes an entry's lock under its own, and takes it before it lets others see the entry. That cannot wait.
+ * The second says so of a lock's first acquisition, while the hold under which it was made lasts. */
+void held_note_new_lock(struct thread *thread, const void *lock);
+bool held_takes_new_lock(struct thread *thread, const void *lock);
 
 /* Whether the lock itself agrees. The first is for a lock that is known to be readable. */
 bool hold_is_confirmed(const struct thread *thread, const struct hold *hold);

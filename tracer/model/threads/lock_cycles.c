@@ -85,7 +85,8 @@ static enum outcome search(const struct arc *closing, enum arc_end from, uint64_
 
 static struct hold hold_at(const struct arc *arc, enum arc_end end)
 {
-    return (struct hold){arc->ends[end]->lock, arc->ends[end]->type, arc->places[end], arc->is_shared[end], 0, 0};
+    return (struct hold){arc->ends[end]->lock, arc->ends[end]->type, arc->places[end],
+                         .is_shared = arc->is_shared[end]};
 }
 
 /* The closing arc comes first. */

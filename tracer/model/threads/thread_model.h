@@ -10,8 +10,9 @@ struct hold {
     const struct lock_type *type;
     struct place place;
     uint32_t is_shared : 1;
-    uint32_t repeats : 31; /* further acquisitions of a recursive or shared lock */
-    int32_t former_id;     /* in a forked child, the system's id of the thread when it took the lock */
+    uint32_t has_made_locks : 1; /* its thread has initialized some while this was its innermost hold */
+    uint32_t repeats : 30;       /* further acquisitions of a recursive or shared lock */
+    int32_t former_id;           /* in a forked child, the system's id of the thread when it took the lock */
 };
 
 /* A wait with no time limit, which only something that the program does can end. It is for one of the last three. */
@@ -31,6 +32,9 @@ struct thread_model {
         unsigned count, unlocks;           /* the second wraps around */
         uint64_t overflows;                /* acquisitions that found the list full */
         struct hold held[MOST_HELD_LOCKS]; /* oldest first */
+        struct new_lock {
+            const void *lock, *guard;
+        } made[MOST_NEW_LOCKS]; /* newest first, until they are taken */
     } locks;
 
     /* wait_graph.h, under the thread list's lock. While the thread waits, `locks` stands still. */
