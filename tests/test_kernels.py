@@ -210,6 +210,19 @@ def test_a_second_run_compiles_nothing_and_a_damaged_entry_is_made_anew(tmp_path
         assert compilations() == count
 
 
+@pytest.mark.full
+def test_nor_does_a_driver_that_has_no_cache_of_its_own(tmp_path):
+    def entries():
+        scenario("overrun", env=driver_env("intel") | own_cache(tmp_path)).only("out-of-bounds")
+        return {path: path.stat().st_ino for path in (tmp_path / "cache/xpusan/kernels").iterdir()}
+
+    first = entries()
+    (build,) = (path for path in first if b"\x7fELF" in path.read_bytes())
+    assert entries() == first  # a build from source would have replaced its entry
+    build.write_bytes(build.read_bytes()[:-1])
+    assert entries()[build] != first[build]
+
+
 @pytest.mark.parametrize(
     ("script", "words"),
     [

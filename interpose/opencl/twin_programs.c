@@ -40,7 +40,8 @@ static struct cl_twins *twins_of(struct cl_code *code)
     return known;
 }
 
-static void describe_device(struct twin_request *request, cl_device_id device)
+/* Returns its traits. */
+static unsigned describe_device(struct twin_request *request, cl_device_id device)
 {
     static const cl_device_info identity[] = {CL_DEVICE_NAME, CL_DEVICE_VERSION, CL_DRIVER_VERSION,
                                               CL_DEVICE_EXTENSIONS};
@@ -55,6 +56,7 @@ static void describe_device(struct twin_request *request, cl_device_id device)
         blob_free(text);
     }
     twin_request_add(request, TWIN_TRAITS, &traits, sizeof traits);
+    return traits;
 }
 
 /* A binary is named by a hash, under which the helper may have kept its source. */
@@ -110,6 +112,7 @@ struct build {
     cl_context context;
     cl_device_id device;
     const char *source, *options;
+    size_t binary_bytes; /* if `source` is a binary */
     cl_program program;
     struct name why_not;
 };
@@ -117,7 +120,10 @@ struct build {
 static void run_build(void *argument)
 {
     struct build *build = argument;
-    build->program = DRIVER(clCreateProgramWithSource)(build->context, 1, &build->source, NULL, NULL);
+    build->program = build->binary_bytes
+                         ? DRIVER(clCreateProgramWithBinary)(build->context, 1, &build->device, &build->binary_bytes,
+                                                             (const unsigned char **)&build->source, NULL, NULL)
+                         : DRIVER(clCreateProgramWithSource)(build->context, 1, &build->source, NULL, NULL);
     cl_int status = build->program
                         ? DRIVER(clBuildProgram)(build->program, 1, &build->device, build->options, NULL, NULL)
                         : CL_SUCCESS;
@@ -134,15 +140,63 @@ static void run_build(void *argument)
     build->program = NULL;
 }
 
-static cl_program build_program(const struct object *context, cl_device_id device, const struct twin_reply *reply,
-                                uint32_t source, struct name *why_not)
+static cl_program build_program(const struct object *context, cl_device_id device, const char *source,
+                                size_t binary_bytes, const char *options, struct name *why_not)
 {
-    struct build build = {(cl_context)context->handle,      device, twin_text(reply, source),
-                          twin_text(reply, reply->options), NULL,   {"the driver has no room for its twin"}};
+    struct build build = {(cl_context)context->handle,
+                          device,
+                          source,
+                          options,
+                          binary_bytes,
+                          NULL,
+                          {"the driver has no room for its twin"}};
     run_on_roomy_stack(run_build, &build);
     if (!build.program)
         *why_not = build.why_not;
     return build.program;
+}
+
+/* `request` names the twin. Of a context's devices, only one has a binary. */
+static void keep_build(struct twin_request *request, cl_program program)
+{
+    struct blob sizes = ASK_BLOB(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES);
+    struct blob list = blob_new(sizes.length), binary = {0};
+    for (size_t i = 0; i < list.length / sizeof(size_t) && !binary.length; i++) {
+        size_t size = ((const size_t *)sizes.bytes)[i];
+        binary = size ? blob_new(size) : binary;
+        ((char **)list.bytes)[i] = binary.bytes;
+    }
+    if (binary.length && !DRIVER(clGetProgramInfo)(program, CL_PROGRAM_BINARIES, list.length, list.bytes, NULL)) {
+        twin_request_add(request, TWIN_BUILD, binary.bytes, binary.length);
+        twin_reply_free(twin_request_send(request, &(struct name){""}));
+    }
+    blob_free(binary);
+    blob_free(list);
+    blob_free(sizes);
+}
+
+/* Not every driver keeps what it has built. PoCL does, and would compile more to give a binary. */
+static cl_program build_twin(const struct cl_twin *twin, const struct object *context, struct name *why_not)
+{
+    const char *source = twin_text(twin->reply, twin->description->source);
+    const char *options = twin_text(twin->reply, twin->reply->options);
+    struct twin_request request = {0};
+    bool keeps_builds = describe_device(&request, twin->device) & TWIN_IS_POCL;
+    twin_request_add(&request, TWIN_OPTIONS, options, strlen(options));
+    twin_request_add(&request, TWIN_SOURCE, source, strlen(source));
+    size_t key_bytes = request.length;
+    twin_request_add(&request, TWIN_BUILD, NULL, 0);
+    const struct twin_reply *kept = keeps_builds ? NULL : twin_request_send(&request, &(struct name){""});
+    cl_program program = NULL;
+    if (kept && kept->binary_bytes)
+        program =
+            build_program(context, twin->device, twin_text(kept, kept->binary), kept->binary_bytes, options, why_not);
+    request.length = key_bytes;
+    if (!program && (program = build_program(context, twin->device, source, 0, options, why_not)) && kept)
+        keep_build(&request, program);
+    twin_reply_free(kept);
+    twin_request_free(&request);
+    return program;
 }
 
 static const struct twin_reply *ask_helper(struct twin_request *request, const struct object *context,
@@ -151,7 +205,8 @@ static const struct twin_reply *ask_helper(struct twin_request *request, const s
     const struct twin_reply *reply = twin_request_send(request, why_not);
     if (!reply || reply->verdict != TWIN_QUESTION)
         return reply;
-    cl_program question = build_program(context, device, reply, reply->text, why_not);
+    cl_program question =
+        build_program(context, device, twin_text(reply, reply->text), 0, twin_text(reply, reply->options), why_not);
     twin_reply_free(reply);
     if (!question)
         return NULL;
@@ -238,7 +293,7 @@ static void make_twin(struct cl_twin *twin, struct cl_code *code, const struct o
         return;
     if (twin->reply && !LOAD(process.is_exiting)) {
         show_progress("building the twin of", twin->signature->name);
-        twin->program = build_program(context, twin->device, twin->reply, twin->description->source, &why_not);
+        twin->program = build_twin(twin, context, &why_not);
         show_progress(NULL, NULL);
     }
     if (!twin->program) {

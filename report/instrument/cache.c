@@ -39,7 +39,8 @@ static bool may_include(const struct request *request)
 /* The helper's own bytes stand for its version. The working folder decides what an #include finds. */
 static const char *entry_path(const struct request *request)
 {
-    uint64_t hash = hash_bytes(hash_file(0, "/proc/self/exe"), request->key.data, request->key.size);
+    uint64_t hash = request->suits_any_helper ? 0 : hash_file(0, "/proc/self/exe");
+    hash = hash_bytes(hash, request->key.data, request->key.size);
     hash = hash_text(hash, may_include(request) ? real_path(".") : NULL);
     return cache_folder() ? format("%s/%016llx", cache_folder(), (unsigned long long)hash) : NULL;
 }

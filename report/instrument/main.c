@@ -52,6 +52,18 @@ static _Noreturn void remember_source(struct request *request, struct bytes bina
     send_reply(reply_end((struct twin_reply){.verdict = TWIN_DONE}));
 }
 
+static _Noreturn void keep_or_recall_build(struct bytes fields, struct bytes binary)
+{
+    struct request entry = {.key = fields, .suits_any_helper = true};
+    struct bytes found;
+    if (binary.size)
+        cache_store(&entry, binary);
+    if (binary.size || !cache_find(&entry, &found))
+        send_reply(reply_end((struct twin_reply){.verdict = TWIN_DONE}));
+    send_reply(reply_end((struct twin_reply){
+        .verdict = TWIN_DONE, .binary = reply_bytes(found.data, found.size), .binary_bytes = found.size}));
+}
+
 static void read_fields(struct request *request, struct bytes all)
 {
     struct unit unit = {.options = ""};
@@ -82,6 +94,8 @@ static void read_fields(struct request *request, struct bytes all)
             recall_source(request, value);
         } else if (field.tag == TWIN_MADE_BINARY) {
             remember_source(request, value, (struct bytes){all.data, at});
+        } else if (field.tag == TWIN_BUILD) {
+            keep_or_recall_build((struct bytes){all.data, at}, value);
         } else if (field.tag == TWIN_ANSWER) {
             request->answer = value.data;
         }

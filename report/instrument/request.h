@@ -20,6 +20,7 @@ struct request {
     LIST(struct unit) units;
     const char *answer; /* or NULL */
     struct bytes key;   /* all but the answer */
+    bool suits_any_helper;
     text_list included; /* the files that the compiler has read */
 };
 

@@ -25,7 +25,8 @@ enum twin_tag {
     TWIN_BINARY,      /* a hash of a driver's binary, in place of the fields that it was made from */
     TWIN_MADE_BINARY, /* the same, last: the fields before it are only to be remembered */
     TWIN_CONSTANTS,   /* for the next SPIR-V: pairs of an id and a value, 64 bits each */
-    TWIN_ANSWER,      /* comes last: the names of the kernels in the question, with ';' between them */
+    TWIN_BUILD, /* last: the driver's binary of the twin in the fields before it, to be kept. Empty, it asks for that */
+    TWIN_ANSWER, /* comes last: the names of the kernels in the question, with ';' between them */
 };
 
 enum twin_trait { TWIN_CHECKS_ALL = 1, TWIN_IS_CPU = 2, TWIN_IS_POCL = 4, TWIN_MAKES_SPIRV = 8 };
@@ -40,7 +41,8 @@ enum twin_verdict {
 struct twin_reply {
     uint32_t bytes, verdict, text, options;
     uint32_t kernel_count, kernels;
-    uint32_t has_shadows; /* it was made with TWIN_CHECKS_ALL */
+    uint32_t binary, binary_bytes; /* for TWIN_BUILD */
+    uint32_t has_shadows;          /* it was made with TWIN_CHECKS_ALL */
 };
 
 struct twin_kernel {
