@@ -30,9 +30,8 @@
 #define XS_INDEX(size) (get_local_id(0) + size(0) * (get_local_id(1) + size(1) * get_local_id(2)))
 #define XS_GROUP (get_group_id(0) + get_num_groups(0) * (get_group_id(1) + get_num_groups(1) * get_group_id(2)))
 #define XS_ITEM (XS_GROUP << XS_ITEM_BITS | XS_INDEX(XS_SIZE))
-#define XS_EACH_OF_GROUP(index, count)                            \
-    for (ulong index = XS_INDEX(get_local_size); index < (count); \
-         index += get_local_size(0) * get_local_size(1) * get_local_size(2))
+#define XS_GROUP_SIZE (get_local_size(0) * get_local_size(1) * get_local_size(2))
+#define XS_EACH_FROM(index, first, count) for (ulong index = (first); index < (count); index += XS_GROUP_SIZE)
 
 /* Written so that all but one comparison leave a loop. */
 #define XS_FITS(offset, bytes, size) ((ulong)(offset) < ((size) >= (bytes) ? (size) - (bytes) + 1 : 0))

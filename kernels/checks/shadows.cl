@@ -31,9 +31,9 @@
 #define XS_BEGIN_SHADOWS           \
     const ulong xs_item = XS_ITEM; \
     const uint xs_group_bits = 64 - clz((ulong)(get_num_groups(0) * get_num_groups(1) * get_num_groups(2) - 1) | 1)
-#define XS_CLEAR_LOCAL_SHADOW              \
-    XS_EACH_OF_GROUP(word, xs_local_words) \
-    xs_local[word] = 0;                    \
+#define XS_CLEAR_LOCAL_SHADOW                                    \
+    XS_EACH_FROM(word, XS_INDEX(get_local_size), xs_local_words) \
+    xs_local[word] = 0;                                          \
     barrier(CLK_LOCAL_MEM_FENCE)
 
 XS_INLINE ulong xs_hash(const __private uchar *value, uint bytes)

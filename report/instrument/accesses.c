@@ -135,26 +135,32 @@ static void emit_shadow(struct kernel *kernel, const struct use *use, const stru
     is_ordered |= is_local && !use->access->is_contested;
     const char *what = format("XS_WHAT(%d, %u)%s%s", use->access->action, site, is_ordered ? " | XS_ORDERED" : "",
                               replaces(step) ? " | XS_REPLACES" : "");
-    bool has_value = use->value && use->access->action == WRITES && !is_pointer(LLVMTypeOf(use->value));
     const char *way = may_branch(kernel, step) ? "inline" : "apart";
-    const char *value = has_value ? "(const __private uchar *)&written" : "0";
-    emit(kernel, "{");
-    if (has_value)
-        emit(kernel, "%s written = %s;", type_in_c(kernel, LLVMTypeOf(use->value)), value_in_c(kernel, use->value));
+    const char *value = use->written ? format("(const __private uchar *)%s", use->written) : "0";
     if (is_local) {
-        bool tells = step->may_be_stale && use->access->action <= PEEKS && !object->escapes;
-        emit(kernel, "%sXS_LOCAL(%s, %s, %u, %s, at%u, %s, %s, %s, %s);", tells ? format("t%u |= ", step->number) : "",
-             way,
+        bool reads = use->access->action <= PEEKS;
+        const char *taker = !reads || object->escapes ? NULL
+                            : step->may_be_stale      ? format("t%u", step->number)
+                                                      : use->stale;
+        emit(kernel, "%sXS_LOCAL(%s, %s, %u, %s, at%u, %s, %s, %s, %s);", taker ? format("%s |= ", taker) : "", way,
              object->parameter == TWIN_NO_PARAMETER ? format("%u", object->first_word)
                                                     : format("(xs_layout%d >> XS_SHADOW_SHIFT)", object->parameter),
-             object->granule, what, number_of(use), bytes, applies, value,
-             use->value ? stale_in_c(kernel, use->value) : "0");
+             object->granule, what, number_of(use), bytes, applies, value, use->stale && !reads ? use->stale : "0");
     } else {
         kernel->global_checks++;
         emit(kernel, "XS_GLOBAL(%s, xs_layout%d, %u, %s%s, at%u, %s, %s, %s);", way, object->parameter, object->granule,
              what, object->is_written ? " | XS_MAY_CHANGE" : "", number_of(use), bytes, applies, value);
     }
-    emit(kernel, "}");
+}
+
+void use_value(struct kernel *kernel, struct use *use, LLVMValueRef value)
+{
+    use->stale = stale_in_c(kernel, value);
+    if (!kernel->checks_all || use->access->action != WRITES || is_pointer(LLVMTypeOf(value)) ||
+        space_of(kernel, use->access->pointer) == TWIN_PRIVATE)
+        return;
+    emit(kernel, "%s written = %s;", type_in_c(kernel, LLVMTypeOf(value)), value_in_c(kernel, value));
+    use->written = "&written";
 }
 
 /* For the sole origin. A read of the first bytes is as harmless as one of spare memory, and keeps the base. */
@@ -181,7 +187,8 @@ const char *emit_checks(struct kernel *kernel, const struct use *use)
     const char *extra = use->extra ? format(" + (long)(%s)", use->extra) : "", *fits = fits_in_c(use);
     const char *origin = origin_in_c(kernel, access->pointer), *test = "true", *site = "0";
     unsigned number = number_of(use);
-    for (unsigned i = 0; i < origins.count; i++) {
+    bool is_safe = !use->extra && stays_inside(kernel, use->step, access);
+    for (unsigned i = 0; i < origins.count && !is_safe; i++) {
         const char *own = format("XS_FITS(at%u, %s, %s)", number, bytes, origins.objects[i]->size);
         test = sole ? own : format("%s == %u ? %s : %s", origin, origins.objects[i]->number, own, test);
         site = sole ? format("%u", access->first_site)
@@ -195,8 +202,8 @@ const char *emit_checks(struct kernel *kernel, const struct use *use)
         if (is_shadowed(kernel, origins.objects[i]))
             emit_shadow(kernel, use, origins.objects[i], access->first_site + i, bytes,
                         sole ? fits : format("%s & (%s == %u)", fits, origin, origins.objects[i]->number));
-    if (use->value && space_of(kernel, access->pointer) == TWIN_GLOBAL)
-        emit_result(kernel, use->value);
+    if (space_of(kernel, access->pointer) == TWIN_GLOBAL && access->action >= UPDATES)
+        emit_result(kernel, use->stale);
     if (sole)
         return guarded(kernel, use, sole, bytes);
     const char *address = format("(%s%s)", address_in_c(kernel, access->pointer), extra);
@@ -249,8 +256,10 @@ void emit_load_or_store(struct kernel *kernel, const struct step *step)
     LLVMValueRef value = writes ? LLVMGetOperand(step->value, 0) : step->value;
     LLVMTypeRef type = LLVMTypeOf(value);
     unsigned bytes = step->accesses->bytes;
-    struct use use = {step, step->accesses, .value = writes && !LLVMIsUndef(value) ? value : NULL};
+    struct use use = {.step = step, .access = step->accesses};
     emit(kernel, "{");
+    if (writes && !LLVMIsUndef(value))
+        use_value(kernel, &use, value);
     emit(kernel, "%s uchar *address = %s;", space_in_c(space_of(kernel, step->accesses->pointer)),
          emit_checks(kernel, &use));
     if (!writes)

@@ -141,6 +141,17 @@ static void emit_invocation(struct kernel *kernel, const struct step *step, cons
              step->callee->name, list);
 }
 
+/* Numbers that differ may round to the same half. */
+static void use_halves(struct kernel *kernel, struct use *use)
+{
+    if (!kernel->checks_all)
+        return;
+    emit(kernel, "ushort16 written = 0;");
+    emit_invocation(kernel, use->step, (const char *[]){NULL, "(size_t)0", "(__private half *)&written"}, 3);
+    use->written = "&written";
+    use->stale = stale_in_c(kernel, argument(use->step, 0));
+}
+
 static void emit_with_accesses(struct kernel *kernel, const struct step *step)
 {
     const struct callee *callee = step->callee;
@@ -149,7 +160,7 @@ static void emit_with_accesses(struct kernel *kernel, const struct step *step)
     emit(kernel, "{");
     for (unsigned i = 0; i < step->access_count; i++) {
         unsigned index = callee->kind == CALL_ATOMIC ? i : callee->count - 1;
-        struct use use = {step, &step->accesses[i], NULL, NULL, NULL};
+        struct use use = {.step = step, .access = &step->accesses[i]};
         if (is_vector_access) {
             unsigned lanes = lanes_in_name(callee->name);
             lanes += lanes == 3 && strstr(callee->name, "a_half");
@@ -157,14 +168,32 @@ static void emit_with_accesses(struct kernel *kernel, const struct step *step)
                                lanes * callee->parameters[index].bytes);
             arguments[index - 1] = "(size_t)0";
         }
-        if (callee->kind == CALL_VECTOR_STORE && !strstr(callee->name, "_half"))
-            use.value = argument(step, 0);
-        else if (callee->kind == CALL_ATOMIC && callee->count == 2 && !callee->parameters[1].is_pointer)
-            use.value = space_of(kernel, use.access->pointer) == TWIN_GLOBAL ? argument(step, 1) : NULL;
+        if (callee->kind == CALL_VECTOR_STORE)
+            strstr(callee->name, "_half") ? use_halves(kernel, &use) : use_value(kernel, &use, argument(step, 0));
+        else if (callee->kind == CALL_ATOMIC && callee->count == 2 && !callee->parameters[1].is_pointer &&
+                 space_of(kernel, use.access->pointer) == TWIN_GLOBAL)
+            use_value(kernel, &use, argument(step, 1));
         arguments[index] = pointer_as(kernel, step, index, emit_checks(kernel, &use));
     }
     emit_invocation(kernel, step, arguments, callee->count);
     emit(kernel, "}");
+}
+
+/* Not where a copy may take padding along that nothing has written, which differs between equal values. */
+static bool has_telling_bytes(struct kernel *kernel, const struct step *step)
+{
+    if (!kernel->checks_all || step->callee->kind == CALL_FILL || step->accesses->bytes - 1 >= SPARE_BYTES ||
+        space_of(kernel, step->accesses[0].pointer) == TWIN_PRIVATE)
+        return false;
+    enum twin_space from = space_of(kernel, step->accesses[1].pointer);
+    return from == TWIN_GLOBAL || from == TWIN_CONSTANT ||
+           (step->callee->kind == CALL_GROUP_COPY && step->callee->parameters[0].lanes != 3);
+}
+
+static void emit_unit_loop(struct kernel *kernel, const char *fits, const char *bytes, unsigned shift, const char *to,
+                           const char *from)
+{
+    emit(kernel, "for (ulong unit = 0; unit < (%s ? %s >> %u : 0); unit++) %s = %s;", fits, bytes, shift, to, from);
 }
 
 /* In the widest units that the alignments allow. */
@@ -176,19 +205,27 @@ static void emit_block_loop(struct kernel *kernel, const struct step *step, cons
     unsigned shift = __builtin_ctzll(step->accesses[0].bytes | step->accesses[0].alignment |
                                      step->accesses[step->access_count - 1].alignment | sizeof(uint64_t));
     const char *unit = alias_in_c(kernel, units[shift], 1 << shift, 0);
+    emit(kernel, "uint copied = 0;");
     for (unsigned i = step->access_count; i-- > 0;) {
-        struct use use = {step, &step->accesses[i], extras[i], bytes, NULL};
+        struct use use = {step, &step->accesses[i], extras[i], bytes, .stale = "copied"};
+        if (i == 0 && has_telling_bytes(kernel, step)) {
+            emit(kernel, "%s written[%llu] __attribute__((aligned(8))) = {0};", unit,
+                 (unsigned long long)step->accesses->bytes >> shift);
+            emit_unit_loop(kernel, fits, bytes, shift, "written[unit]", places[1]);
+            places[1] = "written[unit]";
+            use.written = "written";
+        }
         places[i] = format("((%s %s *)%s)[unit]", space_in_c(space_of(kernel, use.access->pointer)), unit,
                            emit_checks(kernel, &use));
         fits = format("%s & %s", fits, fits_in_c(&use));
     }
     if (step->callee->kind == CALL_FILL)
         places[1] = format("(%s)(%s * 0x0101010101010101UL)", units[shift], value_in_c(kernel, argument(step, 1)));
-    emit(kernel, "for (ulong unit = 0; unit < (%s ? %s >> %u : 0); unit++) %s = %s;", fits, bytes, shift, places[0],
-         places[1]);
+    emit_unit_loop(kernel, fits, bytes, shift, places[0], places[1]);
 }
 
-/* The work-items share the copy, and wait_group_events is a barrier. */
+/* The work-items share the copy, and wait_group_events is a barrier. They take the elements in reverse, or one that
+ * uses its own element too early would race with nobody. */
 static void emit_group_copy(struct kernel *kernel, const struct step *step)
 {
     const char *bytes = format("%lluUL", (unsigned long long)step->accesses->bytes), *extras[2];
@@ -197,7 +234,8 @@ static void emit_group_copy(struct kernel *kernel, const struct step *step)
                           LLVMGetPointerAddressSpace(LLVMTypeOf(argument(step, i))) != TWIN_LOCAL;
         extras[i] = format("element * %s * %s", bytes, has_stride ? value_in_c(kernel, argument(step, 3)) : "1");
     }
-    emit(kernel, "XS_EACH_OF_GROUP(element, %s) {", value_in_c(kernel, argument(step, 2)));
+    emit(kernel, "XS_EACH_FROM(element, XS_GROUP_SIZE - 1 - XS_INDEX(get_local_size), %s) {",
+         value_in_c(kernel, argument(step, 2)));
     emit_block_loop(kernel, step, bytes, extras);
     emit(kernel, "}");
     emit_unknown_pointer(kernel, step, "0");
@@ -283,7 +321,7 @@ void emit_call(struct kernel *kernel, const struct step *step)
     if (starts_with(callee->name, "llvm."))
         return emit_intrinsic(kernel, step);
     if (starts_with(callee->name, "write_image"))
-        emit_result(kernel, argument(step, callee->count - 1));
+        emit_result(kernel, stale_in_c(kernel, argument(step, callee->count - 1)));
     emit_with_accesses(kernel, step);
     if (callee->kind == CALL_OF_GROUP && kernel->checks_all)
         emit(kernel, "xs_epoch++;");

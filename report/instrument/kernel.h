@@ -234,6 +234,10 @@ void emit_unknown_pointer(struct kernel *kernel, const struct step *step, const 
 
 const struct callee *callee_of(struct kernel *kernel, LLVMValueRef call);
 
+/* ranges.c: whether an access to an array of fixed size can never leave it. */
+
+bool stays_inside(struct kernel *kernel, const struct step *step, const struct access *access);
+
 /* accesses.c */
 
 void find_accesses(struct kernel *kernel);
@@ -243,10 +247,14 @@ bool is_shadowed(const struct kernel *kernel, const struct object *object);
 struct use {
     const struct step *step;
     const struct access *access;
-    const char *extra;  /* bytes to add to the pointer */
-    const char *bytes;  /* if they vary. The caller must then obey `fits` itself */
-    LLVMValueRef value; /* that is written */
+    const char *extra;   /* bytes to add to the pointer */
+    const char *bytes;   /* if they vary. The caller must then obey `fits` itself */
+    const char *written; /* the address of a private copy of the bytes, by which equal writes are told */
+    const char *stale;   /* the staleness of what is written, or a variable that takes that of what is read */
 };
+
+/* Gives a write its value. */
+void use_value(struct kernel *kernel, struct use *use, LLVMValueRef value);
 
 /* Emits the checks, which declare variables: open a block first. Returns the address to use. */
 const char *emit_checks(struct kernel *kernel, const struct use *use);
@@ -259,7 +267,7 @@ void emit_load_or_store(struct kernel *kernel, const struct step *step);
 void find_stale_values(struct kernel *kernel);
 const char *stale_in_c(struct kernel *kernel, LLVMValueRef value); /* "0" if it cannot be */
 void emit_staleness(struct kernel *kernel, const struct step *step);
-void emit_result(struct kernel *kernel, LLVMValueRef value); /* it leaves the kernel */
+void emit_result(struct kernel *kernel, const char *stale); /* such a value leaves the kernel */
 
 /* calls.c */
 

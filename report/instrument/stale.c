@@ -95,8 +95,8 @@ void emit_staleness(struct kernel *kernel, const struct step *step)
     emit(kernel, "t%u = %s;", step->number, stale);
 }
 
-void emit_result(struct kernel *kernel, LLVMValueRef value)
+void emit_result(struct kernel *kernel, const char *stale)
 {
-    if (strcmp(stale_in_c(kernel, value), "0") != 0)
-        emit(kernel, "xs_stale = XS_EITHER(xs_stale, %s);", stale_in_c(kernel, value));
+    if (stale && strcmp(stale, "0") != 0)
+        emit(kernel, "xs_stale = XS_EITHER(xs_stale, %s);", stale);
 }

@@ -212,3 +212,27 @@ KERNEL(kept_pointers)
     views[I % 3] = views[1 + I % 2];
     out[I] = views[I % 3].from[views[I % 3].at] + views[1 + G % 2].from[views[1 + G % 2].at];
 }
+
+/* All write the same bytes, though halves come from different numbers, and padding from nowhere. */
+KERNEL(equal_copies)
+{
+    local record kept[2];
+    if (L < 2) {
+        kept[L].tag = kept[L].small = 1;
+        kept[L].where = 2;
+        kept[L].list[0] = kept[L].list[1] = kept[L].list[2] = 3;
+    }
+    shared[L] = L;
+    WAIT;
+    event_t done = async_work_group_copy(more, shared, 64, 0);
+    wait_group_events(1, &done);
+    local record chosen;
+    chosen = kept[L % 2];
+    WAIT;
+    vstore_half(1.0f + I * 1e-6f, 128, (global half *)more);
+    typedef struct {
+        int cells[5];
+    } row;
+    ((global row *)more)[20] = ((global const row *)in)[3];
+    out[I] = chosen.list[I % 3] + chosen.tag;
+}

@@ -142,3 +142,64 @@ KERNEL(stale_counter)
     WAIT;
     out[I] = count; /* uninitialized-read */
 }
+
+/* Each index is just beyond what can be shown to fit. */
+__attribute__((reqd_work_group_size(64, 1, 1))) KERNEL(nearly_in_range)
+{
+    local int tile[8][8];
+    local int *flat = tile[0];
+    int sum = 0, after = 0;
+    tile[L / 8][L % 8] = L;
+    WAIT;
+    sum += flat[L + 1]; /* out-of-bounds */
+    for (int k = 2; k < 9; k += 3)
+        if (L == 0)
+            sum += tile[k][0]; /* out-of-bounds */
+    for (; after < 64; after += 2)
+        sum++;
+    if (L == 1)
+        sum += flat[after]; /* out-of-bounds */
+    if (L == 2)
+        sum += flat[(L - 3) % 8]; /* out-of-bounds */
+    if (L == 3)
+        sum += flat[(char)(L * 43) / 4]; /* out-of-bounds */
+    if (L == 4)
+        sum += flat[in[64] & 64]; /* out-of-bounds */
+    for (int k = 0; k < 8 && L == 5; k += -1) {
+        sum += flat[k]; /* out-of-bounds */
+        if (k)
+            break;
+    }
+    if (L == 31)
+        sum += ((local int2 *)flat)[L % 32 + 1].x; /* out-of-bounds */
+    out[I] = sum;
+}
+
+KERNEL(copies_that_race)
+{
+    ((global five *)more)[0] = ((global const five *)in)[I / 128]; /* kernel-race */
+    vstore_half(I * 0.5f, 0, (global half *)out);                  /* kernel-race */
+}
+
+KERNEL(early_use_of_a_copy)
+{
+    event_t done = async_work_group_copy(shared, in, 64, 0);
+    out[I] = shared[L]; /* kernel-race */
+    wait_group_events(1, &done);
+}
+
+KERNEL(early_copy)
+{
+    shared[L] = G; /* kernel-race */
+    event_t done = async_work_group_copy(out + 64 * G, shared, 64, 0);
+    wait_group_events(1, &done);
+}
+
+KERNEL(stale_copy)
+{
+    if (L < 60)
+        shared[L] = G;
+    WAIT;
+    event_t done = async_work_group_copy(out + 64 * G, shared, 64, 0); /* uninitialized-read */
+    wait_group_events(1, &done);
+}
