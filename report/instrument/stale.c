@@ -19,7 +19,8 @@ static bool reads_local_memory(struct kernel *kernel, const struct step *step)
 /* Not those that may leave an operand out. */
 static bool depends_on_operands(const struct step *step)
 {
-    static const char *const choosers[] = {"select", "bitselect", "shuffle", "mix", "read_image", "mul24", "mad24"};
+    static const char *const choosers[] = {"select",     "bitselect", "shuffle", "mix",
+                                           "read_image", "mul",       "mad24",   "mad_"};
     if (step->access_count || is_pointer(LLVMTypeOf(step->value)) ||
         LLVMGetTypeKind(LLVMTypeOf(step->value)) == LLVMVoidTypeKind)
         return false;

@@ -134,7 +134,7 @@ KERNEL(harmless)
     int value = tile[L];
     shared[L] = value + 1;
     WAIT;
-    out[I] = seen + more[63 - L] + (L < 32 ? value : 0) + (value & -(L < 32)) + shared[L / 2];
+    out[I] = seen + more[63 - L] + (L < 32 ? value : 0) + (value & -(L < 32)) + mad_sat(value, L < 32, shared[L / 2]);
 }
 
 KERNEL(atomics)
