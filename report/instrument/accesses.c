@@ -125,8 +125,14 @@ static bool replaces(const struct step *step)
     return step->accesses->action == UPDATES && (!step->callee || exchanges || starts_with(name, "atomic_store"));
 }
 
+/* Some or all of an access's bytes, in C. */
+struct part {
+    const char *offset, *bytes, *applies;
+    bool is_one_of_several;
+};
+
 static void emit_shadow(struct kernel *kernel, const struct use *use, const struct object *object, unsigned site,
-                        const char *bytes, const char *applies)
+                        struct part part)
 {
     const struct step *step = use->step;
     bool is_local = object->space == TWIN_LOCAL, is_ordered = is_local ? step->orders_local : step->orders_global;
@@ -139,17 +145,44 @@ static void emit_shadow(struct kernel *kernel, const struct use *use, const stru
     const char *value = use->written ? format("(const __private uchar *)%s", use->written) : "0";
     if (is_local) {
         bool reads = use->access->action <= PEEKS;
-        const char *taker = !reads || object->escapes ? NULL
-                            : step->may_be_stale      ? format("t%u", step->number)
-                                                      : use->stale;
-        emit(kernel, "%sXS_LOCAL(%s, %s, %u, %s, at%u, %s, %s, %s, %s);", taker ? format("%s |= ", taker) : "", way,
+        const char *taker = !reads || object->escapes || part.is_one_of_several ? NULL
+                            : step->may_be_stale                                ? format("t%u", step->number)
+                                                                                : use->stale;
+        emit(kernel, "%sXS_LOCAL(%s, %s, %u, %s, %s, %s, %s, %s, %s);", taker ? format("%s |= ", taker) : "", way,
              object->parameter == TWIN_NO_PARAMETER ? format("%u", object->first_word)
                                                     : format("(xs_layout%d >> XS_SHADOW_SHIFT)", object->parameter),
-             object->granule, what, number_of(use), bytes, applies, value, use->stale && !reads ? use->stale : "0");
+             object->granule, what, part.offset, part.bytes, part.applies, value,
+             use->stale && !reads ? use->stale : "0");
     } else {
         kernel->global_checks++;
-        emit(kernel, "XS_GLOBAL(%s, xs_layout%d, %u, %s%s, at%u, %s, %s, %s);", way, object->parameter, object->granule,
-             what, object->is_written ? " | XS_MAY_CHANGE" : "", number_of(use), bytes, applies, value);
+        emit(kernel, "XS_GLOBAL(%s, xs_layout%d, %u, %s%s, %s, %s, %s, %s);", way, object->parameter, object->granule,
+             what, object->is_written ? " | XS_MAY_CHANGE" : "", part.offset, part.bytes, part.applies, value);
+    }
+}
+
+/* A bit for each granule of a vector that has a lane in use. */
+static uint64_t used_granules(const struct use *use, const struct object *object, unsigned lanes)
+{
+    uint64_t lane_bytes = use->access->bytes / lanes_of(LLVMTypeOf(use->step->value)), granules = 0;
+    for (uint64_t at = 0; at < use->access->bytes; at++)
+        granules |= (uint64_t)(lanes >> at / lane_bytes & 1) << (at >> object->granule);
+    return granules;
+}
+
+static void emit_shadows(struct kernel *kernel, const struct use *use, const struct object *object, unsigned site,
+                         struct part whole)
+{
+    unsigned lanes = used_lanes_of(kernel, use->step, use->access), shift = object->granule;
+    if (!lanes)
+        return;
+    if (lanes == ALL_LANES || use->access->bytes >> shift >= 64)
+        return emit_shadow(kernel, use, object, site, whole);
+    uint64_t all = used_granules(use, object, lanes);
+    for (uint64_t left = all, run; left; left &= ~run) {
+        run = left & ~(left + (left & -left));
+        emit_shadow(kernel, use, object, site,
+                    (struct part){format("%s + %d", whole.offset, __builtin_ctzll(run) << shift),
+                                  format("%dUL", __builtin_popcountll(run) << shift), whole.applies, run != all});
     }
 }
 
@@ -200,8 +233,10 @@ const char *emit_checks(struct kernel *kernel, const struct use *use)
          passes, site, number);
     for (unsigned i = 0; i < origins.count; i++)
         if (is_shadowed(kernel, origins.objects[i]))
-            emit_shadow(kernel, use, origins.objects[i], access->first_site + i, bytes,
-                        sole ? fits : format("%s & (%s == %u)", fits, origin, origins.objects[i]->number));
+            emit_shadows(kernel, use, origins.objects[i], access->first_site + i,
+                         (struct part){
+                             format("at%u", number), bytes,
+                             sole ? fits : format("%s & (%s == %u)", fits, origin, origins.objects[i]->number), false});
     if (space_of(kernel, access->pointer) == TWIN_GLOBAL && access->action >= UPDATES)
         emit_result(kernel, use->stale);
     if (sole)

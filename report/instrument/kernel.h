@@ -11,6 +11,7 @@
 #include <setjmp.h>
 
 enum { MOST_ORIGINS = 16, MOST_CALL_PARAMETERS = 16, SPARE_BYTES = 128 };
+enum { MOST_LANES = 16, ALL_LANES = (1 << MOST_LANES) - 1 };
 
 #define USES_EACH(use, value) for (LLVMUseRef use = LLVMGetFirstUse(value); use; (use) = LLVMGetNextUse(use))
 
@@ -29,6 +30,7 @@ struct object {
     unsigned read_sites, last_read, visit;
     bool is_used, is_written, has_atomics;
     struct origins *held; /* of the pointers that are stored in a private array, or NULL */
+    bool is_needed;       /* a value that is read from it is used */
     bool escapes;         /* it may be accessed where we do not see it */
 };
 
@@ -91,6 +93,7 @@ struct step {
     const struct callee *callee; /* of a call */
     struct access accesses[2];
     unsigned access_count, barrier_site, visit;
+    unsigned used_lanes;              /* a bit for each */
     bool cannot_overflow;             /* as a signed number */
     bool varies;                      /* between the work-items of a group */
     bool is_enclosed;                 /* always by the same two barriers */
@@ -261,6 +264,11 @@ const char *emit_checks(struct kernel *kernel, const struct use *use);
 const char *fits_in_c(const struct use *use);
 const char *alias_in_c(struct kernel *kernel, const char *type, unsigned bytes, unsigned alignment);
 void emit_load_or_store(struct kernel *kernel, const struct step *step);
+
+/* unused.c: which parts of what is read make a difference. */
+
+void find_used_lanes(struct kernel *kernel);
+unsigned used_lanes_of(struct kernel *kernel, const struct step *step, const struct access *access);
 
 /* stale.c: which values come from local memory that nothing has written. */
 

@@ -191,6 +191,7 @@ static struct bytes write_source(struct kernel *kernel)
     find_origins(kernel);
     find_accesses(kernel);
     study_flow(kernel);
+    find_used_lanes(kernel);
     find_stale_values(kernel);
     choose_shape(kernel);
     emit_statements(kernel);

@@ -236,3 +236,28 @@ KERNEL(equal_copies)
     ((global row *)more)[20] = ((global const row *)in)[3];
     out[I] = chosen.list[I % 3] + chosen.tag;
 }
+
+typedef struct {
+    int x, y, speed[2];
+} body;
+
+int gap(body a, body b)
+{
+    return a.x - b.y;
+}
+
+/* Each reads all of a neighbour's element, and drops the part that the neighbour writes. */
+KERNEL(dropped_parts)
+{
+    global body *bodies = (global body *)out;
+    global int4 *vectors = (global int4 *)more;
+    if (I < 64) {
+        body other = bodies[63 - I];
+        bodies[I].speed[I % 2] = gap(other, bodies[I]) + I;
+        int4 sum = 0;
+        for (int k = 0; k < 2; k++)
+            sum += max(vectors[63 - I] - vload4(k, more), I);
+        sum.y = 1;
+        vectors[I].y = sum.x + sum.y + any(sum.zw > 0);
+    }
+}

@@ -203,3 +203,23 @@ KERNEL(stale_copy)
     event_t done = async_work_group_copy(out + 64 * G, shared, 64, 0); /* uninitialized-read */
     wait_group_events(1, &done);
 }
+
+/* The lane or field that another writes is used, if by a detour. */
+KERNEL(used_parts)
+{
+    global int4 *vectors = (global int4 *)more;
+    int sum = 0;
+    if (I == 0)
+        more[1] = more[5] = more[9] = more[13] = more[21] = 1;
+    if (I == 64) {
+        int4 turning = vectors[0]; /* kernel-race */
+        for (int k = 0; k < n / 256; k++)
+            turning = turning.yzwx;
+        float4 crossed = as_float4(vectors[1]); /* kernel-race */
+        int4 indexed = vload4(2, more);         /* kernel-race */
+        long2 wide = as_long2(vectors[3]);      /* kernel-race */
+        five copy = ((global five *)more)[4];   /* kernel-race */
+        sum = turning.x + cross(crossed, (float4)2).x + ((int *)&indexed)[n % 3] + wide.x + (&copy.a)[n % 3];
+    }
+    out[I] = sum;
+}
