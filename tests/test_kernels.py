@@ -104,9 +104,10 @@ FINDINGS = {
     "beside_a_read 127": ((), "queue-race", "error", "bytes 508 to 511"),
     "half_written 129": (UNINITIALIZED, "uninitialized-read", "warning", "reads bytes 512 to 515"),
     "half_written_and_read_back 129": (UNINITIALIZED, "uninitialized-read", "warning", "reads bytes 512 to 515"),
+    "padded 1": (UNINITIALIZED, "uninitialized-read", "warning", "reads bytes 32 to 63"),
     "write_only": ((), "uninitialized-read", "warning", "was created write-only"),
 }
-CLEAN = ["in_place 0", "stripes", "beside_a_read 128", "half_written 128", "half_written_and_read_back 128"]
+CLEAN = ["in_place 0", "stripes", "beside_a_read 128", "half_written 128", "half_written_and_read_back 128", "padded 2"]
 UNNOTICED = ["gated", "threads", "refused"]
 
 

@@ -59,6 +59,8 @@ static void note_access(struct kernel *kernel, const struct step *step, struct a
         object->has_atomics |= access->is_atomic;
         if (access->bytes <= SPARE_BYTES && access->bytes > object->widest)
             object->widest = access->bytes;
+        if (access->action == WRITES && access->alignment > 1U << object->padded_to)
+            object->padded_to = __builtin_ctz(access->alignment);
         if (access->action != WRITES) {
             object->read_sites++;
             object->last_read = site;

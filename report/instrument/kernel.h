@@ -25,7 +25,7 @@ struct object {
     const char *base, *size; /* in C */
     bool is_padded;          /* the twin declares it, with room at its end for bad accesses */
     uint64_t bytes;          /* unless it is a pointer argument */
-    unsigned alignment, widest, granule;
+    unsigned alignment, widest, granule, padded_to;
     unsigned first_word; /* of a local array's shadow */
     unsigned read_sites, last_read, visit;
     bool is_used, is_written, has_atomics;

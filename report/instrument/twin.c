@@ -233,6 +233,7 @@ static uint32_t describe_parameters(const struct kernel *kernel)
             continue;
         parameters[i].only_read = object->read_sites == 1 ? object->last_read : 0;
         parameters[i].granule = object->granule;
+        parameters[i].padded_to = object->padded_to;
         parameters[i].is_used = object->is_used;
         parameters[i].is_written = object->is_written;
         parameters[i].has_atomics = object->has_atomics;

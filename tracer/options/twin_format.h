@@ -62,6 +62,7 @@ struct twin_parameter {
     uint32_t only_read; /* the site, if there is just one that reads it */
     uint8_t space;      /* enum twin_space */
     uint8_t granule;    /* a binary logarithm */
+    uint8_t padded_to;  /* the alignment of what is written, as a binary logarithm */
     bool is_used, is_written, has_atomics;
     bool is_followed; /* every access to it is seen */
 };

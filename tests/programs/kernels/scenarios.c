@@ -137,6 +137,23 @@ static void half_written_and_read_back(cl_mem a, cl_mem b)
     CK(clReleaseMemObject(fresh));
 }
 
+static void padded(cl_mem a, cl_mem b)
+{
+    (void)a, (void)b;
+    static const char text[] = "typedef struct { char tag; int count; short small; float3 where; } item;"
+                               "kernel void make(global item *items) { global item *it = items + get_global_id(0);"
+                               "it->tag = 1; it->count = 2; it->small = 3; it->where = 4; }";
+    cl_kernel make = own_kernel(&e, text, "", "make");
+    cl_mem fresh = sized_buffer(&e, BYTES, NULL);
+    char bytes[64];
+    arg_mem(make, 0, fresh);
+    launch(e.q, make, atoi(argument), NULL, NULL);
+    CK(clFinish(e.q));
+    CK(clEnqueueReadBuffer(e.q, fresh, CL_TRUE, 0, 64, bytes, 0, NULL, NULL));
+    CK(clReleaseMemObject(fresh));
+    CK(clReleaseKernel(make));
+}
+
 static void write_only(cl_mem a, cl_mem b)
 {
     (void)b;
@@ -292,7 +309,7 @@ static const struct {
     SCENARIO(overrun), SCENARIO(sub_buffer), SCENARIO(null_buffer), SCENARIO(svm), SCENARIO(usm), SCENARIO(in_place),
     SCENARIO(stripes), SCENARIO(stripes_that_meet), SCENARIO(beside_a_read), SCENARIO(half_written),
     SCENARIO(half_written_and_read_back), SCENARIO(write_only), SCENARIO(gated), SCENARIO(threads), SCENARIO(refused),
-    SCENARIO(linked), SCENARIO(cached), {0},
+    SCENARIO(linked), SCENARIO(cached), SCENARIO(padded), {0},
 };
 /* clang-format on */
 

@@ -180,12 +180,15 @@ static void add_written(const struct watched *argument, struct run run)
         runs_add(&other->written, run);
 }
 
+/* The padding of a struct or a float3 is never written, and is copied along. */
 static void count_writes(const struct watched *argument, bool is_precise)
 {
+    uint64_t padding = (1ULL << watch_parameter(argument->watch, argument - argument->watch->arguments)->padded_to) - 1;
     struct run run = {0};
     for (unsigned count = 0; is_precise && watched_next_run(argument, XS_WAS_WRITTEN, run.end, &run); count++) {
         is_precise = count + argument->storage->written.count < MOST_WRITTEN_RUNS / 2;
-        add_written(argument, run);
+        add_written(argument,
+                    (struct run){run.begin, smaller((run.end + padding) & ~padding, argument->words[XS_BYTES])});
     }
     if (!is_precise && may_write(argument))
         add_written(argument, (struct run){0, argument->words[XS_BYTES]});
