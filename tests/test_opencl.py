@@ -159,6 +159,9 @@ DOUBLE_BUFFER = "out[i] = (uses_a ? a : b)[i]"
 BODIES = {
     DOUBLE_BUFFER: "warning",
     "global const int *both[] = {b, a}; out[i] = both[uses_a][i]": "warning",
+    "out[i] = either(a, b, uses_a)": "warning",
+    "out[i] = PICK(a, b)[i]": "warning",
+    "out[i] = b[i]; if (i < uses_a) out[i] += a[i]": "warning",
     "if (uses_a) out[i] += a[i]": "warning",
     "if (uses_a > 0) out[i] += a[i]": "warning",
     "if (i >= n) return; if (uses_a) out[i] = a[i]": "warning",
@@ -191,6 +194,11 @@ BODIES = {
 @pytest.mark.parametrize("body", BODIES)
 def test_an_upload_beside_a_kernel_is_an_error_only_if_that_cannot_pass_the_argument_over(command, body):
     sanitize(command("refill_beside_kernel", "fixed"), env={"BODY": body}).only("queue-race", BODIES[body])
+
+
+def test_an_upload_beside_a_kernel_whose_code_cannot_be_read_is_a_warning(command):
+    env = {"BODY": DOUBLE_BUFFER, "FROM_BINARY": 1}
+    sanitize(command("refill_beside_kernel", "fixed"), env=env).only("queue-race", "warning")
 
 
 def test_watching_the_kernel_tells_the_idle_half_from_the_one_in_use(command):

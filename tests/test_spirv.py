@@ -1,12 +1,14 @@
-"""The reader of kernels' declarations in SPIR-V, under ASan and UBSan."""
+"""The readers of kernels in SPIR-V and OpenCL C, under ASan and UBSan."""
 
 import array
+import re
 
 import pytest
 from support import BUILD, ROOT, compile_spirv, llvm_tool, run
 
 KERNELS = ROOT / "tests/programs/level_zero/kernels.cl"
 FLOW = ROOT / "tests/programs/rules/flow.cl"
+CHOICES = FLOW.with_name("choices.cl")
 READER = BUILD / "tests/fuzz_spirv"
 EVERY_KIND = "every_kind table:read scratch:value source:read target:write sampler:handle number:value unused:"
 
@@ -48,13 +50,23 @@ def test_with_no_const_the_code_tells_what_is_read_and_written(tmp_path, optimiz
     ]
 
 
-@pytest.mark.parametrize("optimization", ["-O0", "-O2"])
-def test_the_code_tells_which_pointers_a_launch_cannot_leave_alone(tmp_path, optimization):
-    done = run(
-        [READER, compile_spirv(FLOW.with_name("choices.cl"), tmp_path, optimization)], env={"PRINT_ALWAYS_USED": 1}
-    )
-    sure = {line.split()[0] for line in done.stdout.splitlines() if line.endswith(" in")}
-    assert sure == {"straight", "bounded", "looped"}
+@pytest.mark.parametrize("form", ["source", "-O0", "-O2"])
+def test_source_and_spirv_agree_on_which_pointers_a_launch_cannot_leave_alone(tmp_path, form):
+    source = CHOICES.read_text()
+    (tmp_path / CHOICES.name).write_text("#define LEAVE_BY_OPTION if (!uses) return\n" + source)
+    text = {"SOURCE": source, "OPTIONS": '-w -D LEAVE_BY_OPTION="if (!uses) return"'} if form == "source" else {}
+    module = compile_spirv(tmp_path / CHOICES.name, tmp_path, "-O0" if text else form)
+    done = run([READER, module], env={"PRINT_NEEDS": 1, **text})
+    needy = {line.split()[0] for line in done.stdout.splitlines() if line.endswith(" in")}
+    assert needy == set(re.findall(r"void (needs_\w+)", source)), done.stderr
+
+
+def test_no_text_makes_the_reader_of_source_misbehave(tmp_path):
+    start, *kernels = re.split(r"kernel void \w+", CHOICES.read_text())
+    for number, kernel in enumerate([*kernels, "(in) {" + "{(" * 5000, "(in) { k(in); }"]):
+        (tmp_path / str(number)).write_text(f"{start} k{kernel}")
+    done = run([READER, "-runs=5000", "-seed=1", "-timeout=20", "."], cwd=tmp_path, env={"FUZZ_TEXT": 1})
+    assert done.returncode == 0 and "Done 5000 runs" in done.stderr, done.stderr[-4000:]
 
 
 def test_a_pointer_that_is_lost_from_sight_is_known_by_its_qualifiers_if_those_were_kept(tmp_path):

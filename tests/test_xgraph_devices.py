@@ -265,9 +265,10 @@ def test_edges_come_from_memory_and_names_stay_text_in_the_drawing(tmp_path):
     assert r'label="after \"y\" &amp;"' in text
 
 
-def with_fault(fault, names, way):
+def with_fault(fault, names, way, **variables):
     folders = filter(None, [str(BUILD / "device_faults" / fault), os.environ.get("LD_LIBRARY_PATH")])
-    return sanitize(scenario(names, way), env=environment(way, LD_LIBRARY_PATH=":".join(folders), REPLAYS=1))
+    env = environment(way, LD_LIBRARY_PATH=":".join(folders), REPLAYS=1, **variables)
+    return sanitize(scenario(names, way), env=env)
 
 
 def functions(finding):
@@ -276,7 +277,7 @@ def functions(finding):
 
 @pytest.mark.parametrize("way", DEVICE_WAYS)
 def test_a_build_that_drops_an_edge_gets_a_queue_race(way):
-    result = with_fault("dropped_edge", "diamond", way)
+    result = with_fault("dropped_edge", "diamond", way, XGRAPH_CACHE_DIR="")  # a binary does not show what it reads
     assert set(result.kinds) == {("queue-race", "error")}, result.stderr
     assert "replay_diamond" in functions(result.findings[0])
 

@@ -38,6 +38,7 @@ enum { PILED_EVENTS = 3, LONGEST_RING = 256, PILE_BEYOND_ANY_CACHE = 10000 };
 /* Following a SPIR-V kernel's pointers. Past these, only what it declares is known. */
 enum { MOST_FOLLOWED_POINTERS = 64, MOST_PRIVATE_POINTERS = 1024, DEEPEST_FOLLOWED_CALL = 48 };
 enum { MOST_FLOW_STEPS = 1 << 20, FLOW_STEPS_PER_WORD = 8 }; /* for a kernel, and what a module gets beyond that */
+enum { MOST_FOLLOWED_NAMES = 8, MOST_TEXT_STEPS = 1 << 24 }; /* in OpenCL C. Past these, no need is plain */
 enum { MOST_NAMED_UNSET_EVENTS = 256 }; /* that one wait depends on in turn, for the report of a stopped run */
 
 /* Commands and memory */

@@ -54,8 +54,6 @@ static enum parameter_use parameter_use(cl_kernel kernel, cl_uint index, cl_kern
 
 static void read_parameters(cl_kernel kernel, struct signature *signature)
 {
-    const struct unit *unit = CONTAINER_OF(signature->code, struct cl_code, code)->units;
-    const char *source = unit && !unit->next && unit->source.length ? unit->source.bytes : NULL;
     for (cl_uint i = 0; i < signature->count; i++) {
         struct parameter parameter = {0};
         cl_kernel_arg_address_qualifier space;
@@ -67,8 +65,6 @@ static void read_parameters(cl_kernel kernel, struct signature *signature)
             type_qualifiers(kernel, i) & CL_KERNEL_ARG_TYPE_VOLATILE || strcasestr(parameter.type, "atomic");
         parameter.is_local = space == CL_KERNEL_ARG_ADDRESS_LOCAL;
         DRIVER(clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_NAME, sizeof parameter.name - 1, parameter.name, NULL);
-        parameter.is_optional =
-            parameter.use >= PARAMETER_READ && text_may_pass_over(source, signature->name, parameter.name);
         signature->parameters[i] = parameter;
     }
     STORE(signature->known, true);
@@ -191,6 +187,34 @@ static void describe(struct code *base, const void *context)
     asking_end(asking);
 }
 
+struct inquiry {
+    const struct signature *kernel;
+    uint32_t index;
+    bool is_shown;
+};
+
+static void ask_sources(void *argument)
+{
+    struct inquiry *inquiry = argument;
+    const struct unit *unit = CONTAINER_OF(inquiry->kernel->code, struct cl_code, code)->units;
+    for (; unit && !inquiry->is_shown; unit = unit->next)
+        inquiry->is_shown = unit->source.length && unit->options.bytes &&
+                            text_shows_need(unit->source.bytes, unit->options.bytes, inquiry->kernel, inquiry->index);
+}
+
+static bool shows_need(const struct signature *kernel, uint32_t index)
+{
+    struct inquiry inquiry = {kernel, index, false};
+    run_on_roomy_stack(ask_sources, &inquiry);
+    return inquiry.is_shown;
+}
+
+/* A binary cannot be read. But a kernel that takes only its input and its output has nothing to choose by. */
+static bool takes_no_choice(const struct signature *kernel, uint32_t index)
+{
+    return kernel->count == 1 || (kernel->count == 2 && kernel->parameters[!index].use >= PARAMETER_MAY_WRITE);
+}
+
 static void destroy(struct code *base)
 {
     struct cl_code *code = CONTAINER_OF(base, struct cl_code, code);
@@ -243,7 +267,8 @@ static uint64_t digest(const struct code *code)
 static struct cl_code *new_code(cl_program program)
 {
     struct cl_code *code = arena_alloc(sizeof *code);
-    code->code = (struct code){.describe = describe, .destroy = destroy, .digest = digest, .references = 1};
+    code->code = (struct code){
+        .describe = describe, .shows_need = shows_need, .destroy = destroy, .digest = digest, .references = 1};
     code->device = built_device(program);
     return code;
 }
@@ -298,7 +323,11 @@ void cl_code_give(struct object *program, cl_device_id device, const void *bytes
     if (!program || !(is_spirv || device))
         return;
     struct cl_code *code = arena_alloc(sizeof *code);
-    *code = (struct cl_code){.code = {.describe = describe, .destroy = destroy, .digest = digest, .references = 1},
+    *code = (struct cl_code){.code = {.describe = describe,
+                                      .shows_need = takes_no_choice,
+                                      .destroy = destroy,
+                                      .digest = digest,
+                                      .references = 1},
                              .is_given = true};
     code->device = is_spirv ? NULL : device;
     add_unit(code, (struct unit){.binary = blob_copy((struct blob){(char *)bytes, length, length})});

@@ -1,224 +1,409 @@
+/* Follows the paths through a kernel, and through the functions to which it passes the pointer. Whatever is not
+ * understood ends the search, and shows no need. */
 #include "interpose/opencl/kernel_text.h"
 
-#include "tracer/os/arena.h"
+#include "tracer/limits.h"
+#include "tracer/os/array.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { DEEPEST_NESTING = 12, LONGEST_KERNEL_BYTES = 16 << 10 };
+/* NOLINTBEGIN(misc-no-recursion): may_go_on bounds it */
+struct token {
+    const char *text;
+    uint32_t length, directive; /* the second numbers the preprocessor's lines, and is 0 for code */
+};
+typedef const struct token *cursor;
 
 struct text {
-    const char *begin, *end;
+    const struct signature *kernel;
+    ARRAY(struct token) tokens; /* between two empty ones */
+    ARRAY(uint32_t) macros;     /* the index of each one's name */
+    uint64_t steps, depth;
 };
 
+/* What the worst of the paths to a place has done. Where paths meet, the larger holds. */
+enum path { TOUCHED, PAST_BOUND, IDLE, WORKING };
+
+struct names {
+    struct token at[MOST_FOLLOWED_NAMES];
+    unsigned count;
+};
+
+/* Of one function. */
 struct reading {
-    struct text parameters, body;
-    const char *wanted;
-    unsigned conditionals; /* the preprocessor's, that are open */
-    bool is_used;
-    bool is_in_doubt; /* later uses count for nothing */
+    struct text *text;
+    cursor next;
+    struct names pointers, indices; /* variables that hold the pointer, or come from the work-item's index */
+    enum path returned, broken_off; /* the paths that have left the function, and a loop's body */
 };
 
 static bool is_in_word(char character)
 {
-    return isalnum((unsigned char)character) || character == '_';
+    return isalnum((unsigned char)character) || character == '_' || character == '$' || character & 0x80;
 }
 
-static const char *after_spaces(const char *at)
+static bool are_equal(cursor a, cursor b)
 {
-    return at + strspn(at, " \t\r\n");
+    return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;
 }
 
-static size_t word_length(const char *at)
+/* Whether it is one of the words, which spaces part. A '$' at the end of one stands for anything. */
+static bool is(cursor at, const char *words)
 {
-    size_t length = 0;
-    while (is_in_word(at[length]))
+    for (size_t length; (length = strcspn(words, " $")); words += length + strspn(words + length, " $"))
+        if ((at->length == length || (at->length > length && words[length] == '$')) && !memcmp(at->text, words, length))
+            return true;
+    return false;
+}
+
+static size_t token_length(const char *at)
+{
+    size_t length = 1;
+    while (is_in_word(*at) && (is_in_word(at[length]) || (isdigit((unsigned char)*at) && at[length] == '.')))
         length++;
-    return length;
+    if (*at == '"' || *at == '\'') {
+        while (at[length] && at[length] != '\n' && at[length] != *at)
+            length += at[length] == '\\' && at[length + 1] ? 2 : 1;
+        return length + (at[length] == *at);
+    }
+    bool is_pair = at[1] == '=' || (at[1] == *at && strchr("&|<>+-", *at)) || (*at == '-' && at[1] == '>');
+    return length + (is_pair && strchr("&|<>+-*/%^!=", *at));
 }
 
-static const char *find_word(struct text text, const char *word, size_t length)
+/* For the one whose name is the last token. An #include may define anything, unless a guard keeps it out. */
+static bool take_directive(struct text *text)
 {
-    for (const char *at = text.begin; length && (at = memmem(at, text.end - at, word, length)); at++)
-        if (word_length(at) == length && (at == text.begin || !is_in_word(at[-1])))
-            return at;
-    return NULL;
+    cursor name = text->tokens.at + text->tokens.count - 1;
+    if (is(name, "define"))
+        *ARRAY_NEXT(text->macros) = text->tokens.count;
+    if (!is(name, "include$"))
+        return true;
+    ARRAY_EACH (macro, text->macros)
+        if (*macro && name - text->tokens.at > 3 && is(name - 3, "ifndef") &&
+            are_equal(text->tokens.at + *macro, name - 2))
+            return true;
+    return false;
 }
 
-/* Where the word is that the sign follows, or NULL. */
-static const char *find_before(struct text text, const char *word, char sign)
+/* In options, each that begins with a dash counts as a directive. */
+static bool add_tokens(struct text *text, const char *at, bool are_options)
 {
-    for (; (text.begin = find_word(text, word, strlen(word))); text.begin += strlen(word))
-        if (*after_spaces(text.begin + strlen(word)) == sign)
-            break;
-    return text.begin;
-}
-
-static bool starts_with(const char *at, const char *word)
-{
-    return word_length(at) == strlen(word) && strncmp(at, word, strlen(word)) == 0;
-}
-
-static struct text enclosed(const char *opening, char closing)
-{
-    const char *at = opening + (*opening != '\0');
-    for (int depth = 1; *at && (depth += (*at == *opening) - (*at == closing));)
-        at++;
-    return (struct text){opening + (*opening != '\0'), at};
-}
-
-static const char *after(struct text enclosed_text)
-{
-    return after_spaces(enclosed_text.end + (*enclosed_text.end != '\0'));
-}
-
-static bool names_parameter(const struct reading *reading, const char *at)
-{
-    return !isdigit((unsigned char)*at) && find_word(reading->parameters, at, word_length(at));
-}
-
-/* Each clause compares something that is no parameter with something that has a name, as in `x < w && y < h`. */
-static bool tests_against_bounds(const struct reading *reading, struct text condition)
-{
-    for (const char *at = condition.begin; at < condition.end; at += strcspn(at, "&|") + 2) {
-        const char *sign = at + strcspn(at, "<>&|");
-        if (sign >= condition.end || !strchr("<>", *sign) || sign[-1] == '-' || sign[1] == *sign ||
-            !isalpha((unsigned char)sign[1 + strspn(sign + 1, "= ")]) ||
-            names_parameter(reading, at + strspn(at, " \t\r\n(")))
-            return false;
+    uint32_t directive = 0;
+    for (const char *first = at, *end; *at; at = end) {
+        end = at + 1;
+        directive = *at == '\n' && !are_options ? 0 : directive;
+        if (are_options && *at == '-' && (at == first || isspace((unsigned char)at[-1]))) {
+            directive = text->tokens.count;
+            if (*end == 'D' && end++)
+                *ARRAY_NEXT(text->macros) = text->tokens.count;
+        } else if (*at == '\\') {
+            end += strspn(end, "\r") + (end[strspn(end, "\r")] == '\n');
+        } else if (*at == '/' && *end == '/' && !are_options) {
+            while (*(end = strchrnul(end + 1, '\n')) && end[-1] == '\\')
+                continue;
+        } else if (*at == '/' && *end == '*' && strstr(at + 2, "*/")) {
+            end = strstr(at + 2, "*/") + 2;
+        } else if (!isspace((unsigned char)*at) && !(are_options && strchr("=\"'", *at))) {
+            directive = *at == '#' && !directive ? text->tokens.count : directive;
+            end = at + token_length(at);
+            *ARRAY_NEXT(text->tokens) = (struct token){at, end - at, directive};
+            if (!are_options && directive && directive + 2 == text->tokens.count && !take_directive(text))
+                return false;
+        }
     }
     return true;
 }
 
-/* One that counts from a number up to a variable runs for no work-item if that is 0. */
-static bool loop_may_not_run(struct text head)
+static bool may_go_on(struct text *text, uint64_t steps)
 {
-    const char *start = memchr(head.begin, '=', head.end - head.begin);
-    if (!start || !isdigit((unsigned char)*after_spaces(start + 1)))
-        return !start;
-    const char *bound = memchr(start, '<', head.end - start);
-    return !bound || !isdigit((unsigned char)bound[1 + strspn(bound + 1, "= ")]);
+    text->steps += text->depth > DEEPEST_FOLLOWED_CALL ? MOST_TEXT_STEPS : steps;
+    return text->steps < MOST_TEXT_STEPS;
+}
+#define DEEPER(text, call)           \
+    (__extension__({                 \
+        (text)->depth++;             \
+        __auto_type result = (call); \
+        (text)->depth--;             \
+        result;                      \
+    }))
+
+/* The token after this one, or after what it opens. */
+static cursor past(cursor at)
+{
+    int depth = 0;
+    do {
+        depth += (*at->text && strchr("([{", *at->text)) - (*at->text && strchr(")]}", *at->text));
+        at += at->length != 0;
+    } while (depth > 0 && at->length);
+    return at;
 }
 
-static bool mentions(const struct reading *reading, const char *begin, const char *end)
+/* Outside all brackets, or else `end`. */
+static cursor find(cursor at, cursor end, const char *words)
 {
-    return find_word((struct text){begin, end}, reading->wanted, strlen(reading->wanted));
+    while (at < end && !is(at, words))
+        at = past(at);
+    return at < end ? at : end;
 }
 
-/* As in `p = a + i`, where another pointer may take its place in `p` later. */
-static bool is_replaced_later(const struct reading *reading, struct text expression)
+static bool has_name(const struct names *names, cursor word)
 {
-    const char *end = memchr(expression.begin, '=', expression.end - expression.begin), *begin;
-    while (end && end > expression.begin && isspace((unsigned char)end[-1]))
-        end--;
-    for (begin = end; begin && begin > expression.begin && is_in_word(begin[-1]);)
-        begin--;
-    struct text rest = {expression.end, reading->body.end};
-    for (; begin && rest.begin < rest.end && (rest.begin = find_word(rest, begin, end - begin)); rest.begin++) {
-        const char *sign = after_spaces(rest.begin + (end - begin));
-        if (sign[0] == '=' && sign[1] != '=')
+    for (unsigned i = 0; i < names->count; i++)
+        if (are_equal(&names->at[i], word))
             return true;
+    return false;
+}
+
+static void add_name(struct names *names, cursor word)
+{
+    if (names->count < MOST_FOLLOWED_NAMES && is_in_word(*word->text) && !has_name(names, word))
+        names->at[names->count++] = *word;
+}
+
+static bool is_index(const struct reading *reading, cursor word)
+{
+    return is(word, "get_global_id get_group_id get_local_id") || has_name(&reading->indices, word);
+}
+
+/* Each clause orders an index and something else, as in `x < w && y < h`. */
+static bool tests_bounds(const struct reading *reading, cursor at, cursor end)
+{
+    bool has_index = false, has_order = false;
+    for (; at < end && !is(at, "&& || ?"); at++) {
+        has_index |= is_index(reading, at);
+        has_order |= is(at, "< <= > >=");
+    }
+    return has_index && has_order &&
+           (at >= end || (may_go_on(reading->text, 1) && DEEPER(reading->text, tests_bounds(reading, at + 1, end))));
+}
+
+/* As `a`, `a + i` and `&a[i]` are, also behind casts. */
+static bool is_address(const struct reading *reading, cursor at, cursor end)
+{
+    while (at < end && is(at, "(") && is(past(at) - 2, "*"))
+        at = past(at);
+    if (at < end && is(at, "&") && is(past(at + 1), "[") && past(past(at + 1)) == end)
+        end = past(++at);
+    cursor next = past(at);
+    if (at >= end || (next != end && (!is(next, "+") || find(next, end, "? ,") != end)))
+        return false;
+    return is(at, "(") ? may_go_on(reading->text, 1) && DEEPER(reading->text, is_address(reading, at + 1, next - 1))
+                       : has_name(&reading->pointers, at);
+}
+
+static bool function_touches(struct text *text, cursor name, uint32_t index, cursor parameter);
+
+/* Whether each evaluation of the expressions, which commas part, reads or writes through the pointer. They are the
+ * arguments of `function`, unless that is NULL. */
+static bool list_touches(const struct reading *reading, cursor at, cursor end, cursor function);
+
+/* For a star, or what a subscript follows. A member or a row may be an array, of which only the address is taken. */
+static bool dereferences(const struct reading *reading, cursor at)
+{
+    cursor next = past(at);
+    if (!is(at, "*"))
+        return is(next, "[") && !is(at - 1, ". ->") && !is(past(next), ". [") && is_address(reading, at, next);
+    while (is(next, "(") && is(past(next) - 2, "*"))
+        next = past(next);
+    return !is(past(next), "[ . -> (") && is_address(reading, at + 1, past(next));
+}
+
+static bool touches(const struct reading *reading, cursor at, cursor end)
+{
+    for (; at < end && !is(at, "&& || & sizeof vec_step typeof"); at = past(at)) {
+        if (is(at, "?")) {
+            cursor colon = find(at, end, ":");
+            return list_touches(reading, at + 1, colon, NULL) && list_touches(reading, colon + 1, end, NULL);
+        }
+        if (is_in_word(*at->text) && is(at + 1, "(")) {
+            cursor function = at++;
+            if (!is(function, "_$") && list_touches(reading, at + 1, past(at) - 1, function))
+                return true;
+        } else if (dereferences(reading, at) ||
+                   (is(at, "( [") && !is(past(at), ".") && list_touches(reading, at + 1, past(at) - 1, NULL))) {
+            return true;
+        }
     }
     return false;
 }
 
-static bool uses(const struct reading *reading, struct text text)
+static bool list_touches(const struct reading *reading, cursor at, cursor end, cursor function)
 {
-    const char *choice = text.begin + smaller(text.end - text.begin, strcspn(text.begin, "?{"));
-    const char *second = *choice == '?' ? memchr(choice, ':', text.end - choice) : NULL;
-    if (second && mentions(reading, choice, second) && mentions(reading, second, text.end))
-        return true;
-    const char *shortcut = memmem(text.begin, choice - text.begin, "&&", 2);
-    struct text first = {text.begin, shortcut ? shortcut : choice};
-    return find_before(first, reading->wanted, '[') ||
-           (mentions(reading, first.begin, first.end) && choice == text.end && !is_replaced_later(reading, text));
+    struct text *text = reading->text;
+    for (uint32_t index = 0; at < end && may_go_on(text, end - at); index++) {
+        cursor comma = find(at, end, ", ?");
+        while (comma < end && is(comma, "?"))
+            comma = find(find(comma, end, ":"), end, ", ?");
+        if (DEEPER(text, touches(reading, at, comma) || (function && is_address(reading, at, comma) &&
+                                                         function_touches(text, function, index, NULL))))
+            return true;
+        at = comma + 1;
+    }
+    return false;
 }
 
-static void read_expression(struct reading *reading, struct text text, bool is_chosen)
+/* Whether the variable is declared again or assigned, or gives its address or its distance from another away. */
+static bool may_change(cursor variable, cursor first)
 {
-    bool leaves =
-        starts_with(text.begin, "return") || starts_with(text.begin, "break") || starts_with(text.begin, "continue");
-    const char *assigned = find_before(text, reading->wanted, '=');
-    bool swaps = assigned && strchr(assigned, '=')[1] != '=';
-    is_chosen |= reading->conditionals != 0;
-    reading->is_in_doubt |= starts_with(text.begin, "goto") || swaps || (is_chosen && leaves);
-    reading->is_used |= !is_chosen && !reading->is_in_doubt && uses(reading, text);
+    bool has_star = is(variable - 1, "*"), has_subscript = is(variable + 1, "[");
+    cursor type = variable - 1 - has_star;
+    bool is_declared = type >= first && is_in_word(*type->text) &&
+                       (!has_star || !has_subscript || (type > first && is_in_word(*type[-1].text)));
+    return is_declared || (is(variable + 1, "=") && (!has_star || is(type, ","))) ||
+           (is(variable - 1, "& -") && !has_subscript);
 }
 
-/* Returns where the next one begins. It `is_chosen` if a launch may leave it out for all its work-items. */
-static const char *read_statement(struct reading *reading, const char *at,
-                                  bool is_chosen, /* NOLINT(misc-no-recursion) */
-                                  unsigned depth)
+/* Whether it neither jumps nor changes the pointer, and has no macro but for a number or a type. */
+static bool is_plain(struct reading *reading, cursor first, cursor end, bool is_macro, enum path *path)
 {
-    if (depth > DEEPEST_NESTING) {
-        reading->is_in_doubt = true;
-        return strchr(at, '\0');
+    struct text *text = reading->text;
+    cursor assigned = NULL;
+    for (cursor at = first; at < end; at++) {
+        if (!may_go_on(text, 1 + text->macros.count) || (at->directive && !is_macro) ||
+            is(at, "if else for while do switch goto return break continue asm __asm$ __builtin_$") ||
+            (has_name(&reading->pointers, at) && (is_macro || may_change(at, first))) ||
+            (is_macro && !is_in_word(*at->text) && !is(at, "( ) + - * /")))
+            return false;
+        ARRAY_EACH (macro, text->macros) {
+            cursor name = text->tokens.at + *macro, last = name;
+            while (are_equal(name, at) && name->directive && last[1].directive == name->directive)
+                last++;
+            if (are_equal(name, at) &&
+                (is(at + 1, "(") || !DEEPER(text, is_plain(reading, name + 1, last + 1, true, path))))
+                return false;
+        }
+        for (const struct parameter *other = text->kernel->parameters;
+             *path && other < text->kernel->parameters + text->kernel->count; other++)
+            *path = other->use >= PARAMETER_READ && is(at, other->name) ? WORKING : *path;
+        assigned = is(at, "=") ? at - 1 : assigned;
+        if (assigned && is_index(reading, at))
+            add_name(&reading->indices, assigned);
     }
-    if (*at == '{') {
-        struct text block = enclosed(at, '}');
-        for (at = after_spaces(block.begin); at < block.end;)
-            at = read_statement(reading, at, is_chosen, depth + 1);
-        return after(block);
-    }
-    if (*at == '}') /* after a directive */
-        return at + 1;
-    if (*at == '#') {
-        const char *directive = after_spaces(at + 1);
-        reading->conditionals += strncmp(directive, "if", strlen("if")) == 0;
-        reading->conditionals -= reading->conditionals && starts_with(directive, "endif");
-        return read_statement(reading, after_spaces(strchrnul(at, '\n')), is_chosen, depth + 1);
-    }
-    const char *next = after_spaces(at + word_length(at));
-    if (starts_with(at, "else") || starts_with(at, "do"))
-        return read_statement(reading, next, true, depth + 1);
-    struct text head = *next == '(' ? enclosed(next, ')') : (struct text){next, next};
-    if (starts_with(at, "if")) {
-        struct reading trial = *reading;
-        bool has_else = starts_with(read_statement(&trial, after(head), true, depth + 1), "else");
-        return read_statement(reading, after(head), is_chosen || has_else || !tests_against_bounds(reading, head),
-                              depth + 1);
-    }
-    if (starts_with(at, "for"))
-        return read_statement(reading, after(head), is_chosen || loop_may_not_run(head), depth + 1);
-    if (*next == '(' && (*after(head) == '{' || is_in_word(*after(head)))) /* while, switch, or a macro */
-        return read_statement(reading, after(head), true, depth + 1);
-    struct text expression = {at, strchrnul(at, ';')};
-    read_expression(reading, expression, is_chosen);
-    return after(expression);
+    return true;
 }
 
-static void blank_comments(char *at)
+static enum path read_expression(struct reading *reading, cursor at, cursor end, enum path path)
 {
-    for (; (at = strchr(at, '/')); at++) {
-        const char *closing = at[1] == '/' ? "\n" : at[1] == '*' ? "*/" : NULL;
-        const char *end = closing ? strstr(at + 2, closing) : NULL;
-        if (end)
-            memset(at, ' ', end - at + (at[1] == '*' ? 2 : 0));
-    }
+    if (path && !is_plain(reading, at, end, false, &path))
+        return reading->returned = WORKING;
+    if (!path || list_touches(reading, at, end, NULL))
+        return TOUCHED;
+    cursor sign = find(at, end, "=");
+    if (sign < end && sign - at > 2 && is(sign - 2, "*") && is_in_word(*sign[-3].text) &&
+        is_address(reading, sign + 1, end))
+        add_name(&reading->pointers, sign - 1);
+    return path;
 }
 
-static bool may_pass_over(const char *parameters, const char *parameter)
+static enum path read_statement(struct reading *reading, cursor end, enum path path);
+
+static enum path read_block(struct reading *reading, cursor opening, enum path path)
 {
-    struct reading reading = {enclosed(parameters, ')'), .wanted = parameter};
-    const char *opening = after(reading.parameters);
-    reading.body = enclosed(opening, '}');
-    if (*opening != '{' || !*reading.body.end || !mentions(&reading, parameters, reading.parameters.end))
-        return false;
-    read_statement(&reading, opening, false, 0);
-    return !reading.is_used;
+    cursor closing = past(opening) - 1;
+    for (reading->next = opening + 1; path && reading->next < closing && reading->returned <= PAST_BOUND;)
+        path = read_statement(reading, closing, path);
+    reading->next = closing + 1;
+    return path;
 }
 
-bool text_may_pass_over(const char *source, const char *kernel, const char *parameter)
+/* `test` is the parenthesis. */
+static enum path read_if(struct reading *reading, cursor test, cursor end, enum path path)
 {
-    struct text rest = {source, source ? strchr(source, '\0') : NULL};
-    bool may = false;
-    while (source && !may && (rest.begin = find_before(rest, kernel, '('))) { /* the preprocessor may choose one */
-        rest.begin = strchr(rest.begin, '(');
-        size_t length = smaller(rest.end - rest.begin, LONGEST_KERNEL_BYTES);
-        char *plain = memcpy(arena_alloc(length + 1), rest.begin, length);
-        blank_comments(plain);
-        may = may_pass_over(plain, parameter);
-        arena_free(plain, length + 1);
+    cursor body = reading->next = past(test);
+    enum path taken = read_expression(reading, test + 1, body - 1, path), other = taken;
+    if (taken == IDLE && tests_bounds(reading, test, body))
+        *(is(body + is(body, "{"), "return") ? &taken : &other) = PAST_BOUND;
+    taken = read_statement(reading, end, taken);
+    if (is(reading->next, "else")) {
+        reading->next++;
+        other = read_statement(reading, end, other);
     }
-    return may;
+    return larger(taken, other);
+}
+
+static enum path read_for(struct reading *reading, cursor head, cursor end, enum path path)
+{
+    cursor body = reading->next = past(head), test = find(head + 1, body - 1, ";") + 1,
+           step = find(test, body - 1, ";");
+    if (step >= body - 1)
+        return reading->returned = WORKING;
+    path = read_expression(reading, test, step, read_expression(reading, head + 1, test - 1, path));
+    bool counts_up = test - head > 4 && step == test + 3 && are_equal(test - 4, test) && is(test - 3, "=") &&
+                     is(test - 2, "0") && is(test + 1, "< <=") && strtol(test[2].text, NULL, 0) > 0;
+    enum path skipped = counts_up ? TOUCHED : path == IDLE && tests_bounds(reading, test, step) ? PAST_BOUND : path;
+    enum path outer = reading->broken_off;
+    reading->broken_off = TOUCHED;
+    path = read_statement(reading, end, path);
+    path = larger(path, reading->broken_off);
+    reading->broken_off = outer;
+    enum path stepped = read_expression(reading, step + 1, body - 1, path);
+    return larger(skipped, larger(path, stepped));
+}
+
+/* Returns the paths that go on to the next one. */
+static enum path read_statement(struct reading *reading, cursor end, enum path path)
+{
+    cursor at = reading->next;
+    while (at < end && is(at, "#") && is(at + 1, "pragma"))
+        for (uint32_t line = at->directive; at->directive == line && line;)
+            at++;
+    if (at >= end || at->directive || !may_go_on(reading->text, 1))
+        return reading->returned = WORKING;
+    if (is(at, "{ if for")) {
+        unsigned outer_pointers = reading->pointers.count;
+        path = DEEPER(reading->text, is(at, "{")    ? read_block(reading, at, path)
+                                     : is(at, "if") ? read_if(reading, at + 1, end, path)
+                                                    : read_for(reading, at + 1, end, path));
+        reading->pointers.count = outer_pointers;
+        return path;
+    }
+    enum path *left = is(at, "return") ? &reading->returned : is(at, "break continue") ? &reading->broken_off : NULL;
+    cursor semicolon = find(at, end, ";");
+    path = read_expression(reading, at + (left != NULL), semicolon, path);
+    reading->next = semicolon + 1;
+    if (left)
+        *left = larger(*left, path);
+    return left ? TOUCHED : path;
+}
+
+/* `parameter` is the name of the kernel's, and NULL in a call. The preprocessor may choose any of the definitions. */
+static bool function_touches(struct text *text, cursor name, uint32_t index, cursor parameter)
+{
+    bool is_defined = false;
+    ARRAY_EACH (at, text->tokens) {
+        if (!are_equal(at, name) || !is(at + 1, "(") || !is(past(at + 1), "{ # __attribute__"))
+            continue;
+        struct reading reading = {text, .next = past(at + 1)};
+        cursor closing = reading.next - 1, comma = at + 1;
+        for (uint32_t i = 0; i <= index && comma < closing; i++)
+            comma = find(comma + 1, closing, ",");
+        if (!is(reading.next, "{") || !(parameter || is_plain(&reading, at + 2, closing, false, &(enum path){0})))
+            return false;
+        add_name(&reading.pointers, parameter ? parameter : comma - 1);
+        enum path path = read_statement(&reading, past(reading.next), parameter ? IDLE : WORKING);
+        if (larger(path, reading.returned) > PAST_BOUND)
+            return false;
+        is_defined = true;
+    }
+    return may_go_on(text, text->tokens.count) &&
+           (is_defined || (!parameter && is(name, "vload$ vstore$ atomic_$ atom_$ read_image$ write_image$")));
+}
+/* NOLINTEND(misc-no-recursion) */
+
+bool text_shows_need(const char *source, const char *options, const struct signature *kernel, uint32_t index)
+{
+    struct text text = {.kernel = kernel};
+    const char *name = kernel->parameters[index].name;
+    *ARRAY_NEXT(text.tokens) = (struct token){.text = ""};
+    *ARRAY_NEXT(text.macros) = 0; /* which no word equals */
+    bool is_whole = add_tokens(&text, options, true) && add_tokens(&text, source, false);
+    for (int i = 0; i < 2; i++)
+        *ARRAY_NEXT(text.tokens) = (struct token){.text = ""};
+    bool shows = is_whole && function_touches(&text, &(struct token){kernel->name, strlen(kernel->name), 0}, index,
+                                              &(struct token){name, strlen(name), 0});
+    ARRAY_FREE(text.tokens);
+    ARRAY_FREE(text.macros);
+    return shows;
 }

@@ -1,10 +1,9 @@
-/* What can be told from OpenCL C without compiling it. Any thread may call this. */
+/* What can be told from OpenCL C without compiling it. Any thread may call this, on a roomy stack. */
 #ifndef INTERPOSE_OPENCL_KERNEL_TEXT_H
 #define INTERPOSE_OPENCL_KERNEL_TEXT_H
-#include <stdbool.h>
+#include "tracer/events/events.h"
 
-/* Whether each use of the parameter stands under a condition other than tests of indices against bounds. False if the
- * kernel is not found, or `source` is NULL. */
-bool text_may_pass_over(const char *source, const char *kernel, const char *parameter);
+/* Whether the source, built with these options, shows NEED_PLAIN for the kernel's parameter. */
+bool text_shows_need(const char *source, const char *options, const struct signature *kernel, uint32_t index);
 
 #endif

@@ -1,5 +1,7 @@
-/* Feeds the SPIR-V reader. With PRINT_SIGNATURES set, it prints a line for each kernel that was read, and with
- * PRINT_ALWAYS_USED for each pointer that its kernel cannot pass over. */
+/* Feeds the SPIR-V reader. With PRINT_SIGNATURES set, it prints a line for each kernel that was read. With PRINT_NEEDS,
+ * it prints each pointer that a kernel plainly needs: by the module, or by SOURCE and OPTIONS if those are set.
+ * With FUZZ_TEXT, the input is OpenCL C. */
+#include "interpose/opencl/kernel_text.h"
 #include "tracer/model/objects/spirv.h"
 #include "tracer/os/arena.h"
 
@@ -24,6 +26,12 @@ void arena_free_slowly(void *block, size_t bytes)
 {
     (void)bytes;
     free(block);
+}
+
+void *arena_grow(void *items, size_t item_bytes, uint32_t count, uint32_t *capacity)
+{
+    *capacity = 2 * count + 1;
+    return realloc(items, *capacity * item_bytes);
 }
 
 char *arena_copy_string(const char *text)
@@ -56,11 +64,22 @@ static void print(const struct signature *signature)
     printf("\n");
 }
 
-static void print_always_used(const struct signature *signature)
+static void print_needs(const struct signature *signature, const char *source)
 {
     for (uint32_t i = 0; i < signature->count; i++)
-        if (signature->parameters[i].use >= PARAMETER_READ && !signature->parameters[i].is_optional)
+        if (source ? text_shows_need(source, getenv("OPTIONS"), signature, i)
+                   : signature->parameters[i].need == NEED_PLAIN)
             printf("%s %s\n", signature->name, signature->parameters[i].name);
+}
+
+static void read_text(struct code *code, const uint8_t *bytes, size_t size)
+{
+    struct signature *signature = code_signature(code, "k", 1);
+    char *text = strndup((const char *)bytes, size);
+    signature->parameters[0] = (struct parameter){PARAMETER_READ, .name = "in"};
+    signature->known = true;
+    text_shows_need(text, size % 8 ? "" : text, signature, 0);
+    free(text);
 }
 
 static void destroy(struct code *code)
@@ -71,14 +90,17 @@ static void destroy(struct code *code)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     struct code code = {.destroy = destroy, .references = 1};
-    spirv_describe(&code, bytes, size);
+    if (getenv("FUZZ_TEXT"))
+        read_text(&code, bytes, size);
+    else
+        spirv_describe(&code, bytes, size);
     for (const struct signature *signature = code.signatures; signature; signature = signature->next) {
         if (!signature->known)
             abort();
         if (getenv("PRINT_SIGNATURES"))
             print(signature);
-        if (getenv("PRINT_ALWAYS_USED"))
-            print_always_used(signature);
+        if (getenv("PRINT_NEEDS"))
+            print_needs(signature, getenv("SOURCE"));
     }
     code_drop(&code);
     return 0;

@@ -77,16 +77,31 @@ SCENARIO(race_whole_upload_and_const_argument)
     CK(clReleaseMemObject(out));
 }
 
+static cl_program made_from_binary(cl_program program)
+{
+    size_t bytes;
+    CK(clBuildProgram(program, 1, &e.dev, "", NULL, NULL));
+    CK(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL));
+    unsigned char *binary = malloc(bytes);
+    CK(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL));
+    CK(clReleaseProgram(program));
+    program = clCreateProgramWithBinary(e.ctx, 1, &e.dev, &bytes, (const unsigned char **)&binary, NULL, NULL);
+    free(binary);
+    return program;
+}
+
 /* $BODY is the kernel's. In the fixed variant, `uses_a` is 0. */
 SCENARIO(refill_beside_kernel)
 {
-    char source[512];
+    char source[1024];
     snprintf(source, sizeof source,
+             "#define PICK(x, y) (uses_a ? x : y)\n"
+             "int either(global const int *x, global const int *y, int first) { return first ? *x : *y; }"
              "kernel void show(global const int *a, global const int *b, global int *out, int uses_a, int n)"
              "{ int i = get_global_id(0); %s; }",
              getenv("BODY"));
     begin();
-    cl_kernel kernel = kernel_from(new_program(source));
+    cl_kernel kernel = kernel_from(getenv("FROM_BINARY") ? made_from_binary(new_program(source)) : new_program(source));
     cl_mem b = new_buffer(&e, 0), out = new_buffer(&e, 0);
     arg_mem(kernel, 0, buffer), arg_mem(kernel, 1, b), arg_mem(kernel, 2, out);
     arg_int(kernel, 3, bug), arg_int(kernel, 4, N);

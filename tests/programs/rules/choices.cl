@@ -1,35 +1,389 @@
-/* The first two and the last use `in` under no condition but a test against a bound. */
-kernel void straight(global const int *in, global int *out, int factor)
+/* Each kernel's name says whether it needs `in`, or may work without it. */
+#define NUMBER int
+#define TILE 4
+#define TWICE_TILE (2 * TILE)
+#define PICK(a, b) (uses ? (a) : (b))
+#define SECOND(a, b) (b)
+#define LEAVE_IF_IDLE \
+    if (!uses)        \
+    return
+#define TAKE_OTHER in = other
+#define HELPER static __attribute__((noinline))
+
+HELPER global const int *pick(global const int *a, global const int *b, int first)
 {
-    out[get_global_id(0)] = factor * in[get_global_id(0)];
+    return first ? a : b;
 }
 
-kernel void bounded(global const int *in, global int *out, int count)
+HELPER int first_and_maybe_second(global const int *a, global const int *b, int both)
+{
+    return *a + (both ? *b : 0);
+}
+
+HELPER int either_width(global const void *from, int is_wide)
+{
+    if (is_wide)
+        return *(global const int *)from;
+    return ((global const char *)from)[1];
+}
+
+HELPER int below(global const int *from, int at, int count)
+{
+    return at < count ? from[at] : 0;
+}
+
+HELPER void replace(global const int **pointer, global const int *by, int keeps)
+{
+    if (!keeps)
+        *pointer = by;
+}
+
+kernel void needs_straight(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     int i = get_global_id(0);
-    if (i < count)
+    out[i] = n * in[i];
+}
+
+kernel void needs_bounded(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    if (i < n)
         out[i] = in[i];
 }
 
-kernel void selected(global const int *in, global const int *other, global int *out, int which)
+kernel void needs_returning_early(global const int *in, global const int *other, global int *out, int uses, int n)
 {
-    *out = *(which ? in : other);
+    int i = get_global_id(0);
+    if (i >= n || i + 1 >= uses)
+        return;
+    out[i] = in[i];
 }
 
-kernel void indexed(global const int *in, global const int *other, global int *out, int which)
+kernel void needs_in_two_dimensions(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    int j = get_global_id(1);
+    if (i < n && j < uses)
+        out[i] = in[j];
+}
+
+kernel void needs_striding(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    for (int j = i; j < n; j += get_global_size(0))
+        out[j] = in[j];
+}
+
+kernel void needs_after_a_loop(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    for (int j = 0; j < uses; j++) {
+        if (other[j])
+            break;
+        out[j] = 0;
+    }
+    out[i] = in[i];
+}
+
+kernel void needs_in_both_arms(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    if (uses)
+        out[i] = in[i];
+    else
+        out[0] = in[n] + 1;
+}
+
+kernel void needs_through_a_variable(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    global const int *from = in + i;
+    out[i] = *from + other[i];
+}
+
+kernel void needs_through_a_cast(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    out[i] = *(global const char *)(in + i) + ((global const char *)other)[i];
+}
+
+kernel void needs_through_a_helper(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    out[i] = first_and_maybe_second(in, other, uses);
+}
+
+kernel void needs_in_each_way_of_a_helper(global const int *in, global const int *other, global int *out, int uses,
+                                          int n)
+{
+    int i = get_global_id(0);
+    out[i] = either_width(&in[i], uses);
+}
+
+kernel void needs_through_a_builtin(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    out[i] = vload2(0, in).x;
+}
+
+kernel void needs_beside_a_number(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    NUMBER value = TWICE_TILE * in[i];
+    out[i] = value;
+}
+
+kernel void may_skip_selected(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    *out = *(uses ? in : other);
+}
+
+kernel void may_skip_indexed(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     global const int *both[] = {in, other};
-    *out = *both[which];
+    *out = *both[uses];
 }
 
-kernel void optional(global const int *in, global int *out, int uses_in)
+kernel void may_skip_optional(global const int *in, global const int *other, global int *out, int uses, int n)
 {
-    if (uses_in > 0)
+    if (uses > 0)
         *out += *in;
 }
 
-kernel void looped(global const int *in, global int *out, int count)
+kernel void may_skip_optional_within_bounds(global const int *in, global const int *other, global int *out, int uses,
+                                            int n)
 {
-    for (int i = 0; i < count; i++)
-        *out += in[i];
+    int i = get_global_id(0);
+    if (i < n && uses)
+        out[i] = in[i];
+}
+
+kernel void may_skip_below_a_number(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    if (n < uses)
+        out[i] = in[i];
+}
+
+kernel void may_skip_looped(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    for (int j = 0; j < uses; j++)
+        *out += in[j];
+}
+
+kernel void may_skip_looped_after_work(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    out[i] = other[i];
+    for (int j = i; j < uses; j += n)
+        out[j] += in[j];
+}
+
+kernel void may_skip_looped_until_a_break(global const int *in, global const int *other, global int *out, int uses,
+                                          int n)
+{
+    for (int j = 0; j < 4; j++) {
+        if (j >= uses)
+            break;
+        out[j] = in[j];
+    }
+}
+
+kernel void may_skip_with_a_count_of_its_own(global const int *in, global const int *other, global int *out, int uses,
+                                             int n)
+{
+    int i = get_global_id(0);
+    if (i < uses)
+        out[i] = in[i];
+    if (i < n)
+        out[i] += other[i];
+}
+
+kernel void may_skip_with_a_count_in_memory(global const int *in, global const int *other, global int *out, int uses,
+                                            int n)
+{
+    int i = get_global_id(0);
+    if (i < *other)
+        out[i] = in[i];
+}
+
+kernel void may_skip_with_work_past_the_bound(global const int *in, global const int *other, global int *out, int uses,
+                                              int n)
+{
+    int i = get_global_id(0);
+    if (i >= uses) {
+        out[i] = 0;
+        return;
+    }
+    out[i] = in[i];
+}
+
+kernel void may_skip_by_a_helper_that_picks(global const int *in, global const int *other, global int *out, int uses,
+                                            int n)
+{
+    int i = get_global_id(0);
+    out[i] = pick(in, other, uses)[i];
+}
+
+kernel void may_skip_by_a_helper_that_reads(global const int *in, global const int *other, global int *out, int uses,
+                                            int n)
+{
+    int i = get_global_id(0);
+    out[i] = first_and_maybe_second(other, in, uses);
+}
+
+kernel void may_skip_by_a_helper_with_a_bound(global const int *in, global const int *other, global int *out, int uses,
+                                              int n)
+{
+    int i = get_global_id(0);
+    out[i] = below(in, i, uses);
+}
+
+kernel void may_skip_by_a_helper_that_swaps(global const int *in, global const int *other, global int *out, int uses,
+                                            int n)
+{
+    int i = get_global_id(0);
+    replace(&in, other, uses);
+    out[i] = in[i];
+}
+
+kernel void may_skip_by_a_macro_that_picks(global const int *in, global const int *other, global int *out, int uses,
+                                           int n)
+{
+    int i = get_global_id(0);
+    out[i] = PICK(in[i], other[i]);
+}
+
+kernel void may_skip_by_a_macro_that_drops(global const int *in, global const int *other, global int *out, int uses,
+                                           int n)
+{
+    int i = get_global_id(0);
+    out[i] = SECOND(in[i], other[i]);
+}
+
+kernel void may_skip_by_a_macro_that_leaves(global const int *in, global const int *other, global int *out, int uses,
+                                            int n)
+{
+    int i = get_global_id(0);
+    LEAVE_IF_IDLE;
+    out[i] = in[i];
+}
+
+kernel void may_skip_by_a_macro_that_swaps(global const int *in, global const int *other, global int *out, int uses,
+                                           int n)
+{
+    int i = get_global_id(0);
+    TAKE_OTHER;
+    out[i] = in[i];
+}
+
+kernel void may_skip_by_a_macro_of_the_options(global const int *in, global const int *other, global int *out, int uses,
+                                               int n)
+{
+    int i = get_global_id(0);
+    out[i] = 0;
+    LEAVE_BY_OPTION;
+    out[i] = in[i];
+}
+
+kernel void may_skip_for_a_pointer_from_memory(global const int *in, global const int *other, global int *out, int uses,
+                                               int n)
+{
+    int i = get_global_id(0);
+    global const int *from = *(global const int *global const *)other;
+    if (uses)
+        from = in;
+    out[i] = from[i];
+}
+
+kernel void may_skip_for_a_table(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    const int table[] = {n, 2};
+    out[i] = (uses ? (const int *)in : table)[i & 1];
+}
+
+kernel void may_skip_replaced(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    global const int *from = in;
+    if (!uses)
+        from = other;
+    out[i] = from[i];
+}
+
+kernel void may_skip_by_its_distance(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    out[i] = (in + (other - in) * !uses)[i];
+}
+
+kernel void may_skip_shadowed(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    {
+        global const int *in = other;
+        out[i] = in[i];
+    }
+}
+
+kernel void may_skip_addressed(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    global const int *from = &in[i];
+    if (uses)
+        out[i] = *from;
+}
+
+kernel void may_skip_measured(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    out[i] = sizeof in[i] + sizeof(*in);
+}
+
+kernel void may_skip_stored(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    *(global const int *global *)out = in;
+}
+
+kernel void may_skip_copied_with_no_length(global const int *in, global const int *other, global int *out, int uses,
+                                           int n)
+{
+    int i = get_global_id(0);
+    local int tile[4];
+    event_t done = async_work_group_copy(tile, in, uses, 0);
+    wait_group_events(1, &done);
+    out[i] = tile[0];
+}
+
+kernel void may_skip_behind_a_comma(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    *out = uses ? n++, *in : *other;
+}
+
+kernel void may_skip_behind_an_or(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    out[i] = !uses || in[i];
+}
+
+kernel void may_skip_jumped_over(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    if (!uses)
+        goto end;
+    out[i] = in[i];
+end:
+    out[0] = 1;
+}
+
+kernel void may_skip_switched(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    switch (uses) {
+    case 0:
+        break;
+    default:
+        out[i] = in[i];
+    }
 }

@@ -13,25 +13,19 @@ static bool is_known_to_write(const struct side *side)
 }
 
 /* A kernel may be given memory that this launch leaves alone, such as the idle half of a double buffer. A structure may
- * hold any such pointer. For an argument, the kernel's code must show a way, and other memory to work on. */
-static bool may_be_passed_over(const struct side *kernel)
+ * hold any such pointer. */
+static bool is_needed(const struct side *kernel)
 {
-    const struct signature *signature = kernel->origin.signature;
-    if (kernel->touch.parameter || !signature)
-        return false;
-    if (kernel->touch.argument >= signature->count)
-        return true;
-    unsigned memories = 0;
-    for (uint32_t i = 0; signature_is_known(signature) && i < signature->count; i++)
-        memories += signature->parameters[i].use >= PARAMETER_READ;
-    return memories > 1 && signature->parameters[kernel->touch.argument].is_optional;
+    struct signature *signature = kernel->origin.signature;
+    return kernel->touch.parameter || !signature ||
+           (kernel->touch.argument < signature->count && signature_plainly_needs(signature, kernel->touch.argument));
 }
 
 static bool covers_object_of(const struct side *transfer, const struct side *kernel)
 {
     return touch_is_exact(&transfer->touch) && kernel->touch.extent == CERTAINTY_DECLARED &&
-           !may_be_passed_over(kernel) &&
-           region_covers(&transfer->touch.region, (struct run){kernel->touch.object_begin, kernel->touch.region.end});
+           region_covers(&transfer->touch.region, (struct run){kernel->touch.object_begin, kernel->touch.region.end}) &&
+           is_needed(kernel);
 }
 
 static bool surely_overlap(const struct side *a, const struct side *b)

@@ -70,6 +70,16 @@ bool signature_resolve(struct signature *signature, const void *context)
     return LOAD(signature->known);
 }
 
+bool signature_plainly_needs(struct signature *signature, uint32_t index)
+{
+    if (!signature_is_known(signature))
+        return false;
+    uint8_t *need = &signature->parameters[index].need;
+    if (LOAD(*need) == NEED_UNREAD && signature->code->shows_need)
+        STORE(*need, signature->code->shows_need(signature, index) ? NEED_PLAIN : NEED_NOT_SHOWN);
+    return LOAD(*need) == NEED_PLAIN;
+}
+
 /* Of the scalar or vector that the type begins with. */
 static unsigned leading_type_bytes(const char *type)
 {

@@ -15,13 +15,18 @@ enum parameter_use {
     PARAMETER_ATOMIC,  /* it writes there only by atomic operations */
 };
 
+/* A kernel plainly needs a pointer if it reads or writes through it on every path but one: that of a work-item which
+ * finds its index past a bound, and touches no memory at all. A loop is a branch like any other, so one from 0 up to a
+ * variable may not run. What cannot be followed shows no need. kernel_text.c and spirv_flow.c both keep to this. */
+enum need { NEED_UNREAD, NEED_NOT_SHOWN, NEED_PLAIN };
+
 struct parameter {
     uint8_t use;               /* enum parameter_use */
     char name[47];             /* may be empty, as may the next */
     char type[31];             /* as OpenCL C spells it, with no qualifiers: "float4*" */
     bool is_local;             /* a pointer to a group's own memory, which is given as a size */
     bool is_volatile;          /* the kernel uses it atomically, or may wait for it to change */
-    bool is_optional;          /* its code shows a way to leave it alone */
+    uint8_t need;              /* enum need. Atomic */
     uint8_t reach;             /* enum reach, where the signature `is_scanned` */
     bool is_member;            /* of a structure */
     uint16_t argument, offset; /* in that argument */
@@ -51,7 +56,9 @@ struct code {
     void (*describe)(struct code *code, const void *context);
     void (*destroy)(struct code *code);
     uint64_t (*digest)(const struct code *code); /* equal for two builds of one thing. It may be NULL */
-    uint32_t references;                         /* starts at 1 */
+    /* Asked once for a parameter that is NEED_UNREAD. It may be NULL. */
+    bool (*shows_need)(const struct signature *kernel, uint32_t index);
+    uint32_t references; /* starts at 1 */
     bool described;
     struct lock list_lock, describing_lock;
     struct signature *signatures;
@@ -90,5 +97,8 @@ static inline void signature_drop(struct signature *signature)
 
 /* Tries to make it known, and says whether it is. It may call the driver, so hold no lock. */
 bool signature_resolve(struct signature *signature, const void *context);
+
+/* It may read the whole source, once for each parameter. */
+bool signature_plainly_needs(struct signature *signature, uint32_t index);
 
 #endif

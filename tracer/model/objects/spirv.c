@@ -1,6 +1,7 @@
 #include "tracer/model/objects/spirv.h"
 
 #include "tracer/model/objects/spirv_flow.h"
+#include "tracer/model/objects/spirv_paths.h"
 #include "tracer/os/arena.h"
 
 #include <limits.h>
@@ -31,6 +32,9 @@ static void decorate(const struct module *module, uint32_t at)
     uint32_t decoration = operand(module, at, 2), attribute = operand(module, at, 3);
     if (decoration == SpvDecorationNonWritable)
         id_in(module, at, 1)->attributes |= 1U << SpvFunctionParameterAttributeNoWrite;
+    else if (decoration == SpvDecorationBuiltIn)
+        id_in(module, at, 1)->is_of_index =
+            attribute >= SpvBuiltInWorkgroupId && attribute <= SpvBuiltInGlobalInvocationId;
     else if (decoration == SpvDecorationCPacked)
         id_in(module, at, 1)->attributes |= IS_PACKED;
     else if (decoration == SpvDecorationFuncParamAttr && attribute <= SpvFunctionParameterAttributeNoReadWrite)
@@ -130,8 +134,11 @@ static void index_ids(struct module *module)
         case SpvOpFunction:
             id_in(module, at, 2)->definition = at;
             break;
-        default:
+        case SpvOpLabel:
+            id_in(module, at, 1)->definition = at;
             break;
+        default:
+            follow_index(module, at);
         }
     }
     module->ids[0] = (struct id){0};
@@ -259,7 +266,7 @@ static void refine(struct parameter *parameter, const struct flow_result *flow, 
 {
     uint64_t bit = UINT64_C(1) << source;
     parameter->is_volatile = flow->atomic & bit;
-    parameter->is_optional = !(flow->sure & bit);
+    parameter->need = flow->needed & bit ? NEED_PLAIN : NEED_NOT_SHOWN;
     if (parameter->use != PARAMETER_POINTER && parameter->use != PARAMETER_MAY_WRITE)
         return;
     if (flow->written & bit)

@@ -2,22 +2,18 @@
  * optimised keeps its pointers in private variables, so what those hold is followed too, by offset. */
 #include "tracer/model/objects/spirv_flow.h"
 
+#include "tracer/model/objects/spirv_paths.h"
+#include "tracer/model/objects/spirv_value.h"
 #include "tracer/os/arena.h"
 
-enum { ANYWHERE = 1 << 24, POINTER_BYTES = 8 };
-
-/* What a pointer, or a number that is made from one, may point into. */
-struct value {
-    uint64_t sources;
-    uint32_t variable;     /* a private one, or 0 */
-    uint32_t offset, span; /* in the variable: from `offset` up to `span` further on */
-};
+enum { POINTER_BYTES = 8 };
 
 struct state {
     struct value value;
-    uint32_t type;   /* its definition */
-    uint32_t frame;  /* the call in which the rest holds. A label has one once it has been passed */
-    bool is_awaited; /* a label that a branch inside a choice leads to */
+    uint32_t type;       /* its definition */
+    uint32_t frame;      /* the call in which the rest holds. A label has one once it has been passed */
+    uint32_t reached_in; /* for a label: the call in which the next holds */
+    struct paths paths;
 };
 
 struct cell {
@@ -29,7 +25,8 @@ struct flow {
     const struct module *module;
     struct flow_result result;
     uint64_t steps_left, module_steps_left;
-    uint64_t touched; /* the sources that the current instruction reads, writes or loses */
+    struct paths paths; /* to the current instruction */
+    uint64_t subtracted;
     uint32_t last_frame, cell_count;
     struct cell cells[MOST_PRIVATE_POINTERS];
     struct state states[];
@@ -38,15 +35,11 @@ struct flow {
 struct frame {
     struct flow *flow;
     uint32_t number, depth;
-    uint32_t test_against_bound; /* the id of the latest */
-    struct choice {              /* a branch on anything else, up to where its paths meet again */
-        uint32_t awaited_labels;
-        bool is_endless, is_in_second_arm;
-        uint64_t touched[2]; /* by each arm */
-    } choice;
-    uint64_t surely_touched;
+    uint32_t block;   /* the current one's label */
+    bool ends_kernel; /* nothing follows its return */
+    struct paths to_return;
     struct value returned;
-    bool has_changed, has_loop;
+    bool has_changed, has_loop, is_repeating;
 };
 
 static size_t flow_bytes(const struct module *module)
@@ -70,10 +63,13 @@ void flow_free(struct flow *flow)
         arena_free(flow, flow_bytes(flow->module));
 }
 
-static void touch(struct flow *flow, uint64_t *result, uint64_t sources)
+/* An address that may be in either of two memories is no sure use of one. */
+static void touch(struct flow *flow, uint64_t *result, struct value pointer)
 {
-    *result |= sources;
-    flow->touched |= sources;
+    uint64_t sure = pointer.is_mixed || pointer.sources & (pointer.sources - 1) ? 0 : pointer.sources;
+    *result |= pointer.sources;
+    if (pointer.sources)
+        flow->paths = (struct paths){.working = (flow->paths.idle | flow->paths.working) & ~sure};
 }
 
 static bool take_steps(struct flow *flow, uint64_t count)
@@ -102,7 +98,7 @@ static bool cell_is_in(const struct cell *cell, struct value pointer, uint64_t b
 /* Also what the `bytes` that it points to lead to. Each cell is emptied first, as they may form a cycle. */
 static void lose_reach(struct flow *flow, struct value value, uint64_t bytes) /* NOLINT(misc-no-recursion) */
 {
-    touch(flow, &flow->result.lost, value.sources);
+    touch(flow, &flow->result.lost, mixed(value));
     for (uint32_t i = 0; value.variable && i < flow->cell_count && take_steps(flow, 1); i++) {
         struct value held = flow->cells[i].value;
         if (!cell_is_in(&flow->cells[i], value, bytes) || !(held.sources || held.variable))
@@ -123,15 +119,11 @@ static void lose_contents(struct flow *flow, struct value pointer, uint64_t byte
     lose_reach(flow, pointer, bytes);
 }
 
-static struct value anywhere_in(struct value value)
-{
-    return (struct value){value.sources, value.variable, 0, value.variable ? ANYWHERE : 0};
-}
-
 /* Of two variables, the first is kept. */
 static struct value join(struct flow *flow, struct value a, struct value b)
 {
     a.sources = b.sources |= a.sources;
+    a.is_mixed = b.is_mixed |= a.is_mixed;
     if (!a.variable || !b.variable)
         return a.variable ? a : b;
     if (a.variable == b.variable)
@@ -149,7 +141,8 @@ static void define(struct frame *frame, uint32_t at, struct value value)
     if (state == frame->flow->states)
         return;
     value = join(frame->flow, old, value);
-    frame->has_changed |= value.sources != old.sources || value.variable != old.variable || value.span != old.span;
+    frame->has_changed |= value.sources != old.sources || value.variable != old.variable || value.span != old.span ||
+                          (value.sources && value.is_mixed != old.is_mixed);
     *state = (struct state){value, id_in(frame->flow->module, at, 1)->definition, .frame = frame->number};
 }
 
@@ -164,8 +157,8 @@ static struct cell *cell_at(struct flow *flow, struct value pointer)
 
 static void store(struct flow *flow, struct value pointer, struct value value)
 {
-    touch(flow, &flow->result.written, pointer.sources);
-    if (!value.sources && !value.variable)
+    touch(flow, &flow->result.written, pointer);
+    if (!value.sources && !value.variable && !value.is_mixed)
         return;
     struct cell *cell = cell_at(flow, pointer);
     if (cell)
@@ -179,7 +172,7 @@ static void store(struct flow *flow, struct value pointer, struct value value)
 /* `bytes` is 0 where that is not known. */
 static struct value load(struct flow *flow, struct value pointer, uint32_t bytes)
 {
-    touch(flow, &flow->result.read, pointer.sources);
+    touch(flow, &flow->result.read, pointer);
     const struct cell *cell = bytes == POINTER_BYTES ? cell_at(flow, pointer) : NULL;
     if (!cell && (!bytes || bytes >= POINTER_BYTES))
         lose_contents(flow, pointer, bytes ? bytes : ANYWHERE);
@@ -188,8 +181,9 @@ static struct value load(struct flow *flow, struct value pointer, uint32_t bytes
 
 static void copy(struct flow *flow, struct value to, struct value from, uint32_t bytes)
 {
-    touch(flow, &flow->result.written, to.sources);
-    touch(flow, &flow->result.read, from.sources);
+    bool may_be_empty = !bytes || bytes >= ANYWHERE;
+    touch(flow, &flow->result.written, may_be_empty ? mixed(to) : to);
+    touch(flow, &flow->result.read, may_be_empty ? mixed(from) : from);
     if (from.span || bytes >= ANYWHERE)
         lose_contents(flow, from, smaller(bytes, ANYWHERE));
     for (uint32_t i = 0, count = flow->cell_count; from.variable && i < count && take_steps(flow, 1); i++) {
@@ -198,13 +192,6 @@ static void copy(struct flow *flow, struct value to, struct value from, uint32_t
         if (cell_is_in(&flow->cells[i], from, bytes))
             store(flow, target, flow->cells[i].value);
     }
-}
-
-static struct value moved(struct value pointer, uint64_t bytes, uint64_t span)
-{
-    if (pointer.offset + bytes + pointer.span + span >= ANYWHERE)
-        return anywhere_in(pointer);
-    return (struct value){pointer.sources, pointer.variable, pointer.offset + bytes, pointer.span + span};
 }
 
 /* With `has_element`, the first index steps over whole objects. */
@@ -245,7 +232,7 @@ static void access_atomically(struct frame *frame, uint32_t at, uint32_t index, 
     struct flow_result *result = &frame->flow->result;
     struct value pointer = value_in(frame, at, index);
     result->atomic |= pointer.sources;
-    touch(frame->flow, writes ? &result->written : &result->read, pointer.sources);
+    touch(frame->flow, writes ? &result->written : &result->read, pointer);
     lose_operands(frame, at, index + 1);
 }
 
@@ -265,10 +252,36 @@ static void call_library(struct frame *frame, uint32_t at)
         lose_operands(frame, at, 5);
 }
 
-static void note_branch(struct frame *frame, uint32_t at, uint32_t first)
+/* A number among the operands that equals a label adds a path, which can only hide a need. */
+static void branch(struct frame *frame, uint32_t at, uint32_t first)
 {
-    for (uint32_t i = first; i < length_of(frame->flow->module, at); i++)
-        frame->has_loop |= state_in(frame->flow, at, i)->frame == frame->number;
+    struct flow *flow = frame->flow;
+    const struct module *module = flow->module;
+    bool tests_bound = opcode_of(module, at) == SpvOpBranchConditional && id_in(module, at, 1)->is_of_index;
+    for (uint32_t i = first; i < length_of(module, at); i++) {
+        struct state *label = state_in(flow, at, i);
+        struct paths paths = flow->paths;
+        if (tests_bound && frame->ends_kernel && only_returns(module, id_in(module, at, i)->definition))
+            paths.idle = 0;
+        if (label->reached_in != frame->number)
+            label->paths = (struct paths){0};
+        label->reached_in = frame->number;
+        bool is_passed = label->frame == frame->number;
+        frame->has_changed |= add_paths(&label->paths, paths) && is_passed;
+        frame->has_loop |= is_passed;
+    }
+    flow->paths = (struct paths){0};
+}
+
+/* An address that is kept as a number is never a sure one. */
+static struct value value_to_store(const struct frame *frame, uint32_t at)
+{
+    const struct module *module = frame->flow->module;
+    struct value value = value_in(frame, at, 2);
+    if (opcode_of(module, id_in(module, state_in(frame->flow, at, 1)->type, 3)->definition) == SpvOpTypePointer)
+        return one_of_several(value);
+    value.is_mixed = value.sources;
+    return value;
 }
 
 static void note_volatile(struct frame *frame, uint32_t at, uint32_t pointer, uint32_t mask)
@@ -291,7 +304,7 @@ static bool step_on_memory(struct frame *frame, uint32_t at)
         return true;
     case SpvOpStore:
     case SpvOpSubgroupBlockWriteINTEL:
-        store(flow, value_in(frame, at, 1), value_in(frame, at, 2));
+        store(flow, value_in(frame, at, 1), value_to_store(frame, at));
         note_volatile(frame, at, 1, 3);
         return true;
     case SpvOpCopyMemory:
@@ -316,6 +329,11 @@ static bool step_on_memory(struct frame *frame, uint32_t at)
     case SpvOpAtomicFMinEXT:
     case SpvOpAtomicFMaxEXT:
         access_atomically(frame, at, 3, true);
+        return true;
+    case SpvOpImageRead:
+    case SpvOpSampledImage:
+    case SpvOpImageWrite:
+        touch(flow, &flow->result.lost, value_in(frame, at, opcode_of(module, at) == SpvOpImageWrite ? 1 : 3));
         return true;
     case SpvOpExtInst:
         call_library(frame, at);
@@ -350,93 +368,57 @@ static bool step_on_address(struct frame *frame, uint32_t at)
     case SpvOpIAdd:
     case SpvOpBitwiseAnd:
     case SpvOpBitwiseOr:
-        define(frame, at, anywhere_in(join(flow, value_in(frame, at, 3), value_in(frame, at, 4))));
+        define(frame, at, mixed(anywhere_in(join(flow, value_in(frame, at, 3), value_in(frame, at, 4)))));
         return true;
-    case SpvOpISub: /* the distance between two pointers leads to neither */
+    case SpvOpISub: /* the distance between two pointers leads to neither, but can lead from one to the other */
+        flow->subtracted |= value_in(frame, at, 4).sources;
         define(frame, at, value_in(frame, at, 4).sources ? (struct value){0} : anywhere_in(value_in(frame, at, 3)));
         return true;
     case SpvOpSelect:
-        define(frame, at, join(flow, value_in(frame, at, 4), value_in(frame, at, 5)));
+        define(frame, at, join(flow, one_of_several(value_in(frame, at, 4)), one_of_several(value_in(frame, at, 5))));
         return true;
     case SpvOpPhi:
         for (uint32_t i = 3; i < length_of(flow->module, at); i += 2)
-            define(frame, at, value_in(frame, at, i));
+            if (frame->is_repeating || id_in(flow->module, at, i + 1)->definition < frame->block)
+                define(frame, at, one_of_several(value_in(frame, at, i)));
+            else /* it comes from further on, so the next pass tells */
+                define(frame, at, value_in(frame, at, i)), frame->has_changed = true;
         return true;
     default:
         return false;
     }
 }
 
-static bool is_in_choice(const struct frame *frame)
-{
-    return frame->choice.awaited_labels || frame->choice.is_endless;
-}
-
-static void await_label(struct frame *frame, uint32_t at, uint32_t index)
-{
-    struct state *label = state_in(frame->flow, at, index);
-    if (label->frame == frame->number || label->is_awaited)
-        return;
-    label->is_awaited = true;
-    frame->choice.awaited_labels++;
-}
-
-static void follow_choices(struct frame *frame, uint32_t at)
-{
-    const struct module *module = frame->flow->module;
-    struct choice *choice = &frame->choice;
-    uint32_t opcode = opcode_of(module, at);
-    if (opcode >= SpvOpUGreaterThan && opcode <= SpvOpSLessThanEqual && constant_in(module, at, 4) == UINT32_MAX)
-        frame->test_against_bound = operand(module, at, 2);
-    bool forks = opcode == SpvOpBranchConditional || opcode == SpvOpSwitch;
-    bool begins = forks && !is_in_choice(frame) && operand(module, at, 1) != frame->test_against_bound;
-    if (begins)
-        *choice = (struct choice){0};
-    if (forks && (begins || is_in_choice(frame))) {
-        await_label(frame, at, 2);
-        for (uint32_t i = opcode == SpvOpSwitch ? 4 : 3; i < length_of(module, at); i += 2)
-            await_label(frame, at, i);
-    } else if (opcode == SpvOpBranch && is_in_choice(frame)) {
-        await_label(frame, at, 1);
-        choice->is_in_second_arm = true;
-    } else if (opcode == SpvOpLabel) {
-        choice->awaited_labels -= state_in(frame->flow, at, 1)->is_awaited && choice->awaited_labels;
-    } else if (opcode == SpvOpReturn || opcode == SpvOpReturnValue) {
-        choice->is_endless |= is_in_choice(frame);
-    }
-}
-
-/* An address that may be in either of two is no sure use of one. */
-static void note_touched(struct frame *frame, uint64_t sources)
-{
-    struct choice *choice = &frame->choice;
-    if (sources & (sources - 1))
-        return;
-    choice->touched[choice->is_in_second_arm] |= is_in_choice(frame) ? sources : 0;
-    frame->surely_touched |= is_in_choice(frame) ? choice->touched[0] & choice->touched[1] : sources;
-}
-
 static void call(struct frame *frame, uint32_t at);
 
 static void step(struct frame *frame, uint32_t at) /* NOLINT(misc-no-recursion) */
 {
-    follow_choices(frame, at);
-    switch (opcode_of(frame->flow->module, at)) {
+    struct flow *flow = frame->flow;
+    switch (opcode_of(flow->module, at)) {
     case SpvOpFunctionCall:
         call(frame, at);
         break;
     case SpvOpReturnValue:
-        frame->returned = join(frame->flow, frame->returned, value_in(frame, at, 1));
+        frame->returned = join(flow, frame->returned, one_of_several(value_in(frame, at, 1)));
+        __attribute__((fallthrough));
+    case SpvOpReturn:
+        add_paths(&frame->to_return, flow->paths);
+        __attribute__((fallthrough));
+    case SpvOpUnreachable:
+        flow->paths = (struct paths){0};
         break;
     case SpvOpLabel:
-        *state_in(frame->flow, at, 1) = (struct state){.frame = frame->number};
+        frame->block = at;
+        state_in(flow, at, 1)->frame = frame->number;
+        if (state_in(flow, at, 1)->reached_in == frame->number)
+            add_paths(&flow->paths, state_in(flow, at, 1)->paths);
         break;
     case SpvOpBranch:
-        note_branch(frame, at, 1);
+        branch(frame, at, 1);
         break;
     case SpvOpBranchConditional:
     case SpvOpSwitch:
-        note_branch(frame, at, 2);
+        branch(frame, at, 2);
         break;
     /* These compare pointers, or have numbers among their operands that may equal an id. */
     case SpvOpIEqual ... SpvOpSLessThanEqual:
@@ -451,10 +433,8 @@ static void step(struct frame *frame, uint32_t at) /* NOLINT(misc-no-recursion) 
     case SpvOpFunctionParameter:
         break;
     default:
-        frame->flow->touched = 0;
         if (!step_on_memory(frame, at) && !step_on_address(frame, at))
             lose_operands(frame, at, 1);
-        note_touched(frame, frame->flow->touched);
     }
 }
 
@@ -462,7 +442,8 @@ static uint64_t sum_of_cells(const struct flow *flow)
 {
     uint64_t sum = flow->cell_count;
     for (const struct cell *cell = flow->cells; cell < flow->cells + flow->cell_count; cell++)
-        sum += hash_word(cell->value.sources + hash_word(cell->value.variable + ((uint64_t)cell->value.span << 32)));
+        sum += cell->value.is_mixed +
+               hash_word(cell->value.sources + hash_word(cell->value.variable + ((uint64_t)cell->value.span << 32)));
     return sum;
 }
 
@@ -480,18 +461,21 @@ static void run(struct frame *frame, uint32_t function) /* NOLINT(misc-no-recurs
 {
     struct flow *flow = frame->flow;
     const struct module *module = flow->module;
+    const struct paths to_entry = flow->paths;
     uint64_t sum;
     do {
         sum = sum_of_cells(flow);
         frame->has_changed = false;
-        frame->choice = (struct choice){0};
+        flow->paths = to_entry;
         EACH_INSTRUCTION (module, at, function) {
             if (opcode_of(module, at) == SpvOpFunctionEnd || !take_steps(flow, 1 + length_of(module, at) / 16))
                 break;
             step(frame, at);
         }
+        frame->is_repeating = true;
     } while (take_steps(flow, flow->cell_count / 16) && frame->has_loop &&
              (frame->has_changed || sum != sum_of_cells(flow)));
+    flow->paths = frame->to_return;
     drop_variables(frame);
 }
 
@@ -500,7 +484,9 @@ static void call(struct frame *frame, uint32_t at) /* NOLINT(misc-no-recursion) 
     struct flow *flow = frame->flow;
     const struct module *module = flow->module;
     uint32_t function = id_in(module, at, 3)->definition, last = function;
-    struct frame callee = {flow, ++flow->last_frame, .depth = frame->depth + 1};
+    struct frame callee = {flow, ++flow->last_frame, .depth = frame->depth + 1,
+                           .ends_kernel =
+                               frame->ends_kernel && opcode_of(module, at + length_of(module, at)) == SpvOpReturn};
     if (callee.depth > DEEPEST_FOLLOWED_CALL)
         flow->steps_left = 0;
     for (uint32_t i = 4; next_parameter(module, last) && take_steps(flow, 1); i++) {
@@ -508,15 +494,10 @@ static void call(struct frame *frame, uint32_t at) /* NOLINT(misc-no-recursion) 
         define(&callee, last, value_in(frame, at, i));
     }
     bool is_imported = opcode_of(module, last + length_of(module, last)) == SpvOpFunctionEnd;
-    flow->touched = 0;
-    if (is_imported || opcode_of(module, function) != SpvOpFunction) {
+    if (is_imported || opcode_of(module, function) != SpvOpFunction)
         lose_operands(frame, at, 4);
-        callee.surely_touched = flow->touched;
-    } else {
+    else
         run(&callee, function);
-    }
-    for (uint64_t left = callee.surely_touched; left; left &= left - 1)
-        note_touched(frame, left & -left);
     define(frame, at, callee.returned);
 }
 
@@ -574,14 +555,16 @@ static void add_sources(struct frame *frame, uint32_t function, bool are_inner)
 const struct flow_result *flow_follow(struct flow *flow, uint32_t function)
 {
     uint64_t steps = flow->steps_left = smaller(flow->module_steps_left, MOST_FLOW_STEPS);
-    struct frame frame = {flow, .number = ++flow->last_frame};
+    struct frame frame = {flow, .number = ++flow->last_frame, .ends_kernel = true};
     flow->result = (struct flow_result){0};
-    flow->cell_count = 0;
+    flow->cell_count = flow->subtracted = 0;
     add_sources(&frame, function, false);
     add_sources(&frame, function, true);
+    flow->paths = (struct paths){.idle = UINT64_MAX};
     if (flow->result.count)
         run(&frame, function);
-    flow->result.sure = frame.surely_touched;
+    uint64_t left_alone = flow->paths.idle | flow->paths.working;
+    flow->result.needed = left_alone ? ~(left_alone | flow->subtracted) : 0;
     flow->module_steps_left -= steps - flow->steps_left;
     if (!flow->steps_left)
         flow->result.count = 0;

@@ -16,8 +16,8 @@ struct flow_result {
     struct flow_source sources[MOST_FOLLOWED_POINTERS];
     uint32_t count;
     uint64_t read, written, atomic;
-    uint64_t lost; /* it goes where we do not follow */
-    uint64_t sure; /* it is touched under no condition but tests of indices against bounds */
+    uint64_t lost;   /* it goes where we do not follow */
+    uint64_t needed; /* NEED_PLAIN */
 };
 
 /* NULL if there is no memory. */
