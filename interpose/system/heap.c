@@ -163,11 +163,18 @@ void heap_start(void)
         heap_is_behind(real) && module_file_name(real) != module_file_name(gnu_get_libc_version);
 }
 
+/* Such a block holds no lock of the program's, and nothing that the program has lent. */
+ALWAYS_INLINE bool is_freed_in_driver_call(void)
+{
+    const struct thread *thread = current_thread;
+    return thread && thread->in_driver && thread->forwarded;
+}
+
 EXPORTED void free(void *block)
 {
     if (unlikely(address_may_be_known(block)))
         free_with_checks(block, CALLER);
-    else if (unlikely(block_sizes_matter()) && block)
+    else if (unlikely(block_sizes_matter()) && block && !is_freed_in_driver_call())
         free_after_measuring(block, CALLER);
     else
         LOAD(next_free)(block);
