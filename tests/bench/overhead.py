@@ -126,9 +126,15 @@ def calls() -> None:
 def launches() -> None:
     """What the ratio of a launch is made of."""
     floor = ["env", f"LD_PRELOAD={built('forward_only', '-shared', '-fPIC', '-D_GNU_SOURCE')}"]
-    launch = [built("callcost"), "launch", str(CALLS["launch"][0] // 4)]
+    basic = ["env", "POCL_DEVICES=basic"]
     print(f"{'launch':<24}{'native ns':>10}{'forwarding only':>18}{'xpusan':>18}")
-    for name, driver in {"driver's threads": [], "on the calling thread": ["env", "POCL_DEVICES=basic"]}.items():
+    for name, (driver, work) in {
+        "driver's threads": ([], "launch"),
+        "  beside another queue": ([], "beside"),
+        "on the calling thread": (basic, "launch"),
+        "  and beside another": (basic, "beside"),
+    }.items():
+        launch = [built("callcost"), work, str(CALLS["launch"][0] // 4)]
         turns = take_turns(nanoseconds, [[*driver, *tool, *launch] for tool in ([], floor, XPUSAN)], 16 * ROUNDS)
         print(f"{name:<24}{statistics.median(turn[0] for turn in turns):>10.0f}", end="")
         for tool in (1, 2):
