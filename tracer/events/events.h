@@ -279,9 +279,6 @@ void on_host_free_range(const char *function, const void *caller, struct run run
 /* `refusal` is the status for an argument that was released so long ago that its type is forgotten. */
 void on_launch(struct call *call, struct object *kernel, int refusal);
 
-/* The same with one argument for each parameter, wherever the API keeps them. */
-void on_launch_with(struct call *call, struct signature *signature, const struct argument *arguments, int refusal);
-
 /* callbacks.c */
 
 /* The adapter gives the driver a trampoline with this as its data. `object` may be NULL. */

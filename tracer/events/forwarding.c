@@ -38,11 +38,9 @@ static __attribute__((noinline)) void begin_wait(struct call *call, struct comma
         endless_wait_begin(call->thread, &(struct endless_wait){call->function, call_place(call), .command = command});
 }
 
-/* Under the domain's lock, which may be beside the backlog. */
-static void submit(struct command *command)
+/* Under the domain's lock. */
+ALWAYS_INLINE void submit(struct command *command)
 {
-    backlog_enter(command->domain);
-    draft_turn_into_command(command);
     if (unlikely(command->replays.first))
         replay_enter(command);
     else
@@ -106,7 +104,7 @@ static __attribute__((noinline)) void prepare(struct command *command, bool ente
     domain_lock_beside_backlog(command->domain);
     if (command->touches_host)
         command_expect_on_host(command);
-    if (command->runs || command->flag_count || command->tells_unseen)
+    if (enters || command->runs || command->flag_count || command->tells_unseen)
         backlog_enter(command->domain);
     if (command->runs)
         STORE(command->runs->after, command_enter_probe_like(command));
@@ -131,7 +129,7 @@ static bool is_plain_work(const struct command *command)
 
 static __attribute__((noinline)) void begin_command(struct call *call, struct command *command)
 {
-    draft_turn_into_command(command);
+    command_stop_drafting(command);
     tell_valgrind(TOOL_RELEASE, command, 0);
     command_count_activity(command);
     bool enters = call->api->events_come_first && !command->blocks;
@@ -173,7 +171,7 @@ static RARELY_CALLED void take_back_from_backlog(struct command *draft)
 static __attribute__((noinline)) void end_command(struct call *call, struct command *command, bool succeeded)
 {
     struct domain *domain = command->domain;
-    draft_turn_into_command(command);
+    command_stop_drafting(command);
     bool entered = command->node.serial != 0;
     if (unlikely(entered && command->blocks)) {
         waiting_end(call->thread);
@@ -183,7 +181,10 @@ static __attribute__((noinline)) void end_command(struct call *call, struct comm
         take_source_checksums(command);
     bool wait_has_ended = command->blocks && (succeeded || command->ended_anyway);
     domain_lock_beside_backlog(domain);
-    backlog_end_wait(command, wait_has_ended);
+    if (unlikely(domain->backlog.awaited_by == command))
+        backlog_end_wait(command, wait_has_ended);
+    else
+        backlog_enter(domain);
     if (succeeded && !entered)
         submit(command);
     if (unlikely(wait_has_ended)) {

@@ -152,8 +152,8 @@ static RARELY_CALLED struct object *use_stored(struct call *call, struct signatu
     return object;
 }
 
-static void launch_with(struct call *call, struct signature *signature, uint32_t index, const struct argument *argument,
-                        int refusal)
+ALWAYS_INLINE void launch_with(struct call *call, struct signature *signature, uint32_t index,
+                               const struct argument *argument, int refusal)
 {
     struct object *object = object_recall(argument->object);
     bool is_plain = object_is_plainly_usable(call, object);
@@ -179,7 +179,7 @@ static RARELY_CALLED void launch_with_plain(struct command *command, const struc
                            .extent = CERTAINTY_DECLARED};
 }
 
-void on_launch_with(struct call *call, struct signature *signature, const struct argument *arguments, int refusal)
+static void launch(struct call *call, struct signature *signature, const struct argument *arguments, int refusal)
 {
     count_launch(call->thread);
     if (unlikely(kind_is_enabled(KIND_UNINITIALIZED_READ)) && call->anchor)
@@ -220,7 +220,7 @@ void on_launch(struct call *call, struct object *object, int refusal)
             check_own_argument(call, object, index);
     /* That a kernel of another context has arguments of that context is no second fault. */
     bool is_foreign = unlikely(call->anchor && call->anchor->context != object->context);
-    on_launch_with(call, kernel->signature, is_foreign ? NULL : kernel->arguments, refusal);
+    launch(call, kernel->signature, is_foreign ? NULL : kernel->arguments, refusal);
     if (unlikely(kernel->indirect.count))
         use_indirect_pointers(call, object);
     if (unlikely(kernel->is_shared))

@@ -184,7 +184,7 @@ void on_mapped(struct call *call, struct object *memory, const void *pointer, ui
     if (!storage)
         return;
     if (command)
-        draft_turn_into_command(command);
+        command_stop_drafting(command);
     struct access *access = command ? LIST_ITEM(command->accesses.first, struct access, in_command) : NULL;
     domain_lock(storage->domain);
     if (access && access->source) { /* the host may go on writing through an earlier mapping */

@@ -20,8 +20,8 @@ void backlog_open_behind(struct command *command)
 {
     struct domain *domain = command->domain;
     struct queue *queue = command->queue;
-    bool opens = domain->api->puts_work_off && !domain->observer->entering && !command->touches_host && queue &&
-                 queue->in_order && !queue->is_synchronous && only_end(domain, queue);
+    bool opens = queue && only_end(domain, queue) && domain->api->puts_work_off && !domain->observer->entering &&
+                 !command->touches_host && queue->in_order && !queue->is_synchronous;
     STORE(domain->backlog.queue, opens ? queue : NULL);
 }
 
@@ -135,10 +135,9 @@ static struct command *enter_all(struct domain *domain)
     return command;
 }
 
-void backlog_enter(struct domain *domain)
+void backlog_enter_slowly(struct domain *domain)
 {
-    if (domain->backlog.commands.count)
-        command_drop(enter_all(domain));
+    command_drop(enter_all(domain));
 }
 
 struct command *backlog_take_back(const struct command *draft)
@@ -180,11 +179,8 @@ void backlog_begin_wait(struct command *probe)
 void backlog_end_wait(struct command *probe, bool has_ended)
 {
     struct backlog *backlog = &probe->domain->backlog;
-    if (backlog->awaited_by != probe) {
-        backlog_enter(probe->domain);
-    } else if (!has_ended) {
-        backlog->awaited_by = NULL;
-    } else {
+    backlog->awaited_by = NULL;
+    if (has_ended) {
         ARRAY_EACH (item, backlog->commands)
             signature_drop(item->origin.signature);
         ARRAY_EACH (held, backlog->touches)

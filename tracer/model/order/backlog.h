@@ -32,10 +32,10 @@ bool backlog_add(struct command *draft);
 /* The call of such a draft has failed. Returns its command, entered and held, or NULL if that is no longer known. */
 struct command *backlog_take_back(const struct command *draft);
 
-/* Enters a probe. */
+/* The first enters a probe. The second is for when its call returns, if it is `awaited_by`. */
 void backlog_begin_wait(struct command *probe);
 void backlog_end_wait(struct command *probe, bool has_ended);
 
-void backlog_enter(struct domain *domain);
+void backlog_enter_slowly(struct domain *domain); /* for backlog_enter in domain.h */
 
 #endif

@@ -38,7 +38,7 @@ void command_add_wait(struct command *command, struct object_ref event)
 
 struct access *command_add_access(struct command *command, struct storage *storage, const struct touch *touch)
 {
-    draft_turn_into_command(command);
+    command_stop_drafting(command);
     struct touch *added = command_add_touch(command, storage);
     *added = *touch;
     return CONTAINER_OF(added, struct access, touch);

@@ -69,11 +69,16 @@ static inline void domain_lock_beside_backlog(struct domain *domain)
     lock_take(&domain->lock);
 }
 
+static inline void backlog_enter(struct domain *domain)
+{
+    if (unlikely(domain->backlog.commands.count))
+        backlog_enter_slowly(domain);
+}
+
 static inline void domain_lock(struct domain *domain)
 {
     domain_lock_beside_backlog(domain);
-    if (unlikely(domain->backlog.commands.count))
-        backlog_enter(domain);
+    backlog_enter(domain);
 }
 
 /* Also runs what was deferred. */

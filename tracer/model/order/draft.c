@@ -1,15 +1,13 @@
 #include "tracer/model/order/draft.h"
 
-void draft_turn_into_command(struct command *command)
+void draft_become_command(struct command *draft)
 {
-    if (!command->is_draft)
-        return;
-    command->is_draft = false;
-    command->node.references = 1;
-    queue_hold(command->queue);
-    ARRAY_EACH (held, command->touches)
-        command_new_access(command, held->storage)->touch = held->touch;
-    ARRAY_FREE(command->touches);
+    draft->is_draft = false;
+    draft->node.references = 1;
+    queue_hold(draft->queue);
+    ARRAY_EACH (held, draft->touches)
+        command_new_access(draft, held->storage)->touch = held->touch;
+    ARRAY_FREE(draft->touches);
 }
 
 void draft_discard(struct command *draft)

@@ -30,8 +30,15 @@ ALWAYS_INLINE struct touch *draft_add_touch(struct command *draft, struct storag
     return &added->touch;
 }
 
-/* A draft ends with one of these three. The first takes any command that is for a queue. */
-void draft_turn_into_command(struct command *command);
+/* A draft ends in one of three ways. First, one that is for a queue may become a command. */
+void draft_become_command(struct command *draft);
+
+static inline void command_stop_drafting(struct command *command)
+{
+    if (unlikely(command->is_draft))
+        draft_become_command(command);
+}
+
 void draft_discard(struct command *draft); /* one for a recording */
 void draft_end(struct command *draft);     /* another has taken over what it holds */
 
