@@ -21,6 +21,12 @@ static inline struct ze_list *ze_list_of(const struct object *list)
 /* Begins a command, and returns the list. */
 struct object *ze_begin_append(struct call *call, ze_command_list_handle_t handle);
 
+static inline void ze_end_append(struct call *call, struct recording *recording)
+{
+    if (recording)
+        on_recorded(call, recording, 0, NULL, 0);
+}
+
 /* transfers.c: for memory of which only the start is known. */
 void ze_access_from(struct call *call, const void *pointer, enum access_mode mode, const char *parameter);
 
@@ -37,7 +43,7 @@ void ze_enter_list(struct call *call, struct object *list);
 #define APPENDS APPENDS_FROM_ANY_THREAD, HAS_LIST_TO_ITSELF
 #define APPENDS_FROM_ANY_THREAD                                          \
     BEFORE_CALL(scratch.subject = ze_begin_append(&call, hCommandList)), \
-        ON_SUCCESS(on_recorded(&call, ze_list_of(scratch.subject)->recording, 0, NULL, 0))
+        ON_SUCCESS(ze_end_append(&call, ze_list_of(scratch.subject)->recording))
 #define WAITS(count, events) BEFORE_CALL((count) ? on_wait_list(&call, &ze_events, events, count, #events) : (void)0)
 #define SIGNALS(type, event) BEFORE_CALL((event) ? ze_signal(&call, &(type), event, #event) : (void)0)
 #define EVENTS WAITS(numWaitEvents, phWaitEvents), SIGNALS(ze_events, hSignalEvent)

@@ -100,19 +100,27 @@ void asking_end(struct asking before);
 
 struct object *on_use_slowly(struct call *call, struct object *object, const char *parameter, struct place stored);
 
+/* Where children need their parent, most have the context for that. */
+ALWAYS_INLINE bool object_is_surely_no_orphan(const struct call *call, const struct object *object)
+{
+    const struct object *parent = object->parent;
+    return likely(!call->api->children_need_parent) ||
+           (parent && parent == object->context && LOAD(parent->references));
+}
+
 /* Whether using it would find no fault, and tell the call nothing new. */
 ALWAYS_INLINE bool object_is_plainly_usable(const struct call *call, const struct object *object)
 {
     return likely(object && LOAD(object->references) && call->anchor && call->anchor->context == object->context) &&
-           (likely(!call->api->children_need_parent) ||
-            (object->parent && object->parent == object->context && LOAD(object->parent->references)));
+           object_is_surely_no_orphan(call, object);
 }
 
 /* For an object that has been looked up already. `stored` is where it was put for later use, or nowhere. */
 ALWAYS_INLINE struct object *on_use_object(struct call *call, struct object *object, const char *parameter,
                                            struct place stored)
 {
-    if (unlikely(!object) || unlikely(!LOAD(object->references)) || unlikely(call->api->children_need_parent) ||
+    if (unlikely(!object) || unlikely(!LOAD(object->references)) ||
+        unlikely(!object_is_surely_no_orphan(call, object)) ||
         (call->anchor && unlikely(call->anchor->context != object->context)))
         return on_use_slowly(call, object, parameter, stored);
     if (!call->anchor && object->context)

@@ -109,20 +109,24 @@ struct touch *on_pointer_access(struct call *call, const void *pointer, struct r
     return touch;
 }
 
+static __attribute__((noinline)) void access_linear(struct call *call, const void *pointer, uint64_t bytes,
+                                                    enum access_mode mode, const char *parameter)
+{
+    on_pointer_access(call, pointer, region_linear(0, bytes), mode, POINTER_ANY, parameter);
+}
+
 void on_pointer_bytes(struct call *call, const void *pointer, uint64_t bytes, enum access_mode mode,
                       const char *parameter)
 {
-    struct object *block = call->command ? allocation_find(call->thread, pointer, false) : NULL;
+    struct command *command = call->command;
+    struct object *block = command ? allocation_find(call->thread, pointer, false) : NULL;
     uint64_t offset = block ? allocation_offset(block, pointer) : 0;
-    bool is_plain = block && LOAD(block->references) && block->context && domain_of(block) == call->command->domain &&
-                    bytes && capped_sum(offset, bytes) <= block->bytes;
-    if (likely(is_plain) && call->command->is_recorded)
-        touch_set_run(draft_add_touch(call->command, NULL), block, offset, bytes, mode, parameter, 0);
-    else if (likely(is_plain) && object_is_plainly_usable(call, block))
-        touch_set_run(command_add_touch(call->command, memory_storage(block)), block, offset, bytes, mode, parameter,
-                      0);
+    if (likely(object_is_plainly_usable(call, block) && bytes && capped_sum(offset, bytes) <= block->bytes))
+        touch_set_run(command->is_recorded ? draft_add_touch(command, NULL)
+                                           : command_add_touch(command, memory_storage(block)),
+                      block, offset, bytes, mode, parameter, 0);
     else
-        on_pointer_access(call, pointer, region_linear(0, bytes), mode, POINTER_ANY, parameter);
+        access_linear(call, pointer, bytes, mode, parameter);
 }
 
 void on_need(struct call *call, struct object *object, const char *parameter)
