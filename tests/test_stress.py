@@ -360,7 +360,8 @@ def test_a_wait_that_a_signal_handler_may_end_is_a_warning_and_goes_on(interrupt
 
 def test_pythons_handlers_leave_a_hang_certain_as_they_cannot_run_during_it():
     script = "import pyopencl as cl; cl.UserEvent(cl.create_some_context(False)).wait()"
-    assert sanitize([tool("python"), "-c", script], timeout=60).only("deadlock")
+    no_other_threads = {"OPENBLAS_NUM_THREADS": "1"}
+    assert sanitize([tool("python"), "-c", script], env=no_other_threads, timeout=60).only("deadlock")
 
 
 def test_a_handler_for_crashes_leaves_a_hang_certain(interruptions):
