@@ -133,6 +133,18 @@ kernel void needs_beside_a_number(global const int *in, global const int *other,
     out[i] = value;
 }
 
+kernel void needs_a_table(constant int *in, global int *out)
+{
+    *out = in[get_global_id(0)];
+}
+
+kernel void needs_an_image(read_only image2d_t in, sampler_t sampler, write_only image2d_t out, int n)
+{
+    int i = get_global_id(0);
+    if (i < n)
+        write_imagei(out, (int2)(i, 0), read_imagei(in, sampler, (int2)(i, 0)));
+}
+
 kernel void may_skip_selected(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     *out = *(uses ? in : other);

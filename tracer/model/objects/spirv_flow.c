@@ -278,7 +278,8 @@ static struct value value_to_store(const struct frame *frame, uint32_t at)
 {
     const struct module *module = frame->flow->module;
     struct value value = value_in(frame, at, 2);
-    if (opcode_of(module, id_in(module, state_in(frame->flow, at, 1)->type, 3)->definition) == SpvOpTypePointer)
+    uint32_t type = opcode_of(module, id_in(module, state_in(frame->flow, at, 1)->type, 3)->definition);
+    if (type == SpvOpTypePointer || type == SpvOpTypeImage)
         return one_of_several(value);
     value.is_mixed = value.sources;
     return value;
@@ -542,7 +543,10 @@ static void add_sources(struct frame *frame, uint32_t function, bool are_inner)
     for (uint32_t i = 0, at = function; (at = next_parameter(module, at)) && take_steps(flow, 1); i++) {
         uint32_t type = id_in(module, at, 1)->definition;
         const struct value variable = {.variable = state_in(flow, at, 2) - flow->states};
-        if (!are_inner && (points_to_global_memory(module, type) || opcode_of(module, type) == SpvOpTypeImage)) {
+        bool is_constant =
+            opcode_of(module, type) == SpvOpTypePointer && operand(module, type, 2) == SpvStorageClassUniformConstant;
+        if (!are_inner &&
+            (points_to_global_memory(module, type) || is_constant || opcode_of(module, type) == SpvOpTypeImage)) {
             define(frame, at, add_source(flow, (struct flow_source){i, .type = type}));
         } else if (are_inner && opcode_of(module, type) == SpvOpTypePointer &&
                    operand(module, type, 2) == SpvStorageClassFunction) {
