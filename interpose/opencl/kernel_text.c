@@ -379,9 +379,10 @@ static bool function_touches(struct text *text, cursor name, uint32_t index, cur
         cursor closing = reading.next - 1, comma = at + 1;
         for (uint32_t i = 0; i <= index && comma < closing; i++)
             comma = find(comma + 1, closing, ",");
-        if (!is(reading.next, "{") || !(parameter || is_plain(&reading, at + 2, closing, false, &(enum path){0})))
+        if (!is(reading.next, "{") || !(parameter ? are_equal(parameter, comma - 1)
+                                                  : is_plain(&reading, at + 2, closing, false, &(enum path){0})))
             return false;
-        add_name(&reading.pointers, parameter ? parameter : comma - 1);
+        add_name(&reading.pointers, comma - 1);
         enum path path = read_statement(&reading, past(reading.next), parameter ? IDLE : WORKING);
         if (larger(path, reading.returned) > PAST_BOUND)
             return false;

@@ -347,6 +347,13 @@ kernel void may_skip_addressed(global const int *in, global const int *other, gl
         out[i] = *from;
 }
 
+kernel void may_skip_a_row(global const int (*in)[4], global int *out, int uses)
+{
+    global const int *row = in[1];
+    if (uses)
+        *out = *row;
+}
+
 kernel void may_skip_measured(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     int i = get_global_id(0);
