@@ -95,10 +95,14 @@ static void create_queue(struct call *call, cl_command_queue handle, struct obje
                      true);
 }
 
-static void change_order(struct object *queue, cl_command_queue_properties flags, cl_bool enable)
+/* A call that changes the order waits for all of the queue's commands, unless the driver refuses it. */
+static void begin_reordering(struct call *call, struct object *queue, cl_command_queue_properties flags, cl_bool enable)
 {
-    if (queue && (flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE))
-        on_queue_reordered(queue, !enable);
+    if (!queue || !(flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) || LOAD(queue->as_queue->in_order) == !enable)
+        return;
+    on_command(call, queue, queue->as_queue);
+    if (call->command)
+        call->command->blocks = call->command->may_time_out = call->command->waits_for_queue = true;
 }
 
 /* A driver has one status for a name that it does not know, and for too little room. */
@@ -212,7 +216,8 @@ CL_CALL(EXPORT, clGetCommandQueueInfo,
 CL_CALL(EXPORT, clSetCommandQueueProperty,
         ((cl_command_queue) command_queue, (cl_command_queue_properties) properties, (cl_bool) enable,
          (cl_command_queue_properties *) old_properties),
-        SUBJECT(cl_queues, command_queue), ON_SUCCESS(change_order(scratch.subject, properties, enable)))
+        SUBJECT(cl_queues, command_queue), BEFORE_CALL(begin_reordering(&call, scratch.subject, properties, enable)),
+        ON_SUCCESS(call.command ? on_queue_reordered(scratch.subject, !enable) : (void)0))
 CL_CALL(EXPORT, clSetDefaultDeviceCommandQueue,
         ((cl_context) context, (cl_device_id) device, (cl_command_queue) command_queue),
         USES(cl_contexts, context), USES(cl_devices, device), USES(cl_queues, command_queue))
