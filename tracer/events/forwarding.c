@@ -155,16 +155,16 @@ void command_before_forward(struct call *call)
 
 static RARELY_CALLED void take_back_from_backlog(struct command *draft)
 {
-    domain_lock_beside_backlog(draft->domain);
-    struct command *command = backlog_take_back(draft);
+    struct command *command;
+    domain_lock(draft->domain);
     struct object *event = object_if_alive(draft->origin.event);
     if (event)
         event->as_event.is_doubtful = true;
-    if (command)
-        end_call_of(command, false);
-    else
+    if (!backlog_find(draft, &command))
         give_up_order(draft->domain, &draft->origin, "failed after it had been taken into the order of commands",
                       false);
+    else if (command)
+        end_call_of(command_of(order_hold(&command->node)), false);
     domain_unlock(draft->domain);
 }
 

@@ -7,13 +7,18 @@ struct put_off {
     uint32_t touch_count, wait_count;
 };
 
+static struct node *last_of(const struct queue *queue)
+{
+    return LIST_ITEM(queue->lane.leaves.first, struct node, in_lane);
+}
+
 /* The queue's last command in the order, if all others that are not complete are before it. */
 static struct node *only_end(const struct domain *domain, const struct queue *queue)
 {
     const struct order *order = &domain->order;
     bool is_alone = !order->blocked_count && order->busy_chains.first == order->busy_chains.last &&
                     order->load <= MOST_PENDING_COMMANDS;
-    return is_alone ? LIST_ITEM(queue->lane.leaves.first, struct node, in_lane) : NULL;
+    return is_alone ? last_of(queue) : NULL;
 }
 
 void backlog_open_behind(struct command *command)
@@ -55,8 +60,8 @@ static bool has_room_for(const struct command *draft)
     if (backlog->queue != draft->queue)
         return false;
     if (unlikely(!backlog->commands.count))
-        return only_end(domain, draft->queue) && domain_is_followed(domain) && draft->queue->in_order &&
-               draft->queue->known_since >= domain->lost_at;
+        return object_if_alive(draft->owner) && only_end(domain, draft->queue) && domain_is_followed(domain) &&
+               draft->queue->in_order && draft->queue->known_since >= domain->lost_at;
     return !backlog->awaited_by &&
            backlog->commands.count + backlog->touches.count + backlog->waits.count < MOST_COMMANDS_PUT_OFF;
 }
@@ -106,17 +111,15 @@ static void empty(struct backlog *backlog)
     backlog->awaited_by = NULL;
 }
 
-/* Returns the last command, held. */
-static struct command *enter_all(struct domain *domain)
+void backlog_enter_slowly(struct domain *domain)
 {
     struct backlog *backlog = &domain->backlog;
     const struct held_touch *held = backlog->touches.at;
     const struct object_ref *wait = backlog->waits.at;
-    struct command *command = NULL;
+    uint64_t ticket = backlog->added - backlog->commands.count;
     ARRAY_EACH (item, backlog->commands) {
-        if (command)
-            command_drop(command);
-        command = command_new_blank(domain, backlog->queue);
+        struct command *command = command_new_blank(domain, backlog->queue);
+        command->backlog_ticket = ++ticket;
         command->origin = item->origin;
         command->owner = item->owner;
         command->kernel = item->kernel;
@@ -128,25 +131,17 @@ static struct command *enter_all(struct domain *domain)
         if (event)
             event->as_event.state = EVENT_UNSIGNALLED;
         command_submit(command);
+        command_drop(command);
     }
     if (backlog->awaited_by)
-        order_stretch_probe(&backlog->awaited_by->node, &command->node);
+        order_stretch_probe(&backlog->awaited_by->node, last_of(backlog->queue));
     empty(backlog);
-    return command;
 }
 
-void backlog_enter_slowly(struct domain *domain)
+bool backlog_find(const struct command *draft, struct command **command)
 {
-    command_drop(enter_all(domain));
-}
-
-struct command *backlog_take_back(const struct command *draft)
-{
-    struct domain *domain = draft->domain;
-    if (domain->backlog.commands.count && domain->backlog.added == draft->backlog_ticket)
-        return enter_all(domain);
-    backlog_enter(domain);
-    return NULL;
+    *command = object_if_alive(draft->owner) ? command_of(last_of(draft->queue)) : NULL;
+    return !*command || (*command)->backlog_ticket == draft->backlog_ticket;
 }
 
 static bool waits_for_all(const struct command *probe)

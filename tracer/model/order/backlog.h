@@ -29,8 +29,8 @@ void backlog_open_behind(struct command *command);
  * and what it holds, and then sets its `backlog_ticket`. This one takes the lock itself. */
 bool backlog_add(struct command *draft);
 
-/* The call of such a draft has failed. Returns its command, entered and held, or NULL if that is no longer known. */
-struct command *backlog_take_back(const struct command *draft);
+/* Once the backlog has been entered: the command of such a draft, or NULL if it is complete. Fails if others follow it. */
+bool backlog_find(const struct command *draft, struct command **command);
 
 /* The first enters a probe. The second is for when its call returns, if it is `awaited_by`. */
 void backlog_begin_wait(struct command *probe);

@@ -29,7 +29,7 @@ struct command {
     struct command *prologue;        /* the marker before those, until its call returns */
     uint64_t ran_from;               /* it ran during its call, at some time since this serial was given out; or 0 */
     struct command *awaited;         /* for the wait of a synchronous queue: what its call has submitted */
-    uint64_t backlog_ticket;         /* of a draft that the backlog has taken, or 0 */
+    uint64_t backlog_ticket;         /* of a draft that the backlog has taken, and of its command; or 0 */
 
     bool blocks;             /* its call returns once it is complete */
     bool may_time_out;       /* ... or before that, with a failure */

@@ -4,7 +4,12 @@ void draft_become_command(struct command *draft)
 {
     draft->is_draft = false;
     draft->node.references = 1;
-    queue_hold(draft->queue);
+    if (likely(object_if_alive(draft->owner))) {
+        queue_hold(draft->queue);
+    } else { /* the program has released the queue during the call, and it may be gone */
+        draft->queue = queue_new(true, false);
+        draft->waits_for_unknown = true;
+    }
     ARRAY_EACH (held, draft->touches)
         command_new_access(draft, held->storage)->touch = held->touch;
     ARRAY_FREE(draft->touches);
