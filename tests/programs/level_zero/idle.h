@@ -37,6 +37,7 @@ static inline void close_kernel(void)
 }
 
 extern void (*idle_loader_hook)(void);
+extern int (*idle_loader_outcome)(void);
 static sem_t has_entered, may_leave;
 
 static inline void stay_inside(void)

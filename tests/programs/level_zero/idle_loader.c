@@ -67,6 +67,14 @@ static int run_hook(void)
     return 0;
 }
 
+/* The same for plain work and the host's waits. This one gives their status. */
+int (*idle_loader_outcome)(void);
+
+static int ask_outcome(void)
+{
+    return idle_loader_outcome ? idle_loader_outcome() : 0;
+}
+
 int zeMemAllocHost(word context, const struct descriptor *desc, size_t size, size_t alignment, void **out)
 {
     *out = desc->next && desc->next->type == SYSTEM_MEMORY ? desc->next->system_memory : calloc(1, size);
@@ -159,13 +167,14 @@ GIVES(new_handle, zeKernelCreate, word a, word b)
 SAME_AS(give_back, zeMemFree, zeMemCloseIpcHandle, zeVirtualMemFree);
 SAME_AS(run_hook, zeCommandListAppendWaitExternalSemaphoreExt, zeCommandListUpdateMutableCommandsExp,
         zeCommandQueueExecuteCommandLists, zeCommandListImmediateAppendCommandListsExp);
+SAME_AS(ask_outcome, zeCommandListAppendMemoryFill, zeCommandListAppendMemoryCopy, zeCommandListAppendLaunchKernel,
+        zeCommandListAppendBarrier, zeEventHostSynchronize, zeCommandListHostSynchronize);
 SAME_AS(succeed, zeCommandListAppendHostFunction, zeCommandListAppendSignalEvent, zeCommandListAppendWaitOnEvents,
-        zeCommandListAppendEventReset, zeEventHostReset, zeFenceDestroy, zeCommandListAppendBarrier,
-        zeCommandListAppendImageCopy, zeCommandListAppendImageCopyFromMemory, zeCommandListAppendImageCopyFromMemoryExt,
+        zeCommandListAppendEventReset, zeEventHostReset, zeFenceDestroy, zeCommandListAppendImageCopy,
+        zeCommandListAppendImageCopyFromMemory, zeCommandListAppendImageCopyFromMemoryExt,
         zeCommandListAppendImageCopyRegion, zeCommandListAppendImageCopyToMemory,
-        zeCommandListAppendImageCopyToMemoryExt, zeCommandListAppendLaunchKernel,
-        zeCommandListAppendLaunchKernelWithArguments, zeCommandListAppendMemoryCopy,
-        zeCommandListAppendMemoryCopyFromContext, zeCommandListAppendMemoryCopyRegion, zeCommandListAppendMemoryFill,
+        zeCommandListAppendImageCopyToMemoryExt, zeCommandListAppendLaunchKernelWithArguments,
+        zeCommandListAppendMemoryCopyFromContext, zeCommandListAppendMemoryCopyRegion,
         zeCommandListAppendQueryKernelTimestamps, zeCommandListAppendSignalExternalSemaphoreExt,
         zeCommandListBeginGraphCaptureExp, zeCommandListClose, zeCommandListDestroy, zeCommandListGetNextCommandIdExp,
         zeCommandListGetNextCommandIdWithKernelsExp, zeCommandListIsGraphCaptureEnabledExp, zeCommandListIsMutableExp,
@@ -174,12 +183,11 @@ SAME_AS(succeed, zeCommandListAppendHostFunction, zeCommandListAppendSignalEvent
         zeCommandQueueDestroy, zeCommandQueueSynchronize, zeContextDestroy, zeContextEvictImage,
         zeContextMakeImageResident, zeContextSystemBarrier, zeDeviceReleaseExternalSemaphoreExt, zeDeviceSynchronize,
         zeEventCounterBasedCloseIpcHandle, zeEventCounterBasedGetIpcHandle, zeEventDestroy, zeEventHostSignal,
-        zeEventHostSynchronize, zeEventPoolCloseIpcHandle, zeEventPoolDestroy, zeEventPoolGetIpcHandle,
-        zeEventPoolPutIpcHandle, zeImageDestroy, zeImageGetAllocPropertiesExt, zeImageGetDeviceOffsetExp,
-        zeImageGetMemoryPropertiesExp, zeInit, zeKernelDestroy, zeKernelSetArgumentValue,
-        zeMemGetFileDescriptorFromIpcHandleExp, zeMemGetIpcHandle, zeMemGetIpcHandleFromFileDescriptorExp,
-        zeMemGetIpcHandleWithProperties, zeMemGetPitchFor2dImage, zeMemPutIpcHandle, zeModuleDestroy,
-        zePhysicalMemDestroy, zePhysicalMemGetProperties, zeSamplerDestroy, zeVirtualMemGetAccessAttribute,
-        zeVirtualMemMap, zeVirtualMemQueryPageSize, zeVirtualMemSetAccessAttribute, zeVirtualMemUnmap,
-        zexCounterBasedEventCloseIpcHandle, zexCounterBasedEventGetIpcHandle, zexKernelSetArgumentVariable,
-        zexMemGetIpcHandles, zeCommandListHostSynchronize, zetCommandListAppendMetricQueryEnd);
+        zeEventPoolCloseIpcHandle, zeEventPoolDestroy, zeEventPoolGetIpcHandle, zeEventPoolPutIpcHandle, zeImageDestroy,
+        zeImageGetAllocPropertiesExt, zeImageGetDeviceOffsetExp, zeImageGetMemoryPropertiesExp, zeInit, zeKernelDestroy,
+        zeKernelSetArgumentValue, zeMemGetFileDescriptorFromIpcHandleExp, zeMemGetIpcHandle,
+        zeMemGetIpcHandleFromFileDescriptorExp, zeMemGetIpcHandleWithProperties, zeMemGetPitchFor2dImage,
+        zeMemPutIpcHandle, zeModuleDestroy, zePhysicalMemDestroy, zePhysicalMemGetProperties, zeSamplerDestroy,
+        zeVirtualMemGetAccessAttribute, zeVirtualMemMap, zeVirtualMemQueryPageSize, zeVirtualMemSetAccessAttribute,
+        zeVirtualMemUnmap, zexCounterBasedEventCloseIpcHandle, zexCounterBasedEventGetIpcHandle,
+        zexKernelSetArgumentVariable, zexMemGetIpcHandles, zetCommandListAppendMetricQueryEnd);

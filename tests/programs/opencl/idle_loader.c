@@ -13,14 +13,30 @@ static void *new_handle(void)
     return (void *)(last += 16);
 }
 
-void (*during_next_enqueue)(void);
+void (*during_next_enqueue)(void), (*during_next_wait)(void);
+
+static int run_once(void (**hook)(void))
+{
+    void (*meanwhile)(void) = *hook;
+    *hook = NULL;
+    if (meanwhile)
+        meanwhile();
+    return 0;
+}
+
+int clFinish(void)
+{
+    return run_once(&during_next_wait);
+}
+
+int clWaitForEvents(void)
+{
+    return run_once(&during_next_wait);
+}
 
 static int signal_event(void **event)
 {
-    void (*meanwhile)(void) = during_next_enqueue;
-    during_next_enqueue = NULL;
-    if (meanwhile)
-        meanwhile();
+    run_once(&during_next_enqueue);
     if (event)
         *event = new_handle();
     return 0;
@@ -45,8 +61,8 @@ typedef uintptr_t word;
     }
 
 /* clang-format off */
-SUCCEEDS(clGetPlatformIDs) SUCCEEDS(clGetDeviceIDs) SUCCEEDS(clGetContextInfo) SUCCEEDS(clFlush) SUCCEEDS(clFinish)
-SUCCEEDS(clWaitForEvents) SUCCEEDS(clSetUserEventStatus) SUCCEEDS(clReleaseEvent) SUCCEEDS(clReleaseMemObject)
+SUCCEEDS(clGetPlatformIDs) SUCCEEDS(clGetDeviceIDs) SUCCEEDS(clGetContextInfo) SUCCEEDS(clFlush)
+SUCCEEDS(clSetCommandQueueProperty) SUCCEEDS(clSetUserEventStatus) SUCCEEDS(clReleaseEvent) SUCCEEDS(clReleaseMemObject)
 SUCCEEDS(clReleaseCommandQueue) SUCCEEDS(clReleaseContext)
 CREATES(clCreateContext, word a, word b, word c, word d, word e)
 CREATES(clCreateCommandQueueWithProperties, word a, word b, word c)
