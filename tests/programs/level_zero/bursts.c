@@ -182,7 +182,8 @@ static void take_round(void)
 SCENARIO(random_bursts)
 {
     pthread_t thread;
-    seed = strtoul(getenv("SEED"), NULL, 10);
+    const char *chosen = getenv("SEED");
+    seed = chosen ? strtoul(chosen, NULL, 10) : 0;
     CK(sem_init(&may_step, 0, 0) | sem_init(&has_stepped, 0, 0));
     CK(pthread_create(&thread, NULL, step_during_calls, NULL));
     open_kernel("twice");
