@@ -210,7 +210,7 @@ void on_mapped(struct call *call, struct object *memory, const void *pointer, ui
 void on_unmap(struct call *call, struct object *memory, const void *pointer)
 {
     struct command *command = call->command;
-    if (!command || domain_of(memory) != command->domain)
+    if (!command || !domain_of(memory) || domain_of(memory) != command->domain)
         return;
     struct storage *storage = memory_storage(memory);
     domain_lock(command->domain);
