@@ -211,15 +211,31 @@ def test_a_second_run_compiles_nothing_and_a_damaged_entry_is_made_anew(tmp_path
         assert compilations() == count
 
 
+def cache_entries(folder):
+    """An entry that is made anew is another file."""
+    return {path: path.stat().st_ino for path in (folder / "cache/xpusan/kernels").iterdir()}
+
+
+def test_a_second_run_that_takes_the_same_binary_leaves_the_cache_as_it_is(tmp_path):
+    env = {"XDG_CACHE_HOME": tmp_path / "cache", "POCL_CACHE_DIR": tmp_path / "pocl"}  # which goes into its binaries
+
+    def entries(run_name):
+        (tmp_path / run_name).mkdir()
+        scenario("cached 1", cwd=tmp_path / run_name, env=env).only("out-of-bounds")
+        return cache_entries(tmp_path)
+
+    assert entries("first") == entries("second")
+
+
 @pytest.mark.full
-def test_nor_does_a_driver_that_has_no_cache_of_its_own(tmp_path):
+def test_a_second_run_builds_no_twin_on_a_driver_with_no_cache_of_its_own(tmp_path):
     def entries():
         scenario("overrun", env=driver_env("intel") | own_cache(tmp_path)).only("out-of-bounds")
-        return {path: path.stat().st_ino for path in (tmp_path / "cache/xpusan/kernels").iterdir()}
+        return cache_entries(tmp_path)
 
     first = entries()
     (build,) = (path for path in first if b"\x7fELF" in path.read_bytes())
-    assert entries() == first  # a build from source would have replaced its entry
+    assert entries() == first
     build.write_bytes(build.read_bytes()[:-1])
     assert entries()[build] != first[build]
 

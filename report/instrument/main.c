@@ -46,9 +46,12 @@ static void recall_source(struct request *request, struct bytes binary)
 
 static _Noreturn void remember_source(struct request *request, struct bytes binary, struct bytes fields)
 {
-    find_included(request, "", "");
+    struct bytes known;
     request->key = binary;
-    cache_store(request, fields);
+    if (!cache_find(request, &known) || known.size != fields.size || memcmp(known.data, fields.data, known.size) != 0) {
+        find_included(request, "", "");
+        cache_store(request, fields);
+    }
     send_reply(reply_end((struct twin_reply){.verdict = TWIN_DONE}));
 }
 
