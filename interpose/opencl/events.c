@@ -53,7 +53,8 @@ CL_CALL(EXPORT, clSetUserEventStatus, ((cl_event) event, (cl_int) execution_stat
         BEFORE_CALL(on_host_signal(execution_status <= CL_COMPLETE ? scratch.subject : NULL, execution_status < 0)),
         ON_SUCCESS(IF_DEEP(destinations_await(call.thread))))
 CL_RETAIN(clRetainEvent, cl_event, event, cl_events)
-CL_CALL(EXPORT, clReleaseEvent, ((cl_event) event), RELEASES(cl_events, event)) /* mostly the last, with no short cut */
+CL_CALL_WITH_SHORT_CUT(clReleaseEvent, ((cl_event) event), bool, on_routine_release(thread, &cl_events, event, CALLER),
+        NO_ROLES, RELEASES(cl_events, event))
 CL_CALL(EXPORT, clWaitForEvents, ((cl_uint) num_events, (const cl_event *) event_list),
         BEFORE_CALL(on_host_wait(&call, &cl_events, event_list, num_events, "event_list")),
         ENDS_ALSO_WITH(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST))

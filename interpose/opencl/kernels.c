@@ -1,5 +1,4 @@
-/* Kernels, their arguments and their launches. */
-#include "interpose/opencl/bad_launches.h"
+/* Kernels and their arguments. */
 #include "interpose/opencl/pointers.h"
 #include "interpose/opencl/twins.h"
 
@@ -111,11 +110,4 @@ CL_CALL(EXPORT, clGetKernelSubGroupInfoKHR, SUB_GROUP_PARAMETERS, USES(cl_kernel
             USES(cl_queues, command_queue), USES(cl_kernels, kernel))
 SUGGESTS_SIZE(NEWER, clGetKernelSuggestedLocalWorkSize)
 SUGGESTS_SIZE(BY_ADDRESS, clGetKernelSuggestedLocalWorkSizeKHR)
-
-CL_CALL(EXPORT, clEnqueueNDRangeKernel, (ON_QUEUE, LAUNCH_PARAMETERS, EVENT_PARAMETERS),
-        QUEUE(command_queue), LAUNCHES(kernel), HAS_SHAPE(GIVEN_SHAPE), INSPECTED_EVENTS(CL_COMMAND_NDRANGE_KERNEL),
-        RUNS_TWIN(clEnqueueNDRangeKernel, CL_COMMAND_NDRANGE_KERNEL))
-CL_CALL(EXPORT, clEnqueueTask, (ON_QUEUE, (cl_kernel) kernel, EVENT_PARAMETERS),
-        QUEUE(command_queue), LAUNCHES(kernel), HAS_SHAPE(TASK_SHAPE), INSPECTED_EVENTS(CL_COMMAND_TASK),
-        RUNS_TWIN(clEnqueueTask, CL_COMMAND_TASK))
 /* clang-format on */

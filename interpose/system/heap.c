@@ -172,9 +172,10 @@ ALWAYS_INLINE bool is_freed_in_driver_call(void)
 
 EXPORTED void free(void *block)
 {
-    if (unlikely(address_may_be_known(block)))
+    bool is_anything_known = LOAD(address_filter_ranges) | LOAD(known_locks.freeable);
+    if (is_anything_known && unlikely(address_may_be_known(block)))
         free_with_checks(block, CALLER);
-    else if (unlikely(block_sizes_matter()) && block && !is_freed_in_driver_call())
+    else if (is_anything_known && unlikely(block_sizes_matter()) && block && !is_freed_in_driver_call())
         free_after_measuring(block, CALLER);
     else
         LOAD(next_free)(block);

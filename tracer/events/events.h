@@ -16,6 +16,7 @@
 #include "tracer/checks/locks/callback_locks.h"
 #include "tracer/checks/locks/checks.h"
 #include "tracer/events/arguments.h"
+#include "tracer/events/launches.h"
 #include "tracer/log/self_report.h"
 #include "tracer/model/memory/allocation.h"
 #include "tracer/model/memory/memory.h"
@@ -159,6 +160,18 @@ ALWAYS_INLINE bool on_count_again(struct thread *thread, const struct object_typ
         return false;
     struct object *object = object_find_cached(thread, type, handle);
     return object && object_count_again(object, place_of_address(caller), is_retain);
+}
+
+/* The same for any release, of an object that is mostly released once. This one may wait for a lock. */
+ALWAYS_INLINE bool on_routine_release(struct thread *thread, const struct object_type *type, const void *handle,
+                                      const void *caller)
+{
+    struct object *object = object_find_cached(thread, type, handle);
+    if (unlikely(!object || locks_of(thread)->count || interrupts_own_work()))
+        return false;
+    bool takes_stack = LOAD(object->references) == 1 || process.takes_whole_stacks;
+    return object_release(object, takes_stack ? place_of_stack(stack_capture(caller)) : place_of_address(caller),
+                          thread->number);
 }
 
 /* Where commands keep nothing alive: the object is "destroyed" or "reset", so none may need it any more. */

@@ -163,8 +163,7 @@ ALWAYS_INLINE void launch_with(struct call *call, struct signature *signature, u
         storage = object && argument->is_memory ? memory_storage(object) : NULL;
     }
     if (storage && likely(call->command && storage->domain == call->command->domain))
-        touch_set_run(command_add_touch(call->command, storage), object, argument->offset,
-                      larger(object->bytes - argument->offset, 1), object->as_memory.kernel_mode, NULL, index);
+        touch_set_argument(command_add_touch(call->command, storage), object, argument->offset, index);
 }
 
 /* Its length is not known, so only the block that holds its first byte is needed. */

@@ -4,6 +4,7 @@
 
 /* A forked child keeps the parent's counts, which costs it only some needless searches. */
 struct address_cell address_filter[1 << (FILTER_TOP_BITS - 30)];
+uint64_t address_filter_ranges;
 
 /* Only the cells of a page are given back, and only to here: a reader may still be looking at them. */
 static FORK_RESET struct address_cell *spare_lines;
@@ -63,6 +64,7 @@ static void count(struct address_cell *cells, int level, struct run rest, int ch
 
 void address_filter_count(struct run run, int change)
 {
+    STORE(address_filter_ranges, address_filter_ranges + change);
     count(address_filter, 0, once_around(run), change);
 }
 

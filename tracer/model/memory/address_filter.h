@@ -17,6 +17,8 @@ enum { FILTER_LINES = 3, FILTER_TOP_BITS = 47 }; /* the first is the last level 
 
 extern struct address_cell address_filter[1 << (FILTER_TOP_BITS - 30)] __attribute__((visibility("hidden")));
 
+extern uint64_t address_filter_ranges __attribute__((visibility("hidden")));
+
 /* `change` is 1 for a range that comes, and -1 when the same range goes. */
 void address_filter_count(struct run run, int change);
 

@@ -67,6 +67,12 @@ ALWAYS_INLINE void touch_set_run(struct touch *touch, struct object *memory, uin
     touch->extent = parameter ? CERTAINTY_KNOWN : CERTAINTY_DECLARED;
 }
 
+/* A kernel's argument reaches from its offset to the end of the memory. */
+ALWAYS_INLINE void touch_set_argument(struct touch *touch, struct object *memory, uint64_t offset, uint32_t index)
+{
+    touch_set_run(touch, memory, offset, larger(memory->bytes - offset, 1), memory->as_memory.kernel_mode, NULL, index);
+}
+
 /* A kernel may touch any part of its region, and a transfer touches all of it. */
 static inline bool touch_is_exact(const struct touch *touch)
 {

@@ -1,9 +1,11 @@
 #include "tracer/limits.h"
+#include "tracer/model/objects/kernel.h"
 #include "tracer/model/order/event.h"
 
 struct put_off {
     struct origin origin;
     struct object_ref owner, kernel;
+    uint64_t overlaps_from;
     uint32_t touch_count, wait_count;
 };
 
@@ -53,15 +55,14 @@ static bool needs_no_judging(const struct held_touch *held)
     return storage->accesses == &storage->own_accesses && !storage->mappings.root && held->touch.mode != ACCESS_FREES;
 }
 
-static bool has_room_for(const struct command *draft)
+ALWAYS_INLINE bool has_room_for(const struct domain *domain, struct object_ref owner, const struct queue *queue)
 {
-    const struct domain *domain = draft->domain;
     const struct backlog *backlog = &domain->backlog;
-    if (backlog->queue != draft->queue)
+    if (backlog->queue != queue)
         return false;
     if (unlikely(!backlog->commands.count))
-        return object_if_alive(draft->owner) && only_end(domain, draft->queue) && domain_is_followed(domain) &&
-               draft->queue->in_order && draft->queue->known_since >= domain->lost_at;
+        return object_if_alive(owner) && only_end(domain, queue) && domain_is_followed(domain) && queue->in_order &&
+               queue->known_since >= domain->lost_at;
     return !backlog->awaited_by &&
            backlog->commands.count + backlog->touches.count + backlog->waits.count < MOST_COMMANDS_PUT_OFF;
 }
@@ -70,7 +71,7 @@ ALWAYS_INLINE bool add(struct command *draft)
 {
     struct backlog *backlog = &draft->domain->backlog;
     struct object *event = object_if_alive(draft->origin.event);
-    if (!has_room_for(draft) || !waits_are_met(draft) ||
+    if (!has_room_for(draft->domain, draft->owner, draft->queue) || !waits_are_met(draft) ||
         (event && (!is_plain_event(event) || event->as_event.state != EVENT_UNSIGNALLED || event->as_event.command)))
         return false;
     ARRAY_EACH (held, draft->touches)
@@ -84,12 +85,11 @@ ALWAYS_INLINE bool add(struct command *draft)
     added->origin = draft->origin;
     added->owner = draft->owner;
     added->kernel = draft->kernel;
+    added->overlaps_from = 0;
     added->touch_count = draft->touches.count;
     added->wait_count = draft->wait_count;
-    if (event) {
+    if (event)
         event->as_event.state = EVENT_SIGNALLED;
-        event->as_event.was_put_off = true;
-    }
     if (draft->origin.signature)
         activity_count_again_if_idle(&draft->domain->kernels);
     draft->backlog_ticket = ++backlog->added;
@@ -102,6 +102,92 @@ bool backlog_add(struct command *draft)
     bool is_added = add(draft);
     lock_drop(&draft->domain->lock);
     return is_added;
+}
+
+/* Returns whether none of them needs judging. */
+ALWAYS_INLINE bool add_arguments(struct backlog *backlog, const struct kernel *kernel)
+{
+    bool fits = true;
+    for (uint32_t index = 0; index < kernel->signature->total; index++) {
+        const struct argument *argument = &kernel->arguments[index];
+        struct object *memory = argument->is_memory ? object_if_alive(argument->object) : NULL;
+        struct storage *storage = memory ? LOAD(memory->as_memory.storage) : NULL;
+        if (!storage || unlikely(&storage->domain->backlog != backlog))
+            continue;
+        struct held_touch *held = ARRAY_NEXT(backlog->touches);
+        held->storage = storage_hold(storage);
+        touch_set_argument(&held->touch, memory, argument->offset, index);
+        fits &= needs_no_judging(held);
+    }
+    return fits;
+}
+
+/* Another thread may have seen its result by now, and so may have released or changed what it needed. */
+static RARELY_CALLED void give_up_launch(struct domain *domain, const struct call *call)
+{
+    backlog_enter(domain);
+    give_up_order(domain, &(struct origin){.function = call->function, .place = place_of_stack(call->stack)},
+                  "had its queue or kernel released or changed before it returned", false);
+    domain_unlock(domain);
+}
+
+void backlog_add_launch(const struct routine_launch *launch, const struct call *call, struct object *event)
+{
+    struct domain *domain = launch->domain;
+    struct backlog *backlog = &domain->backlog;
+    domain_lock_beside_backlog(domain);
+    struct object *owner = object_if_alive(launch->queue), *object = object_if_alive(launch->kernel);
+    struct queue *queue = owner ? owner->as_queue : NULL;
+    struct kernel *kernel = object ? object->as_kernel : NULL;
+    if (unlikely(!queue || !kernel || kernel->is_shared)) {
+        give_up_launch(domain, call);
+        return;
+    }
+    bool fits = has_room_for(domain, launch->queue, queue);
+    if (unlikely(!fits)) {
+        backlog_enter(domain);
+        STORE(backlog->queue, queue);
+    }
+    uint32_t touches_before = backlog->touches.count;
+    fits &= add_arguments(backlog, kernel);
+    struct put_off *added = ARRAY_NEXT(backlog->commands);
+    added->origin = (struct origin){call->api,
+                                    call->function,
+                                    place_of_stack(call->stack),
+                                    .thread = call->thread->number,
+                                    .queue_number = owner->number,
+                                    .queue_type = owner->type,
+                                    .signature = signature_hold(kernel->signature),
+                                    .event = object_ref(event)};
+    added->owner = launch->queue;
+    added->kernel = launch->kernel;
+    added->overlaps_from = launch->overlaps_from;
+    added->touch_count = backlog->touches.count - touches_before;
+    added->wait_count = 0;
+    backlog->added++;
+    kernel->launches++;
+    count_launch(call->thread);
+    activity_count_again_if_idle(&domain->kernels);
+    if (likely(fits)) {
+        lock_drop(&domain->lock);
+        return;
+    }
+    backlog_enter(domain);
+    domain_unlock(domain);
+}
+
+/* From here on it is signalled by its command, and its end must wait for the domain's lock. */
+static void prepare_event(struct object_ref ref)
+{
+    struct object *event = object_if_alive(ref);
+    if (!event)
+        return;
+    lock_take(&event->lock);
+    if (object_if_alive(ref)) {
+        event->as_event.state = EVENT_UNSIGNALLED;
+        event->as_event.was_put_off = true;
+    }
+    lock_drop(&event->lock);
 }
 
 static void empty(struct backlog *backlog)
@@ -127,9 +213,8 @@ void backlog_enter_slowly(struct domain *domain)
             command_new_access(command, held->storage)->touch = held->touch;
         for (uint32_t i = 0; i < item->wait_count; i++)
             command_add_wait(command, *wait++);
-        struct object *event = object_if_alive(item->origin.event);
-        if (event)
-            event->as_event.state = EVENT_UNSIGNALLED;
+        command->node.overlaps_from = item->overlaps_from;
+        prepare_event(item->origin.event);
         command_submit(command);
         command_drop(command);
     }

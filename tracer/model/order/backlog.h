@@ -29,6 +29,17 @@ void backlog_open_behind(struct command *command);
  * and what it holds, and then sets its `backlog_ticket`. This one takes the lock itself. */
 bool backlog_add(struct command *draft);
 
+/* What is known of a launch before its call is forwarded. */
+struct routine_launch {
+    struct domain *domain;
+    struct object_ref queue, kernel;
+    uint64_t overlaps_from;
+};
+
+/* The same with no draft, once the call has succeeded. `event` is a new one, or NULL. If the launch no longer fits, it
+ * enters the order at once. */
+void backlog_add_launch(const struct routine_launch *launch, const struct call *call, struct object *event);
+
 /* Once the backlog has been entered: the command of such a draft, or NULL if it is complete. Fails if others follow it. */
 bool backlog_find(const struct command *draft, struct command **command);
 
