@@ -66,6 +66,25 @@ static void recycle(struct shard *shard, struct object *object)
     shard->unused = object;
 }
 
+/* It takes the oldest grave. A record that has been reused since it got that one needs another when it dies. */
+static __attribute__((noinline)) void dig_grave(struct object *object)
+{
+    struct shard *shard = shard_of(object->handle);
+    lock_take(&shard->lock);
+    struct graveyard *yard = &shard->yards[object->type->forget_on_reuse];
+    if (unlikely(!yard->graves))
+        yard->graves = arena_alloc(REMEMBERED_DEAD * sizeof *yard->graves);
+    struct object **grave = &yard->graves[yard->next++ % REMEMBERED_DEAD], *former = *grave;
+    if (former)
+        STORE(former->has_grave, false);
+    if (former && LOAD(former->is_buried))
+        recycle(shard, former);
+    *grave = object;
+    object->has_grave = true;
+    STORE(object->is_buried, true);
+    lock_drop(&shard->lock);
+}
+
 static __attribute__((noinline)) void bury(struct object *object)
 {
     struct object *parent = object->parent;
@@ -73,17 +92,10 @@ static __attribute__((noinline)) void bury(struct object *object)
         dependents_forget(object);
     if (object->type->died)
         object->type->died(object);
-    struct shard *shard = shard_of(object->handle);
-    lock_take(&shard->lock);
-    struct graveyard *yard = &shard->yards[object->type->forget_on_reuse];
-    if (unlikely(!yard->graves))
-        yard->graves = arena_alloc(REMEMBERED_DEAD * sizeof *yard->graves);
-    struct object **grave = &yard->graves[yard->next++ % REMEMBERED_DEAD];
-    if (*grave)
-        recycle(shard, *grave);
-    *grave = object;
-    object->grave = grave - yard->graves + 1;
-    lock_drop(&shard->lock);
+    if (LOAD(object->has_grave))
+        STORE(object->is_buried, true);
+    else
+        dig_grave(object);
     if (parent)
         object_unpin(parent);
 }
@@ -121,8 +133,7 @@ static void drop_all_references(struct object *object)
 ALWAYS_INLINE struct object *record_for(struct shard *shard, const void *handle, struct object *displaced,
                                         const struct object_type *type)
 {
-    if (displaced && displaced->grave && type->forget_on_reuse) {
-        shard->yards[true].graves[displaced->grave - 1] = NULL;
+    if (displaced && type->forget_on_reuse && LOAD(displaced->is_buried)) {
         end_generation(displaced);
         return displaced;
     }
@@ -155,9 +166,12 @@ struct object *object_create(struct call *call, struct object_type *type, const 
 
     struct shard *shard = shard_of(handle);
     lock_take(&shard->lock);
-    struct object *displaced = find(shard, type, handle);
+    struct object **cached = object_cache_slot(call->thread, handle), *displaced = *cached;
+    if (!displaced || displaced->handle != handle || displaced->type != type || !displaced->in_table)
+        displaced = find(shard, type, handle);
     bool missed_release = displaced && LOAD(displaced->references);
     struct object *object = record_for(shard, handle, displaced, type);
+    bool has_grave = object->has_grave;
     object->number = 0;
     zero_record((char *)object + offsetof(struct object, handle), sizeof *object - offsetof(struct object, handle));
     object->handle = handle;
@@ -167,6 +181,7 @@ struct object *object_create(struct call *call, struct object_type *type, const 
     object->site = site;
     object->created_by = call->thread->number;
     object->in_table = true;
+    object->has_grave = has_grave;
     object->bytes = bytes;
     object->created_in_round = LOAD(launches_so_far);
     STORE(object->references, 1);
@@ -174,7 +189,7 @@ struct object *object_create(struct call *call, struct object_type *type, const 
 
     if (unlikely(missed_release))
         drop_all_references(displaced);
-    return *object_cache_slot(call->thread, handle) = object;
+    return *cached = object;
 }
 
 struct object *object_look_up(struct thread *thread, const struct object_type *type, const void *handle)

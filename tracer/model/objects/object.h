@@ -78,8 +78,8 @@ struct object {
     int32_t created_by, released_by;
     struct lock lock;
     bool dead, in_table;
-    uint16_t grave;   /* 1 + its index, once it has one */
-    bool is_borrowed; /* the driver's own, which the program may use and need not release */
+    bool has_grave, is_buried; /* the first outlasts a reuse of the record by the same handle */
+    bool is_borrowed;          /* the driver's own, which the program may use and need not release */
     struct dependents *dependents;
     uint64_t bytes;
     uint32_t created_in_round, used_in_round; /* a round ends with a launch. The second is for lifetime/growth.c */
