@@ -44,6 +44,18 @@ def test_a_command_whose_queue_is_released_during_its_call_goes_unchecked(put_of
     assert ["clEnqueueFillBuffer waits for" in note["message"] for note in result.report["unchecked"]] == [True]
 
 
+def test_a_wait_that_ends_during_a_launch_does_not_cover_it(put_off):
+    assert sanitize([put_off, "wait_during_a_launch", "bug"]).only("queue-race", "warning")
+    fixed = sanitize([put_off, "wait_during_a_launch", "fixed"])
+    assert (fixed.status, fixed.stderr) == (0, "")
+
+
+def test_a_launch_whose_argument_is_changed_during_its_call_goes_unchecked(put_off):
+    result = sanitize([put_off, "argument_is_changed_during_a_launch", "fixed"])
+    result.assert_clean()
+    assert ["changed before it returned" in note["message"] for note in result.report["unchecked"]] == [True]
+
+
 def test_memory_stays_flat_while_backlogs_are_awaited_and_entered(put_off):
     result = sanitize([put_off, "many_rounds", "fixed"])
     assert (result.status, result.stderr) == (0, "")
@@ -63,3 +75,17 @@ def test_random_level_zero_programs_get_the_same_verdicts_without_the_backlog(bu
     assert result.stdout.endswith(" steps\n"), result.stderr
     assert {("queue-race", "error"), ("free-in-flight", "error")} <= set(result.kinds)
     assert verdicts(result) == verdicts(sanitize(bursts, *WITHOUT_BACKLOG, env={"SEED": seed}))
+
+
+@pytest.fixture(scope="session")
+def launch_bursts(tmp_path_factory):
+    return compile_program(OPENCL / "launch_bursts.c", tmp_path_factory.mktemp("launch_bursts"), "-lOpenCL")
+
+
+@pytest.mark.parametrize("seed", [pytest.param(seed, marks=[pytest.mark.full] * (seed >= 3)) for seed in range(40)])
+def test_random_opencl_launches_get_the_same_verdicts_without_the_backlog(launch_bursts, seed):
+    command = [launch_bursts, "random_bursts", "bug"]
+    result = sanitize(command, env={"SEED": seed})
+    assert result.stdout.endswith(" refusals\n"), result.stderr
+    assert {"queue-race", "map-misuse", "bad-launch"} <= {kind for kind, _ in result.kinds}
+    assert verdicts(result) == verdicts(sanitize(command, *WITHOUT_BACKLOG, env={"SEED": seed}))

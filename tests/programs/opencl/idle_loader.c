@@ -48,6 +48,11 @@ typedef uintptr_t word;
     {                  \
         return 0;      \
     }
+#define HAS_NO_ANSWER(name) \
+    int name(void)          \
+    {                       \
+        return -1;          \
+    }
 #define CREATES(name, ...)               \
     void *name(__VA_ARGS__, int *status) \
     {                                    \
@@ -72,6 +77,11 @@ CREATES(clCreateImage, word a, word b, word c, word d, word e)
 ENQUEUES(clEnqueueReadImage, word a, word b, word c, word d, word e, word f, word g, word h)
 ENQUEUES(clEnqueueCopyImageToBuffer, word a, word b, word c, word d, word e, word f)
 CREATES(clCreateUserEvent, word a)
+CREATES(clCreateProgramWithSource, word a, word b, word c, word d) CREATES(clCreateKernel, word a, word b)
+SUCCEEDS(clBuildProgram) SUCCEEDS(clSetKernelArg) SUCCEEDS(clReleaseKernel) SUCCEEDS(clReleaseProgram)
+HAS_NO_ANSWER(clGetProgramInfo) HAS_NO_ANSWER(clGetProgramBuildInfo) HAS_NO_ANSWER(clGetKernelArgInfo)
+HAS_NO_ANSWER(clGetKernelWorkGroupInfo) HAS_NO_ANSWER(clGetCommandQueueInfo) HAS_NO_ANSWER(clGetDeviceInfo)
+ENQUEUES(clEnqueueNDRangeKernel, word a, word b, word c, word d, word e, word f)
 ENQUEUES(clEnqueueFillBuffer, word a, word b, word c, word d, word e, word f)
 ENQUEUES(clEnqueueCopyBuffer, word a, word b, word c, word d, word e, word f)
 ENQUEUES(clEnqueueReadBuffer, word a, word b, word c, word d, word e, word f)
@@ -94,6 +104,17 @@ ENQUEUES(clEnqueueWriteHostPipeINTEL, word a, word b, word c, word d, word e, wo
     int clGetEventInfo(word event, word query, size_t bytes, void *status)
 {
     memset(status, 0, bytes);
+    return 0;
+}
+
+/* Each kernel has one argument. */
+int clGetKernelInfo(word kernel, word query, size_t bytes, void *answer, size_t *answer_bytes)
+{
+    const uint32_t one = 1; /* also a name, of one character */
+    if (answer)
+        memcpy(answer, &one, sizeof one);
+    if (answer_bytes)
+        *answer_bytes = sizeof one;
     return 0;
 }
 

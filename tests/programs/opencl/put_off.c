@@ -145,6 +145,54 @@ SCENARIO(queue_is_released_during_an_enqueue)
     end();
 }
 
+static cl_kernel kernel;
+static cl_mem target;
+
+static void launch_on_target(void)
+{
+    launch(e.q, kernel, 1, NULL, NULL);
+}
+
+/* A kernel's first launch takes no short cut. */
+static void begin_launches(void)
+{
+    kernel = new_kernel(&e, "any");
+    target = new_buffer(&e, 0);
+    arg_mem(kernel, 0, target);
+    launch_on_target();
+    finish();
+    begin();
+}
+
+static void end_launches(void)
+{
+    end();
+    CK(clReleaseKernel(kernel) | clReleaseMemObject(target));
+}
+
+/* The launch finds the backlog closed when it returns. */
+SCENARIO(wait_during_a_launch)
+{
+    begin_launches();
+    overlap(&during_next_enqueue, launch_on_target, finish);
+    fill(other, bug ? target : buffer, 2 * PART, PART, NULL, NULL);
+    end_launches();
+}
+
+static void give_buffer_to_kernel(void)
+{
+    arg_mem(kernel, 0, buffer);
+}
+
+/* The launch never had the buffer. */
+SCENARIO(argument_is_changed_during_a_launch)
+{
+    begin_launches();
+    overlap(&during_next_enqueue, launch_on_target, give_buffer_to_kernel);
+    fill(other, buffer, 2 * PART, PART, NULL, NULL);
+    end_launches();
+}
+
 static long peak_kibibytes(void)
 {
     struct rusage usage;
