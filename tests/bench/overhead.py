@@ -120,7 +120,8 @@ def print_ratio(name: str, measure: Callable[[Command], float], command: Command
 def calls() -> None:
     print_ratio_heading("work", "ns")
     for work, (count, most) in CALLS.items():
-        print_ratio(work, nanoseconds, [built("callcost"), work, str(count // 4)], most, 4 * ROUNDS)
+        pairs = ROUNDS * (48 if work == "launch" else 4)  # the driver's threads make its runs differ by half
+        print_ratio(work, nanoseconds, [built("callcost"), work, str(count // 4)], most, pairs)
 
 
 def launches() -> None:
