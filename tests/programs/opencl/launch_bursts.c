@@ -80,10 +80,10 @@ static void step_under(unsigned path, unsigned bits)
 {
     if (!bits)
         step();
-    else if (path & 1) /* NOLINT(bugprone-branch-clone): the two lines tell stacks apart */
-        step_under(path >> 1, bits - 1);
+    else if (path & 1)
+        step_under((path - 1) / 2, bits - 1);
     else
-        step_under(path >> 1, bits - 1);
+        step_under(path / 2, bits - 1);
 }
 
 SCENARIO(random_bursts)
