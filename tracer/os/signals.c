@@ -18,7 +18,7 @@ bool program_handles_signals(void)
     static bool has_handler;
     for (int number = 1; number < NSIG && !LOAD(has_handler); number++) {
         struct action action = {0};
-        if (number > SIGSYS || !(crashes >> number & 1))
+        if (number > SIGSYS ? number >= SIGRTMIN : !(crashes >> number & 1)) /* those between are the C library's */
             SYSTEM(rt_sigaction, number, NULL, &action, sizeof action.mask);
         if ((uintptr_t)action.handler > (uintptr_t)SIG_IGN && is_programs(action.handler))
             STORE(has_handler, true);
