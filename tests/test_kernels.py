@@ -128,6 +128,11 @@ def test_a_correct_program_behaves_as_before(words, driver):
     assert notes(result) == []
 
 
+@pytest.mark.parametrize("then", ["exit", "launch"])
+def test_a_fault_is_reported_though_no_wait_for_its_launch_was_seen(then):
+    assert kernel_places(scenario(f"unseen {then}", "--leaks=off", timeout=60)) == [("out-of-bounds", [4])]
+
+
 def test_twins_do_not_keep_a_context_alive():
     scenario("stripes", env={"AWAIT_CONTEXT": 1}, timeout=60).assert_clean()
 

@@ -68,7 +68,7 @@ void cl_context_died(struct object *context)
 {
     struct cl_context_data *data = context->as_context.adapter_data;
     context_died(context);
-    IF_TWINS((watches_settle(), cl_end_scratch(data)));
+    IF_TWINS((watches_settle_all(), cl_end_scratch(data)));
     IF_DEEP_OR_TWINS((cl_release_spent(), cl_drop_pinned_pool(data->pinned_pool)));
     for (cl_uint i = 0; i < data->device_count; i++)
         if (data->sub_devices[i])

@@ -1,5 +1,8 @@
 /* A launch becomes three commands in the program's queue: a fill of the scratch buffer, the twin, and a read of its
- * results. The program's event is that of the read. Nothing here waits for that queue. */
+ * results. The program's event is that of the read. Nothing here waits for that queue.
+ *
+ * Nothing here sets a callback either. The thread that NVIDIA's driver calls back on would then be the last to hold the
+ * event, and can deadlock with a release of the context. */
 #include "interpose/opencl/twins.h"
 
 #include <string.h>
@@ -27,17 +30,10 @@ struct twin_launch {
     void *results; /* from the arena, where there is no loan */
     uint64_t result_bytes;
     cl_event events[COMMANDS]; /* PoCL crashes if one fails that nobody holds */
-    uint32_t holders;          /* atomic: the release of all this, and the watch's end */
+    int last;                  /* that was enqueued, or -1 */
 };
 
 static uint64_t pending_result_bytes; /* atomic */
-
-static void drop(void *data)
-{
-    struct twin_launch *launch = data;
-    if (!ADD(launch->holders, -1))
-        arena_free(launch, sizeof *launch);
-}
 
 static void release(void *data)
 {
@@ -52,7 +48,7 @@ static void release(void *data)
     cl_drop_pinned_pool(launch->pool);
     arena_free(launch->results, launch->result_bytes);
     ADD(pending_result_bytes, -launch->result_bytes);
-    drop(launch);
+    arena_free(launch, sizeof *launch);
 }
 
 static void let_go(void *launch)
@@ -61,11 +57,17 @@ static void let_go(void *launch)
     cl_release_spent_if_safe();
 }
 
-static void CL_CALLBACK notice(cl_event event, cl_int status, void *data)
+static enum watch_progress ask(void *data)
 {
-    struct twin_launch *launch = data;
-    callback_thread();
-    watch_noticed(launch->watch, status == CL_COMPLETE && event == launch->events[READ]);
+    const struct twin_launch *launch = data;
+    cl_int status = CL_QUEUED;
+    struct asking asking = asking_begin();
+    DRIVER(clGetEventInfo)
+    (launch->events[launch->last], CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+    asking_end(asking);
+    if (status > CL_COMPLETE)
+        return WATCH_RUNNING;
+    return status == CL_COMPLETE && launch->last == READ ? WATCH_ARRIVED : WATCH_FAILED;
 }
 
 static bool take_memory(struct twin_launch *launch, struct call *call)
@@ -206,11 +208,10 @@ static bool launch_twin(struct cl_diversion *outcome, cl_command_queue queue, st
         return false;
     struct twin_launch *launch = arena_alloc(sizeof *launch);
     struct watch *watch = watch_new(call->command, twin->reply, twin->description);
-    *launch = (struct twin_launch){.watch = watch, .pool = cl_hold_pinned_pool(call->anchor->context), .holders = 2};
-    int last = launch_instance(launch, call, twin, queue, geometry, wait_count, waits, &outcome->status);
+    *launch = (struct twin_launch){.watch = watch, .pool = cl_hold_pinned_pool(call->anchor->context)};
+    int last = launch->last = launch_instance(launch, call, twin, queue, geometry, wait_count, waits, &outcome->status);
     if (last < 0) {
         release(launch);
-        drop(launch);
         watch_discard(watch);
         return false;
     }
@@ -219,10 +220,9 @@ static bool launch_twin(struct cl_diversion *outcome, cl_command_queue queue, st
     if (last >= TWIN)
         DRIVER(clRetainEvent)(outcome->own = launch->events[TWIN]);
     watch->let_go = let_go;
-    watch->end = drop;
+    watch->ask = ask;
     watch->data = launch;
     watch_begin(watch, last == READ ? call->command : NULL);
-    DRIVER(clSetEventCallback)(launch->events[last], CL_COMPLETE, notice, launch);
     return last >= TWIN;
 }
 
@@ -230,6 +230,7 @@ struct cl_diversion *cl_divert_launch(struct call *call, void (*real)(void), cl_
 {
     struct cl_diversion *diversion = arena_alloc(sizeof *diversion);
     *diversion = (struct cl_diversion){.call = call, .real = real, .kernel = kernel};
+    watches_settle_some();
     cl_release_spent_if_safe();
     return diversion;
 }

@@ -14,7 +14,7 @@ EXPORTED void _exit(int status)
 
 EXPORTED void exit(int status)
 {
-    STORE(process.is_exiting, true);
+    on_exit_begun();
     NEXT(exit)(status);
     process_end_now(status);
 }

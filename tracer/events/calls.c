@@ -1,4 +1,3 @@
-#include "tracer/checks/kernels/watch.h"
 #include "tracer/events/deep.h"
 #include "tracer/events/process.h"
 #include "tracer/events/trace.h"
@@ -55,8 +54,6 @@ bool call_begin_slowly(struct call *call)
     callback_depth(thread);
     if (process.options.deep)
         inspections_report_postponed();
-    if (process.options.kernels)
-        watches_settle();
     if (LOAD(call->api->used_in) != process.generation) {
         check_use_after_fork(call);
         program_handles_signals();

@@ -143,10 +143,17 @@ static void after_quick_exit_handlers(void)
         process_end_now(final);
 }
 
+void on_exit_begun(void)
+{
+    STORE(process.is_exiting, true);
+    if (process.options.kernels && SYSTEM(getpid) == process.pid && !interrupts_own_work())
+        watches_settle_all();
+}
+
 static void note_exit(void *unused)
 {
     (void)unused;
-    STORE(process.is_exiting, true);
+    on_exit_begun();
 }
 
 /* Returning from main passes no hook, but the thread's C++ destructors run before any other handler. */

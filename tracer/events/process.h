@@ -14,6 +14,9 @@ void process_in_child(void);
 /* A program is about to be started without us. `obstacle` follows its name. May be called after vfork. */
 void on_unchecked_program(const char *name, const char *obstacle, bool replaces_process);
 
+/* No exit handler has run yet, so the drivers still answer. */
+void on_exit_begun(void);
+
 /* For _exit, where nothing counts as leaked. Returns the status to leave with. */
 int on_immediate_exit(int status);
 void on_quick_exit(int status);

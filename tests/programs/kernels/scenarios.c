@@ -3,6 +3,7 @@
 #include "own_kernel.h"
 
 #include <CL/cl_ext.h>
+#include <CL/cl_icd.h>
 
 /* One kernel for most of them, as each twin takes a build. */
 static const char source[] = "kernel void poke(global int *out, global const int *in, int first, int step)\n"
@@ -202,6 +203,22 @@ static void gated(cl_mem a, cl_mem b)
     CK(clReleaseCommandQueue(queue));
 }
 
+/* An overrun whose end no preload sees, after a launch that never starts. The argument says what comes next. */
+static void unseen(cl_mem a, cl_mem b)
+{
+    aim(new_buffer(&e, 0), b, 0, 1);
+    launch(new_queue(&e, 0), poke, N, clCreateUserEvent(e.ctx, NULL), NULL);
+    aim(a, b, 1, 1);
+    launch(e.q, poke, N, NULL, NULL);
+    CK((*(cl_icd_dispatch **)e.q)->clFinish(e.q));
+    if (!strcmp(argument, "exit"))
+        exit(0);
+    aim(a, b, 0, 1);
+    launch(e.q, poke, N, NULL, NULL);
+    launch(e.q, poke, N, NULL, NULL);
+    _exit(0);
+}
+
 static void *launch_often(void *input)
 {
     cl_command_queue queue = new_queue(&e, 0);
@@ -309,7 +326,7 @@ static const struct {
     SCENARIO(overrun), SCENARIO(sub_buffer), SCENARIO(null_buffer), SCENARIO(svm), SCENARIO(usm), SCENARIO(in_place),
     SCENARIO(stripes), SCENARIO(stripes_that_meet), SCENARIO(beside_a_read), SCENARIO(half_written),
     SCENARIO(half_written_and_read_back), SCENARIO(write_only), SCENARIO(gated), SCENARIO(threads), SCENARIO(refused),
-    SCENARIO(linked), SCENARIO(cached), SCENARIO(padded), {0},
+    SCENARIO(linked), SCENARIO(cached), SCENARIO(padded), SCENARIO(unseen), {0},
 };
 /* clang-format on */
 

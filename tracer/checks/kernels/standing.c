@@ -9,7 +9,7 @@ void watch_stand(struct watch *watch)
 {
     signature_hold(watch->origin.signature);
     lock_take(&standing.lock);
-    list_append(&standing.watches, &watch->in_due);
+    list_append(&standing.watches, &watch->link);
     lock_drop(&standing.lock);
 }
 
@@ -29,7 +29,7 @@ void watches_look(void)
     if (!LOAD(standing.watches.first))
         return;
     lock_take(&standing.lock);
-    LIST_EACH (struct watch, watch, standing.watches, in_due)
+    LIST_EACH (struct watch, watch, standing.watches, link)
         look_at(watch);
     lock_drop(&standing.lock);
 }
@@ -38,7 +38,7 @@ void watch_retire(struct watch *watch)
 {
     lock_take(&standing.lock);
     look_at(watch);
-    list_remove(&standing.watches, &watch->in_due);
+    list_remove(&standing.watches, &watch->link);
     lock_drop(&standing.lock);
     signature_drop(watch->origin.signature);
     watch_discard(watch);

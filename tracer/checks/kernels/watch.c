@@ -1,5 +1,7 @@
 #include "tracer/checks/kernels/watch.h"
 
+#include "tracer/deep/inspection.h"
+
 #include <string.h>
 
 /* Two commands that may race, until both have told what they touch. */
@@ -11,9 +13,9 @@ struct postponed {
 
 static FORK_RESET struct {
     struct lock lock;
-    struct list due;
-    uint64_t unjudged;  /* atomic */
-    struct map waiting; /* every postponed race, by its address */
+    struct list unjudged;
+    uint64_t unjudged_count; /* atomic */
+    struct map waiting;      /* every postponed race, by its address */
 } watches;
 
 static bool name_matches(const char *pattern, const char *end, const char *name)
@@ -61,18 +63,12 @@ void watch_begin(struct watch *watch, struct command *command)
 {
     signature_hold(watch->origin.signature);
     watch->users = 1 + (command != NULL);
-    watch->holders = 2;
-    ADD(watches.unjudged, 1);
     if (command)
         command->watch = watch;
-}
-
-static void drop_holder(struct watch *watch)
-{
-    if (ADD(watch->holders, -1))
-        return;
-    watch->end(watch->data);
-    watch_discard(watch);
+    lock_take(&watches.lock);
+    list_append(&watches.unjudged, &watch->link);
+    ADD(watches.unjudged_count, 1);
+    lock_drop(&watches.lock);
 }
 
 static void drop_user(struct watch *watch)
@@ -81,7 +77,7 @@ static void drop_user(struct watch *watch)
         return;
     signature_drop(watch->origin.signature);
     watch->let_go(watch->data);
-    drop_holder(watch);
+    watch_discard(watch);
 }
 
 static void decide(struct postponed *race)
@@ -119,6 +115,8 @@ static void judge(struct watch *watch)
         watch_report_faults(watch);
     lock_take(&watches.lock);
     watch->is_judged = true;
+    list_remove(&watches.unjudged, &watch->link);
+    ADD(watches.unjudged_count, -1);
     struct link *link = watch->postponed.first;
     lock_drop(&watches.lock);
     while (link) {
@@ -126,7 +124,6 @@ static void judge(struct watch *watch)
         link = link->next;
         decide_or_wait(race);
     }
-    ADD(watches.unjudged, -1);
     drop_user(watch);
 }
 
@@ -181,34 +178,48 @@ void watch_command_ended(struct command *command, bool is_seen_complete)
     domain_defer_data(command->domain, after_command, watch);
 }
 
-void watch_noticed(struct watch *watch, bool succeeded)
+/* They take turns, so that one behind a user event holds up no other. */
+static bool settle_next(void)
 {
-    if (succeeded)
-        STORE(watch->has_arrived, true);
     lock_take(&watches.lock);
-    list_append(&watches.due, &watch->in_due);
+    struct watch *watch = LIST_ITEM(watches.unjudged.first, struct watch, link);
+    if (watch) {
+        ADD(watch->users, 1);
+        list_remove(&watches.unjudged, &watch->link);
+        list_append(&watches.unjudged, &watch->link);
+    }
     lock_drop(&watches.lock);
+    enum watch_progress progress = watch ? watch->ask(watch->data) : WATCH_RUNNING;
+    if (progress == WATCH_ARRIVED)
+        STORE(watch->has_arrived, true);
+    if (progress != WATCH_RUNNING)
+        judge(watch);
+    drop_user(watch);
+    return progress != WATCH_RUNNING;
 }
 
-void watches_settle(void)
+/* rusticl hangs if it is asked from its own callback. */
+static uint64_t count_to_ask(void)
 {
-    while (LOAD(watches.due.first)) {
-        lock_take(&watches.lock);
-        struct watch *watch = LIST_ITEM(watches.due.first, struct watch, in_due);
-        if (watch)
-            list_remove(&watches.due, &watch->in_due);
-        lock_drop(&watches.lock);
-        if (watch) {
-            judge(watch);
-            drop_holder(watch);
-        }
-    }
+    return driver_is_calling_back() ? 0 : LOAD(watches.unjudged_count);
+}
+
+void watches_settle_some(void)
+{
+    uint64_t left = count_to_ask();
+    while (left && settle_next())
+        left--;
+}
+
+void watches_settle_all(void)
+{
+    for (uint64_t left = count_to_ask(); left; left--)
+        settle_next();
 }
 
 void watches_at_exit(void)
 {
-    watches_settle();
-    if (LOAD(watches.unjudged))
+    if (LOAD(watches.unjudged_count))
         note_unchecked(NOWHERE, NOWHERE, "kernels that had not ended at exit were not checked inside");
     for (size_t index = 0;;) { /* what their kernels declare is all that will be known */
         lock_take(&watches.lock);

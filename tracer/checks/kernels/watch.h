@@ -4,7 +4,8 @@
  *     watch_plan(watch, ...);        where in the scratch buffer everything goes
  *     clear the scratch buffer, launch the twin, and read the buffer's start into `results`
  *     watch_begin(watch, command);   the program must not see the launch complete before that read
- *     watch_noticed(watch, ...);     once, when the driver says that the read has ended */
+ *
+ * It is judged when the program sees the command end, or when the driver, asked, says that the read has. */
 #ifndef TRACER_CHECKS_KERNELS_WATCH_H
 #define TRACER_CHECKS_KERNELS_WATCH_H
 #include "kernels/checks/report.h"
@@ -28,6 +29,8 @@ struct watched {
     struct link in_storage;
 };
 
+enum watch_progress { WATCH_RUNNING, WATCH_ARRIVED, WATCH_FAILED };
+
 struct watch {
     struct origin origin;
     const struct twin_reply *reply;
@@ -37,17 +40,16 @@ struct watch {
     uint64_t scratch_bytes, result_bytes, local_words;
     struct xs_report *results; /* and the marks after it */
 
-    /* The first is called once nothing needs `results` or the driver's objects, the second after that and the notice. */
-    void (*let_go)(void *data), (*end)(void *data);
+    enum watch_progress (*ask)(void *data);
+    void (*let_go)(void *data); /* nothing needs `results` or the driver's objects any more */
     void *data;
 
-    uint32_t users;   /* atomic: the command, each postponed race, and one until it is judged */
-    uint32_t holders; /* atomic: the users together, and the driver's notice */
+    uint32_t users;   /* atomic: the command, each postponed race, a thread that asks, and one until it is judged */
     bool has_arrived; /* atomic: `results` are whole */
     bool is_taken;    /* atomic: some thread judges it */
     bool is_judged;   /* guarded by the lock of watch.c, as are the rest */
     struct list postponed;
-    struct link in_due;
+    struct link link;     /* among the unjudged, or the standing */
     unsigned faults_told; /* of a standing one */
     uint32_t count;
     struct watched arguments[];
@@ -71,16 +73,17 @@ void watch_plan(struct watch *watch, struct watch_room room);
 typedef int argument_setter(void *instance, uint32_t index, size_t size, const void *value);
 bool watch_pass_arguments(const struct watch *watch, const void *scratch, argument_setter *set, void *instance);
 
-/* `command` is NULL if the twin was not launched after all, but something was that the notice is about. */
+/* `command` is NULL if the twin was not launched after all, but something was that must be asked about. */
 void watch_begin(struct watch *watch, struct command *command);
-void watch_noticed(struct watch *watch, bool succeeded); /* safe in a driver's callback */
 
 /* For the observer, under the domain's lock. */
 void watch_command_ended(struct command *command, bool is_seen_complete);
 
-/* Judges the launches of which the driver has told. For the start of a call, and the exit. */
-void watches_settle(void);
-void watches_at_exit(void);
+/* These ask the driver, unless it is calling back. The first stops at a launch that still runs. */
+void watches_settle_some(void);
+void watches_settle_all(void);
+
+void watches_at_exit(void); /* when the driver may be gone */
 
 /* Under the domain's lock: `pair`, of these two commands, is to be judged by what they really touch. */
 void watch_postpone(struct deferred *pair, const struct command *earlier, const struct command *later);
