@@ -1,3 +1,4 @@
+#include "tracer/checks/kernels/watch.h"
 #include "tracer/events/deep.h"
 #include "tracer/events/process.h"
 #include "tracer/events/trace.h"
