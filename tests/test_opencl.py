@@ -196,6 +196,12 @@ def test_an_upload_beside_a_kernel_is_an_error_only_if_that_cannot_pass_the_argu
     sanitize(command("refill_beside_kernel", "fixed"), env={"BODY": body}).only("queue-race", BODIES[body])
 
 
+@pytest.mark.parametrize(("variant", "severity"), [("bug", "error"), ("fixed", "warning")])
+def test_an_upload_beside_a_kernel_whose_bound_is_zero_is_only_a_warning(command, variant, severity):
+    env = {"BODY": "int count = n * uses_a; if (i < count) out[i] = a[i]"}
+    sanitize(command("refill_beside_kernel", variant), env=env).only("queue-race", severity)
+
+
 def test_an_upload_beside_a_kernel_whose_code_cannot_be_read_is_a_warning(command):
     env = {"BODY": DOUBLE_BUFFER, "FROM_BINARY": 1}
     sanitize(command("refill_beside_kernel", "fixed"), env=env).only("queue-race", "warning")

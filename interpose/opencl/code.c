@@ -188,7 +188,7 @@ static void describe(struct code *base, const void *context)
 }
 
 struct inquiry {
-    const struct signature *kernel;
+    struct signature *kernel;
     uint32_t index;
     bool is_shown;
 };
@@ -202,7 +202,7 @@ static void ask_sources(void *argument)
                             text_shows_need(unit->source.bytes, unit->options.bytes, inquiry->kernel, inquiry->index);
 }
 
-static bool shows_need(const struct signature *kernel, uint32_t index)
+static bool shows_need(struct signature *kernel, uint32_t index)
 {
     struct inquiry inquiry = {kernel, index, false};
     run_on_roomy_stack(ask_sources, &inquiry);
@@ -210,7 +210,7 @@ static bool shows_need(const struct signature *kernel, uint32_t index)
 }
 
 /* A binary cannot be read. But a kernel that takes only its input and its output has nothing to choose by. */
-static bool takes_no_choice(const struct signature *kernel, uint32_t index)
+static bool takes_no_choice(struct signature *kernel, uint32_t index)
 {
     return kernel->count == 1 || (kernel->count == 2 && kernel->parameters[!index].use >= PARAMETER_MAY_WRITE);
 }

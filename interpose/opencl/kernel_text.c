@@ -2,25 +2,19 @@
  * understood ends the search, and shows no need. */
 #include "interpose/opencl/kernel_text.h"
 
+#include "interpose/opencl/kernel_tokens.h"
 #include "tracer/limits.h"
-#include "tracer/os/array.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* NOLINTBEGIN(misc-no-recursion): may_go_on bounds it */
-struct token {
-    const char *text;
-    uint32_t length, directive; /* the second numbers the preprocessor's lines, and is 0 for code */
-};
-typedef const struct token *cursor;
-
 struct text {
     const struct signature *kernel;
-    ARRAY(struct token) tokens; /* between two empty ones */
-    ARRAY(uint32_t) macros;     /* the index of each one's name */
+    struct tokens source;
     uint64_t steps, depth;
+    uint64_t bounds; /* the parameters that a bound may be made of */
+    bool is_bounded;
 };
 
 /* What the worst of the paths to a place has done. Where paths meet, the larger holds. */
@@ -39,83 +33,6 @@ struct reading {
     enum path returned, broken_off; /* the paths that have left the function, and a loop's body */
 };
 
-static bool is_in_word(char character)
-{
-    return isalnum((unsigned char)character) || character == '_' || character == '$' || character & 0x80;
-}
-
-static bool are_equal(cursor a, cursor b)
-{
-    return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;
-}
-
-/* Whether it is one of the words, which spaces part. A '$' at the end of one stands for anything. */
-static bool is(cursor at, const char *words)
-{
-    for (size_t length; (length = strcspn(words, " $")); words += length + strspn(words + length, " $"))
-        if ((at->length == length || (at->length > length && words[length] == '$')) && !memcmp(at->text, words, length))
-            return true;
-    return false;
-}
-
-static size_t token_length(const char *at)
-{
-    size_t length = 1;
-    while (is_in_word(*at) && (is_in_word(at[length]) || (isdigit((unsigned char)*at) && at[length] == '.')))
-        length++;
-    if (*at == '"' || *at == '\'') {
-        while (at[length] && at[length] != '\n' && at[length] != *at)
-            length += at[length] == '\\' && at[length + 1] ? 2 : 1;
-        return length + (at[length] == *at);
-    }
-    bool is_pair = at[1] == '=' || (at[1] == *at && strchr("&|<>+-", *at)) || (*at == '-' && at[1] == '>');
-    return length + (is_pair && strchr("&|<>+-*/%^!=", *at));
-}
-
-/* For the one whose name is the last token. An #include may define anything, unless a guard keeps it out. */
-static bool take_directive(struct text *text)
-{
-    cursor name = text->tokens.at + text->tokens.count - 1;
-    if (is(name, "define"))
-        *ARRAY_NEXT(text->macros) = text->tokens.count;
-    if (!is(name, "include$"))
-        return true;
-    ARRAY_EACH (macro, text->macros)
-        if (*macro && name - text->tokens.at > 3 && is(name - 3, "ifndef") &&
-            are_equal(text->tokens.at + *macro, name - 2))
-            return true;
-    return false;
-}
-
-/* In options, each that begins with a dash counts as a directive. */
-static bool add_tokens(struct text *text, const char *at, bool are_options)
-{
-    uint32_t directive = 0;
-    for (const char *first = at, *end; *at; at = end) {
-        end = at + 1;
-        directive = *at == '\n' && !are_options ? 0 : directive;
-        if (are_options && *at == '-' && (at == first || isspace((unsigned char)at[-1]))) {
-            directive = text->tokens.count;
-            if (*end == 'D' && end++)
-                *ARRAY_NEXT(text->macros) = text->tokens.count;
-        } else if (*at == '\\') {
-            end += strspn(end, "\r") + (end[strspn(end, "\r")] == '\n');
-        } else if (*at == '/' && *end == '/' && !are_options) {
-            while (*(end = strchrnul(end + 1, '\n')) && end[-1] == '\\')
-                continue;
-        } else if (*at == '/' && *end == '*' && strstr(at + 2, "*/")) {
-            end = strstr(at + 2, "*/") + 2;
-        } else if (!isspace((unsigned char)*at) && !(are_options && strchr("=\"'", *at))) {
-            directive = *at == '#' && !directive ? text->tokens.count : directive;
-            end = at + token_length(at);
-            *ARRAY_NEXT(text->tokens) = (struct token){at, end - at, directive};
-            if (!are_options && directive && directive + 2 == text->tokens.count && !take_directive(text))
-                return false;
-        }
-    }
-    return true;
-}
-
 static bool may_go_on(struct text *text, uint64_t steps)
 {
     text->steps += text->depth > DEEPEST_FOLLOWED_CALL ? MOST_TEXT_STEPS : steps;
@@ -128,25 +45,6 @@ static bool may_go_on(struct text *text, uint64_t steps)
         (text)->depth--;             \
         result;                      \
     }))
-
-/* The token after this one, or after what it opens. */
-static cursor past(cursor at)
-{
-    int depth = 0;
-    do {
-        depth += (*at->text && strchr("([{", *at->text)) - (*at->text && strchr(")]}", *at->text));
-        at += at->length != 0;
-    } while (depth > 0 && at->length);
-    return at;
-}
-
-/* Outside all brackets, or else `end`. */
-static cursor find(cursor at, cursor end, const char *words)
-{
-    while (at < end && !is(at, words))
-        at = past(at);
-    return at < end ? at : end;
-}
 
 static bool has_name(const struct names *names, cursor word)
 {
@@ -177,6 +75,20 @@ static bool tests_bounds(const struct reading *reading, cursor at, cursor end)
     }
     return has_index && has_order &&
            (at >= end || (may_go_on(reading->text, 1) && DEEPER(reading->text, tests_bounds(reading, at + 1, end))));
+}
+
+/* Those of a test, and of an assignment to what is no index. */
+static void note_bounds(const struct reading *reading, cursor at, cursor end)
+{
+    const struct signature *kernel = reading->text->kernel;
+    bool is_test = tests_bounds(reading, at, end), assigns = find(at, end, "= += -= *= /=") < end;
+    uint64_t named = 0;
+    for (; at < end; at++) {
+        assigns &= !is_index(reading, at);
+        for (uint32_t i = 0; i < kernel->count; i++)
+            named |= is(at, kernel->parameters[i].name) ? parameter_bit(i) : 0;
+    }
+    reading->text->bounds |= is_test || assigns ? named : 0;
 }
 
 /* As `a`, `a + i` and `&a[i]` are, also behind casts. */
@@ -261,13 +173,13 @@ static bool is_plain(struct reading *reading, cursor first, cursor end, bool is_
     struct text *text = reading->text;
     cursor assigned = NULL;
     for (cursor at = first; at < end; at++) {
-        if (!may_go_on(text, 1 + text->macros.count) || (at->directive && !is_macro) ||
+        if (!may_go_on(text, 1 + text->source.macros.count) || (at->directive && !is_macro) ||
             is(at, "if else for while do switch goto return break continue asm __asm$ __builtin_$") ||
             (has_name(&reading->pointers, at) && (is_macro || may_change(at, first))) ||
             (is_macro && !is_in_word(*at->text) && !is(at, "( ) + - * /")))
             return false;
-        ARRAY_EACH (macro, text->macros) {
-            cursor name = text->tokens.at + *macro, last = name;
+        ARRAY_EACH (macro, text->source.macros) {
+            cursor name = text->source.all.at + *macro, last = name;
             while (are_equal(name, at) && name->directive && last[1].directive == name->directive)
                 last++;
             if (are_equal(name, at) &&
@@ -290,6 +202,8 @@ static enum path read_expression(struct reading *reading, cursor at, cursor end,
         return reading->returned = WORKING;
     if (!path || list_touches(reading, at, end, NULL))
         return TOUCHED;
+    for (cursor part = at; path == IDLE && part < end; part = find(part, end, ",") + 1)
+        note_bounds(reading, part, find(part, end, ","));
     cursor sign = find(at, end, "=");
     if (sign < end && sign - at > 2 && is(sign - 2, "*") && is_in_word(*sign[-3].text) &&
         is_address(reading, sign + 1, end))
@@ -372,7 +286,7 @@ static enum path read_statement(struct reading *reading, cursor end, enum path p
 static bool function_touches(struct text *text, cursor name, uint32_t index, cursor parameter)
 {
     bool is_defined = false;
-    ARRAY_EACH (at, text->tokens) {
+    ARRAY_EACH (at, text->source.all) {
         if (!are_equal(at, name) || !is(at + 1, "(") || !is(past(at + 1), "{ # __attribute__"))
             continue;
         struct reading reading = {text, .next = past(at + 1)};
@@ -386,25 +300,23 @@ static bool function_touches(struct text *text, cursor name, uint32_t index, cur
         enum path path = read_statement(&reading, past(reading.next), parameter ? IDLE : WORKING);
         if (larger(path, reading.returned) > PAST_BOUND)
             return false;
+        text->is_bounded |= larger(path, reading.returned) == PAST_BOUND;
         is_defined = true;
     }
-    return may_go_on(text, text->tokens.count) &&
+    return may_go_on(text, text->source.all.count) &&
            (is_defined || (!parameter && is(name, "vload$ vstore$ atomic_$ atom_$ read_image$ write_image$")));
 }
 /* NOLINTEND(misc-no-recursion) */
 
-bool text_shows_need(const char *source, const char *options, const struct signature *kernel, uint32_t index)
+bool text_shows_need(const char *source, const char *options, struct signature *kernel, uint32_t index)
 {
     struct text text = {.kernel = kernel};
     const char *name = kernel->parameters[index].name;
-    *ARRAY_NEXT(text.tokens) = (struct token){.text = ""};
-    *ARRAY_NEXT(text.macros) = 0; /* which no word equals */
-    bool is_whole = add_tokens(&text, options, true) && add_tokens(&text, source, false);
-    for (int i = 0; i < 2; i++)
-        *ARRAY_NEXT(text.tokens) = (struct token){.text = ""};
-    bool shows = is_whole && function_touches(&text, &(struct token){kernel->name, strlen(kernel->name), 0}, index,
-                                              &(struct token){name, strlen(name), 0});
-    ARRAY_FREE(text.tokens);
-    ARRAY_FREE(text.macros);
+    bool shows = tokens_read(&text.source, source, options) &&
+                 function_touches(&text, &(struct token){kernel->name, strlen(kernel->name), 0}, index,
+                                  &(struct token){name, strlen(name), 0});
+    if (shows && text.is_bounded)
+        __atomic_or_fetch(&kernel->bounds, text.bounds, __ATOMIC_RELAXED);
+    tokens_free(&text.source);
     return shows;
 }

@@ -1,6 +1,6 @@
 # A libFuzzer program for the readers of SPIR-V and of OpenCL C. tests/test_spirv.py builds and runs it.
 FUZZ_SPIRV_SOURCES := tests/fuzz_spirv/reader.c tracer/model/objects/spirv.c tracer/model/objects/spirv_flow.c \
-	tracer/model/objects/signature.c interpose/opencl/kernel_text.c
+	tracer/model/objects/signature.c interpose/opencl/kernel_text.c interpose/opencl/kernel_tokens.c
 
 $(BUILD)/tests/fuzz_spirv: $(FUZZ_SPIRV_SOURCES) $(wildcard tracer/model/objects/spirv*.h) tracer/model/objects/signature.h
 	@mkdir -p $(@D)

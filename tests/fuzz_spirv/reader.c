@@ -1,6 +1,6 @@
 /* Feeds the SPIR-V reader. With PRINT_SIGNATURES set, it prints a line for each kernel that was read. With PRINT_NEEDS,
- * it prints each pointer that a kernel plainly needs: by the module, or by SOURCE and OPTIONS if those are set.
- * With FUZZ_TEXT, the input is OpenCL C. */
+ * it prints each pointer that a kernel plainly needs, and what its bounds are made of: by the module, or by SOURCE and
+ * OPTIONS if those are set. With FUZZ_TEXT, the input is OpenCL C. */
 #include "interpose/opencl/kernel_text.h"
 #include "tracer/model/objects/spirv.h"
 #include "tracer/os/arena.h"
@@ -64,12 +64,16 @@ static void print(const struct signature *signature)
     printf("\n");
 }
 
-static void print_needs(const struct signature *signature, const char *source)
+static void print_needs(struct signature *signature, const char *source)
 {
+    signature->bounds = source ? 0 : signature->bounds;
     for (uint32_t i = 0; i < signature->count; i++)
         if (source ? text_shows_need(source, getenv("OPTIONS"), signature, i)
                    : signature->parameters[i].need == NEED_PLAIN)
             printf("%s %s\n", signature->name, signature->parameters[i].name);
+    for (uint32_t i = 0; i < signature->count; i++)
+        if (signature->bounds & parameter_bit(i))
+            printf("%s %s bounds\n", signature->name, signature->parameters[i].name);
 }
 
 static void read_text(struct code *code, const uint8_t *bytes, size_t size)
@@ -94,7 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         read_text(&code, bytes, size);
     else
         spirv_describe(&code, bytes, size);
-    for (const struct signature *signature = code.signatures; signature; signature = signature->next) {
+    for (struct signature *signature = code.signatures; signature; signature = signature->next) {
         if (!signature->known)
             abort();
         if (getenv("PRINT_SIGNATURES"))

@@ -104,6 +104,7 @@ SCENARIO(refill_beside_kernel)
     cl_kernel kernel = kernel_from(getenv("FROM_BINARY") ? made_from_binary(new_program(source)) : new_program(source));
     cl_mem b = new_buffer(&e, 0), out = new_buffer(&e, 0);
     arg_mem(kernel, 0, buffer), arg_mem(kernel, 1, b), arg_mem(kernel, 2, out);
+    arg_int(kernel, 3, 1); /* the next takes the short cut, if it can */
     arg_int(kernel, 3, bug), arg_int(kernel, 4, N);
     UPLOAD(second, buffer, host, NULL, NULL);
     launch_once(e.q, kernel);

@@ -59,6 +59,21 @@ kernel void needs_returning_early(global const int *in, global const int *other,
     out[i] = in[i];
 }
 
+kernel void needs_below_a_product(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    int count = uses * n;
+    if (i < count)
+        out[i] = in[i];
+}
+
+kernel void needs_from_an_offset(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = uses + get_global_id(0);
+    if (i < n)
+        out[i] = uses * in[i];
+}
+
 kernel void needs_in_two_dimensions(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     int i = get_global_id(0);

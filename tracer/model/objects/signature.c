@@ -77,7 +77,7 @@ bool signature_plainly_needs(struct signature *signature, uint32_t index)
     uint8_t *need = &signature->parameters[index].need;
     if (LOAD(*need) == NEED_UNREAD && signature->code->shows_need)
         STORE(*need, signature->code->shows_need(signature, index) ? NEED_PLAIN : NEED_NOT_SHOWN);
-    return LOAD(*need) == NEED_PLAIN;
+    return LOAD(*need) == NEED_PLAIN && !(LOAD(signature->bounds) & LOAD(signature->zeros));
 }
 
 /* Of the scalar or vector that the type begins with. */

@@ -47,8 +47,15 @@ struct signature {
     bool waits;     /* it loops until memory changes */
     uint32_t count; /* as the API counts arguments */
     uint32_t total; /* with the pointers inside structures, which come after those */
+    /* Sets of parameter_bit, both atomic: those that its bounds are made of, and the numbers that have ever been 0. */
+    uint64_t bounds, zeros;
     struct parameter parameters[];
 };
+
+static inline uint64_t parameter_bit(uint32_t index)
+{
+    return UINT64_C(1) << index % 64;
+}
 
 /* A built program or module. An adapter embeds it in a struct that holds the source. */
 struct code {
@@ -57,7 +64,7 @@ struct code {
     void (*destroy)(struct code *code);
     uint64_t (*digest)(const struct code *code); /* equal for two builds of one thing. It may be NULL */
     /* Asked once for a parameter that is NEED_UNREAD. It may be NULL. */
-    bool (*shows_need)(const struct signature *kernel, uint32_t index);
+    bool (*shows_need)(struct signature *kernel, uint32_t index);
     uint32_t references; /* starts at 1 */
     bool described;
     struct lock list_lock, describing_lock;
@@ -98,7 +105,7 @@ static inline void signature_drop(struct signature *signature)
 /* Tries to make it known, and says whether it is. It may call the driver, so hold no lock. */
 bool signature_resolve(struct signature *signature, const void *context);
 
-/* It may read the whole source, once for each parameter. */
+/* It may read the whole source, once for each parameter. With a bound of 0, all work-items may be past it. */
 bool signature_plainly_needs(struct signature *signature, uint32_t index);
 
 #endif

@@ -284,6 +284,7 @@ static bool is_used_member(const struct flow_result *flow, uint32_t source)
 static void take_flow(struct signature *signature, const struct module *module, const struct flow_result *flow)
 {
     struct parameter *member = signature->parameters + signature->count;
+    signature->bounds = flow->bounds;
     for (uint32_t i = 0; i < flow->count; i++) {
         const struct flow_source *source = &flow->sources[i];
         if (!source->is_inner)

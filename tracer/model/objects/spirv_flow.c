@@ -2,6 +2,7 @@
  * optimised keeps its pointers in private variables, so what those hold is followed too, by offset. */
 #include "tracer/model/objects/spirv_flow.h"
 
+#include "tracer/model/objects/signature.h"
 #include "tracer/model/objects/spirv_paths.h"
 #include "tracer/model/objects/spirv_value.h"
 #include "tracer/os/arena.h"
@@ -261,8 +262,10 @@ static void branch(struct frame *frame, uint32_t at, uint32_t first)
     for (uint32_t i = first; i < length_of(module, at); i++) {
         struct state *label = state_in(flow, at, i);
         struct paths paths = flow->paths;
-        if (tests_bound && frame->ends_kernel && only_returns(module, id_in(module, at, i)->definition))
+        if (tests_bound && frame->ends_kernel && only_returns(module, id_in(module, at, i)->definition)) {
             paths.idle = 0;
+            flow->result.bounds |= id_in(module, at, 1)->bounds;
+        }
         if (label->reached_in != frame->number)
             label->paths = (struct paths){0};
         label->reached_in = frame->number;
@@ -395,6 +398,7 @@ static void call(struct frame *frame, uint32_t at);
 static void step(struct frame *frame, uint32_t at) /* NOLINT(misc-no-recursion) */
 {
     struct flow *flow = frame->flow;
+    follow_bounds(flow->module, at);
     switch (opcode_of(flow->module, at)) {
     case SpvOpFunctionCall:
         call(frame, at);
@@ -493,6 +497,7 @@ static void call(struct frame *frame, uint32_t at) /* NOLINT(misc-no-recursion) 
     for (uint32_t i = 4; next_parameter(module, last) && take_steps(flow, 1); i++) {
         last = next_parameter(module, last);
         define(&callee, last, value_in(frame, at, i));
+        id_in(module, last, 2)->bounds = id_in(module, at, i)->bounds;
     }
     bool is_imported = opcode_of(module, last + length_of(module, last)) == SpvOpFunctionEnd;
     if (is_imported || opcode_of(module, function) != SpvOpFunction)
@@ -545,6 +550,7 @@ static void add_sources(struct frame *frame, uint32_t function, bool are_inner)
         const struct value variable = {.variable = state_in(flow, at, 2) - flow->states};
         bool is_constant =
             opcode_of(module, type) == SpvOpTypePointer && operand(module, type, 2) == SpvStorageClassUniformConstant;
+        id_in(module, at, 2)->bounds = parameter_bit(i);
         if (!are_inner &&
             (points_to_global_memory(module, type) || is_constant || opcode_of(module, type) == SpvOpTypeImage)) {
             define(frame, at, add_source(flow, (struct flow_source){i, .type = type}));

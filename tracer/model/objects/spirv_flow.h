@@ -18,6 +18,7 @@ struct flow_result {
     uint64_t read, written, atomic;
     uint64_t lost;   /* it goes where we do not follow */
     uint64_t needed; /* NEED_PLAIN */
+    uint64_t bounds; /* of the signature, and so with a bit for each parameter */
 };
 
 /* NULL if there is no memory. */

@@ -56,4 +56,34 @@ static inline void follow_index(const struct module *module, uint32_t at)
     module->ids->is_of_index = false;
 }
 
+/* For each instruction of a kernel, and of what it calls, in turn. */
+static inline void follow_bounds(const struct module *module, uint32_t at)
+{
+    struct id *result = id_in(module, at, 2);
+    uint64_t first = id_in(module, at, 3)->bounds, both = first | id_in(module, at, 4)->bounds;
+    switch (opcode_of(module, at)) {
+    case SpvOpStore:
+        id_in(module, at, 1)->bounds |= result->bounds;
+        break;
+    case SpvOpLoad:
+    case SpvOpConvertFToU ... SpvOpFConvert:
+        result->bounds = first;
+        break;
+    case SpvOpIAdd ... SpvOpFMod:
+    case SpvOpShiftRightLogical ... SpvOpBitwiseAnd:
+        result->bounds = result->is_of_index ? 0 : both;
+        break;
+    case SpvOpLogicalOr ... SpvOpSLessThanEqual:
+    case SpvOpPhi:
+        result->bounds = both | id_in(module, at, 5)->bounds;
+        break;
+    case SpvOpExtInst: /* such as min */
+        result->bounds = id_in(module, at, 5)->bounds | id_in(module, at, 6)->bounds;
+        break;
+    default:
+        break;
+    }
+    module->ids->bounds = 0;
+}
+
 #endif
