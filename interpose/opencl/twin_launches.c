@@ -1,8 +1,8 @@
 /* A launch becomes three commands in the program's queue: a fill of the scratch buffer, the twin, and a read of its
  * results. The program's event is that of the read. Nothing here waits for that queue.
  *
- * Nothing here sets a callback either. The thread that NVIDIA's driver calls back on would then be the last to hold the
- * event, and can deadlock with a release of the context. */
+ * Nothing here sets a callback either: NVIDIA's driver would hold the event on a thread of its own, which may deadlock
+ * as pinned_memory.c describes. */
 #include "interpose/opencl/twins.h"
 
 #include <string.h>
