@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 XPUSAN = BUILD / "bin/xpusan"
 PRELOAD = BUILD / "lib/libxpusan.so"
+RUSTICL = {"OCL_ICD_VENDORS": "rusticl.icd", "RUSTICL_ENABLE": "llvmpipe", "LP_CL": 1}
 CASES = ROOT / "tests/cases"
 TOOLS = Path(os.environ.get("XPUSAN_TOOLS", Path.home() / ".cache/xpusan-tools"))
 

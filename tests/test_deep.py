@@ -4,7 +4,7 @@ import functools
 import re
 
 import pytest
-from support import PRELOAD, ROOT, compile_program, conda_prefix, names_line, run, sanitize
+from support import PRELOAD, ROOT, RUSTICL, compile_program, conda_prefix, names_line, run, sanitize
 
 PROGRAMS = ROOT / "tests/programs/opencl"
 SOURCES = {
@@ -113,8 +113,7 @@ def test_the_fault_is_found_once_at_its_line_and_the_fix_is_clean(command, drive
     ["past_buffer", "past_buffer_among_others", "past_buffer_seen_by_callback", "write_to_small_destination"],
 )
 def test_rusticl_is_asked_nothing_from_its_own_callbacks(command, scenario):
-    env = {"OCL_ICD_VENDORS": "rusticl.icd", "RUSTICL_ENABLE": "llvmpipe", "LP_CL": 1}
-    check_both_variants(command, env, scenario, *ERRORS[scenario])
+    check_both_variants(command, RUSTICL, scenario, *ERRORS[scenario])
 
 
 @pytest.mark.full

@@ -10,6 +10,7 @@ import pytest
 from kernel_support import DRIVERS, KERNELS, assert_found, driver_env, kernel_places, notes, program
 from support import (
     BUILD,
+    RUSTICL,
     XPUSAN,
     compile_program,
     compile_spirv,
@@ -128,9 +129,19 @@ def test_a_correct_program_behaves_as_before(words, driver):
     assert notes(result) == []
 
 
-@pytest.mark.parametrize("then", ["exit", "launch"])
+@pytest.mark.parametrize("then", ["exit", "_exit", "abort"])
 def test_a_fault_is_reported_though_no_wait_for_its_launch_was_seen(then):
     assert kernel_places(scenario(f"unseen {then}", "--leaks=off", timeout=60)) == [("out-of-bounds", [4])]
+
+
+def test_an_early_exit_says_that_launches_went_unchecked():
+    assert any("not seen to end" in note for note in notes(scenario("unseen _exit", "--leaks=off", timeout=60)))
+
+
+@pytest.mark.parametrize("status", [1, 2], ids=["running", "submitted"])
+@pytest.mark.parametrize("env", [{}, RUSTICL], ids=["pocl", "rusticl"])
+def test_a_callback_that_waits_for_the_program_holds_up_no_launch(env, status):
+    scenario(f"held_callback {status}", env=env, timeout=60).assert_clean()
 
 
 def test_twins_do_not_keep_a_context_alive():

@@ -9,12 +9,18 @@
 #include <string.h>
 
 /* NOLINTBEGIN(misc-no-recursion): may_go_on bounds it */
+/* A variable that some of the kernel's parameters have gone into. */
+struct number {
+    cursor variable;
+    uint64_t parameters;
+};
+
 struct text {
     const struct signature *kernel;
     struct tokens source;
     uint64_t steps, depth;
-    uint64_t bounds; /* the parameters that a bound may be made of */
-    bool is_bounded;
+    ARRAY(struct number) numbers;
+    uint64_t bounds; /* as in the signature */
 };
 
 /* What the worst of the paths to a place has done. Where paths meet, the larger holds. */
@@ -31,6 +37,7 @@ struct reading {
     cursor next;
     struct names pointers, indices; /* variables that hold the pointer, or come from the work-item's index */
     enum path returned, broken_off; /* the paths that have left the function, and a loop's body */
+    uint64_t named;                 /* the kernel's parameters that have gone into the last expression */
 };
 
 static bool may_go_on(struct text *text, uint64_t steps)
@@ -77,18 +84,31 @@ static bool tests_bounds(const struct reading *reading, cursor at, cursor end)
            (at >= end || (may_go_on(reading->text, 1) && DEEPER(reading->text, tests_bounds(reading, at + 1, end))));
 }
 
-/* Those of a test, and of an assignment to what is no index. */
-static void note_bounds(const struct reading *reading, cursor at, cursor end)
+/* The kernel's parameters that a word is, or that have gone into it. */
+static uint64_t parameters_in(const struct reading *reading, cursor word)
 {
     const struct signature *kernel = reading->text->kernel;
-    bool is_test = tests_bounds(reading, at, end), assigns = find(at, end, "= += -= *= /=") < end;
-    uint64_t named = 0;
-    for (; at < end; at++) {
-        assigns &= !is_index(reading, at);
-        for (uint32_t i = 0; i < kernel->count; i++)
-            named |= is(at, kernel->parameters[i].name) ? parameter_bit(i) : 0;
-    }
-    reading->text->bounds |= is_test || assigns ? named : 0;
+    uint64_t parameters = 0;
+    for (uint32_t i = 0; i < kernel->count; i++)
+        parameters |= is(word, kernel->parameters[i].name) ? parameter_bit(i) : 0;
+    ARRAY_EACH (number, reading->text->numbers)
+        parameters |= are_equal(number->variable, word) ? number->parameters : 0;
+    return parameters;
+}
+
+/* For the expression that is_plain has just read. */
+static void note_assignments(const struct reading *reading, cursor at, cursor end)
+{
+    for (; reading->named && at < end; at++)
+        if (is(at + 1, "= += -= *= /= %= &= |="))
+            *ARRAY_NEXT(reading->text->numbers) = (struct number){at, reading->named};
+}
+
+/* For the test that was read last. */
+static enum path past_bound(const struct reading *reading)
+{
+    reading->text->bounds |= reading->named;
+    return PAST_BOUND;
 }
 
 /* As `a`, `a + i` and `&a[i]` are, also behind casts. */
@@ -173,7 +193,7 @@ static bool is_plain(struct reading *reading, cursor first, cursor end, bool is_
     struct text *text = reading->text;
     cursor assigned = NULL;
     for (cursor at = first; at < end; at++) {
-        if (!may_go_on(text, 1 + text->source.macros.count) || (at->directive && !is_macro) ||
+        if (!may_go_on(text, 1 + text->source.macros.count + text->numbers.count) || (at->directive && !is_macro) ||
             is(at, "if else for while do switch goto return break continue asm __asm$ __builtin_$") ||
             (has_name(&reading->pointers, at) && (is_macro || may_change(at, first))) ||
             (is_macro && !is_in_word(*at->text) && !is(at, "( ) + - * /")))
@@ -189,6 +209,7 @@ static bool is_plain(struct reading *reading, cursor first, cursor end, bool is_
         for (const struct parameter *other = text->kernel->parameters;
              *path && other < text->kernel->parameters + text->kernel->count; other++)
             *path = other->use >= PARAMETER_READ && is(at, other->name) ? WORKING : *path;
+        reading->named |= parameters_in(reading, at);
         assigned = is(at, "=") ? at - 1 : assigned;
         if (assigned && is_index(reading, at))
             add_name(&reading->indices, assigned);
@@ -198,12 +219,13 @@ static bool is_plain(struct reading *reading, cursor first, cursor end, bool is_
 
 static enum path read_expression(struct reading *reading, cursor at, cursor end, enum path path)
 {
+    reading->named = 0;
     if (path && !is_plain(reading, at, end, false, &path))
         return reading->returned = WORKING;
     if (!path || list_touches(reading, at, end, NULL))
         return TOUCHED;
-    for (cursor part = at; path == IDLE && part < end; part = find(part, end, ",") + 1)
-        note_bounds(reading, part, find(part, end, ","));
+    if (path == IDLE)
+        note_assignments(reading, at, end);
     cursor sign = find(at, end, "=");
     if (sign < end && sign - at > 2 && is(sign - 2, "*") && is_in_word(*sign[-3].text) &&
         is_address(reading, sign + 1, end))
@@ -228,7 +250,7 @@ static enum path read_if(struct reading *reading, cursor test, cursor end, enum 
     cursor body = reading->next = past(test);
     enum path taken = read_expression(reading, test + 1, body - 1, path), other = taken;
     if (taken == IDLE && tests_bounds(reading, test, body))
-        *(is(body + is(body, "{"), "return") ? &taken : &other) = PAST_BOUND;
+        *(is(body + is(body, "{"), "return") ? &taken : &other) = past_bound(reading);
     taken = read_statement(reading, end, taken);
     if (is(reading->next, "else")) {
         reading->next++;
@@ -246,7 +268,9 @@ static enum path read_for(struct reading *reading, cursor head, cursor end, enum
     path = read_expression(reading, test, step, read_expression(reading, head + 1, test - 1, path));
     bool counts_up = test - head > 4 && step == test + 3 && are_equal(test - 4, test) && is(test - 3, "=") &&
                      is(test - 2, "0") && is(test + 1, "< <=") && strtol(test[2].text, NULL, 0) > 0;
-    enum path skipped = counts_up ? TOUCHED : path == IDLE && tests_bounds(reading, test, step) ? PAST_BOUND : path;
+    enum path skipped = counts_up                                           ? TOUCHED
+                        : path == IDLE && tests_bounds(reading, test, step) ? past_bound(reading)
+                                                                            : path;
     enum path outer = reading->broken_off;
     reading->broken_off = TOUCHED;
     path = read_statement(reading, end, path);
@@ -300,7 +324,6 @@ static bool function_touches(struct text *text, cursor name, uint32_t index, cur
         enum path path = read_statement(&reading, past(reading.next), parameter ? IDLE : WORKING);
         if (larger(path, reading.returned) > PAST_BOUND)
             return false;
-        text->is_bounded |= larger(path, reading.returned) == PAST_BOUND;
         is_defined = true;
     }
     return may_go_on(text, text->source.all.count) &&
@@ -315,8 +338,9 @@ bool text_shows_need(const char *source, const char *options, struct signature *
     bool shows = tokens_read(&text.source, source, options) &&
                  function_touches(&text, &(struct token){kernel->name, strlen(kernel->name), 0}, index,
                                   &(struct token){name, strlen(name), 0});
-    if (shows && text.is_bounded)
+    if (shows)
         __atomic_or_fetch(&kernel->bounds, text.bounds, __ATOMIC_RELAXED);
+    ARRAY_FREE(text.numbers);
     tokens_free(&text.source);
     return shows;
 }

@@ -1,13 +1,14 @@
-/* A launch becomes three commands in the program's queue: a fill of the scratch buffer, the twin, and a read of its
- * results. The program's event is that of the read. Nothing here waits for that queue.
+/* A launch becomes four commands in the program's queue: a fill of the scratch buffer, the twin, a read of its results,
+ * and a read that clears a flag. The program's event is that of the last. Nothing here waits for that queue.
  *
- * Nothing here sets a callback either: NVIDIA's driver would hold the event on a thread of its own, which may deadlock
- * as pinned_memory.c describes. */
+ * The flag tells of the end without the driver's help. With a callback, NVIDIA's driver would hold the event on a thread
+ * of its own, which may deadlock as pinned_memory.c describes. A query can block on PoCL and rusticl for as long as one
+ * of the program's callbacks runs. */
 #include "interpose/opencl/twins.h"
 
 #include <string.h>
 
-enum { FILL, TWIN, READ, COMMANDS };
+enum { FILL, TWIN, READ, FLAG, COMMANDS };
 
 struct cl_geometry {
     cl_uint dimensions;
@@ -57,30 +58,31 @@ static void let_go(void *launch)
     cl_release_spent_if_safe();
 }
 
-static enum watch_progress ask(void *data)
+static bool ask_if_ended(void *data)
 {
     const struct twin_launch *launch = data;
     cl_int status = CL_QUEUED;
+    if (driver_is_calling_back())
+        return false;
     struct asking asking = asking_begin();
     DRIVER(clGetEventInfo)
     (launch->events[launch->last], CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
     asking_end(asking);
-    if (status > CL_COMPLETE)
-        return WATCH_RUNNING;
-    return status == CL_COMPLETE && launch->last == READ ? WATCH_ARRIVED : WATCH_FAILED;
+    return status <= CL_COMPLETE;
 }
 
 static bool take_memory(struct twin_launch *launch, struct call *call)
 {
     struct watch *watch = launch->watch;
     struct object *context = call->anchor->context;
-    ADD(pending_result_bytes, launch->result_bytes = watch->result_bytes);
-    launch->loan = cl_lend_pinned(context, watch->result_bytes);
-    launch->results = launch->loan.memory ? NULL : arena_try_alloc(watch->result_bytes);
+    ADD(pending_result_bytes, launch->result_bytes = watch->result_bytes + sizeof *watch->is_running);
+    launch->loan = cl_lend_pinned(context, launch->result_bytes);
+    launch->results = launch->loan.memory ? NULL : arena_try_alloc(launch->result_bytes);
     watch->results = launch->loan.memory ? (void *)launch->loan.memory : launch->results;
     if (!watch->results)
         return false;
-    watch->results->is_missing = true;
+    watch->is_running = (uint8_t *)watch->results + watch->result_bytes;
+    watch->results->is_missing = *watch->is_running = true;
     return (launch->scratch = cl_take_scratch(context, call->command, watch->scratch_bytes));
 }
 
@@ -112,7 +114,7 @@ static bool pass_all(const struct object *kernel, cl_kernel instance, struct wat
     return is_taken && passed == watch->count;
 }
 
-/* Intel's runtime fails only the commands that wait for a failed user event directly, so the read does too. */
+/* Intel's runtime fails only the commands that wait for a failed user event directly, so all that follow the twin do too. */
 static cl_int enqueue(struct twin_launch *launch, cl_kernel instance, cl_command_queue queue,
                       struct cl_geometry geometry, cl_uint wait_count, const cl_event *program_waits)
 {
@@ -134,6 +136,11 @@ static cl_int enqueue(struct twin_launch *launch, cl_kernel instance, cl_command
     if (!status)
         status = DRIVER(clEnqueueReadBuffer)(queue, scratch, CL_FALSE, 0, watch->result_bytes, watch->results,
                                              wait_count + 1, waits, &launch->events[READ]);
+    waits[wait_count] = launch->events[READ];
+    if (!status)
+        status = DRIVER(clEnqueueReadBuffer)(queue, scratch, CL_FALSE, offsetof(struct xs_report, is_missing),
+                                             sizeof *watch->is_running, watch->is_running, wait_count + 1, waits,
+                                             &launch->events[FLAG]);
     arena_free((void *)waits, bytes);
     return status;
 }
@@ -168,7 +175,7 @@ static int launch_instance(struct twin_launch *launch, struct call *call, struct
     cl_return_twin(twin, instance);
     if (launch->scratch)
         cl_scratch_is_enqueued(launch->scratch, LOAD(call->command->queue->in_order));
-    int last = READ;
+    int last = FLAG;
     while (last >= 0 && !launch->events[last])
         last--;
     return last;
@@ -220,9 +227,9 @@ static bool launch_twin(struct cl_diversion *outcome, cl_command_queue queue, st
     if (last >= TWIN)
         DRIVER(clRetainEvent)(outcome->own = launch->events[TWIN]);
     watch->let_go = let_go;
-    watch->ask = ask;
+    watch->ask_if_ended = ask_if_ended;
     watch->data = launch;
-    watch_begin(watch, last == READ ? call->command : NULL);
+    watch_begin(watch, last == FLAG ? call->command : NULL);
     return last >= TWIN;
 }
 
@@ -230,7 +237,6 @@ struct cl_diversion *cl_divert_launch(struct call *call, void (*real)(void), cl_
 {
     struct cl_diversion *diversion = arena_alloc(sizeof *diversion);
     *diversion = (struct cl_diversion){.call = call, .real = real, .kernel = kernel};
-    watches_settle_some();
     cl_release_spent_if_safe();
     return diversion;
 }

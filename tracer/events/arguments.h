@@ -105,17 +105,18 @@ ALWAYS_INLINE unsigned argument_raises_doubts(const struct argument *argument, c
     return !value->bytes && !value->word_size && value->value > argument->set.value ? DOUBT_LOCAL_MEMORY : 0;
 }
 
-static inline bool argument_is_zero(const struct new_argument *value)
+/* Taken as a signed number. */
+static inline bool argument_is_zero_or_less(const struct new_argument *value)
 {
     uint64_t word = value->bytes ? 0 : value->value;
     if (value->bytes)
         __builtin_memcpy(&word, value->bytes, value->word_size);
-    return value->word_size && !word;
+    return value->word_size && (!word || word >> (8 * value->word_size - 1));
 }
 
-ALWAYS_INLINE bool is_first_zero(const struct kernel *kernel, uint32_t index, bool is_zero)
+ALWAYS_INLINE bool is_first_zero(const struct kernel *kernel, uint32_t index, bool is_zero_or_less)
 {
-    return unlikely(is_zero) && !(LOAD(kernel->signature->zeros) & parameter_bit(index));
+    return unlikely(is_zero_or_less) && !(LOAD(kernel->signature->zeros) & parameter_bit(index));
 }
 
 ALWAYS_INLINE void on_argument_set(struct call *call, struct object *object, uint32_t index, struct new_argument *value)
@@ -123,7 +124,7 @@ ALWAYS_INLINE void on_argument_set(struct call *call, struct object *object, uin
     struct kernel *kernel = kernel_with(object, index);
     if (!kernel)
         return;
-    if (is_first_zero(kernel, index, argument_is_zero(value)))
+    if (is_first_zero(kernel, index, argument_is_zero_or_less(value)))
         __atomic_or_fetch(&kernel->signature->zeros, parameter_bit(index), __ATOMIC_RELAXED);
     if (value->bytes) /* only now has the driver vouched for their size */
         value->value = hash_bytes(0, value->bytes, value->value);
@@ -177,12 +178,12 @@ ALWAYS_INLINE bool argument_is_simple(struct routine_argument *routine, struct t
     if (!argument_is_own(routine->argument, thread) || unlikely(size != routine->argument->word_size))
         return false;
     if (unlikely(size != sizeof word)) {
-        uint32_t number;
+        int32_t number;
         if (size != sizeof number)
             return false;
         __builtin_memcpy(&number, bytes, sizeof number);
         routine->value = hash_bytes(0, &number, sizeof number);
-        return !is_first_zero(routine->kernel, index, !number);
+        return !is_first_zero(routine->kernel, index, number <= 0);
     }
     __builtin_memcpy(&word, bytes, sizeof word);
     routine->value = (uintptr_t)word;
@@ -192,7 +193,7 @@ ALWAYS_INLINE bool argument_is_simple(struct routine_argument *routine, struct t
                likely(!is_declared_a_value(routine->kernel, index));
     while (*types && !may_be_handle(*types, word))
         types++;
-    return !*types && !is_first_zero(routine->kernel, index, !word);
+    return !*types && !is_first_zero(routine->kernel, index, (intptr_t)word <= 0);
 }
 
 ALWAYS_INLINE bool argument_is_routine(struct routine_argument *routine, struct thread *thread, struct object *kernel,

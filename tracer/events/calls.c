@@ -55,6 +55,8 @@ bool call_begin_slowly(struct call *call)
     callback_depth(thread);
     if (process.options.deep)
         inspections_report_postponed();
+    if (process.options.kernels)
+        watches_settle_some();
     if (LOAD(call->api->used_in) != process.generation) {
         check_use_after_fork(call);
         program_handles_signals();

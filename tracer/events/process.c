@@ -119,6 +119,8 @@ static int end_early(const char *function, int status)
 {
     /* A failing status tells of an error path, and a vfork child shares its parent's records. */
     if ((status & 0xff) == 0 && LOAD(process.checking) && !interrupts_own_work() && SYSTEM(getpid) == process.pid) {
+        watches_settle_all();
+        watches_at_exit();
         check_coverage();
         note_leaks_unchecked(function);
     }
@@ -145,8 +147,8 @@ static void after_quick_exit_handlers(void)
 
 void on_exit_begun(void)
 {
-    STORE(process.is_exiting, true);
-    if (process.options.kernels && SYSTEM(getpid) == process.pid && !interrupts_own_work())
+    bool is_first = !__atomic_exchange_n(&process.is_exiting, true, __ATOMIC_ACQ_REL);
+    if (is_first && process.options.kernels && SYSTEM(getpid) == process.pid && !interrupts_own_work())
         watches_settle_all();
 }
 

@@ -14,7 +14,7 @@ void process_in_child(void);
 /* A program is about to be started without us. `obstacle` follows its name. May be called after vfork. */
 void on_unchecked_program(const char *name, const char *obstacle, bool replaces_process);
 
-/* No exit handler has run yet, so the drivers still answer. */
+/* Only the first call counts. No exit handler has run by then, so the drivers' memory is still there. */
 void on_exit_begun(void);
 
 /* For _exit, where nothing counts as leaked. Returns the status to leave with. */

@@ -213,10 +213,53 @@ static void unseen(cl_mem a, cl_mem b)
     CK((*(cl_icd_dispatch **)e.q)->clFinish(e.q));
     if (!strcmp(argument, "exit"))
         exit(0);
+    if (!strcmp(argument, "_exit"))
+        _exit(0);
+    CK(clReleaseMemObject(new_buffer(&e, 0)));
+    abort();
+}
+
+static pthread_mutex_t launching = PTHREAD_MUTEX_INITIALIZER;
+
+static void CL_CALLBACK post_and_lock(cl_event event, cl_int status, void *semaphore)
+{
+    post(event, status, semaphore);
+    pthread_mutex_lock(&launching);
+    pthread_mutex_unlock(&launching);
+}
+
+static void *open_later(void *gate)
+{
+    CK(clSetUserEventStatus(gate, CL_COMPLETE));
+    return NULL;
+}
+
+/* A launch's callback waits for a lock, under which the program launches on another queue. The argument is its status. */
+static void held_callback(cl_mem a, cl_mem b)
+{
+    static sem_t called;
+    cl_command_queue queue = new_queue(&e, 0);
+    cl_mem c = new_buffer(&e, 0);
+    cl_event gate = clCreateUserEvent(e.ctx, NULL), event;
+    pthread_t opener;
+    sem_init(&called, 0, 0);
     aim(a, b, 0, 1);
-    launch(e.q, poke, N, NULL, NULL);
-    launch(e.q, poke, N, NULL, NULL);
-    _exit(0);
+    launch(e.q, poke, N, gate, &event);
+    CK(clSetEventCallback(event, atoi(argument), post_and_lock, &called));
+    CK(clFlush(e.q));
+    pthread_mutex_lock(&launching);
+    CK(pthread_create(&opener, NULL, open_later, gate));
+    await(&called);
+    aim(c, b, 0, 1);
+    launch(queue, poke, N, NULL, NULL);
+    pthread_mutex_unlock(&launching);
+    CK(pthread_join(opener, NULL));
+    CK(clFinish(queue));
+    CK(clFinish(e.q));
+    CK(clReleaseEvent(event));
+    CK(clReleaseEvent(gate));
+    CK(clReleaseMemObject(c));
+    CK(clReleaseCommandQueue(queue));
 }
 
 static void *launch_often(void *input)
@@ -326,7 +369,7 @@ static const struct {
     SCENARIO(overrun), SCENARIO(sub_buffer), SCENARIO(null_buffer), SCENARIO(svm), SCENARIO(usm), SCENARIO(in_place),
     SCENARIO(stripes), SCENARIO(stripes_that_meet), SCENARIO(beside_a_read), SCENARIO(half_written),
     SCENARIO(half_written_and_read_back), SCENARIO(write_only), SCENARIO(gated), SCENARIO(threads), SCENARIO(refused),
-    SCENARIO(linked), SCENARIO(cached), SCENARIO(padded), SCENARIO(unseen), {0},
+    SCENARIO(linked), SCENARIO(cached), SCENARIO(padded), SCENARIO(unseen), SCENARIO(held_callback), {0},
 };
 /* clang-format on */
 

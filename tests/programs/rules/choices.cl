@@ -1,5 +1,6 @@
 /* Each kernel's name says whether it needs `in`, or may work without it. */
 #define NUMBER int
+#define PRODUCT (uses * n)
 #define TILE 4
 #define TWICE_TILE (2 * TILE)
 #define PICK(a, b) (uses ? (a) : (b))
@@ -72,6 +73,30 @@ kernel void needs_from_an_offset(global const int *in, global const int *other, 
     int i = uses + get_global_id(0);
     if (i < n)
         out[i] = uses * in[i];
+}
+
+kernel void needs_by_what_is_left(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    int bias = uses + 1;
+    int left = n - i;
+    if (left > 0)
+        out[i] = in[i] + bias;
+}
+
+kernel void needs_below_a_macro(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    if (i < PRODUCT)
+        out[i] = in[i];
+}
+
+kernel void needs_below_what_a_function_gives(global const int *in, global const int *other, global int *out, int uses,
+                                              int n)
+{
+    int i = get_global_id(0);
+    if (i < clamp(uses, 0, n))
+        out[i] = in[i];
 }
 
 kernel void needs_in_two_dimensions(global const int *in, global const int *other, global int *out, int uses, int n)

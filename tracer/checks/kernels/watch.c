@@ -1,7 +1,5 @@
 #include "tracer/checks/kernels/watch.h"
 
-#include "tracer/deep/inspection.h"
-
 #include <string.h>
 
 /* Two commands that may race, until both have told what they touch. */
@@ -63,6 +61,7 @@ void watch_begin(struct watch *watch, struct command *command)
 {
     signature_hold(watch->origin.signature);
     watch->users = 1 + (command != NULL);
+    watch->is_overdue = !command;
     if (command)
         command->watch = watch;
     lock_take(&watches.lock);
@@ -160,20 +159,36 @@ void watch_postpone(struct deferred *pair, const struct command *earlier, const 
     pair->run = postpone;
 }
 
-static void after_command(const struct deferred *deferred)
+/* A driver might run the flag's read though that of the results has failed. */
+static void note_end(struct watch *watch)
 {
-    struct watch *watch = deferred->data;
-    if (LOAD(watch->has_arrived))
+    STORE(watch->has_arrived, !watch->results->is_missing);
+}
+
+/* Drops the caller's use of it. Returns whether it has ended. */
+static bool settle(struct watch *watch)
+{
+    bool has_ended = !LOAD(*watch->is_running) || (LOAD(watch->is_overdue) && watch->ask_if_ended(watch->data));
+    if (!LOAD(*watch->is_running))
+        note_end(watch);
+    if (has_ended)
         judge(watch);
     drop_user(watch);
+    return has_ended;
+}
+
+static void after_command(const struct deferred *deferred)
+{
+    settle(deferred->data);
 }
 
 void watch_command_ended(struct command *command, bool is_seen_complete)
 {
     struct watch *watch = command->watch;
     command->watch = NULL;
-    if (is_seen_complete && !command->node.cancelled && !LOAD(watch->results->is_missing))
-        STORE(watch->has_arrived, true);
+    if (!LOAD(*watch->is_running))
+        note_end(watch);
+    STORE(watch->is_overdue, is_seen_complete || command->node.cancelled);
     footprints_end(watch);
     domain_defer_data(command->domain, after_command, watch);
 }
@@ -189,38 +204,26 @@ static bool settle_next(void)
         list_append(&watches.unjudged, &watch->link);
     }
     lock_drop(&watches.lock);
-    enum watch_progress progress = watch ? watch->ask(watch->data) : WATCH_RUNNING;
-    if (progress == WATCH_ARRIVED)
-        STORE(watch->has_arrived, true);
-    if (progress != WATCH_RUNNING)
-        judge(watch);
-    drop_user(watch);
-    return progress != WATCH_RUNNING;
-}
-
-/* rusticl hangs if it is asked from its own callback. */
-static uint64_t count_to_ask(void)
-{
-    return driver_is_calling_back() ? 0 : LOAD(watches.unjudged_count);
+    return watch && settle(watch);
 }
 
 void watches_settle_some(void)
 {
-    uint64_t left = count_to_ask();
+    uint64_t left = LOAD(watches.unjudged_count);
     while (left && settle_next())
         left--;
 }
 
 void watches_settle_all(void)
 {
-    for (uint64_t left = count_to_ask(); left; left--)
+    for (uint64_t left = LOAD(watches.unjudged_count); left; left--)
         settle_next();
 }
 
 void watches_at_exit(void)
 {
     if (LOAD(watches.unjudged_count))
-        note_unchecked(NOWHERE, NOWHERE, "kernels that had not ended at exit were not checked inside");
+        note_unchecked(NOWHERE, NOWHERE, "kernels that were not seen to end before the exit were not checked inside");
     for (size_t index = 0;;) { /* what their kernels declare is all that will be known */
         lock_take(&watches.lock);
         const struct postponed *race = map_next_of_all(&watches.waiting, &index);

@@ -2,10 +2,8 @@
  *
  *     watch = watch_new(...);        after on_launch; then the adapter fills in the geometry and the arguments
  *     watch_plan(watch, ...);        where in the scratch buffer everything goes
- *     clear the scratch buffer, launch the twin, and read the buffer's start into `results`
- *     watch_begin(watch, command);   the program must not see the launch complete before that read
- *
- * It is judged when the program sees the command end, or when the driver, asked, says that the read has. */
+ *     clear the scratch buffer, launch the twin, read the buffer's start into `results`, then clear `is_running`
+ *     watch_begin(watch, command);   the program must not see the launch complete before that */
 #ifndef TRACER_CHECKS_KERNELS_WATCH_H
 #define TRACER_CHECKS_KERNELS_WATCH_H
 #include "kernels/checks/report.h"
@@ -29,8 +27,6 @@ struct watched {
     struct link in_storage;
 };
 
-enum watch_progress { WATCH_RUNNING, WATCH_ARRIVED, WATCH_FAILED };
-
 struct watch {
     struct origin origin;
     const struct twin_reply *reply;
@@ -40,12 +36,15 @@ struct watch {
     uint64_t scratch_bytes, result_bytes, local_words;
     struct xs_report *results; /* and the marks after it */
 
-    enum watch_progress (*ask)(void *data);
-    void (*let_go)(void *data); /* nothing needs `results` or the driver's objects any more */
+    uint8_t *is_running; /* atomic: the driver clears it, unless the launch fails */
+
+    bool (*ask_if_ended)(void *data); /* the driver */
+    void (*let_go)(void *data);       /* nothing needs `results` or the driver's objects any more */
     void *data;
 
     uint32_t users;   /* atomic: the command, each postponed race, a thread that asks, and one until it is judged */
     bool has_arrived; /* atomic: `results` are whole */
+    bool is_overdue;  /* atomic: it may have failed, which only the driver can tell */
     bool is_taken;    /* atomic: some thread judges it */
     bool is_judged;   /* guarded by the lock of watch.c, as are the rest */
     struct list postponed;
@@ -79,7 +78,7 @@ void watch_begin(struct watch *watch, struct command *command);
 /* For the observer, under the domain's lock. */
 void watch_command_ended(struct command *command, bool is_seen_complete);
 
-/* These ask the driver, unless it is calling back. The first stops at a launch that still runs. */
+/* These judge the launches that have ended. The first stops at one that has not. */
 void watches_settle_some(void);
 void watches_settle_all(void);
 

@@ -70,6 +70,18 @@ bool signature_resolve(struct signature *signature, const void *context)
     return LOAD(signature->known);
 }
 
+/* All work-items are past a bound of 0. The parts of vectors and structures are not looked at. */
+static bool may_have_no_work(const struct signature *signature)
+{
+    uint64_t zeros = LOAD(signature->zeros);
+    for (uint32_t i = 0; i < signature->count; i++) {
+        const struct parameter *parameter = &signature->parameters[i];
+        if (!parameter_bytes(parameter) || strpbrk(parameter->type, "123468"))
+            zeros |= parameter_bit(i);
+    }
+    return zeros & LOAD(signature->bounds);
+}
+
 bool signature_plainly_needs(struct signature *signature, uint32_t index)
 {
     if (!signature_is_known(signature))
@@ -77,7 +89,7 @@ bool signature_plainly_needs(struct signature *signature, uint32_t index)
     uint8_t *need = &signature->parameters[index].need;
     if (LOAD(*need) == NEED_UNREAD && signature->code->shows_need)
         STORE(*need, signature->code->shows_need(signature, index) ? NEED_PLAIN : NEED_NOT_SHOWN);
-    return LOAD(*need) == NEED_PLAIN && !(LOAD(signature->bounds) & LOAD(signature->zeros));
+    return LOAD(*need) == NEED_PLAIN && !may_have_no_work(signature);
 }
 
 /* Of the scalar or vector that the type begins with. */

@@ -47,7 +47,7 @@ struct signature {
     bool waits;     /* it loops until memory changes */
     uint32_t count; /* as the API counts arguments */
     uint32_t total; /* with the pointers inside structures, which come after those */
-    /* Sets of parameter_bit, both atomic: those that its bounds are made of, and the numbers that have ever been 0. */
+    /* Sets of parameter_bit, both atomic: those that its bounds are made of, and the numbers that have ever been 0 or less. */
     uint64_t bounds, zeros;
     struct parameter parameters[];
 };
@@ -105,7 +105,7 @@ static inline void signature_drop(struct signature *signature)
 /* Tries to make it known, and says whether it is. It may call the driver, so hold no lock. */
 bool signature_resolve(struct signature *signature, const void *context);
 
-/* It may read the whole source, once for each parameter. With a bound of 0, all work-items may be past it. */
+/* It may read the whole source, once for each parameter. */
 bool signature_plainly_needs(struct signature *signature, uint32_t index);
 
 #endif

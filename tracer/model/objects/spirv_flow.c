@@ -264,7 +264,7 @@ static void branch(struct frame *frame, uint32_t at, uint32_t first)
         struct paths paths = flow->paths;
         if (tests_bound && frame->ends_kernel && only_returns(module, id_in(module, at, i)->definition)) {
             paths.idle = 0;
-            flow->result.bounds |= id_in(module, at, 1)->bounds;
+            flow->result.bounds |= id_in(module, at, 1)->parameters;
         }
         if (label->reached_in != frame->number)
             label->paths = (struct paths){0};
@@ -398,7 +398,7 @@ static void call(struct frame *frame, uint32_t at);
 static void step(struct frame *frame, uint32_t at) /* NOLINT(misc-no-recursion) */
 {
     struct flow *flow = frame->flow;
-    follow_bounds(flow->module, at);
+    follow_parameters(flow->module, at);
     switch (opcode_of(flow->module, at)) {
     case SpvOpFunctionCall:
         call(frame, at);
@@ -497,7 +497,7 @@ static void call(struct frame *frame, uint32_t at) /* NOLINT(misc-no-recursion) 
     for (uint32_t i = 4; next_parameter(module, last) && take_steps(flow, 1); i++) {
         last = next_parameter(module, last);
         define(&callee, last, value_in(frame, at, i));
-        id_in(module, last, 2)->bounds = id_in(module, at, i)->bounds;
+        id_in(module, last, 2)->parameters = id_in(module, at, i)->parameters;
     }
     bool is_imported = opcode_of(module, last + length_of(module, last)) == SpvOpFunctionEnd;
     if (is_imported || opcode_of(module, function) != SpvOpFunction)
@@ -550,7 +550,7 @@ static void add_sources(struct frame *frame, uint32_t function, bool are_inner)
         const struct value variable = {.variable = state_in(flow, at, 2) - flow->states};
         bool is_constant =
             opcode_of(module, type) == SpvOpTypePointer && operand(module, type, 2) == SpvStorageClassUniformConstant;
-        id_in(module, at, 2)->bounds = parameter_bit(i);
+        id_in(module, at, 2)->parameters = parameter_bit(i);
         if (!are_inner &&
             (points_to_global_memory(module, type) || is_constant || opcode_of(module, type) == SpvOpTypeImage)) {
             define(frame, at, add_source(flow, (struct flow_source){i, .type = type}));

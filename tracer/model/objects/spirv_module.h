@@ -12,7 +12,7 @@ struct id {
     uint32_t attributes;       /* a bit for each */
     uint32_t bytes, alignment; /* of a type, or 0 */
     bool is_of_index;          /* it comes from the work-item's index. For a truth value: by tests against bounds */
-    uint64_t bounds;           /* the kernel's parameters that it is made of, unless it is an index */
+    uint64_t parameters;       /* those of the kernel that have gone into it */
 };
 
 struct module {

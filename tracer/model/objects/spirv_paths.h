@@ -56,34 +56,35 @@ static inline void follow_index(const struct module *module, uint32_t at)
     module->ids->is_of_index = false;
 }
 
-/* For each instruction of a kernel, and of what it calls, in turn. */
-static inline void follow_bounds(const struct module *module, uint32_t at)
+/* For each instruction of a kernel, and of what it calls, in turn. A number that equals an id can only hide a need. */
+static inline void follow_parameters(const struct module *module, uint32_t at)
 {
-    struct id *result = id_in(module, at, 2);
-    uint64_t first = id_in(module, at, 3)->bounds, both = first | id_in(module, at, 4)->bounds;
+    uint32_t end = length_of(module, at), first = 3;
     switch (opcode_of(module, at)) {
     case SpvOpStore:
-        id_in(module, at, 1)->bounds |= result->bounds;
+    case SpvOpCopyMemory ... SpvOpCopyMemorySized:
+        id_in(module, at, 1)->parameters |= id_in(module, at, 2)->parameters;
+        end = 0;
         break;
     case SpvOpLoad:
-    case SpvOpConvertFToU ... SpvOpFConvert:
-        result->bounds = first;
+    case SpvOpCompositeExtract:
+        end = 4;
         break;
-    case SpvOpIAdd ... SpvOpFMod:
-    case SpvOpShiftRightLogical ... SpvOpBitwiseAnd:
-        result->bounds = result->is_of_index ? 0 : both;
+    case SpvOpExtInst:
+        first = 5;
         break;
-    case SpvOpLogicalOr ... SpvOpSLessThanEqual:
+    case SpvOpFunctionCall:
+    case SpvOpAccessChain ... SpvOpPtrAccessChain:
+    case SpvOpInBoundsPtrAccessChain:
+    case SpvOpConvertFToU ... SpvOpBitCount:
     case SpvOpPhi:
-        result->bounds = both | id_in(module, at, 5)->bounds;
-        break;
-    case SpvOpExtInst: /* such as min */
-        result->bounds = id_in(module, at, 5)->bounds | id_in(module, at, 6)->bounds;
         break;
     default:
-        break;
+        end = 0;
     }
-    module->ids->bounds = 0;
+    for (uint32_t i = first; i < end; i++)
+        id_in(module, at, 2)->parameters |= id_in(module, at, i)->parameters;
+    module->ids->parameters = 0;
 }
 
 #endif
