@@ -144,8 +144,9 @@ def test_a_callback_that_waits_for_the_program_holds_up_no_launch(env, status):
     scenario(f"held_callback {status}", env=env, timeout=60).assert_clean()
 
 
-def test_twins_do_not_keep_a_context_alive():
-    scenario("stripes", env={"AWAIT_CONTEXT": 1}, timeout=60).assert_clean()
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_twins_do_not_keep_a_context_alive(driver):
+    scenario("stripes", env=driver_env(driver) | {"AWAIT_CONTEXT": 1}, timeout=60).assert_clean()
 
 
 @pytest.mark.full

@@ -91,8 +91,9 @@ static uint64_t parameters_in(const struct reading *reading, cursor word)
     uint64_t parameters = 0;
     for (uint32_t i = 0; i < kernel->count; i++)
         parameters |= is(word, kernel->parameters[i].name) ? parameter_bit(i) : 0;
-    ARRAY_EACH (number, reading->text->numbers)
-        parameters |= are_equal(number->variable, word) ? number->parameters : 0;
+    const struct number *numbers = reading->text->numbers.at;
+    for (uint32_t i = 0; i < reading->text->numbers.count; i++)
+        parameters |= are_equal(numbers[i].variable, word) ? numbers[i].parameters : 0;
     return parameters;
 }
 

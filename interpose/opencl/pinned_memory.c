@@ -23,11 +23,13 @@ struct cl_pinned_pool {
     uint32_t holders; /* atomic: the context, and each launch */
 };
 
+/* A processor needs none, and Intel's runtime for it never frees a context that has a mapped buffer. */
 struct cl_pinned_pool *cl_new_pinned_pool(const struct object *context)
 {
     struct cl_pinned_pool *pool = arena_alloc(sizeof *pool);
     struct asking asking = asking_begin();
-    *pool = (struct cl_pinned_pool){.is_off = cl_is_pocl(context), .holders = 1};
+    *pool = (struct cl_pinned_pool){
+        .is_off = cl_is_pocl(context) || cl_data_of(context)->device_types & CL_DEVICE_TYPE_CPU, .holders = 1};
     asking_end(asking);
     return pool;
 }
