@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* NOLINTBEGIN(misc-no-recursion): may_go_on bounds it */
 /* A variable that some of the kernel's parameters have gone into. */
 struct number {
     cursor variable;
@@ -40,6 +39,7 @@ struct reading {
     uint64_t named;                 /* the kernel's parameters that have gone into the last expression */
 };
 
+/* NOLINTBEGIN(misc-no-recursion): may_go_on bounds it */
 static bool may_go_on(struct text *text, uint64_t steps)
 {
     text->steps += text->depth > DEEPEST_FOLLOWED_CALL ? MOST_TEXT_STEPS : steps;

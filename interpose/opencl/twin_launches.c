@@ -114,7 +114,7 @@ static bool pass_all(const struct object *kernel, cl_kernel instance, struct wat
     return is_taken && passed == watch->count;
 }
 
-/* Intel's runtime fails only the commands that wait for a failed user event directly, so all that follow the twin do too. */
+/* Intel's runtime fails only the commands that wait for a failed user event directly, so the reads do too. */
 static cl_int enqueue(struct twin_launch *launch, cl_kernel instance, cl_command_queue queue,
                       struct cl_geometry geometry, cl_uint wait_count, const cl_event *program_waits)
 {

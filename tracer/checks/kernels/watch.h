@@ -35,8 +35,7 @@ struct watch {
     uint64_t global_offset[3], global_size[3];
     uint64_t scratch_bytes, result_bytes, local_words;
     struct xs_report *results; /* and the marks after it */
-
-    uint8_t *is_running; /* atomic: the driver clears it, unless the launch fails */
+    uint8_t *is_running;       /* atomic: the driver clears it, unless the launch fails */
 
     bool (*ask_if_ended)(void *data); /* the driver */
     void (*let_go)(void *data);       /* nothing needs `results` or the driver's objects any more */
