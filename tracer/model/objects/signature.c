@@ -70,13 +70,13 @@ bool signature_resolve(struct signature *signature, const void *context)
     return LOAD(signature->known);
 }
 
-/* All work-items are past a bound of 0. The parts of vectors and structures are not looked at. */
+/* All work-items are past a bound of 0. Any lane of a vector may be that. */
 static bool may_have_no_work(const struct signature *signature)
 {
     uint64_t zeros = LOAD(signature->zeros);
     for (uint32_t i = 0; i < signature->count; i++) {
         const struct parameter *parameter = &signature->parameters[i];
-        if (!parameter_bytes(parameter) || strpbrk(parameter->type, "123468"))
+        if (parameter_bytes(parameter) && strpbrk(parameter->type, "123468"))
             zeros |= parameter_bit(i);
     }
     return zeros & LOAD(signature->bounds);
