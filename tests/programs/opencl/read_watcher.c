@@ -16,6 +16,15 @@ static struct {
 } mappings[64];
 static int mapping_count, reads[2];
 
+/* A processor would get no mapped memory. */
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info query, size_t room, void *value, size_t *bytes)
+{
+    cl_int status = NEXT(clGetDeviceInfo)(device, query, room, value, bytes);
+    if (!status && value && query == CL_DEVICE_TYPE)
+        *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
+    return status;
+}
+
 void *clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, cl_map_flags flags, size_t offset,
                          size_t bytes, cl_uint count, const cl_event *waits, cl_event *event, cl_int *status)
 {
