@@ -163,6 +163,9 @@ BODIES = {
     "out[i] = PICK(a, b)[i]": "warning",
     "out[i] = b[i]; if (i < uses_a) out[i] += a[i]": "warning",
     "if (uses_a) out[i] += a[i]": "warning",
+    "if (n + i < n) out[i] += a[i]": "warning",
+    "if (i < n - 4096) out[i] += a[i]": "warning",
+    "for (int j = 0; j < n; j++) out[i] += a[j]": "error",
     "if (uses_a > 0) out[i] += a[i]": "warning",
     "if (i >= n) return; if (uses_a) out[i] = a[i]": "warning",
     "for (int j = 0; j < uses_a; j++) out[i] += a[j]": "warning",
@@ -181,7 +184,7 @@ BODIES = {
     "int sum = 0; for (int j = 0; j < uses_a; j++) { sum += b[j]; } out[i] = sum + a[i]": "error",
     "for (int j = i; j < n; j += get_global_size(0)) out[j] = a[j]": "error",
     "\n#pragma unroll\nfor (int j = 0; j < 4; j++) out[i] += a[j]": "error",
-    "if (i >= n || i + 1 > n) return; /* ; } */ if (uses_a) out[i] = b[i]; out[i] += a[i] > 0 ? 1 : 2": "error",
+    "if (i >= n || i > n) return; /* ; } */ if (uses_a) out[i] = b[i]; out[i] += a[i] > 0 ? 1 : 2": "error",
     "global const int *p = a; if (!uses_a) p = b; out[i] = p[i]": "warning",
     "global const int *p = a + i; out[i] = *p + b[i]": "error",
     "out[i] = vload2(0, a).x + b[i]": "error",
@@ -200,6 +203,15 @@ def test_an_upload_beside_a_kernel_is_an_error_only_if_that_cannot_pass_the_argu
 def test_an_upload_beside_a_kernel_whose_bound_is_zero_is_only_a_warning(command, variant, severity):
     env = {"BODY": "int count = n * uses_a; if (i < count) out[i] = a[i]"}
     sanitize(command("refill_beside_kernel", variant), env=env).only("queue-race", severity)
+
+
+@pytest.mark.parametrize("empty", ["member", "size", "offset"])
+def test_an_upload_beside_a_launch_with_no_work_is_only_a_warning(command, empty):
+    sanitize(command("refill_beside_empty_launch", "fixed"), env={"EMPTY": empty}).only("queue-race", "warning")
+
+
+def test_an_upload_beside_a_launch_that_has_work_is_an_error_whatever_else_its_structure_holds(command):
+    sanitize(command("refill_beside_empty_launch")).only("queue-race")
 
 
 def test_an_upload_beside_a_kernel_whose_code_cannot_be_read_is_a_warning(command):

@@ -9,19 +9,6 @@ from support import BUILD, ROOT, compile_spirv, llvm_tool, run
 KERNELS = ROOT / "tests/programs/level_zero/kernels.cl"
 FLOW = ROOT / "tests/programs/rules/flow.cl"
 CHOICES = FLOW.with_name("choices.cl")
-BOUNDS = {
-    "straight": set(),
-    "after_a_loop": set(),
-    "bounded": {"n"},
-    "striding": {"n"},
-    "from_an_offset": {"uses", "n"},
-    "by_what_is_left": {"n"},
-    "below_a_macro": {"uses", "n"},
-    "below_what_a_function_gives": {"uses", "n"},
-    "returning_early": {"uses", "n"},
-    "in_two_dimensions": {"uses", "n"},
-    "below_a_product": {"uses", "n"},
-}
 READER = BUILD / "tests/fuzz_spirv"
 EVERY_KIND = "every_kind table:read scratch:value source:read target:write sampler:handle number:value unused:"
 
@@ -69,11 +56,11 @@ def test_source_and_spirv_agree_on_which_pointers_a_launch_cannot_leave_alone(tm
     (tmp_path / CHOICES.name).write_text("#define LEAVE_BY_OPTION if (!uses) return\n" + source)
     text = {"SOURCE": source, "OPTIONS": '-w -D LEAVE_BY_OPTION="if (!uses) return"'} if form == "source" else {}
     module = compile_spirv(tmp_path / CHOICES.name, tmp_path, "-O0" if text else form)
-    done = run([READER, module], env={"PRINT_NEEDS": 1, **text})
-    needy = {line.split()[0] for line in done.stdout.splitlines() if line.endswith(" in")}
-    assert needy == set(re.findall(r"void (needs_\w+)", source)), done.stderr
-    bounds = {name: set(re.findall(rf"needs_{name} (\w+) bounds", done.stdout)) for name in BOUNDS}
-    assert bounds == BOUNDS
+    for low, needing in {"none": "needs|if_positive", "uses": "needs"}.items():
+        done = run([READER, module], env={"PRINT_NEEDS": 1, "LOW": low, **text})
+        needy = {line.split()[0] for line in done.stdout.splitlines() if line.endswith(" in")}
+        needy -= {name for name in needy if name.startswith("unclear_") and low == "none"}
+        assert needy == set(re.findall(rf"void ((?:{needing})_\w+)", source)), done.stderr
 
 
 def test_no_text_makes_the_reader_of_source_misbehave(tmp_path):

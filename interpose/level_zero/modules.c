@@ -9,17 +9,44 @@ static void nothing_more_to_learn(struct code *code, const void *context)
     (void)code, (void)context;
 }
 
+struct spirv_part {
+    void *bytes;
+    size_t size;
+};
+
 struct module_code {
     struct code code;
     ze_device_handle_t device;
     ARRAY(struct run) variables; /* those that the program has asked for. Guarded by the module's lock */
+    ARRAY(struct spirv_part) parts;
     struct ze_twins *twins;
 };
 
-static void destroy_code(struct code *code)
+static void destroy_code(struct code *base)
 {
-    ARRAY_FREE(((struct module_code *)code)->variables);
-    arena_free(code, sizeof(struct module_code));
+    struct module_code *code = (struct module_code *)base;
+    ARRAY_EACH (part, code->parts)
+        arena_free(part->bytes, part->size);
+    ARRAY_FREE(code->parts);
+    ARRAY_FREE(code->variables);
+    arena_free(code, sizeof *code);
+}
+
+static bool shows_need(const struct signature *kernel, uint32_t index)
+{
+    ARRAY_EACH (part, ((struct module_code *)kernel->code)->parts)
+        if (spirv_shows_need(part->bytes, part->size, kernel, index))
+            return true;
+    return false;
+}
+
+/* The program may free its SPIR-V once the module is made. */
+static void add_part(struct module_code *code, const void *bytes, size_t size)
+{
+    void *copy = spirv_is_module(bytes, size) ? arena_try_alloc(size) : NULL;
+    if (copy)
+        *ARRAY_NEXT(code->parts) = (struct spirv_part){memcpy(copy, bytes, size), size};
+    spirv_describe(&code->code, bytes, size);
 }
 
 ze_device_handle_t ze_device_of(const struct object *kernel)
@@ -60,23 +87,24 @@ static void end_variables(struct call *call, const struct object *module)
             ze_range_ends(call, (const void *)variable->begin, variable->end - variable->begin);
 }
 
-/* The program may free its SPIR-V after this call, so it is read at once. */
 static void create_module(struct call *call, ze_module_handle_t handle, struct object *context,
                           ze_device_handle_t device, const ze_module_desc_t *desc)
 {
     struct object *module = on_create(call, &ze_modules, handle, context, 0);
     if (!module)
         return;
-    struct code *code = module->as_program = arena_alloc(sizeof(struct module_code));
-    *code = (struct code){.describe = nothing_more_to_learn, .destroy = destroy_code, .references = 1};
-    ((struct module_code *)code)->device = device;
+    struct module_code *code = arena_alloc(sizeof *code);
+    code->code = (struct code){
+        .describe = nothing_more_to_learn, .shows_need = shows_need, .destroy = destroy_code, .references = 1};
+    code->device = device;
+    module->as_program = &code->code;
     if (process.options.kernels && context)
-        ((struct module_code *)code)->twins = ze_new_twins((ze_context_handle_t)context->handle, device, desc);
+        code->twins = ze_new_twins((ze_context_handle_t)context->handle, device, desc);
     const ze_module_program_exp_desc_t *parts = ze_find_extension(desc->pNext, ZE_EXTENSION_MODULE_PROGRAM);
     for (uint32_t i = 0; parts && i < parts->count; i++)
-        spirv_describe(code, parts->pInputModules[i], parts->inputSizes[i]);
+        add_part(code, parts->pInputModules[i], parts->inputSizes[i]);
     if (!parts)
-        spirv_describe(code, desc->pInputModule, desc->inputSize);
+        add_part(code, desc->pInputModule, desc->inputSize);
 }
 
 void ze_module_died(struct object *module)
@@ -168,11 +196,21 @@ static void take_log(struct call *call, ze_module_build_log_handle_t log, ze_res
         on_reveal(call, &ze_build_logs, log);
 }
 
+/* `groups` is NULL where the device reads them. */
+ALWAYS_INLINE unsigned odd_shapes(const ze_group_count_t *groups)
+{
+    return array_is_readable(groups, 1, sizeof *groups) && groups->groupCountX && groups->groupCountY &&
+                   groups->groupCountZ
+               ? 0
+               : SHAPE_MAY_BE_EMPTY;
+}
+
 #define ON_MODULE SUBJECT(ze_modules, hModule)
 #define ON_KERNEL SUBJECT(ze_kernels, hKernel)
 #define LAUNCHES(groups)                                                                          \
     BEFORE_CALL(on_launch(&call, scratch.kernel = on_use(&call, &ze_kernels, hKernel, "hKernel"), \
                           ZE_RESULT_ERROR_INVALID_ARGUMENT)),                                     \
+        BEFORE_CALL(on_launch_shape(scratch.kernel, odd_shapes(groups))),                         \
         BEFORE_CALL(unlikely(kernel_doubts(scratch.kernel)) &&                                    \
                     (scratch.is_explained = ze_vet_launch(&call, scratch.kernel, groups))),       \
         ON_FAILURE(scratch.is_explained ? (void)0 : ze_explain_launch(&call, scratch.kernel, groups, result))
@@ -236,7 +274,7 @@ ZE_CALL(EXPORT, zeKernelSetGroupSize, (KERNEL, (uint32_t) x, (uint32_t) y, (uint
         ON_KERNEL, ON_FAILURE(ze_explain_group(&call, scratch.subject, (uint32_t[]){x, y, z}, result)),
         KEEPS_SETTING(ZE_KEPT_GROUP_SIZE, x, y, z))
 ZE_CALL(EXPORT, zeKernelSetGlobalOffsetExp, (KERNEL, (uint32_t) x, (uint32_t) y, (uint32_t) z), ON_KERNEL,
-        KEEPS_SETTING(ZE_KEPT_OFFSET, x, y, z))
+        ON_SUCCESS(on_launch_shape(scratch.subject, x || y || z ? SHAPE_HAS_OFFSET : 0)), KEEPS_SETTING(ZE_KEPT_OFFSET, x, y, z))
 ZE_CALL(EXPORT, zeKernelSuggestGroupSize,
         (KERNEL, (uint32_t) x, (uint32_t) y, (uint32_t) z, (uint32_t *) groupSizeX, (uint32_t *) groupSizeY,
          (uint32_t *) groupSizeZ), ON_KERNEL)

@@ -55,17 +55,17 @@ static enum parameter_use parameter_use(cl_kernel kernel, cl_uint index, cl_kern
 static void read_parameters(cl_kernel kernel, struct signature *signature)
 {
     for (cl_uint i = 0; i < signature->count; i++) {
-        struct parameter parameter = {0};
+        struct parameter *parameter = &signature->parameters[i];
         cl_kernel_arg_address_qualifier space;
         if (DRIVER(clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space, NULL))
             return;
-        DRIVER(clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_TYPE_NAME, sizeof parameter.type - 1, parameter.type, NULL);
-        parameter.use = parameter_use(kernel, i, space, parameter.type);
-        parameter.is_volatile =
-            type_qualifiers(kernel, i) & CL_KERNEL_ARG_TYPE_VOLATILE || strcasestr(parameter.type, "atomic");
-        parameter.is_local = space == CL_KERNEL_ARG_ADDRESS_LOCAL;
-        DRIVER(clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_NAME, sizeof parameter.name - 1, parameter.name, NULL);
-        signature->parameters[i] = parameter;
+        DRIVER(clGetKernelArgInfo)
+        (kernel, i, CL_KERNEL_ARG_TYPE_NAME, sizeof parameter->type - 1, parameter->type, NULL);
+        parameter->use = parameter_use(kernel, i, space, parameter->type);
+        parameter->is_volatile =
+            type_qualifiers(kernel, i) & CL_KERNEL_ARG_TYPE_VOLATILE || strcasestr(parameter->type, "atomic");
+        parameter->is_local = space == CL_KERNEL_ARG_ADDRESS_LOCAL;
+        DRIVER(clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_NAME, sizeof parameter->name - 1, parameter->name, NULL);
     }
     STORE(signature->known, true);
 }
@@ -188,29 +188,31 @@ static void describe(struct code *base, const void *context)
 }
 
 struct inquiry {
-    struct signature *kernel;
+    const struct signature *kernel;
     uint32_t index;
     bool is_shown;
 };
 
-static void ask_sources(void *argument)
+static void ask_units(void *argument)
 {
     struct inquiry *inquiry = argument;
     const struct unit *unit = CONTAINER_OF(inquiry->kernel->code, struct cl_code, code)->units;
     for (; unit && !inquiry->is_shown; unit = unit->next)
-        inquiry->is_shown = unit->source.length && unit->options.bytes &&
-                            text_shows_need(unit->source.bytes, unit->options.bytes, inquiry->kernel, inquiry->index);
+        inquiry->is_shown =
+            spirv_shows_need(unit->binary.bytes, unit->binary.length, inquiry->kernel, inquiry->index) ||
+            (unit->source.length && unit->options.bytes &&
+             text_shows_need(unit->source.bytes, unit->options.bytes, inquiry->kernel, inquiry->index));
 }
 
-static bool shows_need(struct signature *kernel, uint32_t index)
+static bool shows_need(const struct signature *kernel, uint32_t index)
 {
     struct inquiry inquiry = {kernel, index, false};
-    run_on_roomy_stack(ask_sources, &inquiry);
+    run_on_roomy_stack(ask_units, &inquiry);
     return inquiry.is_shown;
 }
 
 /* A binary cannot be read. But a kernel that takes only its input and its output has nothing to choose by. */
-static bool takes_no_choice(struct signature *kernel, uint32_t index)
+static bool takes_no_choice(const struct signature *kernel, uint32_t index)
 {
     return kernel->count == 1 || (kernel->count == 2 && kernel->parameters[!index].use >= PARAMETER_MAY_WRITE);
 }
@@ -324,7 +326,7 @@ void cl_code_give(struct object *program, cl_device_id device, const void *bytes
         return;
     struct cl_code *code = arena_alloc(sizeof *code);
     *code = (struct cl_code){.code = {.describe = describe,
-                                      .shows_need = takes_no_choice,
+                                      .shows_need = is_spirv ? shows_need : takes_no_choice,
                                       .destroy = destroy,
                                       .digest = digest,
                                       .references = 1},

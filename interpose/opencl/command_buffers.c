@@ -1,5 +1,7 @@
 #include "interpose/opencl/command_buffers.h"
 
+#include "interpose/opencl/bad_launches.h"
+
 #include <string.h>
 
 enum { INVALID_COMMAND_BUFFER = -1138, MOST_DEVICES = 64 };
@@ -114,6 +116,7 @@ NEEDS_NO_CHECK(opencl, clGetMutableCommandInfoKHR);
 
 #define WITH_PROPERTIES INTO_BUFFER, (const cl_properties *) properties
 RECORDS(opencl, clCommandNDRangeKernelKHR, (WITH_PROPERTIES, LAUNCH_PARAMETERS, SYNC_POINTS), LAUNCHES(kernel),
+        ON_SUCCESS(on_launch_shape(scratch.kernel, cl_odd_shapes(GIVEN_SHAPE))),
         ON_SUCCESS(process.options.kernels && note_unchecked(NOWHERE, NOWHERE, "kernels in command buffers were not checked inside")))
 RECORDING_ROWS(opencl, WITH_PROPERTIES)
 /* clang-format on */

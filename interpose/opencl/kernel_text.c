@@ -1,29 +1,8 @@
-/* Follows the paths through a kernel, and through the functions to which it passes the pointer. Whatever is not
- * understood ends the search, and shows no need. */
+/* Follows the first work-item through a kernel, and through the functions to which it passes the pointer. A path is open
+ * as long as it has left the pointer alone. Whatever is not understood ends the search, and shows no need. */
 #include "interpose/opencl/kernel_text.h"
 
-#include "interpose/opencl/kernel_tokens.h"
-#include "tracer/limits.h"
-
-#include <stdlib.h>
-#include <string.h>
-
-/* A variable that some of the kernel's parameters have gone into. */
-struct number {
-    cursor variable;
-    uint64_t parameters;
-};
-
-struct text {
-    const struct signature *kernel;
-    struct tokens source;
-    uint64_t steps, depth;
-    ARRAY(struct number) numbers;
-    uint64_t bounds; /* as in the signature */
-};
-
-/* What the worst of the paths to a place has done. Where paths meet, the larger holds. */
-enum path { TOUCHED, PAST_BOUND, IDLE, WORKING };
+#include "interpose/opencl/kernel_numbers.h"
 
 struct names {
     struct token at[MOST_FOLLOWED_NAMES];
@@ -32,27 +11,21 @@ struct names {
 
 /* Of one function. */
 struct reading {
-    struct text *text;
+    struct tokens *source;
     cursor next;
-    struct names pointers, indices; /* variables that hold the pointer, or come from the work-item's index */
-    enum path returned, broken_off; /* the paths that have left the function, and a loop's body */
-    uint64_t named;                 /* the kernel's parameters that have gone into the last expression */
+    struct names pointers; /* variables that hold the pointer */
+    struct numbers numbers;
+    bool returns, breaks, continues; /* an open path has left the function, or the innermost loop's body */
+};
+
+/* The arguments of a call, or with no `caller` those of the launch. */
+struct passing {
+    const struct reading *caller;
+    cursor first, end;
+    uint32_t pointer; /* the index of the one that is followed */
 };
 
 /* NOLINTBEGIN(misc-no-recursion): may_go_on bounds it */
-static bool may_go_on(struct text *text, uint64_t steps)
-{
-    text->steps += text->depth > DEEPEST_FOLLOWED_CALL ? MOST_TEXT_STEPS : steps;
-    return text->steps < MOST_TEXT_STEPS;
-}
-#define DEEPER(text, call)           \
-    (__extension__({                 \
-        (text)->depth++;             \
-        __auto_type result = (call); \
-        (text)->depth--;             \
-        result;                      \
-    }))
-
 static bool has_name(const struct names *names, cursor word)
 {
     for (unsigned i = 0; i < names->count; i++)
@@ -67,51 +40,6 @@ static void add_name(struct names *names, cursor word)
         names->at[names->count++] = *word;
 }
 
-static bool is_index(const struct reading *reading, cursor word)
-{
-    return is(word, "get_global_id get_group_id get_local_id") || has_name(&reading->indices, word);
-}
-
-/* Each clause orders an index and something else, as in `x < w && y < h`. */
-static bool tests_bounds(const struct reading *reading, cursor at, cursor end)
-{
-    bool has_index = false, has_order = false;
-    for (; at < end && !is(at, "&& || ?"); at++) {
-        has_index |= is_index(reading, at);
-        has_order |= is(at, "< <= > >=");
-    }
-    return has_index && has_order &&
-           (at >= end || (may_go_on(reading->text, 1) && DEEPER(reading->text, tests_bounds(reading, at + 1, end))));
-}
-
-/* The kernel's parameters that a word is, or that have gone into it. */
-static uint64_t parameters_in(const struct reading *reading, cursor word)
-{
-    const struct signature *kernel = reading->text->kernel;
-    uint64_t parameters = 0;
-    for (uint32_t i = 0; i < kernel->count; i++)
-        parameters |= is(word, kernel->parameters[i].name) ? parameter_bit(i) : 0;
-    const struct number *numbers = reading->text->numbers.at;
-    for (uint32_t i = 0; i < reading->text->numbers.count; i++)
-        parameters |= are_equal(numbers[i].variable, word) ? numbers[i].parameters : 0;
-    return parameters;
-}
-
-/* For the expression that is_plain has just read. */
-static void note_assignments(const struct reading *reading, cursor at, cursor end)
-{
-    for (; reading->named && at < end; at++)
-        if (is(at + 1, "= += -= *= /= %= &= |="))
-            *ARRAY_NEXT(reading->text->numbers) = (struct number){at, reading->named};
-}
-
-/* For the test that was read last. */
-static enum path past_bound(const struct reading *reading)
-{
-    reading->text->bounds |= reading->named;
-    return PAST_BOUND;
-}
-
 /* As `a`, `a + i` and `&a[i]` are, also behind casts. */
 static bool is_address(const struct reading *reading, cursor at, cursor end)
 {
@@ -122,11 +50,11 @@ static bool is_address(const struct reading *reading, cursor at, cursor end)
     cursor next = past(at);
     if (at >= end || (next != end && (!is(next, "+") || find(next, end, "? ,") != end)))
         return false;
-    return is(at, "(") ? may_go_on(reading->text, 1) && DEEPER(reading->text, is_address(reading, at + 1, next - 1))
+    return is(at, "(") ? may_go_on(reading->source, 1) && DEEPER(reading->source, is_address(reading, at + 1, next - 1))
                        : has_name(&reading->pointers, at);
 }
 
-static bool function_touches(struct text *text, cursor name, uint32_t index, cursor parameter);
+static bool function_touches(const struct numbers *outer, cursor name, struct passing passing);
 
 /* Whether each evaluation of the expressions, which commas part, reads or writes through the pointer. They are the
  * arguments of `function`, unless that is NULL. */
@@ -143,13 +71,25 @@ static bool dereferences(const struct reading *reading, cursor at)
     return !is(past(next), "[ . -> (") && is_address(reading, at + 1, past(next));
 }
 
-static bool touches(const struct reading *reading, cursor at, cursor end)
+/* For what comes before a question mark, an "and" or an "or". */
+static enum sign sign_of_test(const struct reading *reading, cursor at, cursor end)
 {
-    for (; at < end && !is(at, "&& || & sizeof vec_step typeof"); at = past(at)) {
+    for (cursor sign; (sign = find(at, end, ASSIGNMENTS)) < end;)
+        at = sign + 1;
+    return numbers_sign_of(&reading->numbers, at, end);
+}
+
+static bool touches(const struct reading *reading, cursor first, cursor end)
+{
+    for (cursor at = first; at < end && !is(at, "& sizeof vec_step typeof"); at = past(at)) {
+        enum sign test = is(at, "? && ||") ? sign_of_test(reading, first, at) : SIGN_UNKNOWN;
         if (is(at, "?")) {
-            cursor colon = find(at, end, ":");
-            return list_touches(reading, at + 1, colon, NULL) && list_touches(reading, colon + 1, end, NULL);
+            cursor colon = colon_of(at, end);
+            return (test == SIGN_ZERO || list_touches(reading, at + 1, colon, NULL)) &&
+                   (test == SIGN_POSITIVE || list_touches(reading, colon + 1, end, NULL));
         }
+        if (is(at, "&& ||") && test != (is(at, "&&") ? SIGN_POSITIVE : SIGN_ZERO))
+            return false;
         if (is_in_word(*at->text) && is(at + 1, "(")) {
             cursor function = at++;
             if (!is(function, "_$") && list_touches(reading, at + 1, past(at) - 1, function))
@@ -164,13 +104,12 @@ static bool touches(const struct reading *reading, cursor at, cursor end)
 
 static bool list_touches(const struct reading *reading, cursor at, cursor end, cursor function)
 {
-    struct text *text = reading->text;
-    for (uint32_t index = 0; at < end && may_go_on(text, end - at); index++) {
-        cursor comma = find(at, end, ", ?");
-        while (comma < end && is(comma, "?"))
-            comma = find(find(comma, end, ":"), end, ", ?");
-        if (DEEPER(text, touches(reading, at, comma) || (function && is_address(reading, at, comma) &&
-                                                         function_touches(text, function, index, NULL))))
+    struct passing passing = {reading, at, end, 0};
+    for (; at < end && may_go_on(reading->source, end - at); passing.pointer++) {
+        cursor comma = end_of_item(at, end);
+        if (DEEPER(reading->source,
+                   touches(reading, at, comma) || (function && is_address(reading, at, comma) &&
+                                                   function_touches(&reading->numbers, function, passing))))
             return true;
         at = comma + 1;
     }
@@ -189,159 +128,198 @@ static bool may_change(cursor variable, cursor first)
 }
 
 /* Whether it neither jumps nor changes the pointer, and has no macro but for a number or a type. */
-static bool is_plain(struct reading *reading, cursor first, cursor end, bool is_macro, enum path *path)
+static bool is_plain(struct reading *reading, cursor first, cursor end, bool is_macro)
 {
-    struct text *text = reading->text;
-    cursor assigned = NULL;
+    struct tokens *source = reading->source;
+    if (is_macro && past(first) < end && find(first, end, "+ - * /") < end) /* its operators mix with those around it */
+        reading->numbers.doubts++;
     for (cursor at = first; at < end; at++) {
-        if (!may_go_on(text, 1 + text->source.macros.count + text->numbers.count) || (at->directive && !is_macro) ||
+        if (!may_go_on(source, 1 + source->macros.count) || (at->directive && !is_macro) ||
             is(at, "if else for while do switch goto return break continue asm __asm$ __builtin_$") ||
             (has_name(&reading->pointers, at) && (is_macro || may_change(at, first))) ||
             (is_macro && !is_in_word(*at->text) && !is(at, "( ) + - * /")))
             return false;
-        ARRAY_EACH (macro, text->source.macros) {
-            cursor name = text->source.all.at + *macro, last = name;
-            while (are_equal(name, at) && name->directive && last[1].directive == name->directive)
-                last++;
-            if (are_equal(name, at) &&
-                (is(at + 1, "(") || !DEEPER(text, is_plain(reading, name + 1, last + 1, true, path))))
+        for (cursor name = NULL; (name = tokens_macro(source, at, name));)
+            if (is(at + 1, "(") || !DEEPER(source, is_plain(reading, name + 1, end_of_directive(name), true)))
                 return false;
-        }
-        for (const struct parameter *other = text->kernel->parameters;
-             *path && other < text->kernel->parameters + text->kernel->count; other++)
-            *path = other->use >= PARAMETER_READ && is(at, other->name) ? WORKING : *path;
-        reading->named |= parameters_in(reading, at);
-        assigned = is(at, "=") ? at - 1 : assigned;
-        if (assigned && is_index(reading, at))
-            add_name(&reading->indices, assigned);
     }
     return true;
 }
 
-static enum path read_expression(struct reading *reading, cursor at, cursor end, enum path path)
+static bool give_up(struct reading *reading)
 {
-    reading->named = 0;
-    if (path && !is_plain(reading, at, end, false, &path))
-        return reading->returned = WORKING;
-    if (!path || list_touches(reading, at, end, NULL))
-        return TOUCHED;
-    if (path == IDLE)
-        note_assignments(reading, at, end);
-    cursor sign = find(at, end, "=");
-    if (sign < end && sign - at > 2 && is(sign - 2, "*") && is_in_word(*sign[-3].text) &&
-        is_address(reading, sign + 1, end))
-        add_name(&reading->pointers, sign - 1);
-    return path;
+    return reading->returns = true;
 }
 
-static enum path read_statement(struct reading *reading, cursor end, enum path path);
+/* This and the other readers take and return whether a path is open. */
+static bool read_expression(struct reading *reading, cursor first, cursor end, bool is_open)
+{
+    if (!is_open)
+        return false;
+    if (!is_plain(reading, first, end, false))
+        return give_up(reading);
+    for (cursor at = first, comma; at < end; at = comma + 1) {
+        comma = end_of_item(at, end);
+        numbers_forget_changed(&reading->numbers, at, comma);
+        if (list_touches(reading, at, comma, NULL))
+            return false;
+        numbers_take_assignment(&reading->numbers, at, comma);
+    }
+    cursor sign = find(first, end, "=");
+    if (sign < end && sign - first > 2 && is(sign - 2, "*") && is_in_word(*sign[-3].text) &&
+        is_address(reading, sign + 1, end))
+        add_name(&reading->pointers, sign - 1);
+    return true;
+}
 
-static enum path read_block(struct reading *reading, cursor opening, enum path path)
+static bool read_statement(struct reading *reading, cursor end, bool is_open);
+
+/* What it assigns, or declares, is not known after it. */
+#define IN_SCOPE(reading, call)                                                                        \
+    (__extension__({                                                                                   \
+        uint32_t pointers = (reading)->pointers.count, variables = (reading)->numbers.variables.count; \
+        bool stays_open = DEEPER((reading)->source, call);                                             \
+        (reading)->pointers.count = pointers;                                                          \
+        (reading)->numbers.variables.count = variables;                                                \
+        stays_open;                                                                                    \
+    }))
+
+static bool read_branch(struct reading *reading, cursor end, bool is_open)
+{
+    return IN_SCOPE(reading, read_statement(reading, end, is_open));
+}
+
+static bool read_block(struct reading *reading, cursor opening, bool is_open)
 {
     cursor closing = past(opening) - 1;
-    for (reading->next = opening + 1; path && reading->next < closing && reading->returned <= PAST_BOUND;)
-        path = read_statement(reading, closing, path);
+    for (reading->next = opening + 1; is_open && reading->next < closing && !reading->returns;)
+        is_open = read_statement(reading, closing, is_open);
     reading->next = closing + 1;
-    return path;
+    return is_open;
 }
 
 /* `test` is the parenthesis. */
-static enum path read_if(struct reading *reading, cursor test, cursor end, enum path path)
+static bool read_if(struct reading *reading, cursor test, cursor end, bool is_open)
 {
     cursor body = reading->next = past(test);
-    enum path taken = read_expression(reading, test + 1, body - 1, path), other = taken;
-    if (taken == IDLE && tests_bounds(reading, test, body))
-        *(is(body + is(body, "{"), "return") ? &taken : &other) = past_bound(reading);
-    taken = read_statement(reading, end, taken);
+    is_open = read_expression(reading, test + 1, body - 1, is_open);
+    enum sign sign = numbers_sign_of(&reading->numbers, test + 1, body - 1);
+    bool taken = read_branch(reading, end, is_open && sign != SIGN_ZERO), other = is_open && sign != SIGN_POSITIVE;
     if (is(reading->next, "else")) {
         reading->next++;
-        other = read_statement(reading, end, other);
+        other = read_branch(reading, end, other);
     }
-    return larger(taken, other);
+    return taken || other;
 }
 
-static enum path read_for(struct reading *reading, cursor head, cursor end, enum path path)
+/* Returns whether an open path goes round again, and adds those that leave the loop to `breaks`. */
+static bool read_round(struct reading *reading, cursor test, cursor body, cursor end, bool is_open)
 {
-    cursor body = reading->next = past(head), test = find(head + 1, body - 1, ";") + 1,
-           step = find(test, body - 1, ";");
-    if (step >= body - 1)
-        return reading->returned = WORKING;
-    path = read_expression(reading, test, step, read_expression(reading, head + 1, test - 1, path));
-    bool counts_up = test - head > 4 && step == test + 3 && are_equal(test - 4, test) && is(test - 3, "=") &&
-                     is(test - 2, "0") && is(test + 1, "< <=") && strtol(test[2].text, NULL, 0) > 0;
-    enum path skipped = counts_up                                           ? TOUCHED
-                        : path == IDLE && tests_bounds(reading, test, step) ? past_bound(reading)
-                                                                            : path;
-    enum path outer = reading->broken_off;
-    reading->broken_off = TOUCHED;
-    path = read_statement(reading, end, path);
-    path = larger(path, reading->broken_off);
-    reading->broken_off = outer;
-    enum path stepped = read_expression(reading, step + 1, body - 1, path);
-    return larger(skipped, larger(path, stepped));
+    cursor step = find(test, body - 1, ";");
+    is_open = read_expression(reading, test, step, is_open);
+    enum sign sign = numbers_sign_of(&reading->numbers, test, step);
+    reading->breaks |= is_open && sign != SIGN_POSITIVE;
+    reading->next = body;
+    is_open = read_branch(reading, end, is_open && sign != SIGN_ZERO);
+    return read_expression(reading, step + 1, body - 1, is_open || reading->continues);
 }
 
-/* Returns the paths that go on to the next one. */
-static enum path read_statement(struct reading *reading, cursor end, enum path path)
+/* Signs are those of the first round. One more, with none, stands for all others. */
+static bool read_for(struct reading *reading, cursor head, cursor end, bool is_open)
+{
+    cursor body = past(head), test = find(head + 1, body - 1, ";") + 1;
+    if (find(test, body - 1, ";") >= body - 1)
+        return give_up(reading);
+    bool outer_breaks = reading->breaks, outer_continues = reading->continues, has_signs = !reading->numbers.doubts;
+    reading->breaks = reading->continues = false;
+    if (read_round(reading, test, body, end, read_expression(reading, head + 1, test - 1, is_open)) && has_signs) {
+        reading->numbers.doubts++;
+        read_round(reading, test, body, end, true);
+        reading->numbers.doubts--;
+    }
+    is_open = reading->breaks;
+    reading->breaks = outer_breaks;
+    reading->continues = outer_continues;
+    return is_open;
+}
+
+static bool read_statement(struct reading *reading, cursor end, bool is_open)
 {
     cursor at = reading->next;
-    while (at < end && is(at, "#") && is(at + 1, "pragma"))
-        for (uint32_t line = at->directive; at->directive == line && line;)
-            at++;
-    if (at >= end || at->directive || !may_go_on(reading->text, 1))
-        return reading->returned = WORKING;
-    if (is(at, "{ if for")) {
-        unsigned outer_pointers = reading->pointers.count;
-        path = DEEPER(reading->text, is(at, "{")    ? read_block(reading, at, path)
-                                     : is(at, "if") ? read_if(reading, at + 1, end, path)
-                                                    : read_for(reading, at + 1, end, path));
-        reading->pointers.count = outer_pointers;
-        return path;
-    }
-    enum path *left = is(at, "return") ? &reading->returned : is(at, "break continue") ? &reading->broken_off : NULL;
+    while (at < end && is(at, "#") && is(at + 1, "pragma") && at->directive)
+        at = end_of_directive(at);
+    if (at >= end || at->directive || !may_go_on(reading->source, 1))
+        return give_up(reading);
+    if (is(at, "{ if for"))
+        return IN_SCOPE(reading, is(at, "{")    ? read_block(reading, at, is_open)
+                                 : is(at, "if") ? read_if(reading, at + 1, end, is_open)
+                                                : read_for(reading, at + 1, end, is_open));
+    bool *leaves = is(at, "return")     ? &reading->returns
+                   : is(at, "break")    ? &reading->breaks
+                   : is(at, "continue") ? &reading->continues
+                                        : NULL;
     cursor semicolon = find(at, end, ";");
-    path = read_expression(reading, at + (left != NULL), semicolon, path);
+    at += leaves != NULL;
     reading->next = semicolon + 1;
-    if (left)
-        *left = larger(*left, path);
-    return left ? TOUCHED : path;
+    if (!is_open && !is_plain(reading, at, semicolon, false)) /* it may end elsewhere */
+        return give_up(reading);
+    is_open = read_expression(reading, at, semicolon, is_open);
+    if (leaves)
+        *leaves |= is_open;
+    return is_open && !leaves;
 }
 
-/* `parameter` is the name of the kernel's, and NULL in a call. The preprocessor may choose any of the definitions. */
-static bool function_touches(struct text *text, cursor name, uint32_t index, cursor parameter)
+/* `at` is the parenthesis of the definition's parameters. Returns whether they are as expected. */
+static bool take_parameters(struct reading *reading, cursor at, struct passing passing)
 {
+    const struct signature *kernel = reading->numbers.kernel;
+    cursor closing = past(at) - 1, given = passing.first;
+    if (passing.caller && !is_plain(reading, at + 1, closing, false))
+        return false;
+    for (uint32_t i = 0; at < closing; i++) {
+        at = find(at + 1, closing, ",");
+        struct variable variable = {at[-1], .type = at - 2 - is(at - 2, "const")};
+        if (passing.caller && given < passing.end) {
+            cursor comma = end_of_item(given, passing.end);
+            variable.sign = numbers_sign_of(&passing.caller->numbers, given, comma);
+            given = comma + 1;
+        } else if (!passing.caller && i < kernel->count && is(at - 1, kernel->parameters[i].name)) {
+            variable.argument = &kernel->parameters[i];
+        }
+        if (i == passing.pointer && (passing.caller || variable.argument))
+            add_name(&reading->pointers, at - 1);
+        *ARRAY_NEXT(reading->numbers.variables) = variable;
+    }
+    return reading->pointers.count;
+}
+
+/* The preprocessor may choose any of the definitions. */
+static bool function_touches(const struct numbers *outer, cursor name, struct passing passing)
+{
+    struct tokens *source = outer->source;
     bool is_defined = false;
-    ARRAY_EACH (at, text->source.all) {
+    ARRAY_EACH (at, source->all) {
         if (!are_equal(at, name) || !is(at + 1, "(") || !is(past(at + 1), "{ # __attribute__"))
             continue;
-        struct reading reading = {text, .next = past(at + 1)};
-        cursor closing = reading.next - 1, comma = at + 1;
-        for (uint32_t i = 0; i <= index && comma < closing; i++)
-            comma = find(comma + 1, closing, ",");
-        if (!is(reading.next, "{") || !(parameter ? are_equal(parameter, comma - 1)
-                                                  : is_plain(&reading, at + 2, closing, false, &(enum path){0})))
+        struct reading reading = {source, past(at + 1), .numbers = {source, .kernel = outer->kernel}};
+        is_defined = is(reading.next, "{") && take_parameters(&reading, at + 1, passing) &&
+                     !read_statement(&reading, past(reading.next), true) && !reading.returns;
+        ARRAY_FREE(reading.numbers.variables);
+        if (!is_defined)
             return false;
-        add_name(&reading.pointers, comma - 1);
-        enum path path = read_statement(&reading, past(reading.next), parameter ? IDLE : WORKING);
-        if (larger(path, reading.returned) > PAST_BOUND)
-            return false;
-        is_defined = true;
     }
-    return may_go_on(text, text->source.all.count) &&
-           (is_defined || (!parameter && is(name, "vload$ vstore$ atomic_$ atom_$ read_image$ write_image$")));
+    return may_go_on(source, source->all.count) &&
+           (is_defined || (passing.caller && is(name, "vload$ vstore$ atomic_$ atom_$ read_image$ write_image$")));
 }
 /* NOLINTEND(misc-no-recursion) */
 
-bool text_shows_need(const char *source, const char *options, struct signature *kernel, uint32_t index)
+bool text_shows_need(const char *source, const char *options, const struct signature *kernel, uint32_t index)
 {
-    struct text text = {.kernel = kernel};
-    const char *name = kernel->parameters[index].name;
-    bool shows = tokens_read(&text.source, source, options) &&
-                 function_touches(&text, &(struct token){kernel->name, strlen(kernel->name), 0}, index,
-                                  &(struct token){name, strlen(name), 0});
-    if (shows)
-        __atomic_or_fetch(&kernel->bounds, text.bounds, __ATOMIC_RELAXED);
-    ARRAY_FREE(text.numbers);
-    tokens_free(&text.source);
+    struct tokens tokens = {0};
+    bool shows =
+        tokens_read(&tokens, source, options) &&
+        function_touches(&(struct numbers){&tokens, .kernel = kernel},
+                         &(struct token){kernel->name, strlen(kernel->name), 0}, (struct passing){.pointer = index});
+    tokens_free(&tokens);
     return shows;
 }

@@ -3,7 +3,7 @@
 #define INTERPOSE_OPENCL_KERNEL_TEXT_H
 #include "tracer/events/events.h"
 
-/* Whether the source, built with these options, shows NEED_PLAIN for the kernel's parameter. Adds to its `bounds`. */
-bool text_shows_need(const char *source, const char *options, struct signature *kernel, uint32_t index);
+/* For source that is built with these options: see signature_plainly_needs. */
+bool text_shows_need(const char *source, const char *options, const struct signature *kernel, uint32_t index);
 
 #endif

@@ -68,6 +68,16 @@ bool tokens_read(struct tokens *tokens, const char *source, const char *options)
     return is_whole;
 }
 
+cursor tokens_macro(const struct tokens *tokens, cursor word, cursor previous)
+{
+    for (uint32_t i = 0; i < tokens->macros.count; i++) {
+        cursor name = tokens->all.at + tokens->macros.at[i];
+        if (name->directive && (!previous || name > previous) && are_equal(name, word))
+            return name;
+    }
+    return NULL;
+}
+
 void tokens_free(struct tokens *tokens)
 {
     ARRAY_FREE(tokens->all);

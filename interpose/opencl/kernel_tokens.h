@@ -1,10 +1,13 @@
 /* OpenCL C as a row of tokens, with no preprocessing. Any thread may call this. */
 #ifndef INTERPOSE_OPENCL_KERNEL_TOKENS_H
 #define INTERPOSE_OPENCL_KERNEL_TOKENS_H
+#include "tracer/limits.h"
 #include "tracer/os/array.h"
 
 #include <ctype.h>
 #include <string.h>
+
+#define ASSIGNMENTS "= += -= *= /= %= &= |= ^="
 
 struct token {
     const char *text;
@@ -15,11 +18,36 @@ typedef const struct token *cursor;
 struct tokens {
     ARRAY(struct token) all; /* between empty ones */
     ARRAY(uint32_t) macros;  /* the index of each one's name */
+    uint64_t steps, depth;   /* that their readers have taken */
 };
+
+static inline bool may_go_on(struct tokens *tokens, uint64_t steps)
+{
+    tokens->steps += tokens->depth > DEEPEST_FOLLOWED_CALL ? MOST_TEXT_STEPS : steps;
+    return tokens->steps < MOST_TEXT_STEPS;
+}
+#define DEEPER(tokens, call)         \
+    (__extension__({                 \
+        (tokens)->depth++;           \
+        __auto_type result = (call); \
+        (tokens)->depth--;           \
+        result;                      \
+    }))
 
 /* They point into both texts. Fails if the source includes a file, and must be freed either way. */
 bool tokens_read(struct tokens *tokens, const char *source, const char *options);
 void tokens_free(struct tokens *tokens);
+
+/* The word's name in its next definition as a macro, or NULL. `previous` is NULL for the first. */
+cursor tokens_macro(const struct tokens *tokens, cursor word, cursor previous);
+
+static inline cursor end_of_directive(cursor at)
+{
+    uint32_t directive = at->directive;
+    while (directive && at->directive == directive)
+        at++;
+    return at;
+}
 
 static inline bool is_in_word(char character)
 {
@@ -57,6 +85,22 @@ static inline cursor find(cursor at, cursor end, const char *words)
     while (at < end && !is(at, words))
         at = past(at);
     return at < end ? at : end;
+}
+
+/* The colon that belongs to this question mark, or else `end`. */
+static inline cursor colon_of(cursor question, cursor end)
+{
+    for (int open = 1; open && question < end; open += is(question, "?") ? 1 : -1)
+        question = find(question + 1, end, "? :");
+    return question;
+}
+
+/* Of an expression in a list that commas part. */
+static inline cursor end_of_item(cursor at, cursor end)
+{
+    while ((at = find(at, end, ", ?")) < end && is(at, "?"))
+        at = colon_of(at, end);
+    return at;
 }
 
 #endif

@@ -22,6 +22,9 @@ WRAPPER(opencl, EXPORT, cl_int, clEnqueueNDRangeKernel, (ND_RANGE))
     forwarding_ends(thread);
     if (unlikely(status != CL_SUCCESS))
         return launch_with_roles(PASSED(ND_RANGE), CALLER, status);
+    unsigned odd_shapes = cl_odd_shapes(GIVEN_SHAPE);
+    if (unlikely(odd_shapes))
+        on_launch_shape(object_if_alive(launch.kernel), odd_shapes);
     if (likely(opencl.used_in == LOAD(process.routine))) /* a callback may have forked */
         backlog_add_launch(&launch, &call, event ? on_create(&call, &cl_events, *event, context, 0) : NULL);
     return status;

@@ -1,6 +1,6 @@
 """Prints what xpusan and its peers cost on an NVIDIA GPU. usage: cuda.py [launch|step|logged|memory]...
 
-The programs stay alive and take short turns, so that they share the machine's load. CUDA_PYTHON has PyTorch.
+CUDA_PYTHON has PyTorch.
 """
 
 import os
@@ -9,9 +9,11 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
+
+from turns import begin_turn, end_turn, started, turn
 
 HERE = Path(__file__).resolve().parent
 XPUSAN = [str(HERE.parents[1] / "build/bin/xpusan")]
@@ -19,32 +21,6 @@ STEP = [os.environ.get("CUDA_PYTHON", sys.executable), "-B", str(HERE / "cuda_st
 MEMCHECK = {"compute-sanitizer": ["compute-sanitizer", "--log-file", "/dev/null"]}
 ROUNDS, PEER_ROUNDS = 15, 2
 COPIES = 5  # of a program: each process has a speed of its own
-
-Worker = subprocess.Popen[str]
-
-
-@contextmanager
-def started(command: Sequence[str]) -> Iterator[Worker]:
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as worker:
-        yield worker
-    if worker.returncode:
-        sys.exit(f"bench: {' '.join(command)} ended with status {worker.returncode}")
-
-
-def begin_turn(worker: Worker, count: int) -> None:
-    print(count, file=worker.stdin, flush=True)
-
-
-def end_turn(worker: Worker) -> list[float]:
-    line = worker.stdout.readline() if worker.stdout else ""
-    if not line:
-        sys.exit(f"bench: {worker.args!s} has ended early")
-    return [float(word) for word in line.split()]
-
-
-def turn(worker: Worker, count: int) -> list[float]:
-    begin_turn(worker, count)
-    return end_turn(worker)
 
 
 def compare(title: str, program: Sequence[str], count: int, peer_count: int, peers: dict[str, list[str]]) -> None:

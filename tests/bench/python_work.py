@@ -1,4 +1,4 @@
-"""The programs that python_frames.py measures. usage: python_work.py launches|calls|code|names COUNT"""
+"""The workers that python_frames.py measures: see turns.py. usage: python_work.py launches|calls|code|names"""
 
 import resource
 import sys
@@ -45,14 +45,14 @@ def descend(levels, work, count):
     return descend(levels - 1, work, count) if levels > 1 else work(count)
 
 
-def main(work, count):
-    descend(DEPTH - 3, work, 128)  # warm up: kernel compilation
-    cpu_start, start = time.process_time_ns(), time.perf_counter_ns()
-    descend(DEPTH - 3, work, count)
-    taken, cpu_taken = time.perf_counter_ns() - start, time.process_time_ns() - cpu_start
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-    print(f"{cpu_taken / count:.1f}")
-    print(f"{taken / count:.1f}")
+def main(work):
+    """Answers with the nanoseconds for each item, by the clock and of the processors, and the peak kilobytes."""
+    for line in sys.stdin:
+        count = int(line)
+        cpu_start, start = time.process_time_ns(), time.perf_counter_ns()
+        descend(DEPTH - 3, work, count)
+        taken, cpu_taken = time.perf_counter_ns() - start, time.process_time_ns() - cpu_start
+        print(taken / count, cpu_taken / count, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, flush=True)
 
 
-main(globals()[sys.argv[1]], int(sys.argv[2]))
+main(globals()[sys.argv[1]])

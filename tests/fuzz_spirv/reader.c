@@ -1,6 +1,6 @@
 /* Feeds the SPIR-V reader. With PRINT_SIGNATURES set, it prints a line for each kernel that was read. With PRINT_NEEDS,
- * it prints each pointer that a kernel plainly needs, and what its bounds are made of: by the module, or by SOURCE and
- * OPTIONS if those are set. With FUZZ_TEXT, the input is OpenCL C. */
+ * it prints each pointer that a kernel plainly needs: by the module, or by SOURCE and OPTIONS if those are set. Words
+ * 0 and 2 of the argument that LOW names have then been 0. With FUZZ_TEXT, the input is OpenCL C. */
 #include "interpose/opencl/kernel_text.h"
 #include "tracer/model/objects/spirv.h"
 #include "tracer/os/arena.h"
@@ -64,23 +64,25 @@ static void print(const struct signature *signature)
     printf("\n");
 }
 
-static void print_needs(struct signature *signature, const char *source)
+static void find_needs(struct signature *signature, const uint8_t *bytes, size_t size)
 {
-    signature->bounds = source ? 0 : signature->bounds;
-    for (uint32_t i = 0; i < signature->count; i++)
-        if (source ? text_shows_need(source, getenv("OPTIONS"), signature, i)
-                   : signature->parameters[i].need == NEED_PLAIN)
+    const char *source = getenv("SOURCE"), *low = getenv("LOW");
+    for (uint32_t i = 0; low && i < signature->count; i++)
+        signature->parameters[i].low_words = strcmp(signature->parameters[i].name, low) ? 0 : 1 << 0 | 1 << 2;
+    for (uint32_t i = 0; i < smaller(signature->count, 2U); i++)
+        if ((source ? text_shows_need(source, getenv("OPTIONS"), signature, i)
+                    : spirv_shows_need(bytes, size, signature, i)) &&
+            getenv("PRINT_NEEDS"))
             printf("%s %s\n", signature->name, signature->parameters[i].name);
-    for (uint32_t i = 0; i < signature->count; i++)
-        if (signature->bounds & parameter_bit(i))
-            printf("%s %s bounds\n", signature->name, signature->parameters[i].name);
 }
 
 static void read_text(struct code *code, const uint8_t *bytes, size_t size)
 {
-    struct signature *signature = code_signature(code, "k", 1);
+    struct signature *signature = code_signature(code, "k", 5);
     char *text = strndup((const char *)bytes, size);
     signature->parameters[0] = (struct parameter){PARAMETER_READ, .name = "in"};
+    signature->parameters[3] = (struct parameter){PARAMETER_VALUE, .name = "uses"};
+    signature->parameters[4] = (struct parameter){PARAMETER_VALUE, .name = "n", .type = "int"};
     signature->known = true;
     text_shows_need(text, size % 8 ? "" : text, signature, 0);
     free(text);
@@ -103,8 +105,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
             abort();
         if (getenv("PRINT_SIGNATURES"))
             print(signature);
-        if (getenv("PRINT_NEEDS"))
-            print_needs(signature, getenv("SOURCE"));
+        if (signature == code.signatures || getenv("PRINT_NEEDS"))
+            find_needs(signature, bytes, size);
     }
     code_drop(&code);
     return 0;

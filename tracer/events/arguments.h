@@ -105,18 +105,32 @@ ALWAYS_INLINE unsigned argument_raises_doubts(const struct argument *argument, c
     return !value->bytes && !value->word_size && value->value > argument->set.value ? DOUBT_LOCAL_MEMORY : 0;
 }
 
-/* Taken as a signed number. */
-static inline bool argument_is_zero_or_less(const struct new_argument *value)
+/* A bit for each word that is 0 or less, as a signed number. A value that is shorter than a word counts as one. */
+ALWAYS_INLINE uint64_t low_words_of(const void *bytes, size_t size)
 {
-    uint64_t word = value->bytes ? 0 : value->value;
-    if (value->bytes)
-        __builtin_memcpy(&word, value->bytes, value->word_size);
-    return value->word_size && (!word || word >> (8 * value->word_size - 1));
+    uint64_t low = 0;
+    for (size_t at = 0; at < smaller(size, FOLLOWED_ARGUMENT_WORDS * ARGUMENT_WORD_BYTES); at += ARGUMENT_WORD_BYTES) {
+        size_t length = smaller(size - at, ARGUMENT_WORD_BYTES);
+        uint32_t word = 0;
+        if (likely(length == sizeof word))
+            __builtin_memcpy(&word, (const char *)bytes + at, sizeof word);
+        else
+            __builtin_memcpy(&word, (const char *)bytes + at, length);
+        low |= (uint64_t)(!word || word >> (8 * length - 1)) << at / ARGUMENT_WORD_BYTES;
+    }
+    return low;
 }
 
-ALWAYS_INLINE bool is_first_zero(const struct kernel *kernel, uint32_t index, bool is_zero_or_less)
+ALWAYS_INLINE uint64_t argument_low_words(const struct new_argument *value)
 {
-    return unlikely(is_zero_or_less) && !(LOAD(kernel->signature->zeros) & parameter_bit(index));
+    if (value->bytes)
+        return low_words_of(value->bytes, value->value);
+    return value->word_size ? low_words_of(&value->value, sizeof value->value) : UINT64_MAX;
+}
+
+ALWAYS_INLINE bool are_newly_low(const struct kernel *kernel, uint32_t index, uint64_t words)
+{
+    return unlikely(words) && unlikely(words & ~LOAD(kernel->signature->parameters[index].low_words));
 }
 
 ALWAYS_INLINE void on_argument_set(struct call *call, struct object *object, uint32_t index, struct new_argument *value)
@@ -124,8 +138,9 @@ ALWAYS_INLINE void on_argument_set(struct call *call, struct object *object, uin
     struct kernel *kernel = kernel_with(object, index);
     if (!kernel)
         return;
-    if (is_first_zero(kernel, index, argument_is_zero_or_less(value)))
-        __atomic_or_fetch(&kernel->signature->zeros, parameter_bit(index), __ATOMIC_RELAXED);
+    uint64_t low_words = argument_low_words(value);
+    if (are_newly_low(kernel, index, low_words))
+        signature_add_low_words(kernel->signature, index, low_words);
     if (value->bytes) /* only now has the driver vouched for their size */
         value->value = hash_bytes(0, value->bytes, value->value);
     struct argument *argument = &kernel->arguments[index];
@@ -183,7 +198,7 @@ ALWAYS_INLINE bool argument_is_simple(struct routine_argument *routine, struct t
             return false;
         __builtin_memcpy(&number, bytes, sizeof number);
         routine->value = hash_bytes(0, &number, sizeof number);
-        return !is_first_zero(routine->kernel, index, number <= 0);
+        return !are_newly_low(routine->kernel, index, number <= 0);
     }
     __builtin_memcpy(&word, bytes, sizeof word);
     routine->value = (uintptr_t)word;
@@ -193,7 +208,7 @@ ALWAYS_INLINE bool argument_is_simple(struct routine_argument *routine, struct t
                likely(!is_declared_a_value(routine->kernel, index));
     while (*types && !may_be_handle(*types, word))
         types++;
-    return !*types && !is_first_zero(routine->kernel, index, (intptr_t)word <= 0);
+    return !*types && !are_newly_low(routine->kernel, index, low_words_of(&word, sizeof word));
 }
 
 ALWAYS_INLINE bool argument_is_routine(struct routine_argument *routine, struct thread *thread, struct object *kernel,
@@ -214,6 +229,13 @@ ALWAYS_INLINE void on_routine_argument_set(const struct routine_argument *routin
     argument_store(
         routine->argument, routine->kernel, thread, routine->place,
         &(struct new_argument){routine->memory, .value = routine->value, .is_memory = routine->memory != NULL});
+}
+
+/* `shapes` is of enum odd_shape. `kernel` may be NULL. */
+ALWAYS_INLINE void on_launch_shape(const struct object *kernel, unsigned shapes)
+{
+    if (unlikely(shapes) && kernel && kernel->as_kernel)
+        signature_add_shapes(kernel->as_kernel->signature, shapes);
 }
 
 /* The driver has refused this object, or NULL, as an argument. */

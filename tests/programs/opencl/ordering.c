@@ -112,6 +112,35 @@ SCENARIO(refill_beside_kernel)
     CK(clReleaseMemObject(b) | clReleaseMemObject(out));
 }
 
+/* The fixed variant is a launch that does no work, by what $EMPTY names. The first launch opens the short cut. */
+SCENARIO(refill_beside_empty_launch)
+{
+    const char *how = bug ? "" : getenv("EMPTY");
+    struct {
+        cl_int unused, count;
+    } sizes = {0, N};
+    size_t items = N, offset = 0;
+    begin();
+    cl_kernel kernel =
+        kernel_from(new_program("struct sizes { int unused, count; };"
+                                "kernel void show(global const int *a, global int *out, struct sizes sizes)"
+                                "{ int i = get_global_id(0); if (i < sizes.count) out[i] = a[i]; }"));
+    cl_mem out = new_buffer(&e, 0);
+    arg_mem(kernel, 0, buffer), arg_mem(kernel, 1, out);
+    CK(clSetKernelArg(kernel, 2, sizeof sizes, &sizes));
+    CK(clEnqueueNDRangeKernel(e.q, kernel, 1, &offset, &items, NULL, 0, NULL, NULL));
+    CK(clFinish(e.q));
+    CK(clEnqueueMarkerWithWaitList(e.q, 0, NULL, NULL));
+    sizes.count = strcmp(how, "member") != 0 ? N : 0;
+    items = strcmp(how, "size") != 0 ? N : 0;
+    offset = strcmp(how, "offset") != 0 ? 0 : N;
+    CK(clSetKernelArg(kernel, 2, sizeof sizes, &sizes));
+    CK(clEnqueueNDRangeKernel(e.q, kernel, 1, &offset, &items, NULL, 0, NULL, NULL));
+    UPLOAD(second, buffer, host, NULL, NULL);
+    finish_and_end();
+    CK(clReleaseMemObject(out) | clReleaseKernel(kernel));
+}
+
 SCENARIO(race_half_upload_and_kernel)
 {
     begin();

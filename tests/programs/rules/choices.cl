@@ -1,4 +1,5 @@
-/* Each kernel's name says whether it needs `in`, or may work without it. */
+/* Each kernel's name says whether it always needs `in`, needs it as long as `uses` is positive, or may work without it.
+ * An unclear one is of the second sort, but only some forms of its code show that. All other numbers are positive. */
 #define NUMBER int
 #define PRODUCT (uses * n)
 #define TILE 4
@@ -9,7 +10,23 @@
     if (!uses)        \
     return
 #define TAKE_OTHER in = other
+#define ONE_MORE n + 1
 #define HELPER static __attribute__((noinline))
+
+struct sizes {
+    int first;
+    float weight;
+    long third;
+};
+
+typedef struct {
+    int pair[2], third, fourth;
+} counts;
+
+HELPER void use_up(int *count)
+{
+    *count -= 1;
+}
 
 HELPER global const int *pick(global const int *a, global const int *b, int first)
 {
@@ -52,15 +69,15 @@ kernel void needs_bounded(global const int *in, global const int *other, global 
         out[i] = in[i];
 }
 
-kernel void needs_returning_early(global const int *in, global const int *other, global int *out, int uses, int n)
+kernel void if_positive_returning_early(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     int i = get_global_id(0);
-    if (i >= n || i + 1 >= uses)
+    if (i >= n || i >= uses)
         return;
     out[i] = in[i];
 }
 
-kernel void needs_below_a_product(global const int *in, global const int *other, global int *out, int uses, int n)
+kernel void if_positive_below_a_product(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     int i = get_global_id(0);
     int count = uses * n;
@@ -68,7 +85,7 @@ kernel void needs_below_a_product(global const int *in, global const int *other,
         out[i] = in[i];
 }
 
-kernel void needs_from_an_offset(global const int *in, global const int *other, global int *out, int uses, int n)
+kernel void may_skip_from_an_offset(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     int i = uses + get_global_id(0);
     if (i < n)
@@ -84,22 +101,23 @@ kernel void needs_by_what_is_left(global const int *in, global const int *other,
         out[i] = in[i] + bias;
 }
 
-kernel void needs_below_a_macro(global const int *in, global const int *other, global int *out, int uses, int n)
+kernel void if_positive_below_a_macro(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     int i = get_global_id(0);
     if (i < PRODUCT)
         out[i] = in[i];
 }
 
-kernel void needs_below_what_a_function_gives(global const int *in, global const int *other, global int *out, int uses,
-                                              int n)
+kernel void may_skip_below_what_a_function_gives(global const int *in, global const int *other, global int *out,
+                                                 int uses, int n)
 {
     int i = get_global_id(0);
     if (i < clamp(uses, 0, n))
         out[i] = in[i];
 }
 
-kernel void needs_in_two_dimensions(global const int *in, global const int *other, global int *out, int uses, int n)
+kernel void if_positive_in_two_dimensions(global const int *in, global const int *other, global int *out, int uses,
+                                          int n)
 {
     int i = get_global_id(0);
     int j = get_global_id(1);
@@ -196,14 +214,14 @@ kernel void may_skip_indexed(global const int *in, global const int *other, glob
     *out = *both[uses];
 }
 
-kernel void may_skip_optional(global const int *in, global const int *other, global int *out, int uses, int n)
+kernel void if_positive_optional(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     if (uses > 0)
         *out += *in;
 }
 
-kernel void may_skip_optional_within_bounds(global const int *in, global const int *other, global int *out, int uses,
-                                            int n)
+kernel void if_positive_optional_within_bounds(global const int *in, global const int *other, global int *out, int uses,
+                                               int n)
 {
     int i = get_global_id(0);
     if (i < n && uses)
@@ -217,13 +235,14 @@ kernel void may_skip_below_a_number(global const int *in, global const int *othe
         out[i] = in[i];
 }
 
-kernel void may_skip_looped(global const int *in, global const int *other, global int *out, int uses, int n)
+kernel void if_positive_looped(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     for (int j = 0; j < uses; j++)
         *out += in[j];
 }
 
-kernel void may_skip_looped_after_work(global const int *in, global const int *other, global int *out, int uses, int n)
+kernel void if_positive_looped_after_work(global const int *in, global const int *other, global int *out, int uses,
+                                          int n)
 {
     int i = get_global_id(0);
     out[i] = other[i];
@@ -231,8 +250,8 @@ kernel void may_skip_looped_after_work(global const int *in, global const int *o
         out[j] += in[j];
 }
 
-kernel void may_skip_looped_until_a_break(global const int *in, global const int *other, global int *out, int uses,
-                                          int n)
+kernel void if_positive_looped_until_a_break(global const int *in, global const int *other, global int *out, int uses,
+                                             int n)
 {
     for (int j = 0; j < 4; j++) {
         if (j >= uses)
@@ -241,8 +260,8 @@ kernel void may_skip_looped_until_a_break(global const int *in, global const int
     }
 }
 
-kernel void may_skip_with_a_count_of_its_own(global const int *in, global const int *other, global int *out, int uses,
-                                             int n)
+kernel void if_positive_with_a_count_of_its_own(global const int *in, global const int *other, global int *out,
+                                                int uses, int n)
 {
     int i = get_global_id(0);
     if (i < uses)
@@ -259,8 +278,8 @@ kernel void may_skip_with_a_count_in_memory(global const int *in, global const i
         out[i] = in[i];
 }
 
-kernel void may_skip_with_work_past_the_bound(global const int *in, global const int *other, global int *out, int uses,
-                                              int n)
+kernel void if_positive_with_work_past_the_bound(global const int *in, global const int *other, global int *out,
+                                                 int uses, int n)
 {
     int i = get_global_id(0);
     if (i >= uses) {
@@ -277,15 +296,15 @@ kernel void may_skip_by_a_helper_that_picks(global const int *in, global const i
     out[i] = pick(in, other, uses)[i];
 }
 
-kernel void may_skip_by_a_helper_that_reads(global const int *in, global const int *other, global int *out, int uses,
-                                            int n)
+kernel void if_positive_by_a_helper_that_reads(global const int *in, global const int *other, global int *out, int uses,
+                                               int n)
 {
     int i = get_global_id(0);
     out[i] = first_and_maybe_second(other, in, uses);
 }
 
-kernel void may_skip_by_a_helper_with_a_bound(global const int *in, global const int *other, global int *out, int uses,
-                                              int n)
+kernel void if_positive_by_a_helper_with_a_bound(global const int *in, global const int *other, global int *out,
+                                                 int uses, int n)
 {
     int i = get_global_id(0);
     out[i] = below(in, i, uses);
@@ -299,8 +318,8 @@ kernel void may_skip_by_a_helper_that_swaps(global const int *in, global const i
     out[i] = in[i];
 }
 
-kernel void may_skip_by_a_macro_that_picks(global const int *in, global const int *other, global int *out, int uses,
-                                           int n)
+kernel void unclear_by_a_macro_that_picks(global const int *in, global const int *other, global int *out, int uses,
+                                          int n)
 {
     int i = get_global_id(0);
     out[i] = PICK(in[i], other[i]);
@@ -313,8 +332,8 @@ kernel void may_skip_by_a_macro_that_drops(global const int *in, global const in
     out[i] = SECOND(in[i], other[i]);
 }
 
-kernel void may_skip_by_a_macro_that_leaves(global const int *in, global const int *other, global int *out, int uses,
-                                            int n)
+kernel void unclear_by_a_macro_that_leaves(global const int *in, global const int *other, global int *out, int uses,
+                                           int n)
 {
     int i = get_global_id(0);
     LEAVE_IF_IDLE;
@@ -329,8 +348,8 @@ kernel void may_skip_by_a_macro_that_swaps(global const int *in, global const in
     out[i] = in[i];
 }
 
-kernel void may_skip_by_a_macro_of_the_options(global const int *in, global const int *other, global int *out, int uses,
-                                               int n)
+kernel void unclear_by_a_macro_of_the_options(global const int *in, global const int *other, global int *out, int uses,
+                                              int n)
 {
     int i = get_global_id(0);
     out[i] = 0;
@@ -379,7 +398,7 @@ kernel void may_skip_shadowed(global const int *in, global const int *other, glo
     }
 }
 
-kernel void may_skip_addressed(global const int *in, global const int *other, global int *out, int uses, int n)
+kernel void if_positive_addressed(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     int i = get_global_id(0);
     global const int *from = &in[i];
@@ -387,7 +406,7 @@ kernel void may_skip_addressed(global const int *in, global const int *other, gl
         out[i] = *from;
 }
 
-kernel void may_skip_a_row(global const int (*in)[4], global int *out, int uses)
+kernel void unclear_a_row(global const int (*in)[4], global int *out, int uses)
 {
     global const int *row = in[1];
     if (uses)
@@ -415,18 +434,18 @@ kernel void may_skip_copied_with_no_length(global const int *in, global const in
     out[i] = tile[0];
 }
 
-kernel void may_skip_behind_a_comma(global const int *in, global const int *other, global int *out, int uses, int n)
+kernel void unclear_behind_a_comma(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     *out = uses ? n++, *in : *other;
 }
 
-kernel void may_skip_behind_an_or(global const int *in, global const int *other, global int *out, int uses, int n)
+kernel void if_positive_behind_an_or(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     int i = get_global_id(0);
     out[i] = !uses || in[i];
 }
 
-kernel void may_skip_jumped_over(global const int *in, global const int *other, global int *out, int uses, int n)
+kernel void unclear_jumped_over(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     int i = get_global_id(0);
     if (!uses)
@@ -436,7 +455,7 @@ end:
     out[0] = 1;
 }
 
-kernel void may_skip_switched(global const int *in, global const int *other, global int *out, int uses, int n)
+kernel void unclear_switched(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     int i = get_global_id(0);
     switch (uses) {
@@ -445,4 +464,218 @@ kernel void may_skip_switched(global const int *in, global const int *other, glo
     default:
         out[i] = in[i];
     }
+}
+
+kernel void may_skip_below_one_less(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    if (i < n - 1)
+        out[i] = in[i];
+}
+
+kernel void may_skip_from_the_second(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    if (i + 1 < n)
+        out[i] = in[i];
+}
+
+kernel void may_skip_below_a_quarter(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    if (i < n / 4)
+        out[i] = in[i];
+}
+
+kernel void may_skip_before_a_start(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    if (i < n)
+        return;
+    out[i] = in[i];
+}
+
+kernel void may_skip_counted_down(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    n--;
+    if (i < n)
+        out[i] = in[i];
+}
+
+kernel void may_skip_counted_down_by_a_helper(global const int *in, global const int *other, global int *out, int uses,
+                                              int n)
+{
+    int i = get_global_id(0);
+    use_up(&n);
+    if (i < n)
+        out[i] = in[i];
+}
+
+kernel void may_skip_counted_down_through_a_pointer(global const int *in, global const int *other, global int *out,
+                                                    int uses, int n)
+{
+    int i = get_global_id(0);
+    int count, *at = &count;
+    count = n;
+    *at -= 1;
+    if (i < count)
+        out[i] = in[i];
+}
+
+kernel void may_skip_shifted(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    n >>= 1;
+    if (i < n)
+        out[i] = in[i];
+}
+
+kernel void may_skip_counted_down_in_a_loop(global const int *in, global const int *other, global int *out, int uses,
+                                            int n)
+{
+    int i = get_global_id(0);
+    for (int j = 0; j < 3; j++)
+        if (j)
+            n--;
+    if (n > 0)
+        out[i] = in[i];
+}
+
+kernel void may_skip_in_a_later_round(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    for (int j = 0; j < n; j++)
+        if (j > 0 && other[j])
+            return;
+    out[i] = in[i];
+}
+
+kernel void may_skip_set_in_one_arm(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    int count = 0;
+    if (*other)
+        count = n;
+    if (i < count)
+        out[i] = in[i];
+}
+
+kernel void may_skip_by_a_macro_with_no_parentheses(global const int *in, global const int *other, global int *out,
+                                                    int uses, int n)
+{
+    int i = get_global_id(0);
+    if (i * ONE_MORE < uses)
+        out[i] = in[i];
+}
+
+kernel void may_skip_below_a_fraction(global const int *in, global const int *other, global int *out, float uses, int n)
+{
+    int i = get_global_id(0);
+    if (i < (int)uses)
+        out[i] = in[i];
+}
+
+kernel void may_skip_behind_an_idle_loop(global const int *in, global const int *other, global int *out, int uses,
+                                         int n)
+{
+    int i = get_global_id(0);
+    if (i >= n)
+        while (uses--) {
+            *out += 1;
+        }
+    if (*other)
+        return;
+    out[i] = in[i];
+}
+
+kernel void may_skip_in_a_nested_choice(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    out[i] = i > 0 ? n ? in[i] : in[0] : 1;
+}
+
+kernel void needs_in_a_choice(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    out[i] = i < n ? in[i] : 0;
+}
+
+kernel void needs_behind_an_and(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    if (i < n && in[i])
+        *out = 1;
+}
+
+kernel void needs_at_a_position(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    int2 at = (int2)(i, get_global_id(1));
+    if (at.x < n && at.y < n)
+        out[at.y] = in[at.x];
+}
+
+kernel void needs_counting_from_later(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    int j;
+    for (j = 0; j < n; j++)
+        out[i] += in[j];
+}
+
+kernel void if_positive_in_a_structure(global const int *in, global const int *other, global int *out,
+                                       struct sizes uses, int n)
+{
+    int i = get_global_id(0);
+    if (i < uses.first)
+        out[i] = in[i];
+}
+
+kernel void if_positive_further_in_a_structure(global const int *in, global const int *other, global int *out,
+                                               struct sizes uses, int n)
+{
+    int i = get_global_id(0);
+    if (i < uses.third)
+        out[i] = in[i];
+}
+
+kernel void if_positive_behind_an_array(global const int *in, global const int *other, global int *out, counts uses,
+                                        int n)
+{
+    int i = get_global_id(0);
+    if (i < uses.third)
+        out[i] = in[i];
+}
+
+kernel void needs_beside_a_zero_in_a_structure(global const int *in, global const int *other, global int *out,
+                                               counts uses, int n)
+{
+    int i = get_global_id(0);
+    if (i < uses.fourth)
+        out[i] = in[i];
+}
+
+kernel void if_positive_in_a_vector(global const int *in, global const int *other, global int *out, int4 uses, int n)
+{
+    int i = get_global_id(0);
+    if (i < uses.z)
+        out[i] = in[i];
+}
+
+kernel void needs_beside_a_zero_in_a_vector(global const int *in, global const int *other, global int *out, int4 uses,
+                                            int n)
+{
+    int i = get_global_id(0);
+    if (i < uses.y)
+        out[i] = in[i];
+}
+
+kernel void may_skip_with_a_changed_structure(global const int *in, global const int *other, global int *out,
+                                              counts uses, int n)
+{
+    int i = get_global_id(0);
+    uses.fourth--;
+    if (i < uses.fourth)
+        out[i] = in[i];
 }

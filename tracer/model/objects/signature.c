@@ -70,56 +70,89 @@ bool signature_resolve(struct signature *signature, const void *context)
     return LOAD(signature->known);
 }
 
-/* All work-items are past a bound of 0. Any lane of a vector may be that. */
-static bool may_have_no_work(const struct signature *signature)
+void signature_add_shapes(struct signature *signature, unsigned shapes)
 {
-    uint64_t zeros = LOAD(signature->zeros);
-    for (uint32_t i = 0; i < signature->count; i++) {
-        const struct parameter *parameter = &signature->parameters[i];
-        if (parameter_bytes(parameter) && strpbrk(parameter->type, "123468"))
-            zeros |= parameter_bit(i);
+    if (shapes & ~LOAD(signature->shapes)) {
+        __atomic_or_fetch(&signature->shapes, shapes, __ATOMIC_RELEASE);
+        ADD(signature->revision, 1);
     }
-    return zeros & LOAD(signature->bounds);
 }
 
+void signature_add_low_words(struct signature *signature, uint32_t index, uint64_t words)
+{
+    __atomic_or_fetch(&signature->parameters[index].low_words, words, __ATOMIC_RELEASE);
+    ADD(signature->revision, 1);
+}
+
+/* Less is known with each revision, so a need that was not shown never will be. */
 bool signature_plainly_needs(struct signature *signature, uint32_t index)
 {
-    if (!signature_is_known(signature))
+    struct parameter *parameter = &signature->parameters[index];
+    uint32_t now = LOAD(signature->revision) + 1;
+    if (!signature_is_known(signature) || !signature->code->shows_need || LOAD(parameter->may_be_unneeded) ||
+        LOAD(signature->shapes) & SHAPE_MAY_BE_EMPTY)
         return false;
-    uint8_t *need = &signature->parameters[index].need;
-    if (LOAD(*need) == NEED_UNREAD && signature->code->shows_need)
-        STORE(*need, signature->code->shows_need(signature, index) ? NEED_PLAIN : NEED_NOT_SHOWN);
-    return LOAD(*need) == NEED_PLAIN && !may_have_no_work(signature);
+    if (LOAD(parameter->need_shown_in) != now && !signature->code->shows_need(signature, index)) {
+        STORE(parameter->may_be_unneeded, true);
+        return false;
+    }
+    STORE(parameter->need_shown_in, now);
+    return true;
 }
 
-/* Of the scalar or vector that the type begins with. */
-static unsigned leading_type_bytes(const char *type)
+unsigned type_bytes(const char *name, size_t length)
 {
     static const struct {
         const char *name;
         unsigned bytes;
     } scalars[] = {{"char", 1}, {"short", 2}, {"half", 2}, {"int", 4}, {"float", 4}, {"long", 8}, {"double", 8}};
-    type += *type == 'u';
+    const char *end = name + length;
+    name += *name == 'u';
     for (size_t i = 0; i < COUNT_OF(scalars); i++) {
-        size_t length = strlen(scalars[i].name);
-        if (strncmp(type, scalars[i].name, length) != 0)
+        size_t letters = strlen(scalars[i].name);
+        if (strncmp(name, scalars[i].name, letters) != 0)
             continue;
         unsigned width = 0;
-        for (type += length; *type >= '0' && *type <= '9'; type++)
-            width = width * 10 + (unsigned)(*type - '0');
-        return *type && *type != '*' ? 0 : scalars[i].bytes * (width == 3 ? 4 : width ? width : 1);
+        for (name += letters; name < end && *name >= '0' && *name <= '9' && width < 10; name++)
+            width = width * 10 + (unsigned)(*name - '0');
+        return name != end || width > 16 ? 0 : scalars[i].bytes * (width == 3 ? 4 : width ? width : 1);
     }
     return 0;
+}
+
+bool type_is_vector(const char *name, size_t length)
+{
+    return type_bytes(name, length) && name[length - 1] <= '9';
+}
+
+bool parameter_is_integer(const struct parameter *parameter)
+{
+    const char *type = parameter->type;
+    return type_bytes(type, strlen(type)) && !type_is_vector(type, strlen(type)) && !strchr("hfd", *type);
+}
+
+enum sign parameter_own_sign(const struct parameter *parameter)
+{
+    return parameter_sign(parameter, 0, ARGUMENT_WORD_BYTES);
+}
+
+/* The low word stands for a long. */
+enum sign parameter_sign(const struct parameter *parameter, uint64_t offset, uint64_t bytes)
+{
+    uint64_t word = offset / ARGUMENT_WORD_BYTES;
+    bool is_followed =
+        bytes >= ARGUMENT_WORD_BYTES && offset % ARGUMENT_WORD_BYTES == 0 && word < FOLLOWED_ARGUMENT_WORDS;
+    return is_followed && !(LOAD(parameter->low_words) >> word & 1) ? SIGN_POSITIVE : SIGN_UNKNOWN;
 }
 
 unsigned parameter_bytes(const struct parameter *parameter)
 {
     if (parameter->is_local)
         return 0;
-    return parameter->use == PARAMETER_VALUE ? leading_type_bytes(parameter->type) : sizeof(void *);
+    return parameter->use == PARAMETER_VALUE ? parameter_element_bytes(parameter) : sizeof(void *);
 }
 
 unsigned parameter_element_bytes(const struct parameter *parameter)
 {
-    return leading_type_bytes(parameter->type);
+    return type_bytes(parameter->type, strcspn(parameter->type, "*"));
 }

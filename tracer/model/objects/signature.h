@@ -2,6 +2,7 @@
  * it. Any thread may call this. */
 #ifndef TRACER_MODEL_OBJECTS_SIGNATURE_H
 #define TRACER_MODEL_OBJECTS_SIGNATURE_H
+#include "tracer/model/objects/sign.h"
 #include "tracer/options/kernel_answer.h"
 #include "tracer/os/lock.h"
 
@@ -15,10 +16,7 @@ enum parameter_use {
     PARAMETER_ATOMIC,  /* it writes there only by atomic operations */
 };
 
-/* A kernel plainly needs a pointer if it reads or writes through it on every path but one: that of a work-item which
- * finds its index past a bound, and touches no memory at all. A loop is a branch like any other, so one from 0 up to a
- * variable may not run. What cannot be followed shows no need. kernel_text.c and spirv_flow.c both keep to this. */
-enum need { NEED_UNREAD, NEED_NOT_SHOWN, NEED_PLAIN };
+enum { ARGUMENT_WORD_BYTES = 4, FOLLOWED_ARGUMENT_WORDS = 64 };
 
 struct parameter {
     uint8_t use;               /* enum parameter_use */
@@ -26,11 +24,24 @@ struct parameter {
     char type[31];             /* as OpenCL C spells it, with no qualifiers: "float4*" */
     bool is_local;             /* a pointer to a group's own memory, which is given as a size */
     bool is_volatile;          /* the kernel uses it atomically, or may wait for it to change */
-    uint8_t need;              /* enum need. Atomic */
     uint8_t reach;             /* enum reach, where the signature `is_scanned` */
     bool is_member;            /* of a structure */
     uint16_t argument, offset; /* in that argument */
+
+    /* All atomic, and valid before the rest is known. */
+    uint64_t low_words;     /* a bit for each word of the argument that has ever been 0 or less */
+    uint32_t need_shown_in; /* 1 more than the signature's `revision` in which it was */
+    bool may_be_unneeded;
 };
+
+/* For a type's name, which is 0 bytes and no vector unless OpenCL C has it built in. */
+unsigned type_bytes(const char *name, size_t length);
+bool type_is_vector(const char *name, size_t length);
+
+/* In all launches so far: the sign of an argument that is a whole number, and of one within an argument. */
+bool parameter_is_integer(const struct parameter *parameter);
+enum sign parameter_own_sign(const struct parameter *parameter);
+enum sign parameter_sign(const struct parameter *parameter, uint64_t offset, uint64_t bytes);
 
 /* The size of a value of its type, and of what it points to. 0 where that is not known. */
 unsigned parameter_bytes(const struct parameter *parameter);
@@ -44,17 +55,22 @@ struct signature {
     bool known; /* the parameters are filled in. Set it last, with STORE */
     /* The API does not tell which arguments are pointers. Each word of them is a parameter, and may be a stale one. */
     bool is_scanned;
-    bool waits;     /* it loops until memory changes */
-    uint32_t count; /* as the API counts arguments */
-    uint32_t total; /* with the pointers inside structures, which come after those */
-    /* Sets of parameter_bit, both atomic: those that its bounds are made of, and the numbers that have ever been 0 or less. */
-    uint64_t bounds, zeros;
+    bool waits;        /* it loops until memory changes */
+    uint32_t count;    /* as the API counts arguments */
+    uint32_t total;    /* with the pointers inside structures, which come after those */
+    uint8_t shapes;    /* enum odd_shape, of all its launches. Atomic */
+    uint32_t revision; /* counts the changes to those, and to the `low_words`. Atomic */
     struct parameter parameters[];
 };
 
-static inline uint64_t parameter_bit(uint32_t index)
+enum odd_shape { SHAPE_MAY_BE_EMPTY = 1, SHAPE_HAS_OFFSET = 2 };
+
+void signature_add_shapes(struct signature *signature, unsigned shapes);
+void signature_add_low_words(struct signature *signature, uint32_t index, uint64_t words);
+
+static inline enum sign signature_first_index(const struct signature *signature)
 {
-    return UINT64_C(1) << index % 64;
+    return LOAD(signature->shapes) & SHAPE_HAS_OFFSET ? SIGN_UNKNOWN : SIGN_ZERO;
 }
 
 /* A built program or module. An adapter embeds it in a struct that holds the source. */
@@ -63,9 +79,9 @@ struct code {
     void (*describe)(struct code *code, const void *context);
     void (*destroy)(struct code *code);
     uint64_t (*digest)(const struct code *code); /* equal for two builds of one thing. It may be NULL */
-    /* Asked once for a parameter that is NEED_UNREAD. It may be NULL. */
-    bool (*shows_need)(struct signature *kernel, uint32_t index);
-    uint32_t references; /* starts at 1 */
+    bool (*shows_need)(const struct signature *kernel,
+                       uint32_t index); /* see signature_plainly_needs. It may be NULL */
+    uint32_t references;                /* starts at 1 */
     bool described;
     struct lock list_lock, describing_lock;
     struct signature *signatures;
@@ -105,7 +121,8 @@ static inline void signature_drop(struct signature *signature)
 /* Tries to make it known, and says whether it is. It may call the driver, so hold no lock. */
 bool signature_resolve(struct signature *signature, const void *context);
 
-/* It may read the whole source, once for each parameter. */
+/* Whether the first work-item of each launch so far reads or writes through the pointer, on every path that the signs of
+ * the arguments leave it. What cannot be followed shows no need. It may read the kernel's whole code. */
 bool signature_plainly_needs(struct signature *signature, uint32_t index);
 
 #endif

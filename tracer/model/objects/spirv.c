@@ -1,7 +1,6 @@
 #include "tracer/model/objects/spirv.h"
 
 #include "tracer/model/objects/spirv_flow.h"
-#include "tracer/model/objects/spirv_paths.h"
 #include "tracer/os/arena.h"
 
 #include <limits.h>
@@ -33,8 +32,7 @@ static void decorate(const struct module *module, uint32_t at)
     if (decoration == SpvDecorationNonWritable)
         id_in(module, at, 1)->attributes |= 1U << SpvFunctionParameterAttributeNoWrite;
     else if (decoration == SpvDecorationBuiltIn)
-        id_in(module, at, 1)->is_of_index =
-            attribute >= SpvBuiltInWorkgroupId && attribute <= SpvBuiltInGlobalInvocationId;
+        id_in(module, at, 1)->built_in = attribute;
     else if (decoration == SpvDecorationCPacked)
         id_in(module, at, 1)->attributes |= IS_PACKED;
     else if (decoration == SpvDecorationFuncParamAttr && attribute <= SpvFunctionParameterAttributeNoReadWrite)
@@ -129,7 +127,8 @@ static void index_ids(struct module *module)
         case SpvOpExtInstImport:
             module->library = has_name(module, at, "OpenCL.std") ? operand(module, at, 1) : module->library;
             break;
-        case SpvOpConstant:
+        case SpvOpUndef:
+        case SpvOpConstantTrue ... SpvOpConstant:
         case SpvOpConstantNull:
         case SpvOpFunction:
             id_in(module, at, 2)->definition = at;
@@ -138,7 +137,7 @@ static void index_ids(struct module *module)
             id_in(module, at, 1)->definition = at;
             break;
         default:
-            follow_index(module, at);
+            break;
         }
     }
     module->ids[0] = (struct id){0};
@@ -266,7 +265,6 @@ static void refine(struct parameter *parameter, const struct flow_result *flow, 
 {
     uint64_t bit = UINT64_C(1) << source;
     parameter->is_volatile = flow->atomic & bit;
-    parameter->need = flow->needed & bit ? NEED_PLAIN : NEED_NOT_SHOWN;
     if (parameter->use != PARAMETER_POINTER && parameter->use != PARAMETER_MAY_WRITE)
         return;
     if (flow->written & bit)
@@ -284,7 +282,6 @@ static bool is_used_member(const struct flow_result *flow, uint32_t source)
 static void take_flow(struct signature *signature, const struct module *module, const struct flow_result *flow)
 {
     struct parameter *member = signature->parameters + signature->count;
-    signature->bounds = flow->bounds;
     for (uint32_t i = 0; i < flow->count; i++) {
         const struct flow_source *source = &flow->sources[i];
         if (!source->is_inner)
@@ -298,21 +295,45 @@ static void take_flow(struct signature *signature, const struct module *module, 
     }
 }
 
-static void describe_kernel(struct code *code, const struct module *module, struct flow *follower, uint32_t function,
-                            const char *name)
+static uint32_t count_parameters(const struct module *module, uint32_t function)
 {
     uint32_t count = 0;
     for (uint32_t at = function; count <= MOST_SPIRV_PARAMETERS && (at = next_parameter(module, at));)
         count++;
+    return count;
+}
+
+/* Returns whether to stop. */
+typedef bool kernel_visitor(void *argument, const struct module *module, struct flow *follower, uint32_t function,
+                            const char *name);
+
+static bool visit_entry_point(const struct module *module, struct flow *follower, uint32_t at, kernel_visitor *visit,
+                              void *argument)
+{
+    uint32_t function = id_in(module, at, 2)->definition;
+    if (operand(module, at, 1) != SpvExecutionModelKernel || opcode_of(module, function) != SpvOpFunction)
+        return false;
+    size_t capacity = length_of(module, at) * sizeof(uint32_t);
+    char *name = arena_alloc(capacity);
+    copy_string(module, at, 3, name, capacity);
+    bool stops = visit(argument, module, follower, function, name);
+    arena_free(name, capacity);
+    return stops;
+}
+
+static bool describe_kernel(void *code, const struct module *module, struct flow *follower, uint32_t function,
+                            const char *name)
+{
+    uint32_t count = count_parameters(module, function);
     if (count > MOST_SPIRV_PARAMETERS || signature_is_known(code_find_signature(code, name)))
-        return;
+        return false;
     const struct flow_result *flow = flow_follow(follower, function);
     uint32_t members = 0;
     for (uint32_t i = 0; i < flow->count; i++)
         members += is_used_member(flow, i);
     struct signature *signature = code_signature_with_members(code, name, count, members);
     if (LOAD(signature->known))
-        return;
+        return false;
     struct qualifiers qualifiers = find_qualifiers(module, name);
     uint32_t at = function, inner = wrapped_function(module, function, count);
     for (struct parameter *parameter = signature->parameters; parameter < signature->parameters + count; parameter++) {
@@ -328,18 +349,19 @@ static void describe_kernel(struct code *code, const struct module *module, stru
     }
     take_flow(signature, module, flow);
     STORE(signature->known, true);
+    return false;
 }
 
-static void describe_entry_point(struct code *code, const struct module *module, struct flow *follower, uint32_t at)
+static bool is_needed(void *index, const struct module *module, struct flow *follower, uint32_t function,
+                      const char *name)
 {
-    uint32_t function = id_in(module, at, 2)->definition;
-    if (operand(module, at, 1) != SpvExecutionModelKernel || opcode_of(module, function) != SpvOpFunction)
-        return;
-    size_t capacity = length_of(module, at) * sizeof(uint32_t);
-    char *name = arena_alloc(capacity);
-    copy_string(module, at, 3, name, capacity);
-    describe_kernel(code, module, follower, function, name);
-    arena_free(name, capacity);
+    if (strcmp(name, module->launched->name) != 0 || count_parameters(module, function) != module->launched->count)
+        return false;
+    const struct flow_result *flow = flow_follow(follower, function);
+    for (uint32_t i = 0; i < flow->count; i++)
+        if (!flow->sources[i].is_inner && flow->sources[i].parameter == *(uint32_t *)index)
+            return flow->needed >> i & 1;
+    return false;
 }
 
 bool spirv_is_module(const void *bytes, size_t size)
@@ -350,24 +372,38 @@ bool spirv_is_module(const void *bytes, size_t size)
     return magic == SpvMagicNumber || __builtin_bswap32(magic) == SpvMagicNumber;
 }
 
-void spirv_describe(struct code *code, const void *bytes, size_t size)
+/* Returns whether `visit` has stopped it. */
+static bool each_kernel(const void *bytes, size_t size, const struct signature *launched, kernel_visitor *visit,
+                        void *argument)
 {
     if (!spirv_is_module(bytes, size) || size > UINT32_MAX)
-        return;
-    struct module module = {.bytes = bytes, .words = size / sizeof(uint32_t)};
+        return false;
+    struct module module = {.bytes = bytes, .words = size / sizeof(uint32_t), .launched = launched};
     module.is_swapped = word_at(&module, 0) != SpvMagicNumber;
     module.bound = word_at(&module, BOUND_WORD);
     if (!module.bound || module.bound > MOST_SPIRV_IDS ||
         !(module.ids = arena_try_alloc(module.bound * sizeof *module.ids)))
-        return;
+        return false;
     index_ids(&module);
     struct flow *follower = flow_new(&module);
+    bool has_stopped = false;
     EACH_INSTRUCTION (&module, at, HEADER_WORDS) {
-        if (follower && opcode_of(&module, at) == SpvOpEntryPoint)
-            describe_entry_point(code, &module, follower, at);
+        if (follower && !has_stopped && opcode_of(&module, at) == SpvOpEntryPoint)
+            has_stopped = visit_entry_point(&module, follower, at, visit, argument);
     }
     flow_free(follower);
     arena_free(module.ids, module.bound * sizeof *module.ids);
+    return has_stopped;
+}
+
+void spirv_describe(struct code *code, const void *bytes, size_t size)
+{
+    each_kernel(bytes, size, NULL, describe_kernel, code);
+}
+
+bool spirv_shows_need(const void *bytes, size_t size, const struct signature *kernel, uint32_t index)
+{
+    return each_kernel(bytes, size, kernel, is_needed, &index);
 }
 
 size_t spirv_constant_bytes(const void *bytes, size_t size, uint32_t id)

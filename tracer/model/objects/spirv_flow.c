@@ -1,20 +1,20 @@
 /* Each call is followed as if it were inlined, and a function with a loop until nothing changes. Code that is not
- * optimised keeps its pointers in private variables, so what those hold is followed too, by offset. */
+ * optimised keeps its pointers in private variables, so what those hold is followed too, by offset.
+ *
+ * `paths` are the sources that some path to a place has left alone. Signs close paths only in a function's first pass, and
+ * the later passes follow those that have come back to an earlier block. */
 #include "tracer/model/objects/spirv_flow.h"
 
-#include "tracer/model/objects/signature.h"
-#include "tracer/model/objects/spirv_paths.h"
-#include "tracer/model/objects/spirv_value.h"
+#include "tracer/model/objects/spirv_signs.h"
 #include "tracer/os/arena.h"
 
 enum { POINTER_BYTES = 8 };
 
 struct state {
     struct value value;
-    uint32_t type;       /* its definition */
-    uint32_t frame;      /* the call in which the rest holds. A label has one once it has been passed */
-    uint32_t reached_in; /* for a label: the call in which the next holds */
-    struct paths paths;
+    uint32_t type;                 /* its definition */
+    uint32_t frame;                /* the call in which the rest holds */
+    uint64_t paths, looping_paths; /* to a label: from earlier blocks in this pass, and from later ones */
 };
 
 struct cell {
@@ -26,8 +26,9 @@ struct flow {
     const struct module *module;
     struct flow_result result;
     uint64_t steps_left, module_steps_left;
-    struct paths paths; /* to the current instruction */
+    uint64_t paths; /* to the current instruction */
     uint64_t subtracted;
+    uint32_t repeating_frames;
     uint32_t last_frame, cell_count;
     struct cell cells[MOST_PRIVATE_POINTERS];
     struct state states[];
@@ -36,9 +37,8 @@ struct flow {
 struct frame {
     struct flow *flow;
     uint32_t number, depth;
-    uint32_t block;   /* the current one's label */
-    bool ends_kernel; /* nothing follows its return */
-    struct paths to_return;
+    uint32_t block; /* the current one's label */
+    uint64_t to_return;
     struct value returned;
     bool has_changed, has_loop, is_repeating;
 };
@@ -69,8 +69,7 @@ static void touch(struct flow *flow, uint64_t *result, struct value pointer)
 {
     uint64_t sure = pointer.is_mixed || pointer.sources & (pointer.sources - 1) ? 0 : pointer.sources;
     *result |= pointer.sources;
-    if (pointer.sources)
-        flow->paths = (struct paths){.working = (flow->paths.idle | flow->paths.working) & ~sure};
+    flow->paths &= ~sure;
 }
 
 static bool take_steps(struct flow *flow, uint64_t count)
@@ -105,12 +104,14 @@ static void lose_reach(struct flow *flow, struct value value, uint64_t bytes) /*
         if (!cell_is_in(&flow->cells[i], value, bytes) || !(held.sources || held.variable))
             continue;
         flow->cells[i].value = (struct value){0};
+        signs_forget(flow->module, held);
         lose_reach(flow, held, ANYWHERE);
     }
 }
 
 static void lose(struct flow *flow, struct value value)
 {
+    signs_forget(flow->module, value);
     lose_reach(flow, value, ANYWHERE);
 }
 
@@ -129,6 +130,8 @@ static struct value join(struct flow *flow, struct value a, struct value b)
         return a.variable ? a : b;
     if (a.variable == b.variable)
         return a.offset == b.offset && a.span == b.span ? a : anywhere_in(a);
+    signs_forget(flow->module, a);
+    signs_forget(flow->module, b);
     lose_contents(flow, a, ANYWHERE);
     lose_contents(flow, b, ANYWHERE);
     return a;
@@ -251,6 +254,15 @@ static void call_library(struct frame *frame, uint32_t at)
         store(flow, anywhere_in(value_in(frame, at, 7)), value_in(frame, at, 5));
     else
         lose_operands(frame, at, 5);
+    signs_forget(flow->module, value_in(frame, at, 7));
+}
+
+static struct state *label_in(const struct frame *frame, uint32_t at, uint32_t index)
+{
+    struct state *label = state_in(frame->flow, at, index);
+    if (label->frame != frame->number)
+        *label = (struct state){.frame = frame->number};
+    return label;
 }
 
 /* A number among the operands that equals a label adds a path, which can only hide a need. */
@@ -258,22 +270,27 @@ static void branch(struct frame *frame, uint32_t at, uint32_t first)
 {
     struct flow *flow = frame->flow;
     const struct module *module = flow->module;
-    bool tests_bound = opcode_of(module, at) == SpvOpBranchConditional && id_in(module, at, 1)->is_of_index;
+    bool is_decided = opcode_of(module, at) == SpvOpBranchConditional && !flow->repeating_frames;
+    enum sign test = is_decided ? number_in(module, at, 1).sign : SIGN_UNKNOWN;
     for (uint32_t i = first; i < length_of(module, at); i++) {
-        struct state *label = state_in(flow, at, i);
-        struct paths paths = flow->paths;
-        if (tests_bound && frame->ends_kernel && only_returns(module, id_in(module, at, i)->definition)) {
-            paths.idle = 0;
-            flow->result.bounds |= id_in(module, at, 1)->parameters;
-        }
-        if (label->reached_in != frame->number)
-            label->paths = (struct paths){0};
-        label->reached_in = frame->number;
-        bool is_passed = label->frame == frame->number;
-        frame->has_changed |= add_paths(&label->paths, paths) && is_passed;
-        frame->has_loop |= is_passed;
+        uint32_t target = id_in(module, at, i)->definition;
+        if (opcode_of(module, target) != SpvOpLabel)
+            continue;
+        struct state *label = label_in(frame, at, i);
+        uint64_t paths = test == (i == first ? SIGN_ZERO : SIGN_POSITIVE) ? 0 : flow->paths;
+        frame->has_loop |= target < at;
+        frame->has_changed |= target < at && paths & ~label->looping_paths;
+        *(target < at ? &label->looping_paths : &label->paths) |= paths;
     }
-    flow->paths = (struct paths){0};
+    flow->paths = 0;
+}
+
+static void follow_signs(const struct frame *frame, uint32_t at)
+{
+    const struct module *module = frame->flow->module;
+    uint32_t first = opcode_of(module, at) == SpvOpLoad ? 3 : 1;
+    if (module->launched)
+        signs_step(module, at, value_in(frame, at, first), value_in(frame, at, 2));
 }
 
 /* An address that is kept as a number is never a sure one. */
@@ -398,7 +415,7 @@ static void call(struct frame *frame, uint32_t at);
 static void step(struct frame *frame, uint32_t at) /* NOLINT(misc-no-recursion) */
 {
     struct flow *flow = frame->flow;
-    follow_parameters(flow->module, at);
+    follow_signs(frame, at);
     switch (opcode_of(flow->module, at)) {
     case SpvOpFunctionCall:
         call(frame, at);
@@ -407,16 +424,15 @@ static void step(struct frame *frame, uint32_t at) /* NOLINT(misc-no-recursion) 
         frame->returned = join(flow, frame->returned, one_of_several(value_in(frame, at, 1)));
         __attribute__((fallthrough));
     case SpvOpReturn:
-        add_paths(&frame->to_return, flow->paths);
+        frame->to_return |= flow->paths;
         __attribute__((fallthrough));
     case SpvOpUnreachable:
-        flow->paths = (struct paths){0};
+        flow->paths = 0;
         break;
     case SpvOpLabel:
         frame->block = at;
-        state_in(flow, at, 1)->frame = frame->number;
-        if (state_in(flow, at, 1)->reached_in == frame->number)
-            add_paths(&flow->paths, state_in(flow, at, 1)->paths);
+        flow->paths |= label_in(frame, at, 1)->paths | label_in(frame, at, 1)->looping_paths;
+        label_in(frame, at, 1)->paths = 0;
         break;
     case SpvOpBranch:
         branch(frame, at, 1);
@@ -466,20 +482,21 @@ static void run(struct frame *frame, uint32_t function) /* NOLINT(misc-no-recurs
 {
     struct flow *flow = frame->flow;
     const struct module *module = flow->module;
-    const struct paths to_entry = flow->paths;
+    const uint32_t outer_repeating = flow->repeating_frames;
     uint64_t sum;
     do {
         sum = sum_of_cells(flow);
         frame->has_changed = false;
-        flow->paths = to_entry;
         EACH_INSTRUCTION (module, at, function) {
             if (opcode_of(module, at) == SpvOpFunctionEnd || !take_steps(flow, 1 + length_of(module, at) / 16))
                 break;
             step(frame, at);
         }
         frame->is_repeating = true;
+        flow->repeating_frames = outer_repeating + 1;
     } while (take_steps(flow, flow->cell_count / 16) && frame->has_loop &&
              (frame->has_changed || sum != sum_of_cells(flow)));
+    flow->repeating_frames = outer_repeating;
     flow->paths = frame->to_return;
     drop_variables(frame);
 }
@@ -489,15 +506,13 @@ static void call(struct frame *frame, uint32_t at) /* NOLINT(misc-no-recursion) 
     struct flow *flow = frame->flow;
     const struct module *module = flow->module;
     uint32_t function = id_in(module, at, 3)->definition, last = function;
-    struct frame callee = {flow, ++flow->last_frame, .depth = frame->depth + 1,
-                           .ends_kernel =
-                               frame->ends_kernel && opcode_of(module, at + length_of(module, at)) == SpvOpReturn};
+    struct frame callee = {flow, ++flow->last_frame, .depth = frame->depth + 1};
     if (callee.depth > DEEPEST_FOLLOWED_CALL)
         flow->steps_left = 0;
     for (uint32_t i = 4; next_parameter(module, last) && take_steps(flow, 1); i++) {
         last = next_parameter(module, last);
         define(&callee, last, value_in(frame, at, i));
-        id_in(module, last, 2)->parameters = id_in(module, at, i)->parameters;
+        id_in(module, last, 2)->number = number_in(module, at, i);
     }
     bool is_imported = opcode_of(module, last + length_of(module, last)) == SpvOpFunctionEnd;
     if (is_imported || opcode_of(module, function) != SpvOpFunction)
@@ -550,7 +565,8 @@ static void add_sources(struct frame *frame, uint32_t function, bool are_inner)
         const struct value variable = {.variable = state_in(flow, at, 2) - flow->states};
         bool is_constant =
             opcode_of(module, type) == SpvOpTypePointer && operand(module, type, 2) == SpvStorageClassUniformConstant;
-        id_in(module, at, 2)->parameters = parameter_bit(i);
+        if (module->launched)
+            signs_take_parameter(module, at, i);
         if (!are_inner &&
             (points_to_global_memory(module, type) || is_constant || opcode_of(module, type) == SpvOpTypeImage)) {
             define(frame, at, add_source(flow, (struct flow_source){i, .type = type}));
@@ -565,16 +581,15 @@ static void add_sources(struct frame *frame, uint32_t function, bool are_inner)
 const struct flow_result *flow_follow(struct flow *flow, uint32_t function)
 {
     uint64_t steps = flow->steps_left = smaller(flow->module_steps_left, MOST_FLOW_STEPS);
-    struct frame frame = {flow, .number = ++flow->last_frame, .ends_kernel = true};
+    struct frame frame = {flow, .number = ++flow->last_frame};
     flow->result = (struct flow_result){0};
     flow->cell_count = flow->subtracted = 0;
     add_sources(&frame, function, false);
     add_sources(&frame, function, true);
-    flow->paths = (struct paths){.idle = UINT64_MAX};
+    flow->paths = UINT64_MAX;
     if (flow->result.count)
         run(&frame, function);
-    uint64_t left_alone = flow->paths.idle | flow->paths.working;
-    flow->result.needed = left_alone ? ~(left_alone | flow->subtracted) : 0;
+    flow->result.needed = flow->paths ? ~(flow->paths | flow->subtracted) : 0;
     flow->module_steps_left -= steps - flow->steps_left;
     if (!flow->steps_left)
         flow->result.count = 0;

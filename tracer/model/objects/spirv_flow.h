@@ -17,8 +17,7 @@ struct flow_result {
     uint32_t count;
     uint64_t read, written, atomic;
     uint64_t lost;   /* it goes where we do not follow */
-    uint64_t needed; /* NEED_PLAIN */
-    uint64_t bounds; /* of the signature, and so with a bit for each parameter */
+    uint64_t needed; /* by the first work-item of the module's `launched` */
 };
 
 /* NULL if there is no memory. */

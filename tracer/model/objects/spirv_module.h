@@ -1,18 +1,28 @@
-/* Safe access to the instructions of a SPIR-V module, for spirv.c and spirv_flow.c. */
+/* Safe access to the instructions of a SPIR-V module, for the files that read one. */
 #ifndef TRACER_MODEL_OBJECTS_SPIRV_MODULE_H
 #define TRACER_MODEL_OBJECTS_SPIRV_MODULE_H
+#include "tracer/model/objects/signature.h"
+
 #include <spirv/unified1/spirv.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
+
+/* What spirv_signs.c knows of a value, or of what a private variable holds. */
+struct number {
+    uint8_t sign; /* enum sign, of each lane */
+    bool was_stored;
+    uint32_t bytes;
+    const struct parameter *argument; /* the vector or structure that it is, or NULL */
+};
 
 /* Instructions are named by the index of their first word, and 0 is none. */
 struct id {
     uint32_t definition, name;
     uint32_t attributes;       /* a bit for each */
     uint32_t bytes, alignment; /* of a type, or 0 */
-    bool is_of_index;          /* it comes from the work-item's index. For a truth value: by tests against bounds */
-    uint64_t parameters;       /* those of the kernel that have gone into it */
+    uint32_t built_in;         /* that it points into, or 0 */
+    struct number number;
 };
 
 struct module {
@@ -21,7 +31,8 @@ struct module {
     bool is_swapped;
     struct id *ids; /* id 0 is not valid, and stands for all that are out of range */
     uint32_t first_string;
-    uint32_t library; /* the id of the instruction set "OpenCL.std" */
+    uint32_t library;                 /* the id of the instruction set "OpenCL.std" */
+    const struct signature *launched; /* the kernel whose first work-item is followed, or NULL */
 };
 
 static inline uint32_t word_at(const struct module *module, uint32_t index)
