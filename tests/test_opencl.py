@@ -119,6 +119,11 @@ def test_the_fault_is_reported_at_its_line_and_its_fix_is_silent(command, scenar
     assert (fixed.status, fixed.findings, fixed.report["unchecked"]) == (0, [], []), fixed.stderr
 
 
+@pytest.mark.parametrize(("variant", "severity"), [("bug", "error"), ("fixed", "warning")])
+def test_what_an_idle_worker_holds_at_exit_is_an_error_only_if_it_grew_with_the_work(command, variant, severity):
+    assert sanitize(command("leak_by_idle_worker", variant)).only("handle-leak", severity)["count"] == 10
+
+
 @pytest.mark.parametrize("scenario", CORRECT)
 @pytest.mark.parametrize("options", [[], ["--deep"]], ids=["default", "deep"])
 def test_a_correct_use_that_resembles_a_fault_is_silent(command, scenario, options):

@@ -304,10 +304,10 @@ def test_exit_while_threads_and_callbacks_run_finds_only_what_they_hold(storms, 
     ("state", "count", "severity"),
     [
         *(("parks", 1, "warning"), ("works", 1, "warning"), ("works", 900, "warning")),
-        *(("parks", 2, "error"), ("ends", 1, "error")),
+        *(("parks", 2, "warning"), ("parks", 900, "warning"), ("ends", 1, "error")),
     ],
 )
-def test_what_a_running_thread_holds_at_exit_is_a_warning_unless_it_is_idle(interruptions, state, count, severity):
+def test_what_a_running_thread_holds_at_exit_is_a_warning(interruptions, state, count, severity):
     result = sanitize([interruptions, "exit_beside_a_holder", state, count])
     assert result.only("handle-leak", severity)["count"] == count
     assert result.status == (66 if severity == "error" else 0)

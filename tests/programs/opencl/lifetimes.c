@@ -118,6 +118,34 @@ SCENARIO(leak_by_retain)
     CK(clReleaseMemObject(buffer));
 }
 
+/* A faulty one leaves a buffer behind for each job. The other keeps one set for all of them. */
+static void *work_and_idle(void *done)
+{
+    enum { JOBS = 10 };
+    cl_kernel kernel = new_kernel(&e, "fill");
+    arg_int(kernel, 1, 0);
+    for (int i = 0; i < JOBS; i++) {
+        arg_mem(kernel, 0, new_buffer(&e, 0));
+        if (bug || i == JOBS - 1)
+            launch(e.q, kernel, N, NULL, NULL);
+    }
+    CK(clFinish(e.q));
+    CK(clReleaseKernel(kernel));
+    pthread_barrier_wait(done);
+    pthread_barrier_wait(done);
+    return NULL;
+}
+
+SCENARIO(leak_by_idle_worker)
+{
+    static pthread_barrier_t done;
+    pthread_t worker;
+    CK(pthread_barrier_init(&done, NULL, 2));
+    CK(pthread_create(&worker, NULL, work_and_idle, &done));
+    pthread_barrier_wait(&done);
+    nap(100);
+}
+
 SCENARIO(leak_in_forked_child)
 {
     fflush(NULL);

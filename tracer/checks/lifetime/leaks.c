@@ -16,9 +16,10 @@ struct leak {
     struct leak *next; /* of the same depth, from a later place */
     unsigned depth;
     struct object_ref example;
-    bool is_certain;      /* the threads that still run do not account for all of them */
-    int holder;           /* one of those threads */
-    struct map by_holder; /* counts */
+    bool is_certain;           /* the threads that still run do not account for all of them */
+    bool has_piled_up;         /* an idle one has made many of them */
+    int holder;                /* one of those threads */
+    struct map by_idle_holder; /* counts */
     struct pile pile;
 };
 
@@ -33,11 +34,14 @@ static unsigned depth_of(const struct object *object)
 static bool may_yet_be_released(struct leak *leak, const struct object *object)
 {
     struct releaser releaser = possible_releaser(object);
-    uint64_t *count = map_find(&leak->by_holder, releaser.thread);
-    if (!count)
-        map_add(&leak->by_holder, releaser.thread, count = arena_alloc(sizeof *count));
     leak->holder = releaser.thread;
-    return ++*count <= releaser.most_handles;
+    if (releaser.state != RELEASER_IDLE)
+        return releaser.state == RELEASER_AT_WORK;
+    uint64_t *count = map_find(&leak->by_idle_holder, releaser.thread);
+    if (!count)
+        map_add(&leak->by_idle_holder, releaser.thread, count = arena_alloc(sizeof *count));
+    leak->has_piled_up |= ++*count >= SURELY_LEAKING_ROUNDS;
+    return true;
 }
 
 static void gather(struct object *object, void *unused)
@@ -80,16 +84,18 @@ static void report(struct leak *leak)
         return;
     const struct site *site = example->site->first_of_place;
     struct place place = place_of_stack(example->site->stack);
+    uint64_t created = created_at(site);
+    bool grows = (leak->is_certain || leak->has_piled_up) && pile_growth(&leak->pile, created) == GROWTH_CERTAIN;
+    leak->is_certain |= grows;
     enum severity severity = leak->is_certain ? SEVERITY_ERROR : SEVERITY_WARNING;
     struct finding *finding =
         finding_begin(KIND_HANDLE_LEAK, severity, site->type->api->name, place, place_of_address(site));
     if (!finding)
         return;
-    uint64_t created = created_at(site);
     finding_rule(finding, "leak", FACT("count", count), FACT("created", created > count ? created : 0),
                  FACT("bytes", bytes), FACT("type", site->type->name), FACT("creator", site->function),
                  FACT("destroyer", site->type->destroyer), FACT("was_retained", example->history != NULL));
-    finding_facts(finding, FACT("grows", leak->is_certain && pile_growth(&leak->pile, created) == GROWTH_CERTAIN));
+    finding_facts(finding, FACT("grows", grows));
     if (!leak->is_certain)
         finding_facts(finding, FACT("holder", leak->holder));
     add_what_it_keeps(finding, example);

@@ -135,10 +135,10 @@ static const struct running *worker_for(const struct object *object)
 struct releaser possible_releaser(const struct object *object)
 {
     if (map_find(&due, (uintptr_t)object->handle))
-        return (struct releaser){RECORD_NO_THREAD, UINT64_MAX};
+        return (struct releaser){RELEASER_AT_WORK, RECORD_NO_THREAD};
     const struct running *maker = map_find(&by_maker, object->created_by + 1);
     const struct running *worker = maker && maker->is_busy ? maker : in_callback ? in_callback : worker_for(object);
     if (worker)
-        return (struct releaser){worker->thread->number, UINT64_MAX};
-    return maker ? (struct releaser){maker->thread->number, 1} : (struct releaser){0};
+        return (struct releaser){RELEASER_AT_WORK, worker->thread->number};
+    return maker ? (struct releaser){RELEASER_IDLE, maker->thread->number} : (struct releaser){0};
 }

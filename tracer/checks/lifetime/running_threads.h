@@ -4,10 +4,10 @@
 #define TRACER_CHECKS_LIFETIME_RUNNING_THREADS_H
 #include "tracer/model/objects/object.h"
 
-/* A thread that might release a handle, and how many handles of one place it accounts for. More have piled up. */
+/* A thread that might release a handle. */
 struct releaser {
-    int thread;            /* RECORD_NO_THREAD for a callback that is due */
-    uint64_t most_handles; /* 0 if there is no such thread */
+    enum { RELEASER_NONE, RELEASER_IDLE, RELEASER_AT_WORK } state; /* an idle one may have kept it for its next job */
+    int thread;                                                    /* RECORD_NO_THREAD for a callback that is due */
 };
 
 /* An interpreter does not finalize what its daemon threads hold, and they may be gone or stopped by now. Atomic. */
