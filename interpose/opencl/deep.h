@@ -105,6 +105,7 @@ void cl_spend(void (*release)(void *thing), void *thing);
 void cl_release_spent(void);
 void cl_release_spent_if_safe(void); /* not in a callback */
 void cl_release_own_event(void *event);
+cl_int cl_own_event_status(cl_event event); /* CL_QUEUED if the driver does not tell */
 
 /* inspections.c */
 

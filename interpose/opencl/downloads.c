@@ -35,8 +35,7 @@ bool cl_await_queue(const void *queue, uint64_t patience)
     uint64_t start = system_time(), waited = 0;
     if (DRIVER(clEnqueueMarkerWithWaitList)((cl_command_queue)queue, 0, NULL, &marker) == CL_SUCCESS) {
         DRIVER(clFlush)((cl_command_queue)queue);
-        while (!DRIVER(clGetEventInfo)(marker, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL) &&
-               status > CL_COMPLETE && (waited = system_time() - start) < patience)
+        while ((status = cl_own_event_status(marker)) > CL_COMPLETE && (waited = system_time() - start) < patience)
             SYSTEM(nanosleep, &(struct timespec){.tv_nsec = (long)smaller(waited / 4, LONGEST_NAP_NANOSECONDS) + 1});
         DRIVER(clReleaseEvent)(marker);
     }

@@ -39,14 +39,10 @@ static cl_event last_of(const struct cl_launch *launch)
 static bool has_arrived(void *data)
 {
     const struct cl_launch *launch = data;
-    cl_int status = CL_COMPLETE;
-    struct asking asking = asking_begin();
-    for (uint32_t i = 0; status == CL_COMPLETE && i < launch->chain.count; i++)
-        if (DRIVER(clGetEventInfo)(launch->chain.at[i], CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
-                                   NULL))
-            status = CL_QUEUED;
-    asking_end(asking);
-    return status == CL_COMPLETE;
+    for (uint32_t i = 0; i < launch->chain.count; i++)
+        if (cl_own_event_status(launch->chain.at[i]) != CL_COMPLETE)
+            return false;
+    return true;
 }
 
 static void release_event(cl_event event)

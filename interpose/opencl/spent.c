@@ -40,6 +40,15 @@ void cl_release_spent_if_safe(void)
         cl_release_spent();
 }
 
+cl_int cl_own_event_status(cl_event event)
+{
+    cl_int status = CL_QUEUED;
+    struct asking asking = asking_begin();
+    DRIVER(clGetEventInfo)(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+    asking_end(asking);
+    return status;
+}
+
 void cl_release_own_event(void *event)
 {
     DRIVER(clReleaseEvent)(event);

@@ -61,14 +61,7 @@ static void let_go(void *launch)
 static bool ask_if_ended(void *data)
 {
     const struct twin_launch *launch = data;
-    cl_int status = CL_QUEUED;
-    if (driver_is_calling_back())
-        return false;
-    struct asking asking = asking_begin();
-    DRIVER(clGetEventInfo)
-    (launch->events[launch->last], CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
-    asking_end(asking);
-    return status <= CL_COMPLETE;
+    return !driver_is_calling_back() && cl_own_event_status(launch->events[launch->last]) <= CL_COMPLETE;
 }
 
 static bool take_memory(struct twin_launch *launch, struct call *call)

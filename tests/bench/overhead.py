@@ -107,8 +107,12 @@ def print_ratio_heading(subject: str, unit: str) -> None:
 
 
 def print_ratio(name: str, measure: Callable[[Command], float], command: Command, most: float, rounds: int) -> None:
+    print_pairs(name, take_turns(measure, [command, [*XPUSAN, *command]], rounds), most)
+
+
+def print_pairs(name: str, pairs: list[list[float]], most: float) -> None:
     """The ratio is the median over pairs of runs: neighbours share the machine's load, and two best runs need not."""
-    pairs = take_turns(measure, [command, [*XPUSAN, *command]], rounds)
+    rounds = len(pairs)
     native, checked = (min(column) for column in zip(*pairs, strict=True))
     ratios = sorted(pair[1] / pair[0] for pair in pairs)
     outside = max(0, int(rounds / 2 - rounds**0.5))  # two standard deviations of the median's rank
