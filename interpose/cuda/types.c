@@ -1,6 +1,6 @@
 /* CUDA as data, and what all of its calls and objects have in common. */
 #include "interpose/cuda/cuda.h"
-#include "interpose/system/driver_locks.h"
+#include "interpose/system/drivers.h"
 
 static const char *status_name(int status)
 {
@@ -93,7 +93,7 @@ static RARELY_CALLED struct object *create_driver(struct call *call)
         STORE(driver.object, object);
     }
     lock_drop(&driver.lock);
-    driver_locks_unhook();
+    drivers_unhook();
     if (kind_is_enabled(KIND_UNINITIALIZED_READ))
         note_unchecked(NOWHERE, NOWHERE, "CUDA's memory is not checked for uninitialized-read");
     return driver.object;

@@ -1,13 +1,13 @@
 /* Drivers, devices and contexts. The first two have no lifetime. */
 #include "interpose/level_zero/level_zero.h"
-#include "interpose/system/driver_locks.h"
+#include "interpose/system/drivers.h"
 
 static struct object *create_context(struct call *call, ze_context_handle_t handle, const void *driver)
 {
     struct object *context = on_create(call, &ze_contexts, handle, NULL, 0);
     if (context)
         on_context(context, driver);
-    driver_locks_unhook();
+    drivers_unhook();
     return context;
 }
 

@@ -1,7 +1,7 @@
 /* Platforms, devices, contexts and queues. */
 #include "interpose/opencl/command_buffers.h"
 #include "interpose/opencl/twins.h"
-#include "interpose/system/driver_locks.h"
+#include "interpose/system/drivers.h"
 
 #include <string.h>
 
@@ -59,7 +59,7 @@ static void create_context(struct call *call, cl_context handle)
     asking_end(asking);
     struct object *context = on_create(call, &cl_contexts, handle, NULL, 0);
     on_context(context, platform);
-    driver_locks_unhook();
+    drivers_unhook();
     context->as_context.adapter_data = data;
     IF_DEEP_OR_TWINS(data->pinned_pool = cl_new_pinned_pool(context));
 }

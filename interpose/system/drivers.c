@@ -1,7 +1,8 @@
-#include "interpose/system/driver_locks.h"
+#include "interpose/system/drivers.h"
 
 #include "interpose/dynamic.h"
 #include "interpose/symbols.h"
+#include "interpose/system/heap.h"
 #include "tracer/options/libraries.h"
 #include "tracer/os/arch.h"
 #include "tracer/os/module.h"
@@ -16,6 +17,14 @@ static bool is_about_locks(const char *name)
         if (strncmp(name, families[i], strlen(families[i])) == 0)
             return true;
     return false;
+}
+
+/* NULL where the binding is to stay. Other libraries that lock as drivers do may free the program's memory. */
+static void *shorter_way(const char *module, const char *name)
+{
+    if (is_about_locks(name))
+        return hooked_by(name);
+    return strcmp(name, "free") == 0 && library_is(module, LIBRARY_DRIVER) ? heap_free_for_drivers() : NULL;
 }
 
 /* A slot that is bound lazily points into its own module until its first call. */
@@ -38,9 +47,10 @@ static int unhook_module(struct dl_phdr_info *module, size_t size, void *is_sear
     RELOCATIONS_EACH (row, dynamic) {
         const char *name = dynamic.names + dynamic.symbols[ELF64_R_SYM(row->r_info)].st_name;
         void *const *slot = (void *const *)(module->dlpi_addr + row->r_offset);
-        if (relocation_binds_symbol(ELF64_R_TYPE(row->r_info)) && is_about_locks(name) && leads_to_us(slot) &&
-            hooked_by(name) && !is_still_unprotected(module, slot))
-            module_overwrite(module, slot, (uintptr_t)hooked_by(name));
+        void *function =
+            relocation_binds_symbol(ELF64_R_TYPE(row->r_info)) ? shorter_way(module->dlpi_name, name) : NULL;
+        if (function && leads_to_us(slot) && !is_still_unprotected(module, slot))
+            module_overwrite(module, slot, (uintptr_t)function);
     }
     return 0;
 }
@@ -54,7 +64,7 @@ static bool hooks_come_first(void)
     return module_is_ours((uintptr_t)LOAD(programs_lock));
 }
 
-void driver_locks_unhook(void)
+void drivers_unhook(void)
 {
     /* A forked child may have inherited the lock of the module list. A tool ahead of us must go on seeing the locks. */
     if (process.generation == 1 && hooks_come_first())
