@@ -7,6 +7,7 @@
 struct variable {
     struct token name;
     enum sign sign;
+    enum sign most; /* that is kept: zero in a narrow type or a vector, and none where others can change it */
     const struct parameter *argument; /* that it still is, or NULL */
     cursor type;                      /* of that */
 };
@@ -16,15 +17,17 @@ struct numbers {
     struct tokens *source;
     const struct signature *kernel;
     ARRAY(struct variable) variables; /* a later one hides an earlier one */
-    bool is_address_out;              /* a pointer may change what is assigned from now on */
     unsigned doubts;                  /* while there are any, no sign is known */
 };
 
 enum sign numbers_sign_of(const struct numbers *numbers, cursor at, cursor end);
 
-/* For an expression with no comma, before and after anything else is asked about it. What the second learns holds until
- * the caller takes it out of `variables`, at the end of the statement that it may not be part of. */
+/* `type` is the first word of its declaration. */
+struct variable *numbers_declare(struct numbers *numbers, cursor type, cursor name, enum sign sign);
+
+/* For an expression or a declarator, before and after anything else is asked about it. `type` is NULL for an expression.
+ * What the second learns holds until the caller takes it out of `variables`, where its block or branch ends. */
 void numbers_forget_changed(struct numbers *numbers, cursor at, cursor end);
-void numbers_take_assignment(struct numbers *numbers, cursor at, cursor end);
+void numbers_take_assignment(struct numbers *numbers, cursor type, cursor at, cursor end);
 
 #endif

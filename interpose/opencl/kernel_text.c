@@ -123,15 +123,18 @@ static bool may_change(cursor variable, cursor first)
     cursor type = variable - 1 - has_star;
     bool is_declared = type >= first && is_in_word(*type->text) &&
                        (!has_star || !has_subscript || (type > first && is_in_word(*type[-1].text)));
-    return is_declared || (is(variable + 1, "=") && (!has_star || is(type, ","))) ||
-           (is(variable - 1, "& -") && !has_subscript);
+    cursor before = variable - 1, after = variable + 1;
+    while (before > first - 1 && is(before, "(") && is(after, ")"))
+        before--, after++;
+    return is_declared || (is(after, "=") && (!is(before, "*") || is(before - 1, ","))) ||
+           (is(before, "& -") && !is(after, "["));
 }
 
 /* Whether it neither jumps nor changes the pointer, and has no macro but for a number or a type. */
 static bool is_plain(struct reading *reading, cursor first, cursor end, bool is_macro)
 {
     struct tokens *source = reading->source;
-    if (is_macro && past(first) < end && find(first, end, "+ - * /") < end) /* its operators mix with those around it */
+    if (is_macro && first < end && find(past(first), end, "+ -") < end) /* its terms mix with those around it */
         reading->numbers.doubts++;
     for (cursor at = first; at < end; at++) {
         if (!may_go_on(source, 1 + source->macros.count) || (at->directive && !is_macro) ||
@@ -158,12 +161,18 @@ static bool read_expression(struct reading *reading, cursor first, cursor end, b
         return false;
     if (!is_plain(reading, first, end, false))
         return give_up(reading);
+    cursor type =
+        is_in_word(*first->text) && declared_name(first, end) > first && !is(first - 1, "return") && is(end, ";")
+            ? first
+            : NULL;
     for (cursor at = first, comma; at < end; at = comma + 1) {
         comma = end_of_item(at, end);
+        if (type && has_name(&reading->pointers, declared_name(at, comma)))
+            return give_up(reading);
         numbers_forget_changed(&reading->numbers, at, comma);
         if (list_touches(reading, at, comma, NULL))
             return false;
-        numbers_take_assignment(&reading->numbers, at, comma);
+        numbers_take_assignment(&reading->numbers, type, at, comma);
     }
     cursor sign = find(first, end, "=");
     if (sign < end && sign - first > 2 && is(sign - 2, "*") && is_in_word(*sign[-3].text) &&
@@ -277,18 +286,16 @@ static bool take_parameters(struct reading *reading, cursor at, struct passing p
     if (passing.caller && !is_plain(reading, at + 1, closing, false))
         return false;
     for (uint32_t i = 0; at < closing; i++) {
-        at = find(at + 1, closing, ",");
-        struct variable variable = {at[-1], .type = at - 2 - is(at - 2, "const")};
-        if (passing.caller && given < passing.end) {
-            cursor comma = end_of_item(given, passing.end);
-            variable.sign = numbers_sign_of(&passing.caller->numbers, given, comma);
-            given = comma + 1;
-        } else if (!passing.caller && i < kernel->count && is(at - 1, kernel->parameters[i].name)) {
-            variable.argument = &kernel->parameters[i];
-        }
-        if (i == passing.pointer && (passing.caller || variable.argument))
+        cursor type = at + 1, comma = passing.caller ? end_of_item(given, passing.end) : NULL;
+        at = find(type, closing, ",");
+        struct variable *variable =
+            numbers_declare(&reading->numbers, type, at - 1,
+                            comma ? numbers_sign_of(&passing.caller->numbers, given, comma) : SIGN_UNKNOWN);
+        given = comma ? comma + 1 : NULL;
+        if (!passing.caller && i < kernel->count && is(at - 1, kernel->parameters[i].name))
+            variable->argument = &kernel->parameters[i];
+        if (i == passing.pointer && (passing.caller || variable->argument))
             add_name(&reading->pointers, at - 1);
-        *ARRAY_NEXT(reading->numbers.variables) = variable;
     }
     return reading->pointers.count;
 }

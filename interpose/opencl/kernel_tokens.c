@@ -1,9 +1,14 @@
 #include "interpose/opencl/kernel_tokens.h"
 
+static bool goes_on_number(const char *at)
+{
+    return *at == '.' || ((*at == '+' || *at == '-') && strchr("eEpP", at[-1]));
+}
+
 static size_t token_length(const char *at)
 {
     size_t length = 1;
-    while (is_in_word(*at) && (is_in_word(at[length]) || (isdigit((unsigned char)*at) && at[length] == '.')))
+    while (is_in_word(*at) && (is_in_word(at[length]) || (isdigit((unsigned char)*at) && goes_on_number(at + length))))
         length++;
     if (*at == '"' || *at == '\'') {
         while (at[length] && at[length] != '\n' && at[length] != *at)
@@ -33,10 +38,15 @@ static bool take_directive(struct tokens *tokens)
 static bool add_tokens(struct tokens *tokens, const char *at, bool are_options)
 {
     uint32_t directive = 0;
+    bool is_quoted = false;
     for (const char *first = at, *end; *at; at = end) {
         end = at + 1;
         directive = *at == '\n' && !are_options ? 0 : directive;
-        if (are_options && *at == '-' && (at == first || isspace((unsigned char)at[-1]))) {
+        if (are_options && strchr("\"'", *at)) {
+            is_quoted = !is_quoted;
+        } else if (are_options && *at == '=' && tokens->macros.at[tokens->macros.count - 1] + 1 == tokens->all.count) {
+            continue;
+        } else if (are_options && !is_quoted && *at == '-' && (at == first || isspace((unsigned char)at[-1]))) {
             directive = tokens->all.count;
             if (*end == 'D' && end++)
                 *ARRAY_NEXT(tokens->macros) = tokens->all.count;
@@ -47,7 +57,7 @@ static bool add_tokens(struct tokens *tokens, const char *at, bool are_options)
                 continue;
         } else if (*at == '/' && *end == '*' && strstr(at + 2, "*/")) {
             end = strstr(at + 2, "*/") + 2;
-        } else if (!isspace((unsigned char)*at) && !(are_options && strchr("=\"'", *at))) {
+        } else if (!isspace((unsigned char)*at)) {
             directive = *at == '#' && !directive ? tokens->all.count : directive;
             end = at + token_length(at);
             *ARRAY_NEXT(tokens->all) = (struct token){at, end - at, directive};
@@ -65,6 +75,9 @@ bool tokens_read(struct tokens *tokens, const char *source, const char *options)
     bool is_whole = add_tokens(tokens, options, true) && add_tokens(tokens, source, false);
     for (int i = 0; i < 2; i++)
         *ARRAY_NEXT(tokens->all) = (struct token){.text = ""};
+    cursor end = tokens->all.at + tokens->all.count - 2;
+    for (cursor at = tokens->all.at; at < end && is_whole; at++) /* a subscript may then give only a row's address */
+        is_whole = !is(at, "typedef") || !is((at = find(at, end, ";")) - 1, "]");
     return is_whole;
 }
 

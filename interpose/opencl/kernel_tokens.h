@@ -34,7 +34,7 @@ static inline bool may_go_on(struct tokens *tokens, uint64_t steps)
         result;                      \
     }))
 
-/* They point into both texts. Fails if the source includes a file, and must be freed either way. */
+/* They point into both texts. Fails if the source includes a file or names an array type, and must be freed either way. */
 bool tokens_read(struct tokens *tokens, const char *source, const char *options);
 void tokens_free(struct tokens *tokens);
 
@@ -85,6 +85,15 @@ static inline cursor find(cursor at, cursor end, const char *words)
     while (at < end && !is(at, words))
         at = past(at);
     return at < end ? at : end;
+}
+
+/* The name in a declarator, which may begin with its type. */
+static inline cursor declared_name(cursor at, cursor end)
+{
+    cursor name = at;
+    for (; at < end && (is_in_word(*at->text) || is(at, "*")) && !is(at, "__attribute__"); at++)
+        name = at;
+    return name;
 }
 
 /* The colon that belongs to this question mark, or else `end`. */

@@ -11,6 +11,15 @@
     return
 #define TAKE_OTHER in = other
 #define ONE_MORE n + 1
+#define SMALL -1e-6f
+#define AREA 64 * 64
+#define SHARED local
+#define PACKED __attribute__((packed))
+#ifdef FIXED
+#define LIMIT 16
+#else
+enum { LIMIT = 0 };
+#endif
 #define HELPER static __attribute__((noinline))
 
 struct sizes {
@@ -22,6 +31,12 @@ struct sizes {
 typedef struct {
     int pair[2], third, fourth;
 } counts;
+
+struct tight {
+    short tag;
+    int count;
+    short rest;
+} PACKED;
 
 HELPER void use_up(int *count)
 {
@@ -677,5 +692,120 @@ kernel void may_skip_with_a_changed_structure(global const int *in, global const
     int i = get_global_id(0);
     uses.fourth--;
     if (i < uses.fourth)
+        out[i] = in[i];
+}
+
+kernel void may_skip_by_a_count_of_the_group(global const int *in, global const int *other, global int *out, int uses,
+                                             int n)
+{
+    int i = get_global_id(0);
+    SHARED int count;
+    count = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (i > 0)
+        count = 1;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (!count)
+        out[i] = in[i];
+}
+
+kernel void may_skip_below_a_macro_that_is_none(global const int *in, global const int *other, global int *out,
+                                                int uses, int n)
+{
+    int i = get_global_id(0);
+    if (i < LIMIT)
+        out[i] = in[i];
+}
+
+kernel void may_skip_in_a_packed_structure(global const int *in, global const int *other, global int *out,
+                                           struct tight uses, int n)
+{
+    int i = get_global_id(0);
+    if (i < uses.count)
+        out[i] = in[i];
+}
+
+kernel void may_skip_narrowed(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    uchar low = n;
+    if (low)
+        out[i] = in[i];
+}
+
+kernel void may_skip_cast_to_a_byte(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    if ((uchar)n)
+        out[i] = in[i];
+}
+
+kernel void may_skip_beside_an_exponent(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    if (i * 1e+3f > 0)
+        out[i] = in[i];
+}
+
+kernel void may_skip_behind_a_cast_and_a_sign(global const int *in, global const int *other, global int *out, int uses,
+                                              int n)
+{
+    int i = get_global_id(0);
+    if (i * (int)+n)
+        out[i] = in[i];
+}
+
+kernel void may_skip_by_a_byte_of_a_number(global const int *in, global const int *other, global int *out, int uses,
+                                           int n)
+{
+    int i = get_global_id(0);
+    int whole = n;
+    uchar4 bytes = *(uchar4 *)&whole;
+    if (bytes.y)
+        out[i] = in[i];
+}
+
+kernel void may_skip_replaced_in_parentheses(global const int *in, global const int *other, global int *out, int uses,
+                                             int n)
+{
+    int i = get_global_id(0);
+    (in) = other;
+    out[i] = in[i];
+}
+
+kernel void may_skip_shadowed_after_a_comma(global const int *in, global const int *other, global int *out, int uses,
+                                            int n)
+{
+    int i = get_global_id(0);
+    {
+        int first = 1, in[2];
+        in[0] = first;
+        *out = in[0];
+    }
+}
+
+kernel void may_skip_below_a_shadow(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    {
+        int n __attribute__((unused)) = 0;
+        if (n)
+            out[i] = in[i];
+    }
+}
+
+kernel void needs_beside_constants(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    float scale = SMALL * AREA;
+    if (i < n)
+        out[i] = scale * in[i];
+}
+
+kernel void needs_after_scaling(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    int at = i, step = 4;
+    if (at * step < n)
         out[i] = in[i];
 }

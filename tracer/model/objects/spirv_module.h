@@ -12,7 +12,7 @@
 struct number {
     uint8_t sign; /* enum sign, of each lane */
     bool was_stored;
-    uint32_t bytes;
+    uint32_t type;                    /* its definition */
     const struct parameter *argument; /* the vector or structure that it is, or NULL */
 };
 

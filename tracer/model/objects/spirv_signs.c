@@ -8,7 +8,7 @@ static bool has_type(const struct module *module, uint32_t at, SpvOp type)
 
 static struct number with_sign(const struct module *module, uint32_t at, enum sign sign)
 {
-    return (struct number){sign, .bytes = id_in(module, at, 1)->bytes};
+    return (struct number){sign, .type = id_in(module, at, 1)->definition};
 }
 
 /* The result of `at`, which is the part of an argument from this byte on. */
@@ -16,7 +16,7 @@ static struct number part_of(const struct module *module, uint32_t at, struct nu
 {
     uint32_t bytes = id_in(module, at, 1)->bytes;
     if (!has_type(module, at, SpvOpTypeInt))
-        return (struct number){.argument = offset ? NULL : whole.argument, .bytes = bytes};
+        return (struct number){.argument = offset ? NULL : whole.argument};
     return with_sign(module, at, parameter_sign(whole.argument, offset, bytes));
 }
 
@@ -78,7 +78,7 @@ static struct number load(const struct module *module, uint32_t at, struct value
         return with_sign(module, at, sign_of_built_in(module, id_in(module, at, 3)->built_in));
     if (held.argument)
         return part_of(module, at, held, pointer.offset);
-    bool is_whole = !pointer.offset && held.bytes == id_in(module, at, 1)->bytes;
+    bool is_whole = !pointer.offset && held.type == id_in(module, at, 1)->definition;
     return with_sign(module, at, is_whole ? held.sign : SIGN_UNKNOWN);
 }
 
@@ -102,6 +102,10 @@ static bool compute(const struct module *module, uint32_t at, enum sign *sign)
     enum sign a = number_in(module, at, 3).sign, b = number_in(module, at, 4).sign, c = number_in(module, at, 5).sign;
     switch (opcode_of(module, at)) {
     case SpvOpUConvert ... SpvOpSConvert:
+        return *sign = has_type(module, at, SpvOpTypeInt) && id_in(module, at, 1)->bytes >= sizeof(int)
+                           ? a
+                           : sign_of_part(a),
+               true;
     case SpvOpVectorExtractDynamic:
         return *sign = a, true;
     case SpvOpCompositeInsert:
