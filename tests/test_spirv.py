@@ -56,10 +56,13 @@ def test_source_and_spirv_agree_on_which_pointers_a_launch_cannot_leave_alone(tm
     (tmp_path / CHOICES.name).write_text("#define LEAVE_BY_OPTION if (!uses) return\n" + source)
     text = {"SOURCE": source, "OPTIONS": '-w -D LEAVE_BY_OPTION="if (!uses) return"'} if form == "source" else {}
     module = compile_spirv(tmp_path / CHOICES.name, tmp_path, "-O0" if text else form)
-    for low, needing in {"none": "needs|if_positive", "uses": "needs"}.items():
-        done = run([READER, module], env={"PRINT_NEEDS": 1, "LOW": low, **text})
-        needy = {line.split()[0] for line in done.stdout.splitlines() if line.endswith(" in")}
-        needy -= {name for name in needy if name.startswith("unclear_") and low == "none"}
+    for arguments, needing, optional in (
+        ({"LOW": "uses"}, "needs", "none"),
+        ({"LOW": "none"}, "needs|if_positive", "unclear(?!_if_large)"),
+        ({"LOW": "none", "LARGE": 1}, "needs|if_positive|if_large", "unclear"),
+    ):
+        done = run([READER, module], env={"PRINT_NEEDS": 1, **arguments, **text})
+        needy = set(re.findall(rf"^(?!(?:{optional})_)(\w+) in$", done.stdout, re.MULTILINE))
         assert needy == set(re.findall(rf"void ((?:{needing})_\w+)", source)), done.stderr
 
 

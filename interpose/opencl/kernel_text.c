@@ -72,23 +72,23 @@ static bool dereferences(const struct reading *reading, cursor at)
 }
 
 /* For what comes before a question mark, an "and" or an "or". */
-static enum sign sign_of_test(const struct reading *reading, cursor at, cursor end)
+static struct estimate estimate_test(const struct reading *reading, cursor at, cursor end)
 {
     for (cursor sign; (sign = find(at, end, ASSIGNMENTS)) < end;)
         at = sign + 1;
-    return numbers_sign_of(&reading->numbers, at, end);
+    return numbers_estimate(&reading->numbers, at, end);
 }
 
 static bool touches(const struct reading *reading, cursor first, cursor end)
 {
     for (cursor at = first; at < end && !is(at, "& sizeof vec_step typeof"); at = past(at)) {
-        enum sign test = is(at, "? && ||") ? sign_of_test(reading, first, at) : SIGN_UNKNOWN;
+        struct estimate test = is(at, "? && ||") ? estimate_test(reading, first, at) : UNKNOWN_NUMBER;
         if (is(at, "?")) {
             cursor colon = colon_of(at, end);
-            return (test == SIGN_ZERO || list_touches(reading, at + 1, colon, NULL)) &&
-                   (test == SIGN_POSITIVE || list_touches(reading, colon + 1, end, NULL));
+            return (is_surely_zero(test) || list_touches(reading, at + 1, colon, NULL)) &&
+                   (is_surely_true(test) || list_touches(reading, colon + 1, end, NULL));
         }
-        if (is(at, "&& ||") && test != (is(at, "&&") ? SIGN_POSITIVE : SIGN_ZERO))
+        if (is(at, "&& ||") && !(is(at, "&&") ? is_surely_true(test) : is_surely_zero(test)))
             return false;
         if (is_in_word(*at->text) && is(at + 1, "(")) {
             cursor function = at++;
@@ -134,8 +134,6 @@ static bool may_change(cursor variable, cursor first)
 static bool is_plain(struct reading *reading, cursor first, cursor end, bool is_macro)
 {
     struct tokens *source = reading->source;
-    if (is_macro && first < end && find(past(first), end, "+ -") < end) /* its terms mix with those around it */
-        reading->numbers.doubts++;
     for (cursor at = first; at < end; at++) {
         if (!may_go_on(source, 1 + source->macros.count) || (at->directive && !is_macro) ||
             is(at, "if else for while do switch goto return break continue asm __asm$ __builtin_$") ||
@@ -212,8 +210,9 @@ static bool read_if(struct reading *reading, cursor test, cursor end, bool is_op
 {
     cursor body = reading->next = past(test);
     is_open = read_expression(reading, test + 1, body - 1, is_open);
-    enum sign sign = numbers_sign_of(&reading->numbers, test + 1, body - 1);
-    bool taken = read_branch(reading, end, is_open && sign != SIGN_ZERO), other = is_open && sign != SIGN_POSITIVE;
+    struct estimate outcome = numbers_estimate(&reading->numbers, test + 1, body - 1);
+    bool taken = read_branch(reading, end, is_open && !is_surely_zero(outcome)),
+         other = is_open && !is_surely_true(outcome);
     if (is(reading->next, "else")) {
         reading->next++;
         other = read_branch(reading, end, other);
@@ -226,22 +225,22 @@ static bool read_round(struct reading *reading, cursor test, cursor body, cursor
 {
     cursor step = find(test, body - 1, ";");
     is_open = read_expression(reading, test, step, is_open);
-    enum sign sign = numbers_sign_of(&reading->numbers, test, step);
-    reading->breaks |= is_open && sign != SIGN_POSITIVE;
+    struct estimate outcome = numbers_estimate(&reading->numbers, test, step);
+    reading->breaks |= is_open && !is_surely_true(outcome);
     reading->next = body;
-    is_open = read_branch(reading, end, is_open && sign != SIGN_ZERO);
+    is_open = read_branch(reading, end, is_open && !is_surely_zero(outcome));
     return read_expression(reading, step + 1, body - 1, is_open || reading->continues);
 }
 
-/* Signs are those of the first round. One more, with none, stands for all others. */
+/* Estimates are those of the first round. One more, with none, stands for all others. */
 static bool read_for(struct reading *reading, cursor head, cursor end, bool is_open)
 {
     cursor body = past(head), test = find(head + 1, body - 1, ";") + 1;
     if (find(test, body - 1, ";") >= body - 1)
         return give_up(reading);
-    bool outer_breaks = reading->breaks, outer_continues = reading->continues, has_signs = !reading->numbers.doubts;
+    bool outer_breaks = reading->breaks, outer_continues = reading->continues, has_estimates = !reading->numbers.doubts;
     reading->breaks = reading->continues = false;
-    if (read_round(reading, test, body, end, read_expression(reading, head + 1, test - 1, is_open)) && has_signs) {
+    if (read_round(reading, test, body, end, read_expression(reading, head + 1, test - 1, is_open)) && has_estimates) {
         reading->numbers.doubts++;
         read_round(reading, test, body, end, true);
         reading->numbers.doubts--;
@@ -290,7 +289,7 @@ static bool take_parameters(struct reading *reading, cursor at, struct passing p
         at = find(type, closing, ",");
         struct variable *variable =
             numbers_declare(&reading->numbers, type, at - 1,
-                            comma ? numbers_sign_of(&passing.caller->numbers, given, comma) : SIGN_UNKNOWN);
+                            comma ? numbers_estimate(&passing.caller->numbers, given, comma) : UNKNOWN_NUMBER);
         given = comma ? comma + 1 : NULL;
         if (!passing.caller && i < kernel->count && is(at - 1, kernel->parameters[i].name))
             variable->argument = &kernel->parameters[i];

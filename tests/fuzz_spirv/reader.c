@@ -1,6 +1,7 @@
 /* Feeds the SPIR-V reader. With PRINT_SIGNATURES set, it prints a line for each kernel that was read. With PRINT_NEEDS,
  * it prints each pointer that a kernel plainly needs: by the module, or by SOURCE and OPTIONS if those are set. Words
- * 0 and 2 of the argument that LOW names have then been 0. With FUZZ_TEXT, the input is OpenCL C. */
+ * 0 and 2 of the argument that LOW names have then been 0, and with LARGE no other has been small.
+ * With FUZZ_TEXT, the input is OpenCL C. */
 #include "interpose/opencl/kernel_text.h"
 #include "tracer/model/objects/spirv.h"
 #include "tracer/os/arena.h"
@@ -68,7 +69,8 @@ static void find_needs(struct signature *signature, const uint8_t *bytes, size_t
 {
     const char *source = getenv("SOURCE"), *low = getenv("LOW");
     for (uint32_t i = 0; low && i < signature->count; i++)
-        signature->parameters[i].low_words = strcmp(signature->parameters[i].name, low) ? 0 : 1 << 0 | 1 << 2;
+        signature->parameters[i].low_words = (struct low_words){
+            strcmp(signature->parameters[i].name, low) ? 0 : 1 << 0 | 1 << 2, getenv("LARGE") ? 0 : UINT64_MAX};
     for (uint32_t i = 0; i < smaller(signature->count, 2U); i++)
         if ((source ? text_shows_need(source, getenv("OPTIONS"), signature, i)
                     : spirv_shows_need(bytes, size, signature, i)) &&

@@ -105,32 +105,37 @@ ALWAYS_INLINE unsigned argument_raises_doubts(const struct argument *argument, c
     return !value->bytes && !value->word_size && value->value > argument->set.value ? DOUBT_LOCAL_MEMORY : 0;
 }
 
-/* A bit for each word that is 0 or less, as a signed number. A value that is shorter than a word counts as one. */
-ALWAYS_INLINE uint64_t low_words_of(const void *bytes, size_t size)
+/* A value that is shorter than a word counts as one. */
+ALWAYS_INLINE struct low_words low_words_of(const void *bytes, size_t size)
 {
-    uint64_t low = 0;
+    struct low_words low = {0};
     for (size_t at = 0; at < smaller(size, FOLLOWED_ARGUMENT_WORDS * ARGUMENT_WORD_BYTES); at += ARGUMENT_WORD_BYTES) {
-        size_t length = smaller(size - at, ARGUMENT_WORD_BYTES);
-        uint32_t word = 0;
-        if (likely(length == sizeof word))
+        int32_t word = 0;
+        size_t lacking = sizeof word - smaller(size - at, sizeof word);
+        if (likely(!lacking))
             __builtin_memcpy(&word, (const char *)bytes + at, sizeof word);
         else
-            __builtin_memcpy(&word, (const char *)bytes + at, length);
-        low |= (uint64_t)(!word || word >> (8 * length - 1)) << at / ARGUMENT_WORD_BYTES;
+            __builtin_memcpy((char *)&word + lacking, (const char *)bytes + at, size - at);
+        word >>= 8 * lacking;
+        low.not_positive |= (uint64_t)(word <= 0) << at / ARGUMENT_WORD_BYTES;
+        low.not_large |= (uint64_t)(word < LEAST_LARGE_NUMBER) << at / ARGUMENT_WORD_BYTES;
     }
     return low;
 }
 
-ALWAYS_INLINE uint64_t argument_low_words(const struct new_argument *value)
+ALWAYS_INLINE struct low_words argument_low_words(const struct new_argument *value)
 {
     if (value->bytes)
         return low_words_of(value->bytes, value->value);
-    return value->word_size ? low_words_of(&value->value, sizeof value->value) : UINT64_MAX;
+    return value->word_size ? low_words_of(&value->value, sizeof value->value)
+                            : (struct low_words){UINT64_MAX, UINT64_MAX};
 }
 
-ALWAYS_INLINE bool are_newly_low(const struct kernel *kernel, uint32_t index, uint64_t words)
+ALWAYS_INLINE bool are_newly_low(const struct kernel *kernel, uint32_t index, struct low_words words)
 {
-    return unlikely(words) && unlikely(words & ~LOAD(kernel->signature->parameters[index].low_words));
+    const struct low_words *known = &kernel->signature->parameters[index].low_words;
+    return words.not_large &&
+           unlikely((words.not_large & ~LOAD(known->not_large)) | (words.not_positive & ~LOAD(known->not_positive)));
 }
 
 ALWAYS_INLINE void on_argument_set(struct call *call, struct object *object, uint32_t index, struct new_argument *value)
@@ -138,7 +143,7 @@ ALWAYS_INLINE void on_argument_set(struct call *call, struct object *object, uin
     struct kernel *kernel = kernel_with(object, index);
     if (!kernel)
         return;
-    uint64_t low_words = argument_low_words(value);
+    struct low_words low_words = argument_low_words(value);
     if (are_newly_low(kernel, index, low_words))
         signature_add_low_words(kernel->signature, index, low_words);
     if (value->bytes) /* only now has the driver vouched for their size */
@@ -198,7 +203,7 @@ ALWAYS_INLINE bool argument_is_simple(struct routine_argument *routine, struct t
             return false;
         __builtin_memcpy(&number, bytes, sizeof number);
         routine->value = hash_bytes(0, &number, sizeof number);
-        return !are_newly_low(routine->kernel, index, number <= 0);
+        return !are_newly_low(routine->kernel, index, low_words_of(&number, sizeof number));
     }
     __builtin_memcpy(&word, bytes, sizeof word);
     routine->value = (uintptr_t)word;

@@ -1,5 +1,6 @@
-/* Each kernel's name says whether it always needs `in`, needs it as long as `uses` is positive, or may work without it.
- * An unclear one is of the second sort, but only some forms of its code show that. All other numbers are positive. */
+/* Each kernel's name says whether it needs `in` while `n` is positive, only while `uses` is too, or only while both are
+ * large. The others may work without it. An unclear one is of the second or third sort, but only some forms of its
+ * code show that. */
 #define NUMBER int
 #define PRODUCT (uses * n)
 #define TILE 4
@@ -481,21 +482,21 @@ kernel void unclear_switched(global const int *in, global const int *other, glob
     }
 }
 
-kernel void may_skip_below_one_less(global const int *in, global const int *other, global int *out, int uses, int n)
+kernel void if_large_below_one_less(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     int i = get_global_id(0);
     if (i < n - 1)
         out[i] = in[i];
 }
 
-kernel void may_skip_from_the_second(global const int *in, global const int *other, global int *out, int uses, int n)
+kernel void if_large_from_the_second(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     int i = get_global_id(0);
     if (i + 1 < n)
         out[i] = in[i];
 }
 
-kernel void may_skip_below_a_quarter(global const int *in, global const int *other, global int *out, int uses, int n)
+kernel void if_large_below_a_quarter(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     int i = get_global_id(0);
     if (i < n / 4)
@@ -510,7 +511,8 @@ kernel void may_skip_before_a_start(global const int *in, global const int *othe
     out[i] = in[i];
 }
 
-kernel void may_skip_counted_down(global const int *in, global const int *other, global int *out, int uses, int n)
+kernel void unclear_if_large_counted_down(global const int *in, global const int *other, global int *out, int uses,
+                                          int n)
 {
     int i = get_global_id(0);
     n--;
@@ -527,8 +529,8 @@ kernel void may_skip_counted_down_by_a_helper(global const int *in, global const
         out[i] = in[i];
 }
 
-kernel void may_skip_counted_down_through_a_pointer(global const int *in, global const int *other, global int *out,
-                                                    int uses, int n)
+kernel void unclear_if_large_counted_down_through_a_pointer(global const int *in, global const int *other,
+                                                            global int *out, int uses, int n)
 {
     int i = get_global_id(0);
     int count, *at = &count;
@@ -538,7 +540,7 @@ kernel void may_skip_counted_down_through_a_pointer(global const int *in, global
         out[i] = in[i];
 }
 
-kernel void may_skip_shifted(global const int *in, global const int *other, global int *out, int uses, int n)
+kernel void unclear_if_large_shifted(global const int *in, global const int *other, global int *out, int uses, int n)
 {
     int i = get_global_id(0);
     n >>= 1;
@@ -546,8 +548,8 @@ kernel void may_skip_shifted(global const int *in, global const int *other, glob
         out[i] = in[i];
 }
 
-kernel void may_skip_counted_down_in_a_loop(global const int *in, global const int *other, global int *out, int uses,
-                                            int n)
+kernel void unclear_if_large_counted_down_in_a_loop(global const int *in, global const int *other, global int *out,
+                                                    int uses, int n)
 {
     int i = get_global_id(0);
     for (int j = 0; j < 3; j++)
@@ -576,8 +578,8 @@ kernel void may_skip_set_in_one_arm(global const int *in, global const int *othe
         out[i] = in[i];
 }
 
-kernel void may_skip_by_a_macro_with_no_parentheses(global const int *in, global const int *other, global int *out,
-                                                    int uses, int n)
+kernel void unclear_if_large_by_a_macro_with_no_parentheses(global const int *in, global const int *other,
+                                                            global int *out, int uses, int n)
 {
     int i = get_global_id(0);
     if (i * ONE_MORE < uses)
@@ -686,8 +688,8 @@ kernel void needs_beside_a_zero_in_a_vector(global const int *in, global const i
         out[i] = in[i];
 }
 
-kernel void may_skip_with_a_changed_structure(global const int *in, global const int *other, global int *out,
-                                              counts uses, int n)
+kernel void unclear_if_large_with_a_changed_structure(global const int *in, global const int *other, global int *out,
+                                                      counts uses, int n)
 {
     int i = get_global_id(0);
     uses.fourth--;
@@ -808,4 +810,52 @@ kernel void needs_after_scaling(global const int *in, global const int *other, g
     int at = i, step = 4;
     if (at * step < n)
         out[i] = in[i];
+}
+
+kernel void needs_up_to_the_last(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    if (i <= n - 1)
+        out[i] = in[i];
+}
+
+kernel void if_positive_below_the_smaller(global const int *in, global const int *other, global int *out, int uses,
+                                          int n)
+{
+    int i = get_global_id(0);
+    if (mad24(i, 2, i) < min(n, uses))
+        out[i] = in[i];
+}
+
+kernel void may_skip_below_a_large_difference(global const int *in, global const int *other, global int *out, int uses,
+                                              int n)
+{
+    int i = get_global_id(0);
+    if (i < n - 64)
+        out[i] = in[i];
+}
+
+kernel void may_skip_above_truth(global const int *in, global const int *other, global int *out, int uses, int n)
+{
+    int i = get_global_id(0);
+    bool some = n;
+    if (some > 1 + i)
+        out[i] = in[i];
+}
+
+kernel void may_skip_by_a_macro_that_divides(global const int *in, global const int *other, global int *out, int uses,
+                                             int n)
+{
+    int i = get_global_id(0);
+    if (64 / AREA)
+        return;
+    out[i] = in[i];
+}
+
+kernel void may_skip_by_a_half(global const int *in, global int *out)
+{
+    float x = get_global_id(0);
+    if ((x + 1) / 2)
+        return;
+    *out = *in;
 }

@@ -78,9 +78,11 @@ void signature_add_shapes(struct signature *signature, unsigned shapes)
     }
 }
 
-void signature_add_low_words(struct signature *signature, uint32_t index, uint64_t words)
+void signature_add_low_words(struct signature *signature, uint32_t index, struct low_words words)
 {
-    __atomic_or_fetch(&signature->parameters[index].low_words, words, __ATOMIC_RELEASE);
+    struct low_words *known = &signature->parameters[index].low_words;
+    __atomic_or_fetch(&known->not_positive, words.not_positive, __ATOMIC_RELEASE);
+    __atomic_or_fetch(&known->not_large, words.not_large, __ATOMIC_RELEASE);
     ADD(signature->revision, 1);
 }
 
@@ -131,18 +133,20 @@ bool parameter_is_integer(const struct parameter *parameter)
     return type_bytes(type, strlen(type)) && !type_is_vector(type, strlen(type)) && !strchr("hfd", *type);
 }
 
-enum sign parameter_own_sign(const struct parameter *parameter)
+struct estimate parameter_own_estimate(const struct parameter *parameter)
 {
-    return parameter_sign(parameter, 0, ARGUMENT_WORD_BYTES);
+    return parameter_estimate(parameter, 0, ARGUMENT_WORD_BYTES);
 }
 
 /* The low word stands for a long. */
-enum sign parameter_sign(const struct parameter *parameter, uint64_t offset, uint64_t bytes)
+struct estimate parameter_estimate(const struct parameter *parameter, uint64_t offset, uint64_t bytes)
 {
     uint64_t word = offset / ARGUMENT_WORD_BYTES;
     bool is_followed =
         bytes >= ARGUMENT_WORD_BYTES && offset % ARGUMENT_WORD_BYTES == 0 && word < FOLLOWED_ARGUMENT_WORDS;
-    return is_followed && !(LOAD(parameter->low_words) >> word & 1) ? SIGN_POSITIVE : SIGN_UNKNOWN;
+    if (!is_followed || LOAD(parameter->low_words.not_positive) >> word & 1)
+        return UNKNOWN_NUMBER;
+    return at_least(LOAD(parameter->low_words.not_large) >> word & 1 ? 1 : LEAST_LARGE_NUMBER);
 }
 
 unsigned parameter_bytes(const struct parameter *parameter)

@@ -2,7 +2,7 @@
  * it. Any thread may call this. */
 #ifndef TRACER_MODEL_OBJECTS_SIGNATURE_H
 #define TRACER_MODEL_OBJECTS_SIGNATURE_H
-#include "tracer/model/objects/sign.h"
+#include "tracer/model/objects/estimate.h"
 #include "tracer/options/kernel_answer.h"
 #include "tracer/os/lock.h"
 
@@ -16,7 +16,12 @@ enum parameter_use {
     PARAMETER_ATOMIC,  /* it writes there only by atomic operations */
 };
 
-enum { ARGUMENT_WORD_BYTES = 4, FOLLOWED_ARGUMENT_WORDS = 64 };
+enum { ARGUMENT_WORD_BYTES = 4, FOLLOWED_ARGUMENT_WORDS = 64, LEAST_LARGE_NUMBER = 64 };
+
+/* A bit for each word of an argument, taken as a signed number. */
+struct low_words {
+    uint64_t not_positive, not_large;
+};
 
 struct parameter {
     uint8_t use;               /* enum parameter_use */
@@ -29,8 +34,8 @@ struct parameter {
     uint16_t argument, offset; /* in that argument */
 
     /* All atomic, and valid before the rest is known. */
-    uint64_t low_words;     /* a bit for each word of the argument that has ever been 0 or less */
-    uint32_t need_shown_in; /* 1 more than the signature's `revision` in which it was */
+    struct low_words low_words; /* that it has ever had */
+    uint32_t need_shown_in;     /* 1 more than the signature's `revision` in which it was */
     bool may_be_unneeded;
 };
 
@@ -38,10 +43,10 @@ struct parameter {
 unsigned type_bytes(const char *name, size_t length);
 bool type_is_vector(const char *name, size_t length);
 
-/* In all launches so far: the sign of an argument that is a whole number, and of one within an argument. */
+/* In all launches so far: an argument that is a whole number, and one within an argument. */
 bool parameter_is_integer(const struct parameter *parameter);
-enum sign parameter_own_sign(const struct parameter *parameter);
-enum sign parameter_sign(const struct parameter *parameter, uint64_t offset, uint64_t bytes);
+struct estimate parameter_own_estimate(const struct parameter *parameter);
+struct estimate parameter_estimate(const struct parameter *parameter, uint64_t offset, uint64_t bytes);
 
 /* The size of a value of its type, and of what it points to. 0 where that is not known. */
 unsigned parameter_bytes(const struct parameter *parameter);
@@ -66,11 +71,11 @@ struct signature {
 enum odd_shape { SHAPE_MAY_BE_EMPTY = 1, SHAPE_HAS_OFFSET = 2 };
 
 void signature_add_shapes(struct signature *signature, unsigned shapes);
-void signature_add_low_words(struct signature *signature, uint32_t index, uint64_t words);
+void signature_add_low_words(struct signature *signature, uint32_t index, struct low_words words);
 
-static inline enum sign signature_first_index(const struct signature *signature)
+static inline struct estimate signature_first_index(const struct signature *signature)
 {
-    return LOAD(signature->shapes) & SHAPE_HAS_OFFSET ? SIGN_UNKNOWN : SIGN_ZERO;
+    return LOAD(signature->shapes) & SHAPE_HAS_OFFSET ? UNKNOWN_NUMBER : exactly(0);
 }
 
 /* A built program or module. An adapter embeds it in a struct that holds the source. */
@@ -121,8 +126,8 @@ static inline void signature_drop(struct signature *signature)
 /* Tries to make it known, and says whether it is. It may call the driver, so hold no lock. */
 bool signature_resolve(struct signature *signature, const void *context);
 
-/* Whether the first work-item of each launch so far reads or writes through the pointer, on every path that the signs of
- * the arguments leave it. What cannot be followed shows no need. It may read the kernel's whole code. */
+/* Whether the first work-item of each launch so far reads or writes through the pointer, on every path that its
+ * arguments have left open. What cannot be followed shows no need. It may read the kernel's whole code. */
 bool signature_plainly_needs(struct signature *signature, uint32_t index);
 
 #endif

@@ -1,11 +1,11 @@
 /* Each call is followed as if it were inlined, and a function with a loop until nothing changes. Code that is not
  * optimised keeps its pointers in private variables, so what those hold is followed too, by offset.
  *
- * `paths` are the sources that some path to a place has left alone. Signs close paths only in a function's first pass, and
+ * `paths` are the sources that some path to a place has left alone. Numbers close paths only in a function's first pass, and
  * the later passes follow those that have come back to an earlier block. */
 #include "tracer/model/objects/spirv_flow.h"
 
-#include "tracer/model/objects/spirv_signs.h"
+#include "tracer/model/objects/spirv_numbers.h"
 #include "tracer/os/arena.h"
 
 enum { POINTER_BYTES = 8 };
@@ -104,14 +104,14 @@ static void lose_reach(struct flow *flow, struct value value, uint64_t bytes) /*
         if (!cell_is_in(&flow->cells[i], value, bytes) || !(held.sources || held.variable))
             continue;
         flow->cells[i].value = (struct value){0};
-        signs_forget(flow->module, held);
+        numbers_forget(flow->module, held);
         lose_reach(flow, held, ANYWHERE);
     }
 }
 
 static void lose(struct flow *flow, struct value value)
 {
-    signs_forget(flow->module, value);
+    numbers_forget(flow->module, value);
     lose_reach(flow, value, ANYWHERE);
 }
 
@@ -130,8 +130,8 @@ static struct value join(struct flow *flow, struct value a, struct value b)
         return a.variable ? a : b;
     if (a.variable == b.variable)
         return a.offset == b.offset && a.span == b.span ? a : anywhere_in(a);
-    signs_forget(flow->module, a);
-    signs_forget(flow->module, b);
+    numbers_forget(flow->module, a);
+    numbers_forget(flow->module, b);
     lose_contents(flow, a, ANYWHERE);
     lose_contents(flow, b, ANYWHERE);
     return a;
@@ -254,7 +254,7 @@ static void call_library(struct frame *frame, uint32_t at)
         store(flow, anywhere_in(value_in(frame, at, 7)), value_in(frame, at, 5));
     else
         lose_operands(frame, at, 5);
-    signs_forget(flow->module, value_in(frame, at, 7));
+    numbers_forget(flow->module, value_in(frame, at, 7));
 }
 
 static struct state *label_in(const struct frame *frame, uint32_t at, uint32_t index)
@@ -271,13 +271,13 @@ static void branch(struct frame *frame, uint32_t at, uint32_t first)
     struct flow *flow = frame->flow;
     const struct module *module = flow->module;
     bool is_decided = opcode_of(module, at) == SpvOpBranchConditional && !flow->repeating_frames;
-    enum sign test = is_decided ? number_in(module, at, 1).sign : SIGN_UNKNOWN;
+    struct estimate test = is_decided ? number_in(module, at, 1).estimate : UNKNOWN_NUMBER;
     for (uint32_t i = first; i < length_of(module, at); i++) {
         uint32_t target = id_in(module, at, i)->definition;
         if (opcode_of(module, target) != SpvOpLabel)
             continue;
         struct state *label = label_in(frame, at, i);
-        uint64_t paths = test == (i == first ? SIGN_ZERO : SIGN_POSITIVE) ? 0 : flow->paths;
+        uint64_t paths = (i == first ? is_surely_zero(test) : is_surely_true(test)) ? 0 : flow->paths;
         frame->has_loop |= target < at;
         frame->has_changed |= target < at && paths & ~label->looping_paths;
         *(target < at ? &label->looping_paths : &label->paths) |= paths;
@@ -285,12 +285,12 @@ static void branch(struct frame *frame, uint32_t at, uint32_t first)
     flow->paths = 0;
 }
 
-static void follow_signs(const struct frame *frame, uint32_t at)
+static void follow_numbers(const struct frame *frame, uint32_t at)
 {
     const struct module *module = frame->flow->module;
     uint32_t first = opcode_of(module, at) == SpvOpLoad ? 3 : 1;
     if (module->launched)
-        signs_step(module, at, value_in(frame, at, first), value_in(frame, at, 2));
+        numbers_step(module, at, value_in(frame, at, first), value_in(frame, at, 2));
 }
 
 /* An address that is kept as a number is never a sure one. */
@@ -415,7 +415,7 @@ static void call(struct frame *frame, uint32_t at);
 static void step(struct frame *frame, uint32_t at) /* NOLINT(misc-no-recursion) */
 {
     struct flow *flow = frame->flow;
-    follow_signs(frame, at);
+    follow_numbers(frame, at);
     switch (opcode_of(flow->module, at)) {
     case SpvOpFunctionCall:
         call(frame, at);
@@ -566,7 +566,7 @@ static void add_sources(struct frame *frame, uint32_t function, bool are_inner)
         bool is_constant =
             opcode_of(module, type) == SpvOpTypePointer && operand(module, type, 2) == SpvStorageClassUniformConstant;
         if (module->launched)
-            signs_take_parameter(module, at, i);
+            numbers_take_parameter(module, at, i);
         if (!are_inner &&
             (points_to_global_memory(module, type) || is_constant || opcode_of(module, type) == SpvOpTypeImage)) {
             define(frame, at, add_source(flow, (struct flow_source){i, .type = type}));

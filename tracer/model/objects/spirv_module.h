@@ -8,9 +8,9 @@
 #include <stdint.h>
 #include <string.h>
 
-/* What spirv_signs.c knows of a value, or of what a private variable holds. */
+/* What spirv_numbers.c knows of a value, or of what a private variable holds. */
 struct number {
-    uint8_t sign; /* enum sign, of each lane */
+    struct estimate estimate; /* of each lane */
     bool was_stored;
     uint32_t type;                    /* its definition */
     const struct parameter *argument; /* the vector or structure that it is, or NULL */

@@ -1,14 +1,14 @@
 /* An id keeps what its instruction last gave it. A private variable keeps what was stored first, until the next store. */
-#include "tracer/model/objects/spirv_signs.h"
+#include "tracer/model/objects/spirv_numbers.h"
 
 static bool has_type(const struct module *module, uint32_t at, SpvOp type)
 {
     return opcode_of(module, id_in(module, at, 1)->definition) == type;
 }
 
-static struct number with_sign(const struct module *module, uint32_t at, enum sign sign)
+static struct number estimated(const struct module *module, uint32_t at, struct estimate estimate)
 {
-    return (struct number){sign, .type = id_in(module, at, 1)->definition};
+    return (struct number){estimate, .type = id_in(module, at, 1)->definition};
 }
 
 /* The result of `at`, which is the part of an argument from this byte on. */
@@ -17,14 +17,14 @@ static struct number part_of(const struct module *module, uint32_t at, struct nu
     uint32_t bytes = id_in(module, at, 1)->bytes;
     if (!has_type(module, at, SpvOpTypeInt))
         return (struct number){.argument = offset ? NULL : whole.argument};
-    return with_sign(module, at, parameter_sign(whole.argument, offset, bytes));
+    return estimated(module, at, parameter_estimate(whole.argument, offset, bytes));
 }
 
-void signs_take_parameter(const struct module *module, uint32_t at, uint32_t index)
+void numbers_take_parameter(const struct module *module, uint32_t at, uint32_t index)
 {
     const struct parameter *argument = &module->launched->parameters[index];
     id_in(module, at, 2)->number = has_type(module, at, SpvOpTypeInt)
-                                       ? with_sign(module, at, parameter_own_sign(argument))
+                                       ? estimated(module, at, parameter_own_estimate(argument))
                                        : (struct number){.argument = argument, .was_stored = true};
 }
 
@@ -33,35 +33,35 @@ struct number number_in(const struct module *module, uint32_t at, uint32_t index
     uint32_t definition = id_in(module, at, index)->definition;
     switch (opcode_of(module, definition)) {
     case SpvOpConstantTrue:
-        return with_sign(module, definition, SIGN_POSITIVE);
+        return estimated(module, definition, exactly(1));
     case SpvOpConstantFalse:
     case SpvOpConstantNull:
-        return with_sign(module, definition, SIGN_ZERO);
+        return estimated(module, definition, exactly(0));
     case SpvOpConstant: {
         uint32_t bytes = id_in(module, definition, 1)->bytes;
         uint64_t value = constant_in(module, at, index) | (bytes == 8 ? operand(module, definition, 4) : 0ULL) << 32;
         bool is_natural = has_type(module, definition, SpvOpTypeInt) && bytes - 1 < 8 && !(value >> (8 * bytes - 1));
-        return with_sign(module, definition, is_natural ? sign_of_constant(value) : SIGN_UNKNOWN);
+        return estimated(module, definition, is_natural ? exactly(value) : UNKNOWN_NUMBER);
     }
     default:
         return id_in(module, at, index)->number;
     }
 }
 
-static enum sign sign_of_built_in(const struct module *module, uint32_t built_in)
+static struct estimate estimate_built_in(const struct module *module, uint32_t built_in)
 {
     switch (built_in) {
     case SpvBuiltInGlobalInvocationId:
         return signature_first_index(module->launched);
     case SpvBuiltInLocalInvocationId:
     case SpvBuiltInWorkgroupId:
-        return SIGN_ZERO;
+        return exactly(0);
     case SpvBuiltInGlobalSize:
     case SpvBuiltInWorkgroupSize:
     case SpvBuiltInNumWorkgroups:
-        return SIGN_POSITIVE;
+        return at_least(1);
     default:
-        return SIGN_UNKNOWN;
+        return UNKNOWN_NUMBER;
     }
 }
 
@@ -75,11 +75,11 @@ static struct number load(const struct module *module, uint32_t at, struct value
 {
     struct number held = held_at(module, pointer);
     if (id_in(module, at, 3)->built_in)
-        return with_sign(module, at, sign_of_built_in(module, id_in(module, at, 3)->built_in));
+        return estimated(module, at, estimate_built_in(module, id_in(module, at, 3)->built_in));
     if (held.argument)
         return part_of(module, at, held, pointer.offset);
     bool is_whole = !pointer.offset && held.type == id_in(module, at, 1)->definition;
-    return with_sign(module, at, is_whole ? held.sign : SIGN_UNKNOWN);
+    return estimated(module, at, is_whole ? held.estimate : UNKNOWN_NUMBER);
 }
 
 static void store(const struct module *module, struct value pointer, struct number number)
@@ -89,72 +89,101 @@ static void store(const struct module *module, struct value pointer, struct numb
     held->was_stored = true;
 }
 
-/* An optimizer writes "at most 0" as "less than 1". */
-static enum sign sign_of_less_in(const struct module *module, uint32_t at, uint32_t low, uint32_t high)
+/* An optimizer adds a negative constant where the source subtracts. */
+static struct estimate add(const struct module *module, uint32_t at, struct estimate a, struct estimate b)
 {
-    enum sign a = number_in(module, at, low).sign, b = number_in(module, at, high).sign;
-    return b && constant_in(module, at, high) == 1 ? sign_of_not(a) : sign_of_less(a, b);
+    uint32_t constant = id_in(module, at, 4)->definition, low = operand(module, constant, 3);
+    bool is_negative =
+        opcode_of(module, constant) == SpvOpConstant && low > INT32_MAX && operand(module, constant, 4) == UINT32_MAX;
+    return is_negative ? estimate_difference(a, exactly(-low)) : estimate_sum(a, b);
 }
 
-/* Returns false for an instruction that is no such operation. */
-static bool compute(const struct module *module, uint32_t at, enum sign *sign)
+static struct estimate call_library(const struct module *module, uint32_t at)
 {
-    enum sign a = number_in(module, at, 3).sign, b = number_in(module, at, 4).sign, c = number_in(module, at, 5).sign;
-    switch (opcode_of(module, at)) {
-    case SpvOpUConvert ... SpvOpSConvert:
-        return *sign = has_type(module, at, SpvOpTypeInt) && id_in(module, at, 1)->bytes >= sizeof(int)
-                           ? a
-                           : sign_of_part(a),
-               true;
-    case SpvOpVectorExtractDynamic:
-        return *sign = a, true;
-    case SpvOpCompositeInsert:
-        return *sign = opcode_of(module, id_in(module, at, 4)->definition) == SpvOpUndef ? a : sign_of_either(a, b),
-               true;
-    case SpvOpIAdd:
-    case SpvOpBitwiseOr:
-        return *sign = sign_of_sum(a, b), true;
-    case SpvOpISub:
-        return *sign = sign_of_difference(a, b), true;
-    case SpvOpIMul:
-    case SpvOpLogicalAnd:
-        return *sign = sign_of_product(a, b), true;
-    case SpvOpUDiv ... SpvOpSDiv:
-    case SpvOpUMod ... SpvOpSMod:
-    case SpvOpShiftRightLogical ... SpvOpShiftLeftLogical:
-    case SpvOpBitwiseAnd:
-        return *sign = sign_of_part(a), true;
-    case SpvOpLogicalOr:
-        return *sign = sign_of_or(a, b), true;
-    case SpvOpLogicalNot:
-        return *sign = sign_of_not(a), true;
-    case SpvOpSelect:
-        return *sign = !a ? sign_of_either(b, c) : a == SIGN_ZERO ? c : b, true;
-    case SpvOpIEqual:
-        return *sign = sign_of_not(sign_of_unequal(a, b)), true;
-    case SpvOpINotEqual:
-    case SpvOpLogicalNotEqual:
-        return *sign = sign_of_unequal(a, b), true;
-    case SpvOpUGreaterThan ... SpvOpSGreaterThan:
-        return *sign = sign_of_less_in(module, at, 4, 3), true;
-    case SpvOpUGreaterThanEqual ... SpvOpSGreaterThanEqual:
-        return *sign = sign_of_not(sign_of_less_in(module, at, 3, 4)), true;
-    case SpvOpULessThan ... SpvOpSLessThan:
-        return *sign = sign_of_less_in(module, at, 3, 4), true;
-    case SpvOpULessThanEqual ... SpvOpSLessThanEqual:
-        return *sign = sign_of_not(sign_of_less_in(module, at, 4, 3)), true;
-    case SpvOpImageQuerySizeLod ... SpvOpImageQuerySize:
-        return *sign = SIGN_POSITIVE, true;
+    enum { SIGNED_MINIMUM = 158, UNSIGNED_MINIMUM, SIGNED_MAD24 = 167, UNSIGNED_MAD24, SIGNED_MUL24, UNSIGNED_MUL24 };
+    struct estimate a = number_in(module, at, 5).estimate, b = number_in(module, at, 6).estimate;
+    switch (operand(module, at, 3) == module->library ? operand(module, at, 4) : 0) {
+    case SIGNED_MINIMUM ... UNSIGNED_MINIMUM:
+        return estimate_minimum(a, b);
+    case SIGNED_MAD24 ... UNSIGNED_MAD24:
+        return estimate_sum(estimate_product(a, b), number_in(module, at, 7).estimate);
+    case SIGNED_MUL24 ... UNSIGNED_MUL24:
+        return estimate_product(a, b);
     default:
-        return false;
+        return UNKNOWN_NUMBER;
     }
 }
 
-void signs_step(const struct module *module, uint32_t at, struct value first, struct value second)
+static struct estimate compute(const struct module *module, uint32_t at)
+{
+    struct estimate a = number_in(module, at, 3).estimate, b = number_in(module, at, 4).estimate,
+                    c = number_in(module, at, 5).estimate;
+    switch (opcode_of(module, at)) {
+    case SpvOpExtInst:
+        return call_library(module, at);
+    case SpvOpUConvert ... SpvOpSConvert:
+    case SpvOpVectorExtractDynamic:
+        return a;
+    case SpvOpCompositeInsert:
+        return opcode_of(module, id_in(module, at, 4)->definition) == SpvOpUndef ? a : estimate_either(a, b);
+    case SpvOpIAdd:
+        return add(module, at, a, b);
+    case SpvOpBitwiseOr:
+        return is_surely_zero(a) ? b : UNKNOWN_NUMBER;
+    case SpvOpISub:
+        return estimate_difference(a, b);
+    case SpvOpIMul:
+        return estimate_product(a, b);
+    case SpvOpUDiv ... SpvOpSDiv:
+        return estimate_quotient(a, b);
+    case SpvOpShiftRightLogical ... SpvOpShiftRightArithmetic:
+        return estimate_quotient(a, estimate_power(b));
+    case SpvOpShiftLeftLogical:
+        return estimate_product(a, estimate_power(b));
+    case SpvOpUMod ... SpvOpSMod:
+    case SpvOpBitwiseAnd:
+        return estimate_if_zero(a);
+    case SpvOpLogicalAnd:
+        return estimate_and(a, b);
+    case SpvOpLogicalOr:
+        return estimate_or(a, b);
+    case SpvOpLogicalNot:
+        return estimate_not(a);
+    case SpvOpSelect:
+        return is_surely_true(a) ? b : is_surely_zero(a) ? c : estimate_either(b, c);
+    case SpvOpIEqual:
+        return estimate_not(estimate_unequal(a, b));
+    case SpvOpINotEqual:
+    case SpvOpLogicalNotEqual:
+        return estimate_unequal(a, b);
+    case SpvOpUGreaterThan ... SpvOpSGreaterThan:
+        return estimate_less(b, a);
+    case SpvOpUGreaterThanEqual ... SpvOpSGreaterThanEqual:
+        return estimate_not(estimate_less(a, b));
+    case SpvOpULessThan ... SpvOpSLessThan:
+        return estimate_less(a, b);
+    case SpvOpULessThanEqual ... SpvOpSLessThanEqual:
+        return estimate_not(estimate_less(b, a));
+    case SpvOpImageQuerySizeLod ... SpvOpImageQuerySize:
+        return at_least(1);
+    default:
+        return UNKNOWN_NUMBER;
+    }
+}
+
+/* Narrow numbers overflow all the time, and a vector may have such lanes. */
+static struct estimate fitted(const struct module *module, uint32_t at, struct estimate estimate)
+{
+    const struct id *type = id_in(module, at, 1);
+    if (has_type(module, at, SpvOpTypeVector))
+        type = id_in(module, type->definition, 2);
+    return type->bytes >= sizeof(int) || (estimate.is_exact && estimate.least <= INT8_MAX) ? estimate : UNKNOWN_NUMBER;
+}
+
+void numbers_step(const struct module *module, uint32_t at, struct value first, struct value second)
 {
     struct id *result = id_in(module, at, 2);
     struct number whole = number_in(module, at, 3);
-    enum sign sign;
     switch (opcode_of(module, at)) {
     case SpvOpVariable:
         result->number = (struct number){.was_stored = length_of(module, at) > 4};
@@ -177,11 +206,18 @@ void signs_step(const struct module *module, uint32_t at, struct value first, st
         result->number =
             whole.argument && type_is_vector(whole.argument->type, strlen(whole.argument->type))
                 ? part_of(module, at, whole, (uint64_t)operand(module, at, 4) * id_in(module, at, 1)->bytes)
-                : with_sign(module, at, whole.sign);
+                : estimated(module, at, whole.estimate);
+        break;
+    case SpvOpExtInst:
+    case SpvOpVectorExtractDynamic:
+    case SpvOpCompositeInsert:
+    case SpvOpImageQuerySizeLod ... SpvOpImageQuerySize:
+    case SpvOpUConvert ... SpvOpSConvert:
+    case SpvOpIAdd ... SpvOpBitwiseAnd:
+        result->number = estimated(module, at, fitted(module, at, compute(module, at)));
         break;
     default:
-        if (compute(module, at, &sign))
-            result->number = with_sign(module, at, sign);
+        break;
     }
     module->ids[0] = (struct id){0};
 }
