@@ -19,18 +19,19 @@ static bool is_about_locks(const char *name)
     return false;
 }
 
-/* NULL where the binding is to stay. Other libraries that lock as drivers do may free the program's memory. */
-static void *shorter_way(const char *module, const char *name)
-{
-    if (is_about_locks(name))
-        return hooked_by(name);
-    return strcmp(name, "free") == 0 && library_is(module, LIBRARY_DRIVER) ? heap_free_for_drivers() : NULL;
-}
-
 /* A slot that is bound lazily points into its own module until its first call. */
 static bool leads_to_us(void *const *slot)
 {
     return module_is_ours((uintptr_t)LOAD(*slot)) || module_file_name(LOAD(*slot)) == module_file_name(slot);
+}
+
+/* NULL where the slot is to stay. Another tool's free may come before ours, which only a bound slot tells. */
+static void *shorter_way(const char *module, const char *name, void *const *slot)
+{
+    if (is_about_locks(name))
+        return leads_to_us(slot) ? hooked_by(name) : NULL;
+    bool is_our_free = strcmp(name, "free") == 0 && module_is_ours((uintptr_t)LOAD(*slot));
+    return is_our_free && library_is(module, LIBRARY_DRIVER) ? heap_free_by_driver : NULL;
 }
 
 static int unhook_module(struct dl_phdr_info *module, size_t size, void *is_searching)
@@ -48,8 +49,8 @@ static int unhook_module(struct dl_phdr_info *module, size_t size, void *is_sear
         const char *name = dynamic.names + dynamic.symbols[ELF64_R_SYM(row->r_info)].st_name;
         void *const *slot = (void *const *)(module->dlpi_addr + row->r_offset);
         void *function =
-            relocation_binds_symbol(ELF64_R_TYPE(row->r_info)) ? shorter_way(module->dlpi_name, name) : NULL;
-        if (function && leads_to_us(slot) && !is_still_unprotected(module, slot))
+            relocation_binds_symbol(ELF64_R_TYPE(row->r_info)) ? shorter_way(module->dlpi_name, name, slot) : NULL;
+        if (function && !is_still_unprotected(module, slot))
             module_overwrite(module, slot, (uintptr_t)function);
     }
     return 0;

@@ -15,7 +15,6 @@ static void *realloc_at_first(void *block, size_t bytes);
 
 static void (*next_free)(void *) = free_at_first;
 static void *(*next_realloc)(void *, size_t) = realloc_at_first;
-static void (*programs_free)(void *);
 static size_t (*usable_bytes)(void *);
 static bool program_reaches_us, reallocarray_bypasses_realloc;
 static THREAD_LOCAL const void *checked_already; /* the allocator may pass a block on to another of our hooks */
@@ -140,6 +139,7 @@ static void freed_through_sanitizer(const void *block)
 
 void heap_free_as_program(void *block)
 {
+    static void (*programs_free)(void *);
     if (!LOAD(programs_free))
         STORE(programs_free, first_definition("free"));
     programs_free(block);
@@ -181,17 +181,12 @@ EXPORTED void free(void *block)
         LOAD(next_free)(block);
 }
 
-static void free_by_driver(void *block)
+void heap_free_by_driver(void *block)
 {
     if (LOAD(address_filter_ranges) && unlikely(address_may_be_known(block)))
         free_with_checks(block, CALLER);
     else
         LOAD(next_free)(block);
-}
-
-void *heap_free_for_drivers(void)
-{
-    return module_is_ours((uintptr_t)LOAD(programs_free)) ? free_by_driver : NULL;
 }
 
 EXPORTED void *realloc(void *block, size_t bytes)

@@ -22,8 +22,8 @@ bool heap_is_behind(const void *function);
 
 void heap_free_as_program(void *block);
 
-/* A free that looks only at where the block begins, or NULL if another tool's comes before ours. */
-void *heap_free_for_drivers(void);
+/* In place of our free. It looks only at where the block begins. */
+void heap_free_by_driver(void *block);
 
 /* They go around the real function, unless the first refuses it the block. */
 bool heap_free_begins(const char *function, const void *caller, void *block, bool may_stay);
