@@ -27,6 +27,8 @@ static inline enum access_mode cl_map_mode(cl_map_flags flags)
 #define WRITES ACCESS_WRITES
 #define BUFFER(mode, buffer, region) \
     BEFORE_CALL(on_access(&call, on_use(&call, &cl_mems, buffer, #buffer), region, mode, #buffer))
+#define BYTES_OF(mode, buffer, offset, size) \
+    BEFORE_CALL(on_access_bytes(&call, on_use(&call, &cl_mems, buffer, #buffer), offset, size, mode, #buffer))
 #define BUFFERS(mode, extent, objects, count) BEFORE_CALL(cl_access_each(&call, objects, count, mode, extent, #objects))
 #define IMAGE(mode, image, origin, size) \
     BEFORE_CALL(cl_access_image(&call, on_use(&call, &cl_mems, image, #image), origin, size, mode, #image))
@@ -37,9 +39,7 @@ static inline enum access_mode cl_map_mode(cl_map_flags flags)
 /* The copies and fills, which a command buffer can record too. */
 #define COPY_BUFFER_PARAMETERS \
     (cl_mem) src_buffer, (cl_mem)dst_buffer, (size_t)src_offset, (size_t)dst_offset, (size_t)size
-#define COPIES_BUFFER                                           \
-    BUFFER(READS, src_buffer, region_linear(src_offset, size)), \
-        BUFFER(WRITES, dst_buffer, region_linear(dst_offset, size))
+#define COPIES_BUFFER BYTES_OF(READS, src_buffer, src_offset, size), BYTES_OF(WRITES, dst_buffer, dst_offset, size)
 
 #define COPY_RECTANGLE_PARAMETERS                                                                      \
     (cl_mem) src_buffer, (cl_mem)dst_buffer, (const size_t *)src_origin, (const size_t *)dst_origin,   \
@@ -69,7 +69,7 @@ static inline enum access_mode cl_map_mode(cl_map_flags flags)
 
 #define FILL_BUFFER_PARAMETERS \
     (cl_mem) buffer, (const void *)pattern, (size_t)pattern_size, (size_t)offset, (size_t)size
-#define FILLS_BUFFER BUFFER(WRITES, buffer, region_linear(offset, size))
+#define FILLS_BUFFER BYTES_OF(WRITES, buffer, offset, size)
 
 #define FILL_IMAGE_PARAMETERS (cl_mem) image, (const void *)fill_color, (const size_t *)origin, (const size_t *)region
 #define FILLS_IMAGE IMAGE(WRITES, image, origin, region)

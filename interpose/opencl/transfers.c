@@ -55,12 +55,12 @@ static void map_image(struct call *call, cl_mem handle, const void *view, const 
 CL_CALL(EXPORT, clEnqueueReadBuffer,
         (ON_QUEUE, (cl_mem) buffer, (cl_bool) blocking_read, (size_t) offset, (size_t) size, (void *) ptr,
          EVENT_PARAMETERS),
-        QUEUE(command_queue), BLOCKS_IF(blocking_read), BUFFER(READS, buffer, region_linear(offset, size)),
+        QUEUE(command_queue), BLOCKS_IF(blocking_read), BYTES_OF(READS, buffer, offset, size),
         HOST(WRITES, ptr, region_linear(0, size)), DOWNLOADS, EVENTS)
 CL_CALL(EXPORT, clEnqueueWriteBuffer,
         (ON_QUEUE, (cl_mem) buffer, (cl_bool) blocking_write, (size_t) offset, (size_t) size, (const void *) ptr,
          EVENT_PARAMETERS),
-        QUEUE(command_queue), BLOCKS_IF(blocking_write), BUFFER(WRITES, buffer, region_linear(offset, size)),
+        QUEUE(command_queue), BLOCKS_IF(blocking_write), BYTES_OF(WRITES, buffer, offset, size),
         HOST(READS, ptr, region_linear(0, size)), EVENTS)
 
 /* A read may wait for a kernel that is enqueued later, so --deep must not wait for it as for other downloads. */

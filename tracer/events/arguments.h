@@ -89,7 +89,7 @@ ALWAYS_INLINE void argument_store(struct argument *argument, const struct kernel
     argument->set.launches = kernel->launches;
     argument->set.thread = thread->number;
     argument->set.unlocks = locks_of(thread)->unlocks;
-    argument->object = object_ref(value->object);
+    argument->object = object_lasting_ref(value->object);
     argument->offset = value->offset;
     argument->is_memory = value->is_memory;
     argument->is_host_pointer = value->is_host_pointer;

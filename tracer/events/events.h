@@ -233,6 +233,8 @@ void on_wrap(struct call *call, struct object *memory, const void *host, uint64_
 
 struct touch *on_access(struct call *call, struct object *memory, struct region region, enum access_mode mode,
                         const char *parameter);
+void on_access_bytes(struct call *call, struct object *memory, uint64_t offset, uint64_t bytes, enum access_mode mode,
+                     const char *parameter);
 /* For a command that is given the whole object, and does not say which bytes it touches. */
 void on_access_somewhere(struct call *call, struct object *memory, enum access_mode mode, enum certainty extent,
                          const char *parameter);

@@ -43,6 +43,17 @@ struct touch *on_access(struct call *call, struct object *memory, struct region 
     return touch;
 }
 
+void on_access_bytes(struct call *call, struct object *memory, uint64_t offset, uint64_t bytes, enum access_mode mode,
+                     const char *parameter)
+{
+    struct storage *storage = memory ? memory_storage(memory) : NULL;
+    if (likely(storage && bytes && capped_sum(offset, bytes) <= memory->bytes && !LOAD(storage->wrapped_freed.bits) &&
+               memory != LOAD(buffer_left_out) && call->command && storage->domain == call->command->domain))
+        touch_set_run(command_add_touch(call->command, storage), memory, offset, bytes, mode, parameter, 0);
+    else
+        on_access(call, memory, region_linear(offset, bytes), mode, parameter);
+}
+
 void on_access_somewhere(struct call *call, struct object *memory, enum access_mode mode, enum certainty extent,
                          const char *parameter)
 {

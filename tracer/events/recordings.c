@@ -52,6 +52,8 @@ void on_recorded(struct call *call, struct recording *recording, uint32_t label,
     call->command = NULL;
     domain_lock(recording->domain);
     settle_renewing_waits(recording, command);
+    ARRAY_EACH (held, command->touches)
+        object_lasting_ref(object_recall(held->touch.object));
     struct object *event = object_recall(command->origin.event);
     struct recorded *item = recording_add(recording, command, label);
     item->may_outlive_event = event && event->as_event.kind != EVENT_MANUAL;

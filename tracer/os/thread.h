@@ -45,6 +45,7 @@ struct thread {
     uint32_t uncounted_launches;
     uintptr_t array_page_ends[THREAD_ARRAY_PAGES]; /* pages that have held readable arrays of the program's */
     struct object *cached_objects[THREAD_CACHED_OBJECTS];
+    const void *cached_handles[THREAD_CACHED_OBJECTS]; /* theirs, which spare a read of an old record */
     struct allocation *cached_allocations[THREAD_CACHED_ALLOCATIONS], *nearby_allocations[THREAD_CACHED_AREAS];
     const void *being_freed; /* the device allocation that the forwarded call frees */
     struct callback_frame callbacks[THREAD_CALLBACK_DEPTH];

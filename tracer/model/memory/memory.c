@@ -66,6 +66,8 @@ void memory_died(struct object *object)
         padding->object_died(padding, object);
     if (object->as_memory.storage && object->parent == object->context)
         storage_abandon(object->as_memory.storage);
+    if (padding || (object->as_memory.storage && LOAD(object->as_memory.storage->holders) > 1))
+        STORE(object->is_named_elsewhere, true);
     storage_drop(object->as_memory.storage);
     arena_free(object->as_memory.layout, sizeof *object->as_memory.layout);
     object->as_memory.storage = NULL;

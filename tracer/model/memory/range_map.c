@@ -91,6 +91,14 @@ void range_map_remove(struct range_map *map, const struct range *range)
     *place = without(*place, range);
 }
 
+uint32_t range_map_count(const struct range_map *map)
+{
+    uint32_t count = 0;
+    for (const struct range *tree = map->root; tree; tree = tree->right)
+        count += 1 + range_map_count(&(struct range_map){tree->left});
+    return count;
+}
+
 static struct range *search(struct range *tree, struct run run, const struct range *previous)
 {
     for (; tree && tree->highest_end > run.begin; tree = tree->right) {

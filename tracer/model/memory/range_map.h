@@ -24,6 +24,8 @@ struct range *range_map_put(struct range_map *map, struct range *range);
 
 void range_map_remove(struct range_map *map, const struct range *range);
 
+uint32_t range_map_count(const struct range_map *map);
+
 /* The first range that overlaps `run` and comes after `previous`. That may be NULL, or a range that was removed. */
 struct range *range_map_next(const struct range_map *map, struct run run, const struct range *previous);
 

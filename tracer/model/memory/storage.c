@@ -84,12 +84,11 @@ void storage_abandon(struct storage *storage)
         return;
     struct domain *domain = storage->domain;
     domain_lock(domain);
-    uint32_t holders = 1;
-    ACCESSES_EACH (access, storage->accesses, ALL_BYTES, PENDING_READERS)
-        holders += access->list != EXPECTED_WRITERS;
-    if (holders == LOAD(storage->holders))
-        for (struct access *access; (access = accesses_next(storage->accesses, ALL_BYTES, PENDING_READERS, NULL));)
-            command_drop_access(access);
+    const struct range_map *readers = &storage->own_accesses.lists[PENDING_READERS],
+                           *writers = &storage->own_accesses.lists[PENDING_WRITERS];
+    if (1 + range_map_count(readers) + range_map_count(writers) == LOAD(storage->holders))
+        for (struct range *range; (range = readers->root ? readers->root : writers->root);)
+            command_drop_access(CONTAINER_OF(range, struct access, range));
     domain_unlock(domain);
 }
 

@@ -10,7 +10,7 @@ static FORK_RESET struct shard {
     _Alignas(CACHE_LINE_BYTES) struct lock lock;
     struct map by_handle;
     struct object *unused;
-    /* By forget_on_reuse. Those handles come and go so fast that they would push out all others. */
+    /* The second is for commands' events. They come and go so fast that they would push out all others. */
     struct graveyard {
         struct object **graves;
         uint32_t next;
@@ -71,7 +71,7 @@ static __attribute__((noinline)) void dig_grave(struct object *object)
 {
     struct shard *shard = shard_of(object->handle);
     lock_take(&shard->lock);
-    struct graveyard *yard = &shard->yards[object->type->forget_on_reuse];
+    struct graveyard *yard = &shard->yards[object->type->sort == SORT_COMMAND_EVENT];
     if (unlikely(!yard->graves))
         yard->graves = arena_alloc(REMEMBERED_DEAD * sizeof *yard->graves);
     struct object **grave = &yard->graves[yard->next++ % REMEMBERED_DEAD], *former = *grave;
@@ -133,7 +133,7 @@ static void drop_all_references(struct object *object)
 ALWAYS_INLINE struct object *record_for(struct shard *shard, const void *handle, struct object *displaced,
                                         const struct object_type *type)
 {
-    if (displaced && type->forget_on_reuse && LOAD(displaced->is_buried)) {
+    if (displaced && type->forget_on_reuse && LOAD(displaced->is_buried) && !LOAD(displaced->is_named_elsewhere)) {
         end_generation(displaced);
         return displaced;
     }
@@ -151,6 +151,12 @@ ALWAYS_INLINE struct object *record_for(struct shard *shard, const void *handle,
     return object;
 }
 
+ALWAYS_INLINE struct object *cache(struct thread *thread, struct object *object, const void *handle)
+{
+    thread->cached_handles[object_cache_index(handle)] = handle;
+    return thread->cached_objects[object_cache_index(handle)] = object;
+}
+
 struct object *object_create(struct call *call, struct object_type *type, const void *handle, struct object *parent,
                              uint64_t bytes)
 {
@@ -166,7 +172,8 @@ struct object *object_create(struct call *call, struct object_type *type, const 
 
     struct shard *shard = shard_of(handle);
     lock_take(&shard->lock);
-    struct object **cached = object_cache_slot(call->thread, handle), *displaced = *cached;
+    size_t slot = object_cache_index(handle);
+    struct object *displaced = call->thread->cached_handles[slot] == handle ? call->thread->cached_objects[slot] : NULL;
     if (!displaced || displaced->handle != handle || displaced->type != type || !displaced->in_table)
         displaced = find(shard, type, handle);
     bool missed_release = displaced && LOAD(displaced->references);
@@ -189,7 +196,7 @@ struct object *object_create(struct call *call, struct object_type *type, const 
 
     if (unlikely(missed_release))
         drop_all_references(displaced);
-    return *cached = object;
+    return cache(call->thread, object, handle);
 }
 
 struct object *object_look_up(struct thread *thread, const struct object_type *type, const void *handle)
@@ -200,9 +207,7 @@ struct object *object_look_up(struct thread *thread, const struct object_type *t
     lock_take(&shard->lock);
     struct object *object = find(shard, type, handle);
     lock_drop(&shard->lock);
-    if (object)
-        *object_cache_slot(thread, handle) = object;
-    return object;
+    return object ? cache(thread, object, handle) : NULL;
 }
 
 static __attribute__((noinline)) void remember(struct object *object, struct place place, bool is_retain)

@@ -35,8 +35,8 @@ struct object_type { /* NOLINT(clang-analyzer-optin.performance.Padding): tables
     const char *destroyer; /* "clReleaseMemObject" */
     int invalid;           /* the API's status for a dead one */
     void (*died)(struct object *object);
-    const char *context_hint; /* how one of these tends to reach another context, if that is worth telling */
-    bool forget_on_reuse;     /* a dead one is forgotten when its handle is reused, so that records stay in the cache */
+    const char *context_hint;   /* how one of these tends to reach another context, if that is worth telling */
+    bool forget_on_reuse;       /* a dead one's record is reused with its handle, unless it `is_named_elsewhere` */
     bool may_end_after_context; /* even where children need their parent */
     bool is_part;               /* of the API's other objects: it is no leak of its own when one of those has leaked */
     enum object_sort sort;
@@ -80,6 +80,7 @@ struct object {
     bool dead, in_table;
     bool has_grave, is_buried; /* the first outlasts a reuse of the record by the same handle */
     bool is_borrowed;          /* the driver's own, which the program may use and need not release */
+    bool is_named_elsewhere;   /* by something that may outlive it: an argument, a recording or an access. Atomic */
     struct dependents *dependents;
     uint64_t bytes;
     uint32_t created_in_round, used_in_round; /* a round ends with a launch. The second is for lifetime/growth.c */
@@ -134,6 +135,14 @@ static inline struct object_ref object_ref(struct object *object)
     return (struct object_ref){object, object ? object->generation : 0};
 }
 
+/* For a reference that may be asked about after the object's death. */
+static inline struct object_ref object_lasting_ref(struct object *object)
+{
+    if (object && unlikely(!LOAD(object->is_named_elsewhere)))
+        STORE(object->is_named_elsewhere, true);
+    return object_ref(object);
+}
+
 /* The object, dead or alive, or NULL once it has been forgotten. */
 static inline struct object *object_recall(struct object_ref ref)
 {
@@ -157,16 +166,16 @@ static inline bool may_be_handle(const struct object_type *type, const void *wor
 
 struct object *object_look_up(struct thread *thread, const struct object_type *type, const void *handle);
 
-static inline struct object **object_cache_slot(struct thread *thread, const void *handle)
+static inline size_t object_cache_index(const void *handle)
 {
-    return &thread->cached_objects[((uintptr_t)handle * 0x9e3779b97f4a7c15U >> 40) % THREAD_CACHED_OBJECTS];
+    return ((uintptr_t)handle * 0x9e3779b97f4a7c15U >> 40) % THREAD_CACHED_OBJECTS;
 }
 
 /* The object if this thread has used it lately and the program holds it. Takes no lock. */
 static inline struct object *object_find_cached(struct thread *thread, const struct object_type *type,
                                                 const void *handle)
 {
-    struct object *object = *object_cache_slot(thread, handle);
+    struct object *object = thread->cached_objects[object_cache_index(handle)];
     return likely(object) && likely(LOAD(object->references)) && likely(object->handle == handle) &&
                    likely(object->type == type)
                ? object

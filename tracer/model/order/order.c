@@ -18,10 +18,25 @@ static void leave_chain(struct order *order, struct node *node)
     node->clock = NULL;
 }
 
+static void complete_up_to(struct order *order, struct tick tick);
+
+/* Nothing is before it, and a later node stands for it. */
+static bool is_all_of_its_past(const struct node *node)
+{
+    const struct chain *chain = node->own.chain;
+    return node->is_followed && chain && chain->completed + 1 == chain->length && node->own.position == chain->length &&
+           !node->clock && !tick_is_pending(node->fork) && !order_is_adrift(node);
+}
+
+/* Once such a node is unused, nothing can tell whether it is complete. To say so keeps its followers' clocks small. */
 void order_end_unused(struct order *order, struct node *node)
 {
-    if (node->state == NODE_PENDING)
+    if (node->state == NODE_PENDING) {
+        bool counts_as_complete = is_all_of_its_past(node);
         leave_chain(order, node);
+        if (unlikely(counts_as_complete))
+            complete_up_to(order, node->own);
+    }
     order->client->unused(node);
 }
 
@@ -175,6 +190,7 @@ static struct chain *build_clock(struct node *node)
         if (earlier->state != NODE_PENDING)
             continue;
         count++;
+        earlier->is_followed |= !node->is_probe;
         inherit_unknown_wait(node, earlier);
         if (can_extend(earlier->own, node) && (!chain || pending_length(earlier->own.chain) > pending_length(chain)))
             chain = earlier->own.chain;
@@ -223,9 +239,10 @@ static void drop_edges(struct order *order, struct node *node)
     }
 }
 
+/* The caller has made the chain one longer. */
 ALWAYS_INLINE void join_chain(struct order *order, struct node *node, struct chain *chain)
 {
-    node->own.position = ++chain->length;
+    node->own.position = chain->length;
     STORE(node->own.chain, chain);
     if (unlikely(node->follows_unknown))
         node->unknown_wait = node->own;
@@ -237,10 +254,14 @@ ALWAYS_INLINE void join_chain(struct order *order, struct node *node, struct cha
 static void make_pending(struct order *order, struct node *node)
 {
     struct chain *chain = build_clock(node);
+    if (!node->is_probe) {
+        chain = chain ? chain : another_chain(order, node);
+        chain->length++;
+    }
     drop_edges(order, node);
     STORE(node->state, NODE_PENDING);
     if (!node->is_probe)
-        join_chain(order, node, chain ? chain : another_chain(order, node));
+        join_chain(order, node, chain);
 }
 
 static void collect_waiters(struct node *node, struct list *ready)
@@ -303,6 +324,7 @@ void order_append(struct order *order, struct node *node, struct lane *lane)
     node->is_leaf = true;
     lane->leaves.first = lane->leaves.last = &order_hold(node)->in_lane;
     last->is_leaf = false;
+    chain->length++;
     order_drop(order, last);
     STORE(node->state, NODE_PENDING);
     join_chain(order, node, chain);

@@ -22,6 +22,7 @@ struct node {
     bool is_probe;  /* waits like a command, but nothing can wait for it */
     bool cancelled; /* behind a gate that failed */
     bool is_leaf, is_barrier, is_passed;
+    bool is_followed;     /* by a pending one that is no probe */
     bool is_under_way;    /* its call has yet to reach the driver, or to return */
     bool follows_unknown; /* it also waits for something that is no node */
     uint32_t references, blocked_by;
