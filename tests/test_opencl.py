@@ -28,7 +28,7 @@ ERRORS = {
     "dead_event_in_wait_list": ("use-after-release", "event_wait_list is event"),
     "dead_buffer_as_argument": ("use-after-release", r"argument 0 \(p\) of kernel first"),
     "dead_argument_set_again": ("use-after-release", "argument 0 of kernel fill"),
-    "dead_argument_at_reused_address": ("use-after-release", "argument 0 of kernel fill"),
+    "dead_argument_at_reused_address": ("use-after-release", "argument 0 of kernel fill is memory object B"),
     "dead_svm_as_source": ("use-after-release", "src_ptr points into SVM allocation"),
     "dead_svm_after_enqueued_free": ("use-after-release", "svm_ptr points into"),
     "dead_host_array_of_buffer": ("use-after-release", "host memory that has been freed"),

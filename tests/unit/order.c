@@ -202,10 +202,34 @@ START_TEST(a_loop_of_forks_and_joins_stays_narrow)
     ck_assert_uint_eq(order.chain_count, 2);
 }
 
+START_TEST(a_loop_that_joins_ever_new_lanes_stays_narrow_once_their_nodes_are_unused)
+{
+    enum { ROUNDS = 1000 };
+    static struct node loop[ROUNDS][2];
+    static struct lane own[ROUNDS];
+    for (int round = 0; round < ROUNDS; round++) {
+        struct node *task = enqueue(&loop[round][0], &own[round], NULL);
+        order_close_lane(&order, &own[round]);
+        enqueue(&loop[round][1], &lanes[0], task);
+        order_drop(&order, task);
+    }
+    ck_assert_uint_eq(order.chain_count, 2);
+}
+
+START_TEST(an_unused_node_that_nothing_follows_keeps_the_order_busy)
+{
+    enqueue(&nodes[0], &lanes[0], NULL);
+    order_close_lane(&order, &lanes[0]);
+    order_drop(&order, &nodes[0]);
+    ck_assert(unused == BIT(0) && order.busy_chains.first);
+}
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, random_graphs_agree_with_reachability_and_leave_nothing_behind);
     tcase_add_test(tests, a_call_that_overlaps_a_blocked_one_follows_only_what_is_before_both);
     tcase_add_test(tests, a_failed_gate_cancels_only_what_waits_for_it);
     tcase_add_test(tests, a_loop_of_forks_and_joins_stays_narrow);
+    tcase_add_test(tests, a_loop_that_joins_ever_new_lanes_stays_narrow_once_their_nodes_are_unused);
+    tcase_add_test(tests, an_unused_node_that_nothing_follows_keeps_the_order_busy);
 }
