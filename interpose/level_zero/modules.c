@@ -199,7 +199,7 @@ static void take_log(struct call *call, ze_module_build_log_handle_t log, ze_res
 /* `groups` is NULL where the device reads them. */
 ALWAYS_INLINE unsigned odd_shapes(const ze_group_count_t *groups)
 {
-    return array_is_readable(groups, 1, sizeof *groups) && groups->groupCountX && groups->groupCountY &&
+    return groups && array_is_readable(groups, 1, sizeof *groups) && groups->groupCountX && groups->groupCountY &&
                    groups->groupCountZ
                ? 0
                : SHAPE_MAY_BE_EMPTY;

@@ -116,6 +116,7 @@ SCENARIO(refill_beside_kernel)
 SCENARIO(refill_beside_empty_launch)
 {
     const char *how = bug ? "" : getenv("EMPTY");
+    NEED(how);
     struct {
         cl_int unused, count;
     } sizes = {0, N};
