@@ -163,6 +163,11 @@ static void merge_clocks(struct node *node, const struct node *first, const stru
     }
 }
 
+static bool has_no_past_elsewhere(const struct node *node)
+{
+    return !node->clock && !tick_is_pending(node->fork);
+}
+
 /* A node keeps one unknown wait. After two, it counts as one itself. */
 static void inherit_unknown_wait(struct node *node, const struct node *earlier)
 {
@@ -182,14 +187,14 @@ static uint64_t pending_length(const struct chain *chain)
 /* Returns the longest chain of a direct predecessor that the node can go on, if there is one. */
 static struct chain *build_clock(struct node *node)
 {
-    struct node *first = NULL;
+    struct node *first = NULL, *ends[2] = {0};
     struct chain *chain = NULL;
     unsigned count = 0;
     for (const struct edge *edge = node->waits; edge; edge = edge->next_wait) {
         struct node *earlier = edge->from;
         if (earlier->state != NODE_PENDING)
             continue;
-        count++;
+        ends[count++ > 0] = earlier;
         earlier->is_followed |= !node->is_probe;
         inherit_unknown_wait(node, earlier);
         if (can_extend(earlier->own, node) && (!chain || pending_length(earlier->own.chain) > pending_length(chain)))
@@ -199,6 +204,9 @@ static struct chain *build_clock(struct node *node)
     }
     if (count == 1)
         inherit_clock(node, first, chain);
+    else if (count == 2 && chain && ends[0]->own.chain != ends[1]->own.chain && has_no_past_elsewhere(ends[0]) &&
+             has_no_past_elsewhere(ends[1]))
+        node->fork = ends[ends[0]->own.chain == chain]->own;
     else if (count)
         merge_clocks(node, first, chain);
     return chain;
