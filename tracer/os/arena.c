@@ -9,7 +9,7 @@
 
 /* Larger blocks than LARGEST_BYTES are mapped singly. */
 enum { STEPPED_CLASSES = ARENA_STEPPED_BYTES / ARENA_STEP, LARGEST_BYTES = 64 << 10 };
-enum { FIRST_CHUNK_BYTES = 1 << 20, CHUNK_BYTES = 8 << 20, BATCH_BYTES = 2048 };
+enum { FIRST_CHUNK_BYTES = 512 << 10, CHUNK_BYTES = 8 << 20, BATCH_BYTES = 4096 };
 enum { POISON = 0xdb };
 
 THREAD_LOCAL struct arena_cache *own_arena_cache;

@@ -5,6 +5,7 @@
 
 /* Classes grow by ARENA_STEP up to ARENA_STEPPED_BYTES, and then double. */
 enum { ARENA_CLASSES = 40, ARENA_STEP = 16, ARENA_STEPPED_BYTES = 512, ARENA_CACHED_BYTES = 8192 };
+enum { ARENA_PREFETCHED_BYTES = 192 }; /* blocks beyond this size are */
 
 /* The tests build with 1, so that our own use of a freed block crashes. */
 #ifndef ARENA_POISONS
@@ -33,6 +34,14 @@ ALWAYS_INLINE bool arena_is_quick_for(size_t bytes)
     return !ARENA_POISONS && __builtin_constant_p(bytes) && bytes - 1 < ARENA_STEPPED_BYTES && likely(own_arena_cache);
 }
 
+/* While commands pile up, each gets memory that no cache holds. `block` may be NULL. */
+ALWAYS_INLINE void arena_prefetch(const void *block, size_t bytes)
+{
+#pragma GCC unroll 8
+    for (size_t at = 0; bytes > ARENA_PREFETCHED_BYTES && at < bytes; at += CACHE_LINE_BYTES)
+        __builtin_prefetch((const void *)((uintptr_t)block + at), 1);
+}
+
 /* Zeroed memory, never NULL. When the system has no more, checking stops (process_stop_checking) and a reserve
  * lets the calls under way finish. */
 ALWAYS_INLINE __attribute__((returns_nonnull)) void *arena_alloc(size_t bytes)
@@ -48,6 +57,7 @@ ALWAYS_INLINE __attribute__((returns_nonnull)) void *arena_alloc(size_t bytes)
         return arena_alloc_slowly(bytes);
     }
     cache->blocks[class] = block->next;
+    arena_prefetch(block->next, bytes);
     cache->counts[class]--;
     section_end();
     return zero_record(block, bytes);

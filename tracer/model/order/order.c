@@ -20,12 +20,17 @@ static void leave_chain(struct order *order, struct node *node)
 
 static void complete_up_to(struct order *order, struct tick tick);
 
+static bool has_no_past_elsewhere(const struct node *node)
+{
+    return !node->clock && !tick_is_pending(node->fork);
+}
+
 /* Nothing is before it, and a later node stands for it. */
 static bool is_all_of_its_past(const struct node *node)
 {
     const struct chain *chain = node->own.chain;
     return node->is_followed && chain && chain->completed + 1 == chain->length && node->own.position == chain->length &&
-           !node->clock && !tick_is_pending(node->fork) && !order_is_adrift(node);
+           has_no_past_elsewhere(node) && !order_is_adrift(node);
 }
 
 /* Once such a node is unused, nothing can tell whether it is complete. To say so keeps its followers' clocks small. */
@@ -163,11 +168,6 @@ static void merge_clocks(struct node *node, const struct node *first, const stru
     }
 }
 
-static bool has_no_past_elsewhere(const struct node *node)
-{
-    return !node->clock && !tick_is_pending(node->fork);
-}
-
 /* A node keeps one unknown wait. After two, it counts as one itself. */
 static void inherit_unknown_wait(struct node *node, const struct node *earlier)
 {
@@ -206,7 +206,7 @@ static struct chain *build_clock(struct node *node)
         inherit_clock(node, first, chain);
     else if (count == 2 && chain && ends[0]->own.chain != ends[1]->own.chain && has_no_past_elsewhere(ends[0]) &&
              has_no_past_elsewhere(ends[1]))
-        node->fork = ends[ends[0]->own.chain == chain]->own;
+        node->fork = ends[ends[0]->own.chain == chain]->own; /* the other chain's tick is all that there is to know */
     else if (count)
         merge_clocks(node, first, chain);
     return chain;
