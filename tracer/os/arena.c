@@ -49,7 +49,7 @@ static struct free_block *pop(struct free_block **list)
     return block;
 }
 
-/* Most programs never fill the first. The others get huge pages, which spare them most faults. */
+/* Small programs never fill the first. The others get huge pages, which spare them most faults. */
 static bool take_chunk(void)
 {
     size_t bytes = shared.end ? CHUNK_BYTES : FIRST_CHUNK_BYTES;

@@ -5,7 +5,6 @@
 
 /* Classes grow by ARENA_STEP up to ARENA_STEPPED_BYTES, and then double. */
 enum { ARENA_CLASSES = 40, ARENA_STEP = 16, ARENA_STEPPED_BYTES = 512, ARENA_CACHED_BYTES = 8192 };
-enum { ARENA_PREFETCHED_BYTES = 192 }; /* blocks beyond this size are */
 
 /* The tests build with 1, so that our own use of a freed block crashes. */
 #ifndef ARENA_POISONS
@@ -37,8 +36,9 @@ ALWAYS_INLINE bool arena_is_quick_for(size_t bytes)
 /* While commands pile up, each gets memory that no cache holds. `block` may be NULL. */
 ALWAYS_INLINE void arena_prefetch(const void *block, size_t bytes)
 {
+    enum { SMALL_BYTES = 192 };
 #pragma GCC unroll 8
-    for (size_t at = 0; bytes > ARENA_PREFETCHED_BYTES && at < bytes; at += CACHE_LINE_BYTES)
+    for (size_t at = 0; bytes > SMALL_BYTES && at < bytes; at += CACHE_LINE_BYTES)
         __builtin_prefetch((const void *)((uintptr_t)block + at), 1);
 }
 

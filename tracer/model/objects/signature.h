@@ -84,9 +84,9 @@ struct code {
     void (*describe)(struct code *code, const void *context);
     void (*destroy)(struct code *code);
     uint64_t (*digest)(const struct code *code); /* equal for two builds of one thing. It may be NULL */
-    bool (*shows_need)(const struct signature *kernel,
-                       uint32_t index); /* see signature_plainly_needs. It may be NULL */
-    uint32_t references;                /* starts at 1 */
+    /* See signature_plainly_needs. It may be NULL. */
+    bool (*shows_need)(const struct signature *kernel, uint32_t index);
+    uint32_t references; /* starts at 1 */
     bool described;
     struct lock list_lock, describing_lock;
     struct signature *signatures;
