@@ -46,7 +46,7 @@ static uint64_t whole_number(cursor at)
 
 static bool is_integer_type(cursor type)
 {
-    return is(type, "char$ uchar$ short$ ushort$ int$ uint$ long$ ulong$") && type_bytes(type->text, type->length);
+    return type_has_integers(type->text, type->length);
 }
 
 static bool is_vector_type(cursor type)
@@ -145,13 +145,13 @@ static struct estimate estimate_variable(const struct numbers *numbers, cursor n
     const struct variable *variable = find_variable(numbers, name);
     if (!variable || !variable->argument)
         return !variable ? UNKNOWN_NUMBER : member ? estimate_if_zero(variable->estimate) : variable->estimate;
-    const char *type = variable->argument->type;
+    cursor type = &(struct token){variable->argument->type, strlen(variable->argument->type), 0};
     if (!member)
-        return parameter_is_integer(variable->argument) ? parameter_own_estimate(variable->argument) : UNKNOWN_NUMBER;
+        return is_integer_type(type) && !is_vector_type(type) ? parameter_own_estimate(variable->argument)
+                                                              : UNKNOWN_NUMBER;
     if (tokens_macro(numbers->source, member, NULL))
         return UNKNOWN_NUMBER;
-    return type_is_vector(type, strlen(type)) ? estimate_lane(variable, member)
-                                              : estimate_member(numbers->source, variable, member);
+    return is_vector_type(type) ? estimate_lane(variable, member) : estimate_member(numbers->source, variable, member);
 }
 
 /* Then it is no binary operator. */

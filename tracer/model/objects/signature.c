@@ -127,10 +127,9 @@ bool type_is_vector(const char *name, size_t length)
     return type_bytes(name, length) && name[length - 1] <= '9';
 }
 
-bool parameter_is_integer(const struct parameter *parameter)
+bool type_has_integers(const char *name, size_t length)
 {
-    const char *type = parameter->type;
-    return type_bytes(type, strlen(type)) && !type_is_vector(type, strlen(type)) && !strchr("hfd", *type);
+    return type_bytes(name, length) && !strchr("hfd", *name); /* half, float, double */
 }
 
 struct estimate parameter_own_estimate(const struct parameter *parameter)

@@ -42,9 +42,9 @@ struct parameter {
 /* For a type's name, which is 0 bytes and no vector unless OpenCL C has it built in. */
 unsigned type_bytes(const char *name, size_t length);
 bool type_is_vector(const char *name, size_t length);
+bool type_has_integers(const char *name, size_t length);
 
 /* In all launches so far: an argument that is a whole number, and one within an argument. */
-bool parameter_is_integer(const struct parameter *parameter);
 struct estimate parameter_own_estimate(const struct parameter *parameter);
 struct estimate parameter_estimate(const struct parameter *parameter, uint64_t offset, uint64_t bytes);
 
