@@ -5,6 +5,7 @@
 #include "tracer/os/map.h"
 #include "tracer/os/process.h"
 #include "tracer/os/system.h"
+#include "tracer/os/unwind.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -65,17 +66,16 @@ static const char *absolute_path(const char *name)
     return copy;
 }
 
-static unsigned intern(const struct dl_find_object *found)
+static struct module *find_or_add(const struct dl_find_object *found, uint64_t key)
 {
     struct module wanted = {.loader_name = found->dlfo_link_map->l_name};
     read_build_id(found, wanted.build_id);
-    uint64_t key = hash_text(wanted.loader_name);
     struct module *module;
     MAP_EACH_WITH (module, modules_by_name, key)
         if (!strcmp(module->loader_name, wanted.loader_name) && !strcmp(module->build_id, wanted.build_id))
-            return module->id;
+            return module;
     if (modules_by_id.count == MOST_MODULES)
-        return 0;
+        return NULL;
     wanted.id = modules_by_id.count + 1;
     wanted.traits = known_library(wanted.loader_name)->traits;
     wanted.path = absolute_path(wanted.loader_name);
@@ -83,6 +83,22 @@ static unsigned intern(const struct dl_find_object *found)
     module = memcpy(arena_alloc(sizeof wanted), &wanted, sizeof wanted);
     map_publish(&modules_by_id, module->id, module);
     map_publish(&modules_by_name, key, module);
+    return module;
+}
+
+/* Reading a build id takes system calls, so it is done again only after a library has been closed. */
+static unsigned intern(const struct dl_find_object *found)
+{
+    uint64_t key = hash_text(found->dlfo_link_map->l_name);
+    uintptr_t epoch = LOAD(unwind_epoch);
+    struct module *module;
+    MAP_EACH_WITH (module, modules_by_name, key)
+        if (module->seen_at == found->dlfo_map_start && module->seen_in == epoch)
+            return module->id;
+    if (!(module = find_or_add(found, key)))
+        return 0;
+    module->seen_at = found->dlfo_map_start;
+    module->seen_in = epoch;
     return module->id;
 }
 

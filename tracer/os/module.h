@@ -12,6 +12,8 @@ struct module {
     unsigned id, traits; /* see options/libraries.h */
     const char *loader_name, *path;
     char build_id[2 * LONGEST_BUILD_ID + 1];
+    const void *seen_at;  /* where its build id was last read, */
+    uintptr_t seen_in;    /* and in which unwind_epoch */
     unsigned recorded_in; /* for the log: see module_record */
 };
 
