@@ -211,6 +211,19 @@ def test_the_fault_is_reported_at_its_line_and_its_fix_is_silent(check, scenario
     assert (fixed.status, fixed.findings, fixed.report["unchecked"]) == (0, [], []), fixed.stderr
 
 
+@pytest.mark.parametrize(
+    "variant, empty, severity", [("bug", "", "error"), ("fixed", "size", "warning"), ("fixed", "offset", "warning")]
+)
+def test_a_fill_beside_a_launch_is_an_error_only_if_that_has_work(command, tmp_path, variant, empty, severity):
+    source = tmp_path / "bounded.cl"
+    source.write_text(
+        "kernel void twice(global const int *in, global int *out)"
+        "{ size_t i = get_global_id(0); if (i < 4) out[i] = 2 * in[i]; }"
+    )
+    words = [*command("kernel_is_empty_beside_fill", variant)[:-1], compile_spirv(source, tmp_path)]
+    sanitize(words, env={**level_zero_env(spirv=True), "EMPTY": empty}).only("queue-race", severity)
+
+
 @pytest.fixture(scope="session")
 def feature(tmp_path_factory):
     folder = tmp_path_factory.mktemp("features")

@@ -364,6 +364,23 @@ SCENARIO(kernel_races_with_fill)
     close_kernel();
 }
 
+/* For a kernel that stops at 4. The fixed variant is a launch that does no work, by what $EMPTY names. */
+SCENARIO(kernel_is_empty_beside_fill)
+{
+    const char *how = bug ? "" : getenv("EMPTY");
+    if (!how)
+        exit(2);
+    open_kernel();
+    CK(zeKernelSetGlobalOffsetExp(twice, strcmp(how, "offset") != 0 ? 0 : 4, 0, 0));
+    CK(zeKernelSetArgumentValue(twice, 0, sizeof a, &a));
+    CK(zeKernelSetArgumentValue(twice, 1, sizeof b, &b));
+    CK(fill(e.list, a, NULL, NULL));
+    CK(zeCommandListAppendLaunchKernel(e.list, twice, &(ze_group_count_t){strcmp(how, "size") != 0, 1, 1}, NULL, 0,
+                                       NULL));
+    finish(e.list);
+    close_kernel();
+}
+
 SCENARIO(kernels_share_an_argument)
 {
     open_kernel();
