@@ -25,6 +25,7 @@ ERRORS = {
     "leak_in_forked_child": ("handle-leak", "1 cl_sampler"),
     "dead_queue": ("use-after-release", "command_queue is queue Q2"),
     "dead_buffer_after_many_events": ("use-after-release", "memobj is memory object B1"),
+    "dead_buffer_at_an_old_address": ("double-release", "memory object"),
     "dead_event_in_wait_list": ("use-after-release", "event_wait_list is event"),
     "dead_buffer_as_argument": ("use-after-release", r"argument 0 \(p\) of kernel first"),
     "dead_argument_set_again": ("use-after-release", "argument 0 of kernel fill"),

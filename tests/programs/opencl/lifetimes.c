@@ -204,6 +204,27 @@ SCENARIO(dead_buffer_after_many_events)
         CK(clReleaseMemObject(buffer));
 }
 
+/* Its record has served an earlier buffer, whose death is by now too long ago to be remembered. */
+SCENARIO(dead_buffer_at_an_old_address)
+{
+    enum { DEATHS_BEFORE = 28000, DEATHS_AFTER = 8000 };
+    static cl_sampler samplers[DEATHS_BEFORE + DEATHS_AFTER];
+    for (int i = 0; i < DEATHS_BEFORE + DEATHS_AFTER; i++)
+        NEED(samplers[i] = clCreateSampler(e.ctx, CL_FALSE, CL_ADDRESS_NONE, CL_FILTER_NEAREST, NULL));
+    cl_mem buffer = NULL;
+    for (int i = 0; i < 100; i++) {
+        if (buffer)
+            CK(clReleaseMemObject(buffer));
+        buffer = clCreateBuffer(e.ctx, CL_MEM_READ_WRITE, BYTES, NULL, NULL);
+    }
+    for (int i = 0; i < DEATHS_BEFORE + DEATHS_AFTER; i++) {
+        if (bug && i == DEATHS_BEFORE)
+            CK(clReleaseMemObject(buffer));
+        CK(clReleaseSampler(samplers[i]));
+    }
+    REFUSED(clReleaseMemObject(buffer), CL_INVALID_MEM_OBJECT); /* dead_buffer_at_an_old_address */
+}
+
 SCENARIO(dead_event_in_wait_list)
 {
     cl_event first;

@@ -66,7 +66,18 @@ static void recycle(struct shard *shard, struct object *object)
     shard->unused = object;
 }
 
-/* It takes the oldest grave. A record that has been reused since it got that one needs another when it dies. */
+/* The oldest, unless its record has been reused and has died again. That one keeps it for another round. */
+static struct object **next_grave(struct graveyard *yard)
+{
+    for (;;) {
+        struct object **grave = &yard->graves[yard->next++ % REMEMBERED_DEAD];
+        if (!*grave || !LOAD((*grave)->has_died_again))
+            return grave;
+        STORE((*grave)->has_died_again, false);
+    }
+}
+
+/* A record that is alive again when its grave is taken needs another when it dies. */
 static __attribute__((noinline)) void dig_grave(struct object *object)
 {
     struct shard *shard = shard_of(object->handle);
@@ -74,7 +85,7 @@ static __attribute__((noinline)) void dig_grave(struct object *object)
     struct graveyard *yard = &shard->yards[object->type->sort == SORT_COMMAND_EVENT];
     if (unlikely(!yard->graves))
         yard->graves = arena_alloc(REMEMBERED_DEAD * sizeof *yard->graves);
-    struct object **grave = &yard->graves[yard->next++ % REMEMBERED_DEAD], *former = *grave;
+    struct object **grave = next_grave(yard), *former = *grave;
     if (former)
         STORE(former->has_grave, false);
     if (former && LOAD(former->is_buried))
@@ -92,10 +103,12 @@ static __attribute__((noinline)) void bury(struct object *object)
         dependents_forget(object);
     if (object->type->died)
         object->type->died(object);
-    if (LOAD(object->has_grave))
+    if (LOAD(object->has_grave)) {
+        STORE(object->has_died_again, true);
         STORE(object->is_buried, true);
-    else
+    } else {
         dig_grave(object);
+    }
     if (parent)
         object_unpin(parent);
 }

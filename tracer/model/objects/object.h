@@ -79,6 +79,7 @@ struct object {
     struct lock lock;
     bool dead, in_table;
     bool has_grave, is_buried; /* the first outlasts a reuse of the record by the same handle */
+    bool has_died_again;       /* since it got that grave, or was last passed over there */
     bool is_borrowed;          /* the driver's own, which the program may use and need not release */
     bool is_named_elsewhere;   /* by something that may outlive it: an argument, a recording or an access. Atomic */
     struct dependents *dependents;
