@@ -1,6 +1,7 @@
 #include "tracer/model/memory/memory.h"
 
 #include "tracer/events/deep.h"
+#include "tracer/events/locks.h"
 #include "tracer/model/memory/mapping.h"
 #include "tracer/model/order/recording.h"
 
@@ -218,6 +219,13 @@ void on_mapped(struct call *call, struct object *memory, const void *pointer, ui
     domain_unlock(storage->domain);
 }
 
+/* The driver may give its addresses to another buffer, by a free that we do not see. */
+static void forget_locks_in(struct run view)
+{
+    if (view.end && locks_may_be_freed())
+        lock_graph_forget(view.begin, view.end);
+}
+
 void on_unmap(struct call *call, struct object *memory, const void *pointer)
 {
     struct command *command = call->command;
@@ -226,6 +234,7 @@ void on_unmap(struct call *call, struct object *memory, const void *pointer)
     struct storage *storage = memory_storage(memory);
     domain_lock(command->domain);
     struct mapping *mapping = mapping_find(memory, pointer);
+    struct run drivers_view = mapping && !storage->is_on_host ? range_run(&mapping->view) : (struct run){0};
     if (mapping) {
         struct touch touch = mapping->side.touch;
         touch.mode = touch.mode == ACCESS_READS ? ACCESS_KEEPS : ACCESS_WRITES;
@@ -241,6 +250,7 @@ void on_unmap(struct call *call, struct object *memory, const void *pointer)
         report_unmap_of_unmapped(call, memory, pointer);
     }
     domain_unlock(command->domain);
+    forget_locks_in(drivers_view);
 }
 
 /* Its views go with it, unless a command or another object keeps it. Then nobody else can be changing them either. */
@@ -254,5 +264,6 @@ void on_release_memory(struct call *call, struct object *memory)
             continue;
         destinations_give_up(range_run(&mapping->view));
         check_host_free(call, range_run(&mapping->view), true);
+        forget_locks_in(range_run(&mapping->view));
     }
 }

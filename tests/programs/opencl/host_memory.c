@@ -556,3 +556,38 @@ SCENARIO(source_on_heap_is_shut_while_held_back)
     NEED(mprotect(source, page, PROT_READ | PROT_WRITE) == 0);
     finish_and_end();
 }
+
+static void *lock_pair(void *pair)
+{
+    pthread_mutex_t **locks = pair;
+    pthread_mutex_lock(locks[0]);
+    pthread_mutex_lock(locks[1]); /* mutex_in_mapping_takes_both_orders */
+    pthread_mutex_unlock(locks[1]);
+    pthread_mutex_unlock(locks[0]);
+    return NULL;
+}
+
+static void lock_on_a_thread(pthread_mutex_t *outer, pthread_mutex_t *inner)
+{
+    pthread_t thread;
+    NEED(pthread_create(&thread, NULL, lock_pair, (pthread_mutex_t *[]){outer, inner}) == 0);
+    pthread_join(thread, NULL);
+}
+
+/* In the fixed variant each order has a mutex of its own, though the driver may put both at one address. */
+SCENARIO(mutex_in_mapping_takes_both_orders)
+{
+    static pthread_mutex_t other = PTHREAD_MUTEX_INITIALIZER;
+    for (int round = 0; round < (bug ? 1 : 100); round++) {
+        cl_mem pinned = new_pinned(&e);
+        pthread_mutex_t *own = (void *)map(e.q, pinned, CL_TRUE, CL_MAP_WRITE, NULL);
+        *own = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        if (bug || round % 3)
+            lock_on_a_thread(own, &other);
+        if (bug || round % 3 == 0)
+            lock_on_a_thread(&other, own);
+        unmap(e.q, pinned, own, NULL);
+        CK(clFinish(e.q));
+        CK(clReleaseMemObject(pinned));
+    }
+}
