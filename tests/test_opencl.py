@@ -211,7 +211,7 @@ def test_an_upload_beside_a_kernel_whose_bound_is_zero_is_only_a_warning(command
     sanitize(command("refill_beside_kernel", variant), env=env).only("queue-race", severity)
 
 
-@pytest.mark.parametrize("empty", ["member", "size", "offset"])
+@pytest.mark.parametrize("empty", ["member", "overflow", "size", "offset"])
 def test_an_upload_beside_a_launch_with_no_work_is_only_a_warning(command, empty):
     sanitize(command("refill_beside_empty_launch", "fixed"), env={"EMPTY": empty}).only("queue-race", "warning")
 

@@ -117,6 +117,7 @@ ALWAYS_INLINE struct low_words low_words_of(const void *bytes, size_t size)
         else
             __builtin_memcpy((char *)&word + lacking, (const char *)bytes + at, size - at);
         word >>= 8 * lacking;
+        word = word > LARGEST_SIZE ? 0 : word;
         low.not_positive |= (uint64_t)(word <= 0) << at / ARGUMENT_WORD_BYTES;
         low.not_large |= (uint64_t)(word < LEAST_LARGE_NUMBER) << at / ARGUMENT_WORD_BYTES;
     }

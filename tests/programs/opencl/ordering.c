@@ -125,7 +125,7 @@ SCENARIO(refill_beside_empty_launch)
     cl_kernel kernel =
         kernel_from(new_program("struct sizes { int unused, count; };"
                                 "kernel void show(global const int *a, global int *out, struct sizes sizes)"
-                                "{ int i = get_global_id(0); if (i < sizes.count) out[i] = a[i]; }"));
+                                "{ int i = get_global_id(0); if (i < 4u * sizes.count) out[i] = a[i]; }"));
     cl_mem out = new_buffer(&e, 0);
     arg_mem(kernel, 0, buffer), arg_mem(kernel, 1, out);
     CK(clSetKernelArg(kernel, 2, sizeof sizes, &sizes));
@@ -133,6 +133,8 @@ SCENARIO(refill_beside_empty_launch)
     CK(clFinish(e.q));
     CK(clEnqueueMarkerWithWaitList(e.q, 0, NULL, NULL));
     sizes.count = strcmp(how, "member") != 0 ? N : 0;
+    if (strcmp(how, "overflow") == 0)
+        sizes.count = 1 << 30;
     items = strcmp(how, "size") != 0 ? N : 0;
     offset = strcmp(how, "offset") != 0 ? 0 : N;
     CK(clSetKernelArg(kernel, 2, sizeof sizes, &sizes));

@@ -859,3 +859,23 @@ kernel void may_skip_by_a_half(global const int *in, global int *out)
         return;
     *out = *in;
 }
+
+kernel void may_skip_by_a_narrowed_count(global const int *in, global int *out, uint n)
+{
+    short count = n;
+    if (count > 0)
+        *out = *in;
+}
+
+kernel void may_skip_by_an_unpacked_field(global const int *in, global int *out, uint n)
+{
+    uint high = n << 8;
+    if (high >> 8)
+        *out = *in;
+}
+
+kernel void may_skip_by_a_hash(global const int *in, global int *out, uint n)
+{
+    if ((n * 1664525U + 1013904223U) >> 30)
+        *out = *in;
+}

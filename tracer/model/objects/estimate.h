@@ -1,5 +1,5 @@
-/* What is known of a whole number in a kernel's first work-item. One that may be negative is unknown, and a result that
- * overflows is not foreseen. */
+/* What is known of a whole number in a kernel's first work-item. One that may be negative is unknown. Sizes are taken
+ * not to overflow, so what looks like hashing or the unpacking of bits is unknown too. */
 #ifndef TRACER_MODEL_OBJECTS_ESTIMATE_H
 #define TRACER_MODEL_OBJECTS_ESTIMATE_H
 #include "tracer/os/compiler.h"
@@ -9,6 +9,7 @@
 
 struct estimate {
     bool is_known, is_exact;
+    bool was_shifted_left; /* just now, perhaps to drop its high bits */
     uint32_t least;
 };
 
@@ -16,7 +17,7 @@ struct estimate {
 
 static inline struct estimate estimate_from(uint64_t least, bool is_known, bool is_exact)
 {
-    return is_known && least <= INT32_MAX ? (struct estimate){true, is_exact, least} : UNKNOWN_NUMBER;
+    return is_known && least <= INT32_MAX ? (struct estimate){true, is_exact, .least = least} : UNKNOWN_NUMBER;
 }
 
 static inline struct estimate exactly(uint64_t value)
@@ -63,9 +64,11 @@ static inline struct estimate estimate_difference(struct estimate a, struct esti
 
 static inline struct estimate estimate_product(struct estimate a, struct estimate b)
 {
-    return is_surely_zero(a) || is_surely_zero(b)
-               ? exactly(0)
-               : estimate_from((uint64_t)a.least * b.least, a.is_known && b.is_known, a.is_exact && b.is_exact);
+    enum { LARGEST_FACTOR_OF_A_SIZE = 4096 };
+    if (is_surely_zero(a) || is_surely_zero(b))
+        return exactly(0);
+    bool may_wrap = a.is_exact != b.is_exact && (a.is_exact ? a : b).least > LARGEST_FACTOR_OF_A_SIZE;
+    return estimate_from((uint64_t)a.least * b.least, a.is_known && b.is_known && !may_wrap, a.is_exact && b.is_exact);
 }
 
 /* With a remainder it is not exact, as it may be a division of floats. */
@@ -79,6 +82,18 @@ static inline struct estimate estimate_quotient(struct estimate a, struct estima
 static inline struct estimate estimate_power(struct estimate bits)
 {
     return bits.is_exact && bits.least < 32 ? exactly(UINT64_C(1) << bits.least) : UNKNOWN_NUMBER;
+}
+
+static inline struct estimate estimate_shift_left(struct estimate a, struct estimate bits)
+{
+    struct estimate shifted = estimate_product(a, estimate_power(bits));
+    shifted.was_shifted_left = !shifted.is_exact;
+    return shifted;
+}
+
+static inline struct estimate estimate_shift_right(struct estimate a, struct estimate bits)
+{
+    return a.was_shifted_left ? UNKNOWN_NUMBER : estimate_quotient(a, estimate_power(bits));
 }
 
 static inline struct estimate estimate_minimum(struct estimate a, struct estimate b)

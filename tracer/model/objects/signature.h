@@ -16,9 +16,10 @@ enum parameter_use {
     PARAMETER_ATOMIC,  /* it writes there only by atomic operations */
 };
 
-enum { ARGUMENT_WORD_BYTES = 4, FOLLOWED_ARGUMENT_WORDS = 64, LEAST_LARGE_NUMBER = 64 };
+enum { ARGUMENT_WORD_BYTES = 4, FOLLOWED_ARGUMENT_WORDS = 64, LEAST_LARGE_NUMBER = 64, LARGEST_SIZE = 1 << 28 };
 
-/* A bit for each word of an argument, taken as a signed number. */
+/* A bit for each word of an argument, taken as a signed number. One above LARGEST_SIZE counts as 0: it may be a seed, or
+ * hold flags, and what is computed from it may overflow. */
 struct low_words {
     uint64_t not_positive, not_large;
 };

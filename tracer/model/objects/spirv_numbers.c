@@ -137,9 +137,9 @@ static struct estimate compute(const struct module *module, uint32_t at)
     case SpvOpUDiv ... SpvOpSDiv:
         return estimate_quotient(a, b);
     case SpvOpShiftRightLogical ... SpvOpShiftRightArithmetic:
-        return estimate_quotient(a, estimate_power(b));
+        return estimate_shift_right(a, b);
     case SpvOpShiftLeftLogical:
-        return estimate_product(a, estimate_power(b));
+        return estimate_shift_left(a, b);
     case SpvOpUMod ... SpvOpSMod:
     case SpvOpBitwiseAnd:
         return estimate_if_zero(a);
