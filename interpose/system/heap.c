@@ -2,7 +2,6 @@
 #include "interpose/system/heap.h"
 
 #include "interpose/symbols.h"
-#include "tracer/os/main_heap.h"
 #include "tracer/os/module.h"
 #include "tracer/os/other_tools.h"
 
@@ -215,13 +214,5 @@ EXPORTED int munmap(void *memory, size_t bytes)
         on_host_free_range("munmap", CALLER, run, false);
     if (locks_may_be_freed())
         on_lock_memory_freed(run.begin, run.end);
-    main_heap_may_lose(memory, bytes);
     return NEXT(munmap)(memory, bytes);
-}
-
-EXPORTED int mprotect(void *memory, size_t bytes, int protection)
-{
-    if (!(protection & PROT_READ))
-        main_heap_may_lose(memory, bytes);
-    return NEXT(mprotect)(memory, bytes, protection);
 }

@@ -1,7 +1,6 @@
 #include "tracer/deep/page_trap.h"
 
 #include "tracer/os/interruptions.h"
-#include "tracer/os/main_heap.h"
 #include "tracer/os/module.h"
 #include "tracer/os/signals.h"
 #include "tracer/os/system.h"
@@ -105,10 +104,7 @@ static bool protect(uintptr_t begin, uintptr_t end, int protection)
 {
     begin = round_up(begin, system_page_bytes());
     end &= -system_page_bytes();
-    if (begin >= end)
-        return false;
-    main_heap_may_lose((void *)begin, end - begin);
-    return SYSTEM(mprotect, begin, end - begin, protection) == 0;
+    return begin < end && SYSTEM(mprotect, begin, end - begin, protection) == 0;
 }
 
 bool pages_shut(uintptr_t begin, uintptr_t end, bool may_read)

@@ -1,6 +1,6 @@
 #include "tracer/checks/locks/callback_locks.h"
 #include "tracer/events/events.h"
-#include "tracer/os/main_heap.h"
+#include "tracer/os/system.h"
 
 static bool is_orphan(const struct object *object)
 {
@@ -35,12 +35,12 @@ bool array_is_readable(const void *items, size_t count, size_t item_bytes)
         return false;
     if (begin >= thread->readable_low && end <= thread->readable_high)
         return true;
-    /* A try may be a system call, and wait lists on the heap keep to a few pages. */
+    /* A try is a system call, and wait lists on the heap come back to the same pages. */
     uintptr_t page_end = (begin | (PAGE_BYTES - 1)) + 1;
     uintptr_t *tried = &thread->array_page_ends[hash_word(page_end) % THREAD_ARRAY_PAGES];
     if (page_end && *tried == page_end && end <= page_end)
         return true;
-    if (!can_read_programs_data(items, end - begin))
+    if (!system_can_read(items, end - begin))
         return false;
     *tried = page_end;
     return true;

@@ -12,7 +12,6 @@
 #include "tracer/log/self_report.h"
 #include "tracer/model/objects/site.h"
 #include "tracer/os/frame_rule.h"
-#include "tracer/os/main_heap.h"
 #include "tracer/os/module.h"
 #include "tracer/os/other_tools.h"
 #include "tracer/os/system.h"
@@ -201,7 +200,6 @@ __attribute__((constructor)) void process_start(void)
         return;
     int saved_errno = errno;
     tools_start();
-    main_heap_start();
     process.pid = SYSTEM(getpid);
     process.parent = SYSTEM(getppid);
     process.start_time = system_time();

@@ -19,7 +19,7 @@ enum {
     THREAD_SPARE_HOLDS = 64,
     THREAD_CALLBACK_DEPTH = 8
 };
-enum { THREAD_ARRAY_PAGES = 16, THREAD_MODEL_BYTES = 2048 };
+enum { THREAD_ARRAY_PAGES = 1024, THREAD_MODEL_BYTES = 2048 };
 
 /* A callback into the program that is running on this thread. */
 struct callback_frame {
@@ -43,7 +43,6 @@ struct thread {
     bool is_capturing;                     /* a signal handler must then leave `walks` alone */
     unsigned walks_passed;
     uint32_t uncounted_launches;
-    uintptr_t array_page_ends[THREAD_ARRAY_PAGES]; /* pages that have held readable arrays of the program's */
     struct object *cached_objects[THREAD_CACHED_OBJECTS];
     const void *cached_handles[THREAD_CACHED_OBJECTS]; /* theirs, which spare a read of an old record */
     struct allocation *cached_allocations[THREAD_CACHED_ALLOCATIONS], *nearby_allocations[THREAD_CACHED_AREAS];
@@ -61,6 +60,7 @@ struct thread {
     struct arena_cache arena;
     struct command *spare_draft;
     struct storage *spare_holds[THREAD_SPARE_HOLDS]; /* see model/order/command.c */
+    uintptr_t array_page_ends[THREAD_ARRAY_PAGES];   /* pages that have held readable arrays of the program's */
     struct cached_walk walks[THREAD_CACHED_WALKS];
     struct map mixed_stacks; /* of the adapter that adds another language's frames */
     uintptr_t mixed_epoch;

@@ -535,26 +535,17 @@ SCENARIO(ring_is_mapped_twice)
     CK(clReleaseMemObject(sevens));
 }
 
-static void *page_where_the_heap_grows(size_t page)
-{
-    const char *old_end = sbrk(0);
-    void *block;
-    do
-        NEED(posix_memalign(&block, page, page) == 0);
-    while ((const char *)block < old_end);
-    return block;
-}
-
 /* As a library does that brings pages in when they are touched. */
 SCENARIO(source_on_heap_is_shut_while_held_back)
 {
     begin();
     size_t page = sysconf(_SC_PAGESIZE);
-    void *source = page_where_the_heap_grows(page);
+    void *source = aligned_alloc(page, page);
     NEED(mprotect(source, page, PROT_NONE) == 0);
     UPLOAD(e.q, buffer, source, gate, NULL);
     NEED(mprotect(source, page, PROT_READ | PROT_WRITE) == 0);
     finish_and_end();
+    free(source);
 }
 
 static void *lock_pair(void *pair)

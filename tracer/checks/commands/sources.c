@@ -3,9 +3,9 @@
 #include "tracer/checks/commands/checks.h"
 #include "tracer/checks/describe.h"
 #include "tracer/limits.h"
-#include "tracer/os/main_heap.h"
 #include "tracer/os/mappings.h"
 #include "tracer/os/other_tools.h"
+#include "tracer/os/system.h"
 
 ALWAYS_INLINE uint64_t with_word_at(uint64_t sum, uint64_t address)
 {
@@ -39,7 +39,7 @@ static bool can_read(struct summing *summing, struct run run)
 {
     struct run *known = &summing->readable;
     uint64_t untried = run.begin >= known->begin ? larger(run.begin, known->end) : run.begin;
-    if (untried < run.end && !can_read_programs_data((const void *)untried, run.end - untried))
+    if (untried < run.end && !system_can_read((const void *)untried, run.end - untried))
         return false;
     *known = (struct run){run.begin & -(uint64_t)PAGE_BYTES, round_up(run.end, PAGE_BYTES)};
     return true;
