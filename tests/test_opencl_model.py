@@ -37,6 +37,8 @@ SCENARIOS_OF = {
 FAULTS = {scenario: kind for kind, scenarios in SCENARIOS_OF.items() for scenario in scenarios.split()}
 DOUBTS = {
     "mutex_in_mapping_takes_both_orders": "lock-order",
+    "free_array_under_unmap_for_reading": "free-in-flight",
+    "free_svm_under_unmap_for_reading": "free-in-flight",
     "upload_from_ended_view": "map-misuse",
     "free_plain_argument": "free-in-flight",
     "ring_is_mapped_twice": "host-race",

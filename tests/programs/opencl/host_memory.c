@@ -582,3 +582,26 @@ SCENARIO(mutex_in_mapping_takes_both_orders)
         CK(clReleaseMemObject(pinned));
     }
 }
+
+SCENARIO(free_array_under_unmap_for_reading)
+{
+    void *array = calloc(1, BYTES);
+    cl_mem wrapped = wrap(&e, array);
+    unmap(e.q, wrapped, map(e.q, wrapped, CL_TRUE, CL_MAP_READ, NULL), NULL);
+    let_run(e.q);
+    CK(clReleaseMemObject(wrapped));
+    if (!bug)
+        CK(clFinish(e.q));
+    free(array); /* free_array_under_unmap_for_reading */
+}
+
+SCENARIO(free_svm_under_unmap_for_reading)
+{
+    void *block = new_svm(&e, BYTES);
+    CK(clEnqueueSVMMap(e.q, CL_TRUE, CL_MAP_READ, block, BYTES, 0, NULL, NULL));
+    CK(clEnqueueSVMUnmap(e.q, block, 0, NULL, NULL));
+    let_run(e.q);
+    if (!bug)
+        CK(clFinish(e.q));
+    clSVMFree(e.ctx, block); /* free_svm_under_unmap_for_reading */
+}

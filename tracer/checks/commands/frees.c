@@ -5,6 +5,12 @@
 
 #include <inttypes.h>
 
+/* The specification has it use the memory, but there is nothing to write back. */
+static bool ends_read_mapping(const struct access *access)
+{
+    return access->ends_mapping && access->touch.mode == ACCESS_KEEPS;
+}
+
 /* Of several commands, the report names the surest: a transfer before a kernel, and a writer before a reader. */
 static unsigned rank_of(const struct access *access)
 {
@@ -14,12 +20,12 @@ static unsigned rank_of(const struct access *access)
         !domain_is_followed(storage->domain))
         return 0;
     return 1 + 2 * (access->list >= EXPECTED_WRITERS) + 4 * (is_held_back && !storage->is_plain) +
-           8 * !storage->is_wrapped + 16 * !access_may_be_over(access);
+           8 * !storage->is_wrapped + 16 * !(access_may_be_over(access) || ends_read_mapping(access));
 }
 
 struct culprit {
     struct side side;
-    bool is_wrapped;
+    bool is_wrapped, ends_read_mapping;
 };
 
 /* Finds a command that still needs these bytes, and then forgets them all: each would be found again. */
@@ -40,7 +46,7 @@ static bool take_culprit(struct access_map *map, struct run run, struct culprit 
     }
     bool is_found = best && !may_be_gone;
     if (is_found) {
-        *culprit = (struct culprit){access_side(best), best->storage->is_wrapped};
+        *culprit = (struct culprit){access_side(best), best->storage->is_wrapped, ends_read_mapping(best)};
         signature_hold(culprit->side.origin.signature);
     }
     accesses_forget(map, run);
@@ -67,7 +73,8 @@ static void report(struct call *call, const char *what, const struct culprit *cu
     if (!touch->parameter && user->signature->is_scanned)
         signature_resolve(user->signature, culprit->side.context);
     enum certainty need = touch_need(user->signature, touch);
-    enum severity severity = culprit->side.may_be_over || need != CERTAINTY_KNOWN ? SEVERITY_WARNING : SEVERITY_ERROR;
+    bool is_sure = need == CERTAINTY_KNOWN && !culprit->side.may_be_over && !culprit->ends_read_mapping;
+    enum severity severity = is_sure ? SEVERITY_ERROR : SEVERITY_WARNING;
     call->api = user->api;
     struct finding *finding = need == CERTAINTY_UNKNOWN || is_a_number(culprit)
                                   ? NULL
