@@ -51,6 +51,7 @@ MARKS = dict.fromkeys(("past_buffer_among_others", "past_buffer_out_of_order_beh
 CORRECT = (
     "download_is_used_by_later_commands",
     "own_faults_and_forks_work_beside_a_download",
+    "download_is_code",
     "neighbours_are_written_by_others",
     "host_writes_fine_svm_under_a_buffer",
     "refused_launch_holds_nothing_up",
@@ -114,6 +115,15 @@ def test_the_fault_is_found_once_at_its_line_and_the_fix_is_clean(command, drive
 )
 def test_rusticl_is_asked_nothing_from_its_own_callbacks(command, scenario):
     check_both_variants(command, RUSTICL, scenario, *ERRORS[scenario])
+
+
+def test_rusticl_still_makes_an_image_over_a_buffer(command):
+    sanitize(command("image_is_made_over_a_buffer", "fixed"), "--deep", env=RUSTICL).assert_clean()
+
+
+def test_a_collector_may_scan_a_pending_download(tmp_path):
+    program = compile_program(PROGRAMS / "collected.c", tmp_path, "-lOpenCL", "-lgc")
+    sanitize([program], "--deep").assert_clean()
 
 
 @pytest.mark.full

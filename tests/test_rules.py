@@ -56,7 +56,10 @@ DEEP = {
 CORRECT_WITH_DEEP = (
     "host_and_kernel_take_a_half_each",
     "host_and_kernel_take_a_field_each",
+    "file_is_read_beside_a_kernel_in_a_small_block",
+    "file_is_read_between_a_kernels_two_parts",
     "kernel_and_host_pass_flags",
+    "kernel_is_let_go_once_it_runs",
     "unmap_waits_for_a_gate",
     "mappings_overlap_in_time",
     "buffer_over_own_array_is_unmapped",

@@ -112,10 +112,11 @@ cl_int cl_own_event_status(cl_event event); /* CL_QUEUED if the driver does not 
 struct cl_launch *cl_before_launch(struct call *call, cl_command_queue queue, cl_uint *wait_count,
                                    const cl_event **waits, cl_event **event);
 void cl_after_launch(struct cl_launch *launch, bool succeeded, cl_event **event);
-void cl_attach_launch(const struct cl_launch *launch, struct object *event, cl_command_type type);
+void cl_attach_launch(const struct call *call, const struct cl_launch *launch, struct object *event,
+                      cl_command_type type);
 
 /* The program's event for such a launch is that of our last copy. These make it answer as the launch's own. */
-void cl_stand_in(struct object *event, cl_command_queue queue, cl_event own, cl_command_type type);
+void cl_stand_in(const struct call *call, struct object *event, cl_event own, cl_command_type type);
 void cl_correct_event_info(const struct object *event, cl_event_info query, void *value);
 void cl_correct_profiling_info(const struct object *event, cl_profiling_info query, void *value);
 void cl_event_died(struct object *event);
@@ -129,7 +130,7 @@ void cl_event_died(struct object *event);
                                                             &event_wait_list, &event))),                    \
         WITH_LAUNCH(phase != BEFORE ? cl_after_launch(scratch.deep, phase == SUCCEEDED, &event) : (void)0), \
         SIGNALS(event),                                                                                     \
-        ON_SUCCESS(WITH_LAUNCH(cl_attach_launch(scratch.deep, event ? OBJECT(cl_events, *event) : NULL, type)))
+        ON_SUCCESS(WITH_LAUNCH(cl_attach_launch(&call, scratch.deep, event ? OBJECT(cl_events, *event) : NULL, type)))
 
 /* downloads.c */
 

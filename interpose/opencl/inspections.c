@@ -22,7 +22,7 @@ struct cl_launch {
 /* What the program's event must answer in place of our copy. */
 struct stand_in {
     cl_command_type type;
-    cl_event profiled; /* NULL in a queue with no profiling */
+    cl_event own; /* the launch's, in a queue with profiling, or if the kernel may be waiting for the host */
 };
 
 static size_t launch_bytes(cl_uint wait_count)
@@ -242,25 +242,27 @@ void cl_after_launch(struct cl_launch *launch, bool succeeded, cl_event **event)
     asking_end(asking);
 }
 
-void cl_stand_in(struct object *event, cl_command_queue queue, cl_event own, cl_command_type type)
+void cl_stand_in(const struct call *call, struct object *event, cl_event own, cl_command_type type)
 {
     if (!event || event->handle == own)
         return;
     struct stand_in *stand_in = event->as_event.adapter_data;
     stand_in = event->as_event.adapter_data = stand_in ? stand_in : arena_alloc(sizeof *stand_in);
     cl_command_queue_properties properties = 0;
-    release_event(stand_in->profiled);
+    release_event(stand_in->own);
     struct asking asking = asking_begin();
     stand_in->type = type;
-    DRIVER(clGetCommandQueueInfo)(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
-    if (properties & CL_QUEUE_PROFILING_ENABLE)
-        DRIVER(clRetainEvent)(stand_in->profiled = own);
+    DRIVER(clGetCommandQueueInfo)
+    ((cl_command_queue)call->anchor->handle, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
+    if ((properties & CL_QUEUE_PROFILING_ENABLE) || call->command->touches_host || call->command->touches_any_memory)
+        DRIVER(clRetainEvent)(stand_in->own = own);
     asking_end(asking);
 }
 
-void cl_attach_launch(const struct cl_launch *launch, struct object *event, cl_command_type type)
+void cl_attach_launch(const struct call *call, const struct cl_launch *launch, struct object *event,
+                      cl_command_type type)
 {
-    cl_stand_in(event, launch->queue, launch->own, type);
+    cl_stand_in(call, event, launch->own, type);
 }
 
 void cl_correct_event_info(const struct object *event, cl_event_info query, void *value)
@@ -268,15 +270,20 @@ void cl_correct_event_info(const struct object *event, cl_event_info query, void
     const struct stand_in *stand_in = event ? event->as_event.adapter_data : NULL;
     if (stand_in && value && query == CL_EVENT_COMMAND_TYPE)
         *(cl_command_type *)value = stand_in->type;
+    if (!stand_in || !stand_in->own || !value || query != CL_EVENT_COMMAND_EXECUTION_STATUS)
+        return;
+    cl_int *status = value, own = *status > CL_RUNNING ? cl_own_event_status(stand_in->own) : CL_QUEUED;
+    if (own == CL_RUNNING || own == CL_COMPLETE)
+        *status = CL_RUNNING;
 }
 
 void cl_correct_profiling_info(const struct object *event, cl_profiling_info query, void *value)
 {
     const struct stand_in *stand_in = event ? event->as_event.adapter_data : NULL;
-    if (!stand_in || !stand_in->profiled || !value)
+    if (!stand_in || !stand_in->own || !value)
         return;
     struct asking asking = asking_begin();
-    DRIVER(clGetEventProfilingInfo)(stand_in->profiled, query, sizeof(cl_ulong), value, NULL);
+    DRIVER(clGetEventProfilingInfo)(stand_in->own, query, sizeof(cl_ulong), value, NULL);
     asking_end(asking);
 }
 
@@ -287,6 +294,6 @@ void cl_event_died(struct object *event)
     if (likely(!stand_in))
         return;
     event->as_event.adapter_data = NULL;
-    release_event(stand_in->profiled);
+    release_event(stand_in->own);
     arena_free(stand_in, sizeof *stand_in);
 }

@@ -2,7 +2,8 @@
  *
  * The program gets a sub-buffer of it. PoCL, though, makes no image over a sub-buffer, and its older versions mishandle
  * one in native kernels and some copies. Its CPU devices work in place, so there the two are ordinary buffers over
- * one piece of host memory. On other CPU devices, the whole is made over such memory.
+ * one piece of host memory. On other CPU devices, the whole is made over such memory, except on rusticl, which would
+ * then make no image over the buffer.
  *
  * A driver knows a buffer over SVM by the first byte of its block, so the whole of such a buffer is made over that. */
 #include "interpose/opencl/deep.h"
@@ -42,11 +43,16 @@ struct request {
     bool is_filled; /* as fresh memory */
 };
 
-bool cl_is_pocl(const struct object *context)
+static bool is_on_platform(const struct object *context, const char *wanted)
 {
     char name[64] = "";
     DRIVER(clGetPlatformInfo)((cl_platform_id)context->as_context.platform, CL_PLATFORM_NAME, sizeof name, name, NULL);
-    return strcmp(name, "Portable Computing Language") == 0;
+    return strcmp(name, wanted) == 0;
+}
+
+bool cl_is_pocl(const struct object *context)
+{
+    return is_on_platform(context, "Portable Computing Language");
 }
 
 static enum method choose_method(const struct object *context)
@@ -227,7 +233,7 @@ struct padding *cl_pad_buffer(struct call *call, const struct object *context, c
     DRIVER(clGetMemObjectInfo)(*handle, CL_MEM_FLAGS, sizeof padded.flags, &padded.flags, NULL);
     request.flags |= padded.flags & KERNEL_FLAGS; /* the driver may have filled in the default */
     cl_uint references = cl_context_references(request.context);
-    if (padded.method == AS_SUB_BUFFER && (block || !cl_runs_on_host(context))) {
+    if (padded.method == AS_SUB_BUFFER && (block || !cl_runs_on_host(context) || is_on_platform(context, "rusticl"))) {
         padded.whole = create_in_driver(&request);
         make_sub_buffer(&padded, &request);
     } else if (padded.method != NO_PADDING) {

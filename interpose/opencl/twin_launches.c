@@ -271,8 +271,7 @@ void cl_end_diversion(struct cl_diversion *diversion, bool succeeded, const cl_e
                      name_printf("the driver does not launch its twin: %s", name ? name : "it gives no reason").text);
     }
     if (diversion->own) {
-        cl_stand_in(event ? live_object(call, &cl_events, *event) : NULL, (cl_command_queue)call->anchor->handle,
-                    diversion->own, type);
+        cl_stand_in(call, event ? live_object(call, &cl_events, *event) : NULL, diversion->own, type);
         cl_spend(cl_release_own_event, diversion->own);
     }
     arena_free(diversion, sizeof *diversion);

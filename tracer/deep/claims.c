@@ -79,20 +79,23 @@ static bool has_changed(const struct claim *claim, uint64_t address, uint64_t by
                   smaller(bytes, claim->copied.end - address)) != 0;
 }
 
-/* From the first to the last stretch that differs. */
+/* The longest run of stretches that differ. Where the kernel covers its argument, equal ones in between are its own too. */
 static struct run changed_run(const struct claim *claim)
 {
     enum { STEP = WIDEST_ELEMENT_BYTES };
-    struct run run = {claim->copied.begin,
-                      claim->copied.begin + round_up(claim->copied.end - claim->copied.begin, STEP)};
-    while (run.begin < run.end && !has_changed(claim, run.begin, STEP))
-        run.begin += STEP;
-    while (run.begin < run.end && !has_changed(claim, run.end - STEP, STEP))
-        run.end -= STEP;
-    return run;
+    struct run longest = {0}, last = {0};
+    for (uint64_t address = claim->copied.begin; address < claim->copied.end; address += STEP) {
+        if (!has_changed(claim, address, STEP))
+            continue;
+        bool goes_on = last.end == address || (last.end && claim->covers);
+        last = (struct run){goes_on ? last.begin : address, address + STEP};
+        if (last.end - last.begin > longest.end - longest.begin)
+            longest = last;
+    }
+    return longest;
 }
 
-/* A system call fails on a shut page, so a page that holds another part of a large block stays open. */
+/* A system call fails on a shut page, so a page that holds another part of the block stays open. */
 struct run claim_pages(struct claim *claim, bool *may_read)
 {
     if (!claim->is_compared)
@@ -101,12 +104,12 @@ struct run claim_pages(struct claim *claim, bool *may_read)
     *may_read = claim->changed.begin == claim->changed.end;
     if (*may_read && !claim->covers)
         return (struct run){0};
-    struct run run = *may_read ? access_run(claim->access) : claim->changed, block = claim->block;
+    struct run block = claim->block;
     bool is_small = block.end - block.begin <= system_page_bytes();
-    return (struct run){is_small || run.begin <= block.begin ? block.begin & -system_page_bytes()
-                                                             : round_up(run.begin, system_page_bytes()),
-                        is_small || run.end >= block.end ? round_up(block.end, system_page_bytes())
-                                                         : run.end & -system_page_bytes()};
+    struct run run = *may_read || (is_small && claim->covers) ? access_run(claim->access) : claim->changed;
+    return (struct run){
+        run.begin <= block.begin ? block.begin & -system_page_bytes() : round_up(run.begin, system_page_bytes()),
+        run.end >= block.end ? round_up(block.end, system_page_bytes()) : run.end & -system_page_bytes()};
 }
 
 void claim_judge(const struct claim *claim, const struct fault *fault, struct place here)

@@ -5,6 +5,7 @@
 #include "tracer/deep/allowance.h"
 #include "tracer/deep/page_trap.h"
 #include "tracer/limits.h"
+#include "tracer/os/mappings.h"
 #include "tracer/os/other_tools.h"
 #include "tracer/os/system.h"
 
@@ -213,6 +214,11 @@ struct destination *destination_follow(struct call *call)
         note_unchecked(call_place(call), NOWHERE,
                        "%s: early use of the destination goes unnoticed, as a kernel may reach that memory too",
                        call->function);
+        return NULL;
+    }
+    if (has_long_runs(&access->touch.region) && system_may_execute(access->touch.region.begin)) {
+        note_unchecked(call_place(call), NOWHERE,
+                       "%s: early use of the destination goes unnoticed, as that memory is executable", call->function);
         return NULL;
     }
     prepare_for_traps(&access->touch.region);

@@ -1,5 +1,6 @@
 #include "tracer/deep/page_trap.h"
 
+#include "tracer/options/libraries.h"
 #include "tracer/os/interruptions.h"
 #include "tracer/os/module.h"
 #include "tracer/os/signals.h"
@@ -97,7 +98,8 @@ void page_trap_stop(struct trap_user *user)
 
 bool fault_is_the_programs(const struct fault *fault)
 {
-    return current_thread && !current_thread->in_driver && !module_is_ours(fault->instruction);
+    return current_thread && !current_thread->in_driver && !module_is_ours(fault->instruction) &&
+           !library_is(module_file_name((const void *)fault->instruction), LIBRARY_SCANS_MEMORY);
 }
 
 static bool protect(uintptr_t begin, uintptr_t end, int protection)

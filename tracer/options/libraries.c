@@ -22,6 +22,7 @@ static const struct library libraries[] = {
     {"libgomp", RUNTIME}, {"libomp", RUNTIME}, {"libiomp", RUNTIME}, {"libomptarget*", RUNTIME},
     {"libtbb", RUNTIME}, {"libtbb_debug", RUNTIME}, {"libtbbbind*", RUNTIME}, {"libtbbmalloc*", RUNTIME},
     {"libxpusan", RUNTIME}, {"libLLVM*", .traits = LIBRARY_CLEANS_UP_AT_SIGNALS},
+    {"libgc", .traits = LIBRARY_SCANS_MEMORY},
 
     {"python", PYTHON}, {"python3.*", PYTHON}, {"libpython2*", PYTHON}, {"libpython3*", PYTHON},
     {"libffi", PLUMBING("libffi")}, {"_ctypes.*", PLUMBING("ctypes")}, {"_cffi_backend.*", PLUMBING("cffi")},

@@ -21,6 +21,7 @@ enum library_trait {
     LIBRARY_LOCKS_EACH_OBJECT = 1 << 13, /* it nests the locks of objects that soon go: their order is not followed */
     LIBRARY_LOCKS_AS_DRIVER = 1 << 14,   /* its locks are not checked, as a driver's are not */
     LIBRARY_CLEANS_UP_AT_SIGNALS = 1 << 15, /* its signal handlers set no event */
+    LIBRARY_SCANS_MEMORY = 1 << 16,         /* a collector: it reads all blocks for pointers, whatever they hold */
 };
 
 struct library {

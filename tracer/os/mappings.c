@@ -22,11 +22,35 @@ system_mapping_list system_mappings(void)
                                   &mapping.end, rights, &mapping.offset, device, &mapping.file, &name) == 7;
         mapping.file = mapping.file ? hash_bytes(mapping.file, device, sizeof device) : 0;
         mapping.is_writable = rights[1] == 'w';
+        mapping.is_executable = rights[2] == 'x';
         mapping.is_shared = rights[3] == 's';
         *ARRAY_NEXT(list) = mapping;
     }
     arena_free(text, MAPPINGS_TEXT_BYTES);
     return list;
+}
+
+static const struct system_mapping *mapping_at(system_mapping_list list, uint64_t address)
+{
+    ARRAY_EACH (mapping, list)
+        if (mapping->begin <= address && address < mapping->end)
+            return mapping;
+    return NULL;
+}
+
+bool system_may_execute(uint64_t address)
+{
+    static FORK_RESET struct lock lock;
+    static FORK_RESET system_mapping_list last;
+    lock_take(&lock);
+    if (!mapping_at(last, address)) {
+        ARRAY_FREE(last);
+        last = system_mappings();
+    }
+    const struct system_mapping *mapping = mapping_at(last, address);
+    bool is_executable = mapping && mapping->is_executable;
+    lock_drop(&lock);
+    return is_executable;
 }
 
 bool system_has_alias(uint64_t begin, uint64_t end)

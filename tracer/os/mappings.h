@@ -1,5 +1,4 @@
-/* The process's memory mappings, as /proc lists them. It is slow, so it is for confirming a finding. Any thread may call
- * this. */
+/* The process's memory mappings, as /proc lists them. That is slow. Any thread may call this. */
 #ifndef TRACER_OS_MAPPINGS_H
 #define TRACER_OS_MAPPINGS_H
 #include "tracer/os/array.h"
@@ -7,7 +6,7 @@
 struct system_mapping {
     uint64_t begin, end, offset;
     uint64_t file; /* a hash, and 0 for none */
-    bool is_writable, is_shared, has_name;
+    bool is_writable, is_executable, is_shared, has_name;
 };
 typedef ARRAY(struct system_mapping) system_mapping_list;
 
@@ -16,5 +15,8 @@ system_mapping_list system_mappings(void);
 
 /* Whether any of these bytes can be written at another address too. */
 bool system_has_alias(uint64_t begin, uint64_t end);
+
+/* It lists them anew only for an address that was in none the last time. */
+bool system_may_execute(uint64_t address);
 
 #endif

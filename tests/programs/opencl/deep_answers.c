@@ -135,3 +135,9 @@ SCENARIO(print_results)
     CK(clReleaseMemObject(out));
     CK(clReleaseCommandQueue(queue));
 }
+
+SCENARIO(image_is_made_over_a_buffer)
+{
+    cl_mem buffer = new_buffer(&e, 0), image = new_image(CL_MEM_OBJECT_IMAGE1D_BUFFER, buffer);
+    CK(clReleaseMemObject(image) | clReleaseMemObject(buffer));
+}

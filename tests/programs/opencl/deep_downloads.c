@@ -3,6 +3,7 @@
 
 #include <setjmp.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -33,6 +34,27 @@ SCENARIO(read_at_once)
 {
     download(result, LARGE_BYTES, NULL);
     EXPECT(peek(result) == 8 && all_are(result, LARGE, 8)); /* read_at_once */
+}
+
+static bool is_executable(const void *address)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    NEED(maps);
+    bool is_found = false;
+    for (char line[1000], *rest; fgets(line, sizeof line, maps);) {
+        uintptr_t begin = strtoul(line, &rest, 16), end = strtoul(rest + 1, &rest, 16);
+        is_found |= begin <= (uintptr_t)address && (uintptr_t)address < end && !strncmp(rest, " rwx", 4);
+    }
+    fclose(maps);
+    return is_found;
+}
+
+SCENARIO(download_is_code)
+{
+    int *code = mmap(NULL, LARGE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    download(code, LARGE_BYTES, NULL);
+    CK(clFinish(e.q));
+    EXPECT(all_are(code, LARGE, 8) && is_executable(code + LARGE / 2));
 }
 
 SCENARIO(read_after_gate_has_opened)

@@ -136,6 +136,26 @@ SCENARIO(host_and_kernel_take_a_half_each)
     free_svm(block);
 }
 
+SCENARIO(file_is_read_beside_a_kernel_in_a_small_block)
+{
+    int *block = new_shared(2 * N);
+    fill_by_kernel(block, N, 1);
+    read_zeros_into(block + N, BYTES);
+    free_svm(block);
+}
+
+SCENARIO(file_is_read_between_a_kernels_two_parts)
+{
+    int *block = new_shared(COUNT);
+    cl_kernel kernel = own_kernel(&e, "kernel void ends(global int *p, int last) { p[0] = p[last] = 1; }", "", "ends");
+    CK(clSetKernelArgSVMPointer(kernel, 0, block));
+    arg_int(kernel, 1, COUNT - 1);
+    launch(e.q, kernel, 1, NULL, NULL);
+    read_zeros_into(block + HALF, BYTES);
+    CK(clReleaseKernel(kernel));
+    free_svm(block);
+}
+
 SCENARIO(host_and_kernel_take_a_field_each)
 {
     volatile int *fields = new_shared(4);
@@ -157,6 +177,25 @@ SCENARIO(kernel_and_host_pass_flags)
         nap(1);
     CK(clReleaseKernel(kernel));
     free_svm((void *)flags);
+}
+
+SCENARIO(kernel_is_let_go_once_it_runs)
+{
+    volatile int *flag = new_shared(1);
+    cl_kernel kernel = own_kernel(&e, "kernel void spin(global volatile int *f) { while (!f[0]); }", "", "spin");
+    cl_event done;
+    CK(clSetKernelArgSVMPointer(kernel, 0, (void *)flag));
+    launch(e.q, kernel, 1, NULL, &done);
+    CK(clFlush(e.q));
+    cl_int status = CL_QUEUED;
+    for (int naps = 0; status != CL_RUNNING && naps < 20000; naps++) {
+        nap(1);
+        CK(clGetEventInfo(done, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
+    }
+    *flag = 1;
+    EXPECT(status == CL_RUNNING);
+    CK(clReleaseEvent(done) | clReleaseKernel(kernel));
+    free_svm((void *)flag);
 }
 
 SCENARIO(unmap_waits_for_a_gate)
