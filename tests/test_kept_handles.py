@@ -73,6 +73,17 @@ def test_baselines_and_suppressions_work_on_each_place(user, tmp_path):
     assert sanitize([user, "buffer-per-size", 1], f"--baseline={baseline}").only(*WARNING)["count"] == 1
 
 
+@pytest.mark.parametrize("keeping", ["gc.freeze()", "steps = numpy.array([scale], dtype=object)"])
+def test_globals_that_python_never_finalizes_are_no_error(keeping):
+    script = f"""import gc, numpy, pyopencl as cl
+context = cl.create_some_context(False)
+buffers = [cl.Buffer(context, cl.mem_flags.READ_WRITE, 400) for _ in range(50)]
+def scale(x): return 2 * x
+{keeping}"""
+    result = sanitize(["/usr/bin/python3", "-c", script])
+    assert (result.status, set(result.kinds)) == (0, {WARNING}), result.stderr
+
+
 def test_what_a_daemon_thread_holds_at_exit_is_no_error():
     script = """import threading, time, pyopencl as cl, pyopencl.array
 queue = cl.CommandQueue(cl.create_some_context(False))

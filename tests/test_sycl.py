@@ -73,6 +73,14 @@ def test_without_the_runtimes_pool_a_leak_points_at_the_users_line(command, mode
     sanitize(command("faults leak fixed"), env=env).assert_clean()
 
 
+@pytest.mark.parametrize("adapter", ["opencl", "v2"])
+@pytest.mark.parametrize("scenario", ["peek_between_readers", "read_beside_reader", "change_const_data"])
+def test_what_the_runtime_does_with_a_buffer_is_no_error(command, scenario, adapter):
+    for options in ([], ["--deep"]):
+        result = sanitize(command(f"accessors {scenario}"), *options, env=sycl_env(adapter))
+        assert result.status == 0, result.stderr
+
+
 def test_what_the_runtime_keeps_passes_and_the_users_block_fails(command):
     correct, leaky = (sanitize(command(f"keeping {mode}"), env=sycl_env("opencl")) for mode in ("correct", "leak"))
     assert (correct.status, correct.kinds) == (0, [("handle-leak", "warning")]), correct.stderr

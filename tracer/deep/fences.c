@@ -106,10 +106,13 @@ static void remove_fence(struct fence *fence)
     arena_free(fence, sizeof *fence);
 }
 
-/* In a task of SYCL's, the code may be that of a library which is linked in, and knows that the device is the host. */
+/* In a task of SYCL's, the code may be that of a library which is linked in, and knows that the device is the host.
+ * And SYCL unmaps a buffer for a kernel that reads it, while a host_accessor may go on reading too. */
 static void report(const struct fence *fence, const struct fault *fault, struct stack *stack)
 {
-    bool is_sure = fence->kind != FENCE_PINNED && !stack_passes_through(stack, LIBRARY_OWNS_LOCKS);
+    const struct stack *unmap = fence->kind == FENCE_MAPPED && !fault->is_write ? place_stack(fence->unmapped) : NULL;
+    bool is_sure = fence->kind != FENCE_PINNED && !stack_passes_through(stack, LIBRARY_OWNS_LOCKS) &&
+                   !(unmap && stack_passes_through(unmap, LIBRARY_MANAGES_BUFFERS));
     struct finding *finding =
         finding_begin(KIND_HOST_ACCESS, is_sure ? SEVERITY_ERROR : SEVERITY_WARNING, fence->domain->api->name,
                       place_of_stack(stack), place_of_stack(fence->memory->site->stack));

@@ -4,6 +4,7 @@
 #include "tracer/deep/inspection.h"
 #include "tracer/model/memory/allocation.h"
 #include "tracer/model/objects/call.h"
+#include "tracer/options/libraries.h"
 
 struct plan {
     struct call *call;
@@ -128,7 +129,9 @@ static void add_argument(struct plan *plan, const struct access *access, bool ma
     }
     if (kind_is_enabled(KIND_OUT_OF_BOUNDS))
         add_surroundings(plan);
-    if (kind_is_enabled(KIND_EXTERNAL_MUTATION) && object->as_memory.kernel_mode == ACCESS_READS)
+    /* SYCL takes the flag for a buffer that starts as a copy of const data. */
+    if (kind_is_enabled(KIND_EXTERNAL_MUTATION) && object->as_memory.kernel_mode == ACCESS_READS &&
+        !stack_passes_through(object->site->stack, LIBRARY_MANAGES_BUFFERS))
         add_contents(plan);
 }
 

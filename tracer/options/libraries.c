@@ -28,6 +28,7 @@ static const struct library libraries[] = {
     {"libffi", PLUMBING("libffi")}, {"_ctypes.*", PLUMBING("ctypes")}, {"_cffi_backend.*", PLUMBING("cffi")},
     {"libnanobind*", PLUMBING("nanobind")}, {"libboost_python*", PLUMBING("Boost.Python")},
     {"libjnidispatch*", PLUMBING("JNA")}, {"jna", PLUMBING("JNA")}, {"libjvm", PLUMBING("the JVM")},
+    {"_cl.*", .traits = LIBRARY_OBJECTS_OWN_HANDLES}, /* pyopencl */
 
     {"libOpenCL", OF_API("opencl", LIBRARY_LOADER)},
     {"libpocl", OPENCL_DRIVER}, {"libpocl-*", OPENCL_DRIVER}, {"libnvidia-opencl", OPENCL_DRIVER},
@@ -40,7 +41,8 @@ static const struct library libraries[] = {
     {"libze_validation_layer", OF_API("level-zero", LIBRARY_LAYER)},
     {"libze_intel_*", OF_API("level-zero", LIBRARY_DRIVER)}, {"libze_test_driver", OF_API("level-zero", LIBRARY_DRIVER)},
 
-    {"libsycl", SYCL(LIBRARY_OWNS_LOCKS)}, {"libsycl-preview", SYCL(LIBRARY_OWNS_LOCKS)}, {"libsycl-jit", SYCL(0)},
+    {"libsycl", SYCL(LIBRARY_OWNS_LOCKS | LIBRARY_MANAGES_BUFFERS)},
+    {"libsycl-preview", SYCL(LIBRARY_OWNS_LOCKS | LIBRARY_MANAGES_BUFFERS)}, {"libsycl-jit", SYCL(0)},
     {"libur_loader", UNDER_SYCL}, {"libur_adapter_*", UNDER_SYCL}, {"libumf", SYCL(LIBRARY_POOLS_MEMORY)},
     {"libpi_level_zero", UNDER_SYCL}, {"libpi_opencl", UNDER_SYCL}, {"libpi_unified_runtime", UNDER_SYCL},
     {"libpi_cuda", UNDER_SYCL}, {"libpi_hip", UNDER_SYCL}, {"libpi_native_cpu", UNDER_SYCL},

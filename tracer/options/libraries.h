@@ -22,6 +22,8 @@ enum library_trait {
     LIBRARY_LOCKS_AS_DRIVER = 1 << 14,   /* its locks are not checked, as a driver's are not */
     LIBRARY_CLEANS_UP_AT_SIGNALS = 1 << 15, /* its signal handlers set no event */
     LIBRARY_SCANS_MEMORY = 1 << 16,         /* a collector: it reads all blocks for pointers, whatever they hold */
+    LIBRARY_MANAGES_BUFFERS = 1 << 17,      /* it chooses their flags, maps and copies, and the user cannot */
+    LIBRARY_OBJECTS_OWN_HANDLES = 1 << 18,  /* a binding: it holds none but for the interpreter's objects */
 };
 
 struct library {

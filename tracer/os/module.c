@@ -77,8 +77,8 @@ static struct module *find_or_add(const struct dl_find_object *found, uint64_t k
     if (modules_by_id.count == MOST_MODULES)
         return NULL;
     wanted.id = modules_by_id.count + 1;
-    wanted.traits = known_library(wanted.loader_name)->traits;
     wanted.path = absolute_path(wanted.loader_name);
+    wanted.traits = known_library(wanted.path)->traits; /* the executable has no name, and may be an interpreter */
     wanted.loader_name = arena_copy_string(wanted.loader_name);
     module = memcpy(arena_alloc(sizeof wanted), &wanted, sizeof wanted);
     map_publish(&modules_by_id, module->id, module);
@@ -97,7 +97,7 @@ static unsigned intern(const struct dl_find_object *found)
             return module->id;
     if (!(module = find_or_add(found, key)))
         return 0;
-    module->seen_at = found->dlfo_map_start;
+    STORE(module->seen_at, found->dlfo_map_start);
     module->seen_in = epoch;
     return module->id;
 }
@@ -156,6 +156,15 @@ bool module_at_is(const void *address, unsigned traits)
         return false;
     const struct module *module = map_find(&modules_by_name, hash_text(found.dlfo_link_map->l_name));
     return module ? module->traits & traits : module_frame_is(module_frame((uintptr_t)address + 1), traits);
+}
+
+const char *module_frame_function(struct record_frame frame)
+{
+    const struct module *module = module_with_id(frame.module);
+    Dl_info info;
+    return module && dladdr((const char *)LOAD(module->seen_at) + frame.offset - 1, &info) && info.dli_sname
+               ? info.dli_sname
+               : "";
 }
 
 const char *module_frame_path(struct record_frame frame)

@@ -32,6 +32,9 @@ const char *module_file_name(const void *address);
 bool module_frame_is(struct record_frame frame, unsigned traits);
 bool module_at_is(const void *address, unsigned traits);
 
+/* The exported function that a frame is in, or "". This one does take the dynamic loader's lock. */
+const char *module_frame_function(struct record_frame frame);
+
 /* The path by which the dynamic loader found a frame's library, or "". */
 const char *module_frame_path(struct record_frame frame);
 

@@ -1,6 +1,11 @@
 #include "tracer/checks/commands/conflict.h"
 
+#include "tracer/checks/describe.h"
 #include "tracer/model/memory/allocation.h"
+#include "tracer/options/libraries.h"
+#include "tracer/os/module.h"
+
+#include <string.h>
 
 static enum access_mode mode_of(const struct side *side)
 {
@@ -142,6 +147,19 @@ static bool weigh_scanned(const struct deferred *pair, const struct side *kernel
     return true;
 }
 
+/* SYCL orders these itself. After a host_accessor for reading, it uploads the same bytes again beside earlier readers. */
+static bool moves_sycl_buffer(const struct side *side)
+{
+    static const char entry[] = "urEnqueueMemBuffer";
+    const struct stack *stack = side->origin.signature ? NULL : place_stack(side->origin.place);
+    if (!stack || !stack_passes_through(stack, LIBRARY_MANAGES_BUFFERS))
+        return false;
+    for (uint32_t i = 0; i < stack->native->depth; i++)
+        if (strncmp(module_frame_function(stack->native->frames[i]), entry, strlen(entry)) == 0)
+            return true;
+    return false;
+}
+
 bool conflict_weigh(const struct deferred *pair, enum severity *severity)
 {
     const struct side *a = &pair->earlier, *b = &pair->later;
@@ -167,7 +185,8 @@ bool conflict_weigh(const struct deferred *pair, enum severity *severity)
         return give_up(pair, "they get different pointers into one allocation, and kernels do not declare a length");
     if (may_be_other_parts_of_a_pool(&a->touch, &b->touch) || may_be_other_parts_of_a_pool(&b->touch, &a->touch))
         return give_up(pair, "they get different pointers into a block that a memory pool hands out in parts");
-    *severity = most >= ACCESS_WRITES && surely_overlap(a, b) && !conflict_may_be_over(pair) ? SEVERITY_ERROR
-                                                                                             : SEVERITY_WARNING;
+    bool is_sure = most >= ACCESS_WRITES && surely_overlap(a, b) && !conflict_may_be_over(pair) &&
+                   !moves_sycl_buffer(a) && !moves_sycl_buffer(b);
+    *severity = is_sure ? SEVERITY_ERROR : SEVERITY_WARNING;
     return true;
 }

@@ -23,6 +23,9 @@ struct alike {
 /* Each of these may have its last event kept with it. */
 static uint64_t queues_and_blocks;
 
+/* A binding's context has outlived the interpreter, so other objects may have too: as after gc.freeze(). */
+static bool has_unfinalized_objects;
+
 static uint64_t likeness_of_code(const struct code *code, const void *otherwise)
 {
     return code && code->digest ? code->digest(code) : (uintptr_t)otherwise;
@@ -55,6 +58,8 @@ void pile_add(struct pile *pile, const struct object *object)
         (struct piled){by_use ? 0 : likeness_of(object), object->created_in_round, LOAD(object->used_in_round)};
     pile->bytes += object->bytes;
     pile->last_round = larger(pile->last_round, object->created_in_round);
+    has_unfinalized_objects |=
+        object->context == object && stack_passes_through(object->site->stack, LIBRARY_OBJECTS_OWN_HANDLES);
     if (!by_use)
         queues_and_blocks += object->type->sort == SORT_QUEUE || object->bytes;
 }
@@ -114,8 +119,10 @@ enum growth pile_growth(struct pile *pile, uint64_t created)
     if ((knows_uses(site) || site->type->sort != SORT_COMMAND_EVENT) &&
         alike.rounds < (is_collected ? LEAKING_ROUNDS_WITH_COLLECTOR : LEAKING_ROUNDS))
         return GROWTH_NONE;
-    bool may_be_daemons = is_collected && LOAD(interpreter_has_started_threads);
-    return is_beyond_doubt(site, alike, created) && !may_be_daemons ? GROWTH_CERTAIN : GROWTH_LIKELY;
+    bool may_be_held =
+        is_collected && (LOAD(interpreter_has_started_threads) ||
+                         (has_unfinalized_objects && stack_passes_through(site->stack, LIBRARY_OBJECTS_OWN_HANDLES)));
+    return is_beyond_doubt(site, alike, created) && !may_be_held ? GROWTH_CERTAIN : GROWTH_LIKELY;
 }
 
 struct search {
