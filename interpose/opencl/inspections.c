@@ -248,12 +248,12 @@ void cl_stand_in(const struct call *call, struct object *event, cl_event own, cl
         return;
     struct stand_in *stand_in = event->as_event.adapter_data;
     stand_in = event->as_event.adapter_data = stand_in ? stand_in : arena_alloc(sizeof *stand_in);
+    cl_command_queue queue = (cl_command_queue)call->anchor->handle;
     cl_command_queue_properties properties = 0;
     release_event(stand_in->own);
     struct asking asking = asking_begin();
     stand_in->type = type;
-    DRIVER(clGetCommandQueueInfo)
-    ((cl_command_queue)call->anchor->handle, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
+    DRIVER(clGetCommandQueueInfo)(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
     if ((properties & CL_QUEUE_PROFILING_ENABLE) || call->command->touches_host || call->command->touches_any_memory)
         DRIVER(clRetainEvent)(stand_in->own = own);
     asking_end(asking);

@@ -12,6 +12,7 @@
 #include <time.h>
 
 enum { NAP_NANOSECONDS = 50000, LARGEST_STACK_BYTES = 64 << 20 };
+enum { COST_OF_LISTING_MAPPINGS = 512 << 10 }; /* for the allowance */
 #define FIRST_PATIENCE_NANOSECONDS (LONGEST_DOWNLOAD_SECONDS * UINT64_C(1000000000))
 
 struct destination {
@@ -206,8 +207,11 @@ static bool has_company(const struct access *own)
 struct destination *destination_follow(struct call *call)
 {
     struct access *access = written_host_access(call->command);
-    if (!access || !allowance_take(call_place(call), "early use of a large download is looked for", 0,
-                                   region_bytes(&access->touch.region)))
+    if (!access)
+        return NULL;
+    const struct region *region = &access->touch.region;
+    if (!allowance_take(call_place(call), "early use of a large download is looked for", 0,
+                        region_bytes(region) + (has_long_runs(region) ? COST_OF_LISTING_MAPPINGS : 0)))
         return NULL;
     const struct activity *host_functions = &call->command->domain->host_functions;
     if (storages_wrap_any(access_run(access)) || LOAD(host_functions->begun) != LOAD(host_functions->begun_when_idle)) {
@@ -216,15 +220,15 @@ struct destination *destination_follow(struct call *call)
                        call->function);
         return NULL;
     }
-    if (has_long_runs(&access->touch.region) && system_may_execute(access->touch.region.begin)) {
+    if (has_long_runs(region) && system_may_execute(region->begin, region->end)) { /* opening would not restore that */
         note_unchecked(call_place(call), NOWHERE,
                        "%s: early use of the destination goes unnoticed, as that memory is executable", call->function);
         return NULL;
     }
-    prepare_for_traps(&access->touch.region);
+    prepare_for_traps(region);
     struct destination *destination = access->destination = arena_alloc(sizeof *destination);
-    *destination = (struct destination){
-        .access = access, .region = access->touch.region, .holders = 2, .is_shared = has_company(access)};
+    *destination =
+        (struct destination){.access = access, .region = *region, .holders = 2, .is_shared = has_company(access)};
     lock_take(&destinations.lock);
     give_up_all(access_run(access));
     range_map_add(&destinations.followed, &destination->range, access_run(access));

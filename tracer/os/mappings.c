@@ -30,26 +30,13 @@ system_mapping_list system_mappings(void)
     return list;
 }
 
-static const struct system_mapping *mapping_at(system_mapping_list list, uint64_t address)
+bool system_may_execute(uint64_t begin, uint64_t end)
 {
+    bool is_executable = false;
+    system_mapping_list list = system_mappings();
     ARRAY_EACH (mapping, list)
-        if (mapping->begin <= address && address < mapping->end)
-            return mapping;
-    return NULL;
-}
-
-bool system_may_execute(uint64_t address)
-{
-    static FORK_RESET struct lock lock;
-    static FORK_RESET system_mapping_list last;
-    lock_take(&lock);
-    if (!mapping_at(last, address)) {
-        ARRAY_FREE(last);
-        last = system_mappings();
-    }
-    const struct system_mapping *mapping = mapping_at(last, address);
-    bool is_executable = mapping && mapping->is_executable;
-    lock_drop(&lock);
+        is_executable |= mapping->is_executable && mapping->begin < end && begin < mapping->end;
+    ARRAY_FREE(list);
     return is_executable;
 }
 

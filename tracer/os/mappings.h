@@ -16,7 +16,7 @@ system_mapping_list system_mappings(void);
 /* Whether any of these bytes can be written at another address too. */
 bool system_has_alias(uint64_t begin, uint64_t end);
 
-/* It lists them anew only for an address that was in none the last time. */
-bool system_may_execute(uint64_t address);
+/* Whether any of these bytes are executable. */
+bool system_may_execute(uint64_t begin, uint64_t end);
 
 #endif

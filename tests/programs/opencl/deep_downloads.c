@@ -51,7 +51,10 @@ static bool is_executable(const void *address)
 
 SCENARIO(download_is_code)
 {
-    int *code = mmap(NULL, LARGE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int *code = mmap(NULL, LARGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    download(code, LARGE_BYTES, NULL);
+    CK(clFinish(e.q));
+    CK(mprotect(code, LARGE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC));
     download(code, LARGE_BYTES, NULL);
     CK(clFinish(e.q));
     EXPECT(all_are(code, LARGE, 8) && is_executable(code + LARGE / 2));
