@@ -119,7 +119,7 @@ SCENARIO(refill_beside_empty_launch)
     NEED(how);
     struct {
         cl_int unused, count;
-    } sizes = {0, N};
+    } sizes = {0, N / 4};
     size_t items = N, offset = 0;
     begin();
     cl_kernel kernel =
@@ -132,7 +132,7 @@ SCENARIO(refill_beside_empty_launch)
     CK(clEnqueueNDRangeKernel(e.q, kernel, 1, &offset, &items, NULL, 0, NULL, NULL));
     CK(clFinish(e.q));
     CK(clEnqueueMarkerWithWaitList(e.q, 0, NULL, NULL));
-    sizes.count = strcmp(how, "member") != 0 ? N : 0;
+    sizes.count = strcmp(how, "member") != 0 ? N / 4 : 0;
     if (strcmp(how, "overflow") == 0)
         sizes.count = 1 << 30;
     items = strcmp(how, "size") != 0 ? N : 0;
