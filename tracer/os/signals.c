@@ -6,9 +6,7 @@
 
 static bool is_programs(const void *handler)
 {
-    const char *file = module_file_name(handler);
-    const struct module *executable = file[0] ? NULL : module_with_id(module_frame((uintptr_t)handler + 1).module);
-    return !library_is(executable ? executable->path : file, LIBRARY_RUNTIME | LIBRARY_CLEANS_UP_AT_SIGNALS);
+    return !module_at_is(handler, LIBRARY_RUNTIME | LIBRARY_CLEANS_UP_AT_SIGNALS);
 }
 
 bool program_handles_signals(void)
