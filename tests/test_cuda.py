@@ -7,7 +7,15 @@ import pytest
 from cuda_support import PROGRAMS, TEST_DRIVER_ENV, compile_cuda, header_folder, need_gpu
 from support import PRELOAD, ROOT, compile_program, names_line, run, sanitize
 
-WARNINGS = {"wait_under_a_host_functions_lock", "too_many_threads", "call_in_a_forked_child", "a_stream_for_each_part"}
+WARNINGS = {
+    "wait_under_a_host_functions_lock",
+    "too_many_threads",
+    "call_in_a_forked_child",
+    "a_stream_for_each_part",
+    "a_flag_is_polled_by_copies",
+    "a_cache_of_sizes",
+    "a_table_is_filled_early",
+}
 
 
 @pytest.fixture(scope="session")

@@ -56,6 +56,13 @@ def test_a_level_zero_fault_is_found_and_its_fix_is_silent(on_intel, level_zero_
         assert names_line(faulty.findings[0], level_zero.source_of(scenario), scenario), faulty.stderr
 
 
+def test_the_end_of_a_block_is_no_use_of_the_next_one(on_intel, level_zero_command):
+    scenario = "kernel_is_given_the_end_of_its_block"
+    assert_no_finding(lambda *options: on_intel(level_zero_command(scenario), *options), (0,))
+    faulty = on_intel(level_zero_command(scenario, "bug"))
+    assert sorted(faulty.kinds) == [("free-in-flight", "error"), ("use-after-release", "error")], faulty.stderr
+
+
 @pytest.mark.parametrize("case", plain_cases())
 def test_a_fixed_case_gives_no_finding_on_opencl(on_intel, case, tmp_path):
     binary = case.build(tmp_path)

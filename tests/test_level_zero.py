@@ -79,11 +79,18 @@ CORRECT = (
     "the_source_is_filled_behind_a_gate",
     "the_consumer_comes_first_and_resets",
     "another_thread_signals",
+    "a_page_between_two_rows_is_unmapped",
 )
 # Scenario: words of the note.
 UNCHECKED = {
     "whole_ping_pong_is_submitted_in_advance": "before or after",
     "the_host_resets_ahead_of_a_gated_signal": "resets an event ahead of",
+    "the_host_signals_ahead_of_a_gated_signal": "signalled twice",
+    "a_list_signals_ahead_of_a_gated_signal": "signalled twice",
+    "rounds_share_their_gate_and_their_signal": "before or after",
+    "rounds_behind_shared_events_have_one_signal": "signals an event again",
+    "a_gated_reset_is_submitted_after_the_next_wait": "resets an event ahead of",
+    "a_counter_is_given_to_another_list_during_recording": "waits for something that xpusan does not follow",
     "an_event_is_shared_with_other_processes": "waits for something that xpusan does not follow",
     "kernel_has_indirect_access": "not among their arguments",
     "unknown_structure": "pNext structure of type 0x7abcde",
@@ -209,6 +216,11 @@ def test_the_fault_is_reported_at_its_line_and_its_fix_is_silent(check, scenario
     assert faulty.status == (66 if scenario in ERRORS else 0), faulty.stderr
     fixed = check(scenario, "fixed", *options)
     assert (fixed.status, fixed.findings, fixed.report["unchecked"]) == (0, [], []), fixed.stderr
+
+
+def test_a_free_after_polling_for_a_reset_is_at_most_a_warning(check):
+    result = check("the_host_polls_for_a_reset")
+    assert result.status == 0 and set(result.kinds) <= {("free-in-flight", "warning")}, result.stderr
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """double-lock, bad-unlock, lock-order, callback-lock, the shared kernel's warning, and the hooks behind them."""
 
 import functools
+import re
 import signal
 
 import pytest
@@ -11,7 +12,8 @@ FAULTY, OPENCL, KERNEL, STANDARD, ORDERS, HOOKS = (
     PROGRAMS / name
     for name in ("faulty.c", "with_opencl.c", "shared_kernel.c", "standard.cpp", "correct_orders.c", "correct_hooks.c")
 )
-FLAGS = {OPENCL: ["-lOpenCL"], KERNEL: ["-lOpenCL"], STANDARD: ["-O0", "-std=c++17", "-fopenmp"]}
+WAITS = PROGRAMS / "correct_waits.c"
+FLAGS = {WAITS: ["-lOpenCL"], OPENCL: ["-lOpenCL"], KERNEL: ["-lOpenCL"], STANDARD: ["-O0", "-std=c++17", "-fopenmp"]}
 
 # A thread's first acquisitions take other paths through the hooks than its later ones.
 cold_and_warm = pytest.mark.parametrize("env", [{}, {"WARM": 1}], ids=["cold", "warm"])
@@ -315,6 +317,13 @@ def test_a_double_lock_in_a_callback_shows_the_call_that_ran_it(built):
 )
 def test_a_lock_that_cannot_keep_a_callback_waiting_for_ever_is_silent(built, scenario):
     sanitize([built(OPENCL), scenario]).assert_clean()
+
+
+@pytest.mark.parametrize("scenario", re.findall(r"^SCENARIO\((\w+)\)", WAITS.read_text(), re.M))
+def test_a_wait_that_only_looks_endless_ends_with_no_error(built, scenario):
+    result = sanitize([built(WAITS), scenario])
+    warnings = {"recursive_mutex_is_unlocked_until_that_fails": [("bad-unlock", "warning")]}
+    assert (result.status, result.kinds) == (0, warnings.get(scenario, [])), result.stderr
 
 
 @pytest.mark.parametrize("scenario", ["kernel_unprotected", "kernel_under_read_lock"])

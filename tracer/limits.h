@@ -47,9 +47,10 @@ enum { MOST_COMMANDS_PUT_OFF = 4096 };                    /* with their touches 
 enum { MOST_UNORDERED_ACCESSES = 4096, MOST_RACES = 64 }; /* that one access is compared with, and that share bytes */
 enum { REMEMBERED_FREED_ALLOCATIONS = 1024, MOST_KEPT_BYTES = 8 << 20 };
 enum { WHOLLY_SUMMED_BYTES = 16 << 10, SOURCE_SAMPLES = 32, SOURCE_SAMPLE_BYTES = 256 };
-enum { MOST_WRITTEN_RUNS = 1 << 16 };                             /* of one buffer, for uninitialized-read */
+enum { MOST_WRITTEN_RUNS = 1 << 16 };       /* of one buffer, for uninitialized-read */
+enum { SEARCHED_FOR_WAITING_KERNELS = 32 }; /* the last pending commands of each queue in a race */
 enum { LARGEST_FLAG_BYTES = 64, LARGEST_FLAG_BLOCK_BYTES = 256 }; /* a copy, and an allocation, that may be a flag */
-enum { SIGNALS_SEARCHED = 256, IDLE_COMMANDS_SEARCHED = 64 };     /* in a recording, and before a last signal */
+enum { IDLE_COMMANDS_SEARCHED = 64 };                             /* before a last signal */
 
 enum { SMALLEST_POINTER_TABLE_BYTES = 2048 };  /* in such an argument of a kernel, one block of a pool is followed */
 enum { MOST_BACKLOG_ITEMS = 1 << 15 };         /* commands, their pointers, and blocks of a pool */

@@ -19,7 +19,7 @@ struct work {
 
 struct word {
     const void *pointer;
-    uint32_t index;
+    struct kernel_word at;
 };
 
 struct block_change {
@@ -64,7 +64,7 @@ static void enter(const struct work *work, struct counts begins, bool is_awaited
     call.command->origin.thread = work->thread;
     call.command->origin.signature = signature_hold(work->signature);
     for (const struct word *word = backlog.words.at + begins.words; word < backlog.words.at + work->ends.words; word++)
-        cuda_touch_word(&call, word->index, word->pointer);
+        cuda_touch_word(&call, word->at, word->pointer);
     for (uint32_t i = begins.operands; i < work->ends.operands; i++)
         if (is_live(&call, backlog.operands.at[i].pointer))
             cuda_touch_operand(&call, &backlog.operands.at[i]);
@@ -203,7 +203,7 @@ ALWAYS_INLINE bool is_plain(struct object *memory, const void *pointer, bool has
            LOAD(memory_storage(memory)->own_accesses.is_crowded);
 }
 
-void cuda_backlog_add_word(struct object *memory, uint32_t word, const void *pointer)
+void cuda_backlog_add_word(struct object *memory, struct kernel_word word, const void *pointer)
 {
     backlog.is_refused |= !is_plain(memory, pointer, false);
     *ARRAY_NEXT(backlog.words) = (struct word){pointer, word};

@@ -13,7 +13,7 @@ bool cuda_backlog_is_for(struct call *call, struct cuda_scratch *scratch, void *
 bool cuda_backlog_begin(struct call *call, const struct cuda_scratch *scratch);
 struct cuda_kernel *cuda_backlog_begin_launch(struct call *call, const struct cuda_scratch *scratch,
                                               const void *handle);
-void cuda_backlog_add_word(struct object *memory, uint32_t word, const void *pointer);
+void cuda_backlog_add_word(struct object *memory, struct kernel_word word, const void *pointer);
 void cuda_backlog_add_operand(struct call *call, const struct operand *operand);
 bool cuda_backlog_end(struct call *call, struct cuda_scratch *scratch, const char *function,
                       struct signature *signature);

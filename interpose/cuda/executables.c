@@ -113,14 +113,30 @@ static void update(struct call *call, const struct object *object, const void *g
     plan_free(old);
 }
 
-/* The program chooses the address of what it reserves or registers, so it may have put new memory there on purpose. */
-static bool is_replaced(const struct touch *touch)
+/* The block that the program may have put on purpose where a touch's freed one was, or NULL. It chooses the address of
+ * what it reserves or registers, and a loop may see that its allocation has given the same block again. */
+static struct object *replacement_in(const struct touch *touch)
 {
     const struct object *old = object_recall(touch->object);
-    if (likely(!old || !LOAD(old->dead)) || (old->type != &cuda_reservations && old->type != &cuda_registered_memory))
-        return false;
-    const struct object *now = allocation_find(current_thread, (const void *)touch->region.begin, false);
-    return now && now->type == old->type && LOAD(now->references);
+    if (likely(!touch->object.object || (old && !LOAD(old->dead))))
+        return NULL;
+    struct object *now = allocation_find(current_thread, (const void *)touch->region.begin, false);
+    if (!now || !LOAD(now->references))
+        return NULL;
+    if (!old)
+        return now;
+    bool is_placed = old->type == &cuda_reservations || old->type == &cuda_registered_memory;
+    bool is_repeated = now->site == old->site && now->handle == old->handle && now->bytes == old->bytes;
+    return now->type == old->type && (is_placed || is_repeated) ? now : NULL;
+}
+
+/* Says whether its memory is known. The domain's lock guards the touch, which several executables may share. */
+static bool follow_replacement(struct touch *touch)
+{
+    struct object *now = replacement_in(touch);
+    if (now && now->as_memory.offset == touch->object_begin && touch->region.end <= touch->object_begin + now->bytes)
+        touch->object = object_lasting_ref(now);
+    return !now || object_if_alive(touch->object);
 }
 
 /* Through host memory, the program may hold a kernel back while it fills a later copy's source. */
@@ -131,7 +147,7 @@ static bool may_poll_host(const struct work *work, const struct touch *touch)
 }
 
 /* Each item's label is its index. */
-static uint32_t record_work(struct recording *recording, const struct work *work)
+static uint32_t record_work(struct recording *recording, struct work *work)
 {
     struct command *command = draft_begin(recording->domain, NULL);
     command->origin.api = &cuda;
@@ -147,11 +163,10 @@ static uint32_t record_work(struct recording *recording, const struct work *work
         if (object_if_alive(work->awaits))
             command_add_wait(command, work->awaits);
         for (uint32_t i = 0; i < work->touch_count; i++) {
-            command->touches_any_memory |= may_poll_host(work, &work->touches[i]);
-            if (!is_replaced(&work->touches[i]))
+            bool is_known = follow_replacement(&work->touches[i]);
+            if (is_known)
                 *draft_add_touch(command, NULL) = work->touches[i];
-            else
-                command->touches_any_memory = true;
+            command->touches_any_memory |= !is_known || may_poll_host(work, &work->touches[i]);
         }
     }
     uint32_t label = recording->items.count;
@@ -188,7 +203,7 @@ static bool has_outlived_parts(struct recording *recording)
         if (!object_if_alive(*wait))
             return true;
     ARRAY_EACH (touch, recording->touches)
-        if (!cuda_used(object_if_alive(touch->object)) && is_replaced(touch))
+        if (!cuda_used(object_if_alive(touch->object)) && replacement_in(touch))
             return true;
     return false;
 }
@@ -217,6 +232,35 @@ static void launch(struct call *call, const struct object *object)
     command_add_wait(command, object_ref(executable->last_launch));
     on_signal(call, executable->last_launch);
     on_replay(call, recording, STATUS_INVALID_VALUE);
+}
+
+struct destructor {
+    void (*function)(void *);
+    void *data;
+    struct object *driver;
+};
+
+/* It runs once the launches that held its object are complete, and we do not know which those are. */
+static void run_destructor(void *data)
+{
+    struct destructor destructor = *(struct destructor *)data;
+    if (LOAD(process.checking) && !cuda_is_parents()) {
+        callback_thread();
+        arena_free(data, sizeof destructor);
+        cuda_backlog_enter();
+        on_context_idle(destructor.driver);
+    }
+    destructor.function(destructor.data);
+}
+
+static void follow_destructor(struct call *call, void **function, void **data)
+{
+    if (!*function)
+        return;
+    struct destructor *destructor = arena_alloc(sizeof *destructor);
+    *destructor = (struct destructor){(void (*)(void *))(*function), *data, cuda_driver(call)};
+    *function = (void *)run_destructor;
+    *data = destructor;
 }
 
 /* clang-format off */
@@ -252,4 +296,9 @@ CUDA_CALL(cuGraphExecNodeSetParams, , (EXECUTABLE, NODE, ANY_NODE), DESCRIBES(no
           ON_SUCCESS(set_any_work(&call, scratch.subject, hNode, nodeParams)))
 CUDA_CALL(cuGraphNodeSetEnabled, , (EXECUTABLE, NODE, (unsigned) isEnabled), OF_EXECUTABLE,
           ON_SUCCESS(enable(&call, scratch.subject, hNode, isEnabled)))
+
+CUDA_CALL(cuUserObjectCreate, ,
+          ((void **) object_out, (void *) ptr, (void *) destroy, (unsigned) initialRefcount, (unsigned) flags),
+          BEFORE_CALL(follow_destructor(&call, &destroy, &ptr)),
+          ON_FAILURE(arena_free(destroy ? ptr : NULL, sizeof(struct destructor))))
 /* clang-format on */

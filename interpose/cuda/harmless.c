@@ -73,7 +73,7 @@ static const char names[] =
     "TexRefGetMipmapLevelClamp TexRefGetMipmappedArray TexRefSetAddress TexRefSetAddress2D TexRefSetAddressMode "
     "TexRefSetArray TexRefSetBorderColor TexRefSetFilterMode TexRefSetFlags TexRefSetFormat TexRefSetMaxAnisotropy "
     "TexRefSetMipmapFilterMode TexRefSetMipmapLevelBias TexRefSetMipmapLevelClamp TexRefSetMipmappedArray "
-    "ThreadExchangeStreamCaptureMode UserObjectCreate UserObjectRelease UserObjectRetain VDPAUGetDevice ";
+    "ThreadExchangeStreamCaptureMode UserObjectRelease UserObjectRetain VDPAUGetDevice ";
 
 bool cuda_is_harmless(const char *name)
 {

@@ -7,7 +7,8 @@ static RARELY_CALLED void check_peer_access(struct call *call, struct object *st
     const struct touch *touch = &access->touch;
     if (!touch->parameter && (!signature_resolve(signature, stream->context->handle) ||
                               touch_mode(&call->command->origin, touch) == ACCESS_KEEPS ||
-                              touch_direction(&call->command->origin, touch) == CERTAINTY_UNKNOWN))
+                              touch_direction(&call->command->origin, touch) == CERTAINTY_UNKNOWN ||
+                              touch_need(signature, touch) != CERTAINTY_KNOWN))
         return;
     check_same_parent(call, touch->object.object, stream,
                       touch->parameter ? touch->parameter : argument_name(signature, touch->argument).text);

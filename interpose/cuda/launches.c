@@ -25,7 +25,7 @@ static void note_unknown_pool(struct object *memory)
 
 /* `name` is that of a library's operand, or NULL for a word of the kernel's parameters. */
 static void touch_from(struct call *call, struct object *memory, const void *pointer, enum access_mode mode,
-                       const char *name, uint32_t word)
+                       const char *name, struct kernel_word word)
 {
     uint64_t offset = allocation_offset(memory, pointer), bytes = offset ? 1 : memory->bytes;
     if (LOAD(memory->as_memory.allocation->has_blocks)) {
@@ -37,15 +37,16 @@ static void touch_from(struct call *call, struct object *memory, const void *poi
         note_unknown_pool(memory);
     }
     struct touch *touch = command_add_touch(call->command, memory_storage(memory));
-    touch_set_run(touch, memory, offset, bytes, mode, name, word);
+    touch_set_run(touch, memory, offset, bytes, mode, name, word.index);
     touch->extent = CERTAINTY_DECLARED;
+    touch->is_beside_zero = word.is_beside_zero;
 }
 
 /* Only what the kernel does at the pointer itself counts: the end of one array may be the start of a freed one. */
-static RARELY_CALLED void check_freed(struct call *call, struct signature *signature, uint32_t word,
-                                      const void *pointer, bool has_zero)
+static RARELY_CALLED void check_freed(struct call *call, struct signature *signature, struct kernel_word word,
+                                      const void *pointer)
 {
-    struct touch touch = {.argument = word};
+    struct touch touch = {.argument = word.index, .is_beside_zero = word.is_beside_zero};
     if (!kind_is_enabled(KIND_USE_AFTER_RELEASE) || !signature_resolve(signature, cuda_driver(call)->handle) ||
         touch_reach(signature, &touch) < REACH_LIKELY_FIRST)
         return;
@@ -55,14 +56,13 @@ static RARELY_CALLED void check_freed(struct call *call, struct signature *signa
     if (!memory)
         return;
     touch.object = object_ref(memory);
-    if (touch_reach(signature, &touch) == REACH_FIRST ||
-        (touch_need(signature, &touch) == CERTAINTY_KNOWN && !has_zero))
-        on_use_object(call, memory, argument_name(signature, word).text, NOWHERE);
-    else if (!has_zero)
-        report_doubtful_use(call, memory, argument_name(signature, word).text, NOWHERE);
+    if (touch_need(signature, &touch) == CERTAINTY_KNOWN)
+        on_use_object(call, memory, argument_name(signature, word.index).text, NOWHERE);
+    else if (!word.is_beside_zero)
+        report_doubtful_use(call, memory, argument_name(signature, word.index).text, NOWHERE);
 }
 
-void cuda_touch_word(struct call *call, uint32_t word, const void *pointer)
+void cuda_touch_word(struct call *call, struct kernel_word word, const void *pointer)
 {
     struct object *memory = allocation_find(call->thread, pointer, true);
     if (memory && LOAD(memory->references))
@@ -79,7 +79,7 @@ void cuda_touch_operand(struct call *call, const struct operand *operand)
         (is_whole || allocation_offset(memory, operand->pointer) + operand->region.end <= memory->bytes))
         on_pointer_access(call, operand->pointer, operand->region, operand->mode, POINTER_ALLOCATED, operand->name);
     else if (memory && on_use_object(call, memory, operand->name, NOWHERE))
-        touch_from(call, memory, operand->pointer, operand->mode, operand->name, 0);
+        touch_from(call, memory, operand->pointer, operand->mode, operand->name, (struct kernel_word){0});
 }
 
 /* The arguments as the call has them: each by itself, or all in one buffer. */
@@ -108,13 +108,12 @@ static const char *bytes_of(const struct arguments *arguments, uint32_t index, u
     return arguments->buffer && offset + bytes <= arguments->buffer_bytes ? arguments->buffer + offset : NULL;
 }
 
-/* A pointer that is left over is harmless beside a size of 0. */
-static RARELY_CALLED bool has_zero(struct cuda_kernel *kernel, const struct arguments *arguments)
+static bool has_zero(struct cuda_kernel *kernel, const struct arguments *arguments)
 {
     ARRAY_EACH (argument, kernel->arguments) {
         const char *bytes = bytes_of(arguments, argument->index, argument->offset, argument->bytes);
-        if (bytes && argument->bytes >= sizeof(int) && argument->bytes <= KERNEL_WORD_BYTES &&
-            memcmp(bytes, &(uint64_t){0}, argument->bytes) == 0)
+        if (bytes && ((argument->bytes == sizeof(uint32_t) && !memcmp(bytes, &(uint32_t){0}, sizeof(uint32_t))) ||
+                      (argument->bytes == sizeof(uint64_t) && !memcmp(bytes, &(uint64_t){0}, sizeof(uint64_t)))))
             return true;
     }
     return false;
@@ -154,10 +153,10 @@ static bool is_gone(const struct object *memory, const void *pointer)
 
 /* PyTorch passes hundreds of tensors in tables that kernels index, and of which their code tells nothing. The first
  * stands for all, as it is enough for the note. */
-static void take_word(struct scan *scan, uint32_t word, const void *pointer, bool skips_blocks)
+static void take_word(struct scan *scan, struct kernel_word word, const void *pointer, bool skips_blocks)
 {
     struct signature *signature = scan->kernel->signature;
-    if (signature_is_known(signature) && signature->parameters[word].use == PARAMETER_VALUE)
+    if (signature_is_known(signature) && signature->parameters[word.index].use == PARAMETER_VALUE)
         return;
     struct object *memory = allocation_find(scan->call->thread, pointer, true);
     if (!memory)
@@ -169,7 +168,7 @@ static void take_word(struct scan *scan, uint32_t word, const void *pointer, boo
     else if (!is_gone(memory, pointer))
         touch_from(scan->call, memory, pointer, ACCESS_MAY_WRITE, NULL, word);
     else
-        check_freed(scan->call, signature, word, pointer, has_zero(scan->kernel, &scan->arguments));
+        check_freed(scan->call, signature, word, pointer);
 }
 
 static void scan_arguments(struct scan *scan)
@@ -177,6 +176,7 @@ static void scan_arguments(struct scan *scan)
     const struct library_call *library =
         current_library_call && current_library_call->count ? current_library_call : NULL;
     const uintptr_t lowest = LOAD(cuda_lowest_address), span = (UINT64_C(1) << FILTER_TOP_BITS) - lowest;
+    const bool is_beside_zero = !library && has_zero(scan->kernel, &scan->arguments);
     ARRAY_EACH (argument, scan->kernel->arguments) {
         const char *bytes = bytes_of(&scan->arguments, argument->index, argument->offset, argument->bytes);
         const uint32_t end = argument->bytes;
@@ -192,7 +192,8 @@ static void scan_arguments(struct scan *scan)
             if (library)
                 find_operands(scan, library, pointer);
             else
-                take_word(scan, (argument->offset + at) / KERNEL_WORD_BYTES, pointer, skips_blocks);
+                take_word(scan, (struct kernel_word){(argument->offset + at) / KERNEL_WORD_BYTES, is_beside_zero},
+                          pointer, skips_blocks);
             skips_blocks = end >= SMALLEST_POINTER_TABLE_BYTES;
         }
     }

@@ -14,7 +14,11 @@ enum { REMEMBERED_WORDS = 256 };
 static FORK_RESET struct {
     struct lock lock;
     struct word words[REMEMBERED_WORDS];
+    uintptr_t count;
 } written;
+
+/* What the thread's last wait has taken. It must outlast that call. */
+static THREAD_LOCAL struct object_ref taken_mark;
 
 static struct word *word_at(const void *address)
 {
@@ -37,24 +41,49 @@ static void tell_others(struct call *call)
     command_note_telling(call->command, "signals to the host or to another process or API");
 }
 
+/* Whether the write is pending, and no later command may change its word. */
+static bool is_last_write(const struct word *word, struct object *block)
+{
+    struct domain *domain = domain_of(block);
+    domain_lock(domain);
+    const struct command *write = word->mark->as_event.command;
+    struct access_map *map = memory_storage(block)->accesses;
+    const struct run run = {(uintptr_t)word->address, (uintptr_t)word->address + sizeof word->value};
+    bool is_last = write;
+    accesses_lock(map);
+    ACCESSES_EACH (other, map, run, EXPECTED_WRITERS)
+        is_last = is_last && other->command->node.serial < write->node.serial;
+    accesses_unlock(map);
+    domain_unlock(domain);
+    return is_last;
+}
+
 /* A wait for the very value that a stream has been told to write follows that write. An earlier write may end a wait
  * for a lower value, and one that the wait is still to come for is not known yet. Once a write has been waited for, by a
  * stream or by the host, the program may have reset the word and be setting it in another way. */
 static void wait_for_word(struct call *call, const struct cuda_memory_operation *wait)
 {
-    const struct object *block = on_use_pointer(call, wait->address, POINTER_ANY, "the address");
+    struct object *block = on_use_pointer(call, wait->address, POINTER_ANY, "the address");
+    struct word word = {0}, *slot = word_at(wait->address);
     lock_take(&written.lock);
-    struct word word = *word_at(wait->address);
-    if (word.address == wait->address)
-        word_at(wait->address)->address = NULL;
+    if (slot->address == wait->address) {
+        word = *slot;
+        *slot = (struct word){0};
+    }
     lock_drop(&written.lock);
-    if (block && word.address == wait->address && object_if_alive(word.block) == block && word.value == wait->value &&
-        (wait->flags & ~WAIT_FLUSHES) <= WAIT_EQUAL && LOAD(word.mark->as_event.command))
-        command_add_wait(call->command, object_ref(word.mark));
-    else
+    struct object *spent = word.mark;
+    if (word.mark && block && object_if_alive(word.block) == block && word.value == wait->value &&
+        (wait->flags & ~WAIT_FLUSHES) <= WAIT_EQUAL && !call->command->wait_count && is_last_write(&word, block)) {
+        spent = object_if_alive(taken_mark);
+        command_add_wait(call->command, taken_mark = object_ref(word.mark));
+    } else {
         wait_for_unknown(call);
+    }
+    if (spent)
+        object_forget(spent);
 }
 
+/* A kernel may poll the word, and so may the host by copying it. */
 static void write_word(struct call *call, const struct cuda_memory_operation *write)
 {
     struct object *block = on_use_pointer(call, write->address, POINTER_ANY, "the address");
@@ -63,13 +92,16 @@ static void write_word(struct call *call, const struct cuda_memory_operation *wr
         tell_others(call);
         return;
     }
-    struct word *word = word_at(write->address);
-    cuda_driver(call);
+    struct object *mark = cuda_create_mark(call, (const void *)ADD(written.count, 1));
+    on_signal(call, mark);
+    call->command->flag_count = 1;
+    struct word *slot = word_at(write->address);
     lock_take(&written.lock);
-    *word = (struct word){word->mark ? word->mark : cuda_create_mark(call, word), object_ref(block), write->address,
-                          write->value};
-    on_signal(call, word->mark);
+    struct object *spent = slot->mark;
+    *slot = (struct word){mark, object_ref(block), write->address, write->value};
     lock_drop(&written.lock);
+    if (spent)
+        object_forget(spent);
 }
 
 static void operate(struct call *call, const struct cuda_memory_operation *operations, unsigned count)

@@ -111,8 +111,11 @@ static void need_semaphores(struct call *call, void *const *semaphores, uint32_t
 #define SYNCHRONIZES(type, handle, is_endless)                                                     \
     BEFORE_CALL((is_endless) ? on_host_wait(&call, &(type), &(handle), 1, #handle)                 \
                              : (void)(scratch.subject = on_use(&call, &(type), handle, #handle))), \
-        ON_SUCCESS(call.command ? (void)0 : seen_signalled(&call, scratch.subject))
-#define POLLS(type, handle) SUBJECT(type, handle), ON_SUCCESS(seen_signalled(&call, scratch.subject))
+        ON_SUCCESS(call.command ? (void)0 : seen_signalled(&call, scratch.subject)),               \
+        ON_FAILURE(on_seen_unsignalled(scratch.subject))
+#define POLLS(type, handle)                                                    \
+    SUBJECT(type, handle), ON_SUCCESS(seen_signalled(&call, scratch.subject)), \
+        ON_FAILURE(on_seen_unsignalled(scratch.subject))
 #define SHARES(why) SUBJECT(ze_events, hEvent), BEFORE_CALL(on_event_shared(&call, scratch.subject, why))
 #define RESETS(type, handle) SUBJECT(type, handle), BEFORE_CALL(on_host_reset(&call, scratch.subject))
 

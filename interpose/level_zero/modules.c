@@ -149,7 +149,7 @@ static struct new_argument new_argument(struct call *call, struct object *kernel
         memcpy(&pointer, bytes, sizeof pointer);
     struct object *block = pointer ? allocation_find(call->thread, pointer, false) : NULL;
     if (block && (parameter || LOAD(block->references))) {
-        struct new_argument value = on_argument_pointer(call, pointer, POINTER_ANY, "pArgValue");
+        struct new_argument value = on_argument_pointer(call, kernel, index, pointer, POINTER_ANY, "pArgValue");
         value.word_size = sizeof pointer;
         return value;
     }

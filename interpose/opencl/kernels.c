@@ -70,7 +70,7 @@ CL_CALL_WITH_SHORT_CUT(clSetKernelArg,
         KEEPS(arg_index, false, arg_size, arg_value, NULL))
 #define SETS_POINTER(linkage, name) \
     CL_CALL(linkage, name, ((cl_kernel) kernel, (cl_uint) arg_index, (const void *) arg_value), \
-            SETS_ARGUMENT(on_argument_pointer(&call, arg_value, cl_svm_rule(&call), "arg_value"), sizeof arg_value, true), \
+            SETS_ARGUMENT(on_argument_pointer(&call, scratch.subject, arg_index, arg_value, cl_svm_rule(&call), "arg_value"), sizeof arg_value, true), \
             KEEPS(arg_index, false, sizeof arg_value, &arg_value, real))
 SETS_POINTER(EXPORT, clSetKernelArgSVMPointer)
 SETS_POINTER(BY_ADDRESS, clSetKernelArgSVMPointerARM)

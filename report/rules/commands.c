@@ -19,8 +19,10 @@ const struct rule command_rules[] = {
     {"unordered", "later earlier memory",
      "{later} {later_does} {@bytes} on {later_queue}, and {earlier} {earlier_does} them on {earlier_queue}. "
      "Nothing orders the two{alias?, and {alias} shares these bytes}",
-     .help = "{@order-them}{may_be_over?{@flag}|{severity=warning? If the kernel only reads, declare the argument "
-             "const. --kernels tells which bytes it really uses.}}"},
+     .help =
+         "{@order-them}{may_be_over?{@flag}|{may_wait? A kernel on one of the two waits for a flag in memory. If that "
+         "orders them, all is well.|{severity=warning? If the kernel only reads, declare the argument "
+         "const. --kernels tells which bytes it really uses.}}}"},
 
     {"source-changed", "function parameter",
      "{function}: the host changed the source ({parameter}, {bytes} bytes at {address}) before it had seen this "

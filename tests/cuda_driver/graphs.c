@@ -16,7 +16,28 @@ struct CUgraph_st {
     CUgraphNode nodes[MOST_NODES];
     CUstream origin, streams; /* of its capture */
     bool is_invalidated;
+    CUuserObject owned;
 };
+
+/* One graph and its clones may own one. Its destructor runs after the work that is pending at its last release. */
+struct CUuserObject_st {
+    struct operation destructor;
+    unsigned references;
+};
+
+CUresult cuUserObjectCreate(CUuserObject *object, void *data, CUhostFn destroy, unsigned count, unsigned flags)
+{
+    *object = malloc(sizeof **object);
+    **object = (struct CUuserObject_st){{.function = destroy, .data = data}, count};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned count, unsigned flags)
+{
+    graph->owned = object;
+    object->references += flags & CU_GRAPH_USER_OBJECT_MOVE ? 0 : count;
+    return CUDA_SUCCESS;
+}
 
 static CUgraphNode add(CUgraph graph, const CUgraphNode *dependencies, size_t count, struct operation operation)
 {
@@ -44,6 +65,8 @@ CUresult cuGraphCreate(CUgraph *graph, unsigned flags)
 CUresult cuGraphClone(CUgraph *clone, CUgraph graph)
 {
     cuGraphCreate(clone, 0);
+    if (graph->owned)
+        cuGraphRetainUserObject(*clone, graph->owned, 1, 0);
     for (size_t i = 0; i < graph->count; i++) {
         CUgraphNode node = graph->nodes[i];
         CUgraphNode twin = add(*clone, node->dependencies.nodes, node->dependencies.count, node->operation);
@@ -68,6 +91,11 @@ CUresult cuGraphDestroy(CUgraph graph)
         if (graph->nodes[i]->child)
             cuGraphDestroy(graph->nodes[i]->child);
         free(graph->nodes[i]);
+    }
+    if (graph->owned && !--graph->owned->references) {
+        ENTER;
+        engine_submit(&graph->owned->destructor);
+        free(graph->owned);
     }
     free(graph);
     return CUDA_SUCCESS;

@@ -61,8 +61,8 @@ ALWAYS_INLINE struct new_argument on_argument_bytes(struct call *call, struct ob
                                  .is_memory = object && object->type == types[0]};
 }
 
-struct new_argument on_argument_pointer(struct call *call, const void *pointer, enum pointer_rule rule,
-                                        const char *parameter);
+struct new_argument on_argument_pointer(struct call *call, struct object *kernel, uint32_t index, const void *pointer,
+                                        enum pointer_rule rule, const char *parameter);
 
 /* Takes the kernel's lock, and checks how threads share it. */
 void argument_lock(struct call *call, struct object *kernel, struct argument *argument, uint64_t value);

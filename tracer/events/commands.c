@@ -95,6 +95,8 @@ void on_signal(struct call *call, struct object *event)
     }
     call->command->origin.event = object_ref(event);
     event_given_to(event, call->command);
+    if (unlikely(LOAD(event->as_event.recorded_in)) && !call->command->is_recorded)
+        STORE(event->as_event.recorded_in, NULL);
 }
 
 /* Returns the event's domain, locked, or NULL. */
@@ -111,6 +113,7 @@ void on_host_signal(struct object *event, bool failed)
     struct domain *domain = lock_domain_of(event);
     if (!domain)
         return;
+    domain->has_failed_event |= failed;
     event_signal_by_host(event, failed);
     tell_valgrind(TOOL_RELEASE, domain, 0);
     domain_unlock(domain);
@@ -153,6 +156,16 @@ void on_seen_started(struct object *event)
     if (event->as_event.command)
         order_seen_started(&domain->order, &event->as_event.command->node);
     tell_valgrind(TOOL_ACQUIRE, domain, 0);
+    domain_unlock(domain);
+}
+
+void on_seen_unsignalled(struct object *event)
+{
+    struct domain *domain = event && LOAD(event->as_event.reset) ? lock_domain_of(event) : NULL;
+    if (!domain)
+        return;
+    if (event->as_event.reset && event->as_event.reset->node.state == NODE_PENDING)
+        order_expose(&event->as_event.reset->node);
     domain_unlock(domain);
 }
 

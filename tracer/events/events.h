@@ -209,6 +209,7 @@ void on_host_signal(struct object *event, bool failed);      /* before it is for
 void on_host_reset(struct call *call, struct object *event); /* before it is forwarded */
 void on_seen_complete(struct object *event);
 void on_seen_started(struct object *event);
+void on_seen_unsignalled(struct object *event); /* a command's reset may be what the program has polled for */
 void on_poll(struct call *call, struct object *event);
 void on_flush(struct object *queue);
 void on_queue_reordered(struct object *queue, bool in_order);

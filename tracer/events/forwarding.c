@@ -86,17 +86,6 @@ ALWAYS_INLINE void end_call_of(struct command *command, bool succeeded)
     command_drop(command);
 }
 
-/* It may run, and tell another thread so, before its call returns. */
-static void tell_early(const struct command *command)
-{
-    struct command *probe = command_enter_probe_like(command);
-    probe->flag_count = command->flag_count;
-    probe->tells_unseen = command->tells_unseen;
-    if (probe->node.state == NODE_PENDING)
-        command_tell(probe);
-    command_drop(probe);
-}
-
 /* A command is entered after its call has succeeded. Where another thread can wait for its event and see it complete
  * before the call returns, that would be too late. */
 static __attribute__((noinline)) void prepare(struct command *command, bool enters)
@@ -114,7 +103,7 @@ static __attribute__((noinline)) void prepare(struct command *command, bool ente
         submit(command);
         set_under_way(command, true);
     } else if (command->flag_count || command->tells_unseen) {
-        tell_early(command);
+        command_tell_early(command, command->tells_unseen);
     }
     domain_unlock(command->domain);
 }

@@ -97,13 +97,12 @@ bool on_host_free_pointer(const char *function, const void *caller, void *pointe
     struct call call;
     struct object *block =
         begin_host_call(&call, function, caller) ? allocation_find(call.thread, pointer, false) : NULL;
-    if (!block)
+    if (!block || (block->as_memory.allocation->is_programs_own && block->handle != pointer))
         return true;
     if (block->as_memory.allocation->is_programs_own) {
-        const void *first = block->handle;
         check_allocation_free(&call, block, false);
         object_forget(block);
-        allocations_forget_freed(first, 1);
+        allocations_forget_freed(pointer, 1);
         return true;
     }
     call.api = block->type->api;
@@ -120,4 +119,8 @@ void on_host_free_range(const char *function, const void *caller, struct run run
         return;
     destinations_give_up(run);
     check_host_free(&call, run, may_stay);
+    /* Programs register whole pages, which hold other blocks too. */
+    struct object *around = allocation_find(call.thread, (const void *)run.begin, false);
+    if (around && LOAD(around->references) && around->as_memory.allocation->is_programs_own)
+        check_part_freed(&call, around, run);
 }

@@ -45,14 +45,17 @@ struct object *argument_look_up(struct call *call, struct object *kernel, uint32
     return NULL;
 }
 
-struct new_argument on_argument_pointer(struct call *call, const void *pointer, enum pointer_rule rule,
-                                        const char *parameter)
+struct new_argument on_argument_pointer(struct call *call, struct object *kernel, uint32_t index, const void *pointer,
+                                        enum pointer_rule rule, const char *parameter)
 {
     struct new_argument value = {.value = (uintptr_t)pointer};
     struct object *block = allocation_find(call->thread, pointer, rule == POINTER_ALLOCATED);
     if (!block) {
         value.is_host_pointer = pointer != NULL;
-    } else if (LOAD(block->references) || check_unreferenced_use(call, block, parameter, NOWHERE)) {
+    } else if (LOAD(block->references) ||
+               (!argument_may_be_an_end(kernel_with(kernel, index) ? kernel->as_kernel->signature : NULL, index, block,
+                                        allocation_offset(block, pointer)) &&
+                check_unreferenced_use(call, block, parameter, NOWHERE))) {
         if (is_of_other_platform(call, block))
             report_cross_context(call, block, "the argument", NOWHERE);
         value.object = block;

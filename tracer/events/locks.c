@@ -8,6 +8,9 @@
 #include "tracer/os/old_glibc.h"
 
 enum { FIRST_LOOK_MS = 50, SECOND_LOOK_MS = 450, LATER_LOOKS_MS = 1000 };
+enum { MS_FOR_EACH_WAITER = 5 }; /* a look goes through all threads, so thousands of them must look more rarely */
+
+static FORK_RESET unsigned long_waiters;
 
 void on_lock_memory_freed_slowly(uintptr_t begin, uintptr_t end)
 {
@@ -235,14 +238,20 @@ int on_lock_wait(struct lock_call *call, int (*attempt)(void *lock, const struct
         return result;
     UNOBSERVED(thread, publish_wait(call));
     uint64_t standstill = 0;
-    for (long patience = SECOND_LOOK_MS; (result = attempt_for(call, attempt, patience)) == ETIMEDOUT;) {
+    /* Each look lets in the readers that a waiting writer should keep out, so it must come to outlast their holds. */
+    bool holds_back_readers = call->hold.type->writers_first && !call->hold.is_shared;
+    ADD(long_waiters, 1);
+    for (long patience = SECOND_LOOK_MS;
+         (result = attempt_for(call, attempt, patience + (long)LOAD(long_waiters) * MS_FOR_EACH_WAITER)) ==
+         ETIMEDOUT;) {
         if (waits_for_itself) /* not before now: a program that misuses its lock as a signal gets to go on */
             finding_end_process();
         if (process.checking)
             UNOBSERVED(thread, check_lock_in_callback(call); check_lock_wait(call->thread, true);
                        check_callback_hang(call, &standstill));
-        patience = LATER_LOOKS_MS;
+        patience = holds_back_readers ? 4 * patience : LATER_LOOKS_MS;
     }
+    ADD(long_waiters, -1);
     on_lock_wait_ends(call);
     return result;
 }

@@ -1,7 +1,6 @@
 #include "tracer/events/recordings.h"
 
 #include "tracer/checks/describe.h"
-#include "tracer/limits.h"
 #include "tracer/model/order/dependents.h"
 #include "tracer/model/order/event.h"
 
@@ -20,14 +19,6 @@ void on_record(struct call *call, struct recording *recording)
     origin->place = call_place(call);
 }
 
-static bool signals_lately(const struct recording *recording, struct object_ref event)
-{
-    for (uint32_t back = 1; back <= smaller(recording->items.count, SIGNALS_SEARCHED); back++)
-        if (recording->items.at[recording->items.count - back].event.object == event.object)
-            return true;
-    return false;
-}
-
 /* A wait on a renewing event means the signal that it stood for when the wait was recorded. */
 static void settle_renewing_waits(const struct recording *recording, struct command *command)
 {
@@ -36,7 +27,7 @@ static void settle_renewing_waits(const struct recording *recording, struct comm
         const struct object *event = object_recall(command->waits[i]);
         if (!event || event->as_event.kind != EVENT_RENEWING)
             command->waits[kept++] = command->waits[i];
-        else if (signals_lately(recording, command->waits[i]))
+        else if (LOAD(event->as_event.recorded_in) == recording)
             command->waits_for_queue = true;
         else
             command->waits_for_unknown = true;
@@ -55,6 +46,8 @@ void on_recorded(struct call *call, struct recording *recording, uint32_t label,
     ARRAY_EACH (held, command->touches)
         object_lasting_ref(object_recall(held->touch.object));
     struct object *event = object_recall(command->origin.event);
+    if (event)
+        STORE(event->as_event.recorded_in, recording);
     struct recorded *item = recording_add(recording, command, label);
     item->may_outlive_event = event && event->as_event.kind != EVENT_MANUAL;
     for (uint32_t i = 0; after && i < count; i++)
@@ -172,14 +165,19 @@ void on_recording_use(struct call *call, struct recording *recording, int refusa
     domain_unlock(recording->domain);
 }
 
-/* The copies may run before they are entered, and what they write must not count as the host's change to a source. */
-static void expect_host_writes(struct recording *recording, struct command *command)
+/* The copies may run before they are entered. What they write must not count as the host's change to a source, and they
+ * may tell another thread that they have run. */
+static void expect_copies(struct recording *recording, struct command *command)
 {
     domain_lock(command->domain);
     recording_add_host_writes(recording, command);
     LIST_EACH (struct access, access, command->accesses, in_command)
         access_expect_on_host(access);
     command_drop_accesses(command);
+    if (recording->told_of) {
+        command->touches_any_memory = true;
+        command_tell_early(command, true);
+    }
     domain_unlock(command->domain);
 }
 
@@ -195,7 +193,7 @@ void on_replay(struct call *call, struct recording *recording, int refusal)
     }
     on_recording_use(call, recording, refusal);
     if (!call->api->events_come_first)
-        expect_host_writes(recording, command);
+        expect_copies(recording, command);
     struct replay *replay = arena_alloc(sizeof *replay);
     replay->recording = recording;
     list_append(&command->replays, &replay->link);
@@ -250,7 +248,7 @@ static struct command *execute(const struct command *outer, struct recording *re
         copies[i] = recording_make_command(recording, item, &outer->origin);
         copies[i]->after = edges + item->edges.first;
         copies[i]->after_count = item->edges.count;
-        copies[i]->ran_from = i < recording->run_by_call ? outer->node.overlaps_from : 0;
+        copies[i]->ran_from = i < larger(recording->run_by_call, recording->told_of) ? outer->node.overlaps_from : 0;
         enter_copy(outer, copies[i]);
         if (i + 1 == recording->run_by_call)
             order_seen_complete(&outer->domain->order, &copies[i]->node);

@@ -35,7 +35,7 @@ static struct thread *new_thread(int number)
 
 struct thread *thread_prepare(void)
 {
-    bool in_driver = thread_self()->in_driver;
+    bool in_driver = thread_self()->in_driver && !current_thread->paused_for_fork;
     struct thread *thread = new_thread(ADD(last_number, 1));
     thread->in_driver = thread->born_in_driver = in_driver;
     if (!in_driver)
@@ -64,6 +64,7 @@ void thread_discard(struct thread *thread)
 struct thread *thread_adopt(void)
 {
     struct thread *thread = new_thread(SYSTEM(gettid) == SYSTEM(getpid) ? 0 : ADD(last_number, 1));
+    thread->was_seen_late = thread->number != 0;
     thread_attach(thread);
     return thread;
 }

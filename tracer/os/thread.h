@@ -32,6 +32,7 @@ struct thread {
     /* While set, what happens on this thread is the driver's doing or our own, and is not checked. */
     bool in_driver;
     bool born_in_driver;
+    bool was_seen_late;    /* it may have taken locks before */
     bool asking_driver;    /* the forwarded call is one of our own */
     bool paused_for_fork;  /* we have set in_driver */
     const char *forwarded; /* the call that the driver is working on */

@@ -359,3 +359,99 @@ ONLY_HERE FAULTY(source_behind_a_node_that_polls, "host-race")
     flag[0] = 1;
     OK(cuStreamSynchronize(first));
 }
+
+/* It goes on for longer than a freed block is remembered. */
+CORRECT(captured_again_only_if_the_address_differs)
+{
+    CUgraphExec step = NULL;
+    CUdeviceptr captured = 0, data;
+    for (int round = 0; round < 2000; round++) {
+        OK(cuMemAllocAsync(&data, BYTES, first));
+        if (data != captured && step)
+            OK(cuGraphExecDestroy(step));
+        if (data != captured)
+            step = in_place_of(graph_that_fills(captured = data));
+        OK(cuGraphLaunch(step, first));
+        OK(cuMemFreeAsync(data, first));
+    }
+}
+
+static sem_t has_run, may_run;
+
+static void say_so(void *unused)
+{
+    sem_post(&has_run);
+}
+
+enum { WAKE_UPS = 2000 };
+
+static void *fill_after_each_launch(void *data)
+{
+    OK(cuCtxSetCurrent(context));
+    for (int round = 0; round < WAKE_UPS; round++) {
+        sem_wait(&has_run);
+        OK(set(second, at(data)));
+        OK(cuStreamSynchronize(second));
+        sem_post(&may_run);
+    }
+    return NULL;
+}
+
+/* The node may run before the launch has returned. */
+CORRECT(a_host_node_wakes_another_thread)
+{
+    CUdeviceptr data = new_buffer();
+    pthread_t thread;
+    begin_capture(first);
+    OK(set(first, data));
+    OK(cuLaunchHostFunc(first, say_so, NULL));
+    CUgraphExec step = in_place_of(end_capture(first));
+    pthread_create(&thread, NULL, fill_after_each_launch, (void *)data);
+    for (int round = 0; round < WAKE_UPS; round++) {
+        OK(set(first, data));
+        OK(cuGraphLaunch(step, first));
+        sem_wait(&may_run);
+    }
+    pthread_join(thread, NULL);
+}
+
+enum { SAVED_BYTES = 1 << 16 };
+
+static void save(void *bytes)
+{
+    FILE *file = tmpfile();
+    EXPECT(write(fileno(file), bytes, SAVED_BYTES) == SAVED_BYTES);
+    fclose(file);
+}
+
+CORRECT(a_host_node_saves_an_earlier_download)
+{
+    CUdeviceptr data = new_bytes(SAVED_BYTES);
+    int *result = new_pinned(SAVED_BYTES);
+    begin_capture(first);
+    OK(cuLaunchHostFunc(first, save, result));
+    CUgraphExec step = in_place_of(end_capture(first));
+    for (int round = 0; round < 30; round++) {
+        OK(cuMemcpyAsync(at(result), data, SAVED_BYTES, first));
+        OK(cuGraphLaunch(step, first));
+        OK(cuStreamSynchronize(first));
+    }
+}
+
+CORRECT(a_user_objects_destructor_tells_of_the_end)
+{
+    CUdeviceptr data = new_buffer();
+    int *staging = new_pinned(BYTES);
+    CUuserObject owner;
+    begin_capture(first);
+    OK(copy(first, data, at(staging)));
+    CUgraph graph = end_capture(first);
+    OK(cuUserObjectCreate(&owner, staging, say_so, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+    OK(cuGraphRetainUserObject(graph, owner, 1, CU_GRAPH_USER_OBJECT_MOVE));
+    CUgraphExec upload = in_place_of(graph);
+    OK(cuGraphLaunch(upload, first));
+    OK(cuGraphExecDestroy(upload));
+    sem_wait(&has_run);
+    staging[0] = 1;
+    OK(set(second, data));
+}

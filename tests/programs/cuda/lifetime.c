@@ -263,3 +263,18 @@ ONLY_HERE CORRECT(calls_that_fail)
     OK(cuCtxSetCurrent(context));
     OK(set(first, data));
 }
+
+FAULTY(a_cache_of_sizes, "handle-leak")
+{
+    for (int size = 1; size <= (bug ? 12 : 2); size++)
+        OK(fill(first, new_bytes(size * BYTES))); /* a_cache_of_sizes */
+}
+
+FAULTY(a_table_is_filled_early, "handle-leak")
+{
+    CUdeviceptr table = new_buffer();
+    for (int row = 0; row < (bug ? 16 : 2); row++)
+        OK(fill(first, new_buffer())); /* a_table_is_filled_early */
+    for (int step = 0; step < 100; step++)
+        OK(fill(first, table));
+}

@@ -324,3 +324,19 @@ ONLY_HERE FAULTY(source_behind_a_kernel_that_polls, "host-race")
     flag[0] = 1;
     OK(cuStreamSynchronize(first));
 }
+
+FAULTY(registered_pages_hold_other_blocks, "free-in-flight")
+{
+    const uintptr_t page = sysconf(_SC_PAGESIZE);
+    static char *neighbour, *source;
+    do {
+        neighbour = malloc(200);
+        source = calloc(1, BYTES);
+    } while ((uintptr_t)neighbour / page != (uintptr_t)source / page);
+    char *begin = source - (uintptr_t)source % page;
+    OK(cuMemHostRegister(begin, (source + BYTES - begin + page - 1) / page * page, 0));
+    OK(cuMemcpyHtoDAsync(new_buffer(), source, BYTES, first));
+    free(bug ? source : neighbour); /* registered_pages_hold_other_blocks */
+    OK(cuStreamSynchronize(first));
+    OK(cuMemHostUnregister(begin));
+}

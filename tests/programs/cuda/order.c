@@ -234,6 +234,66 @@ CORRECT(a_flag_is_used_again_after_the_hosts_wait)
     reset_and_set_by_a_fill(flag, new_buffer());
 }
 
+CORRECT(a_flag_is_used_again_with_no_wait)
+{
+    CUdeviceptr flag = new_buffer();
+    OK(cuStreamWriteValue32(second, flag, 1, 0));
+    reset_and_set_by_a_fill(flag, new_buffer());
+}
+
+static void *hand_over_by_flags(void *unused)
+{
+    OK(cuCtxSetCurrent(context));
+    CUstream producer = new_stream(CU_STREAM_NON_BLOCKING), consumer = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr flags = new_buffer(), data = new_buffer();
+    OK(cuMemsetD32Async(flags, 0, N, producer));
+    order(producer, consumer);
+    for (unsigned round = 1; round < 5000; round++) {
+        CUdeviceptr flag = flags + round % N * sizeof round;
+        OK(set(producer, data));
+        OK(cuStreamWriteValue32(producer, flag, round, 0));
+        OK(cuStreamWaitValue32(consumer, flag, round, CU_STREAM_WAIT_VALUE_GEQ));
+        OK(set(consumer, data));
+        order(consumer, producer);
+    }
+    return unused;
+}
+
+ONLY_HERE CORRECT(threads_have_flags_of_their_own)
+{
+    pthread_t threads[4];
+    for (int i = 0; i < 4; i++)
+        pthread_create(&threads[i], NULL, hand_over_by_flags, NULL);
+    for (int i = 0; i < 4; i++)
+        pthread_join(threads[i], NULL);
+}
+
+FAULTY(a_flag_is_polled_by_copies, "queue-race")
+{
+    CUdeviceptr flag = new_buffer(), data = new_buffer();
+    OK(cuMemsetD32Async(flag, 0, 1, second));
+    OK(cuStreamSynchronize(second));
+    OK(set(first, data));
+    OK(cuStreamWriteValue32(first, flag, 1, 0));
+    for (int value = 0; !value; OK(cuStreamSynchronize(second)))
+        OK(cuMemcpyAsync(at(&value), flag, sizeof value, second));
+    OK(set(bug ? second : first, data)); /* a_flag_is_polled_by_copies */
+}
+
+CORRECT(a_download_is_saved_once_a_flag_follows_it)
+{
+    enum { SAVED_BYTES = 1 << 16 };
+    CUdeviceptr data = new_bytes(SAVED_BYTES);
+    int *result = new_pinned(SAVED_BYTES);
+    volatile int *flag = new_pinned(sizeof *flag);
+    OK(set(first, data));
+    OK(cuMemcpyAsync(at(result), data, SAVED_BYTES, first));
+    OK(cuMemcpyAsync((CUdeviceptr)flag, data, sizeof *flag, first));
+    while (!*flag)
+        continue;
+    EXPECT(write(fileno(tmpfile()), result, SAVED_BYTES) == SAVED_BYTES);
+}
+
 CORRECT(values_in_pinned_memory)
 {
     CUdeviceptr data = new_buffer();

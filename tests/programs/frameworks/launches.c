@@ -168,7 +168,7 @@ FAULTY(freed_under_a_graph, "use-after-release error")
     CUgraphExec executable;
     OK(cuStreamBeginCapture(first, CU_STREAM_CAPTURE_MODE_GLOBAL));
     if (bug)
-        LAUNCH(first, "scatter", &to.each[0], &to.each[1]);
+        LAUNCH(first, "scatter", &to.each[1], &to.each[0]);
     else
         LAUNCH(first, "counted", &to);
     OK(cuStreamEndCapture(first, &graph));
@@ -317,4 +317,57 @@ FAULTY(convolution_of_a_pending_output, "queue-race warning")
     CUdeviceptr x = new_buffer(), w = new_buffer(), y = new_buffer();
     convolve(first, x, w, y);
     convolve(second, bug ? y : x, w, new_buffer()); /* convolution_of_a_pending_output */
+}
+
+/* The pointer may be meant for any other block. */
+FAULTY(free_under_a_kernel_that_adds_an_offset, "free-in-flight warning")
+{
+    CUdeviceptr data;
+    OK(cuMemAllocAsync(&data, BYTES, first));
+    OK(cuStreamSynchronize(first));
+    LAUNCH(first, "at_offset", &data, INT(N)); /* free_under_a_kernel_that_adds_an_offset */
+    OK(cuMemFreeAsync(data, bug ? second : first));
+}
+
+FAULTY(free_under_an_empty_launch, "free-in-flight warning")
+{
+    CUdeviceptr data;
+    OK(cuMemAllocAsync(&data, BYTES, first));
+    OK(cuStreamSynchronize(first));
+    LAUNCH(first, "stencil", &(CUdeviceptr){new_buffer()}, &data, INT(0)); /* free_under_an_empty_launch */
+    OK(cuMemFreeAsync(data, bug ? second : first));
+}
+
+FAULTY(graph_of_an_empty_launch, "use-after-release warning")
+{
+    CUdeviceptr data = new_buffer();
+    CUgraph graph;
+    CUgraphExec executable;
+    OK(cuStreamBeginCapture(first, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    LAUNCH(first, "guarded", &data, INT(0), &(CUdeviceptr){0});
+    OK(cuStreamEndCapture(first, &graph));
+    OK(cuGraphInstantiate(&executable, graph, 0));
+    if (bug)
+        OK(cuMemFree(data));
+    OK(cuGraphLaunch(executable, first)); /* graph_of_an_empty_launch */
+}
+
+CORRECT(pointer_that_only_lies_on_another_device)
+{
+    CUcontext other;
+    OK(cuDevicePrimaryCtxRetain(&other, 1));
+    OK(cuCtxSetCurrent(other));
+    CUdeviceptr theirs = new_buffer();
+    OK(cuCtxSetCurrent(context));
+    LAUNCH(first, "at_offset", &theirs, INT(N));
+    LAUNCH(first, "guarded", &theirs, INT(0), &theirs);
+}
+
+FAULTY(behind_a_kernel_that_waits, "queue-race warning")
+{
+    CUdeviceptr data = new_buffer(), flag = new_buffer();
+    OK(fill(first, data));
+    LAUNCH(second, "after_flag", &flag, &(CUdeviceptr){new_buffer()});
+    order_if_fixed();
+    OK(twice(second, data, new_buffer())); /* behind_a_kernel_that_waits */
 }

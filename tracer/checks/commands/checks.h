@@ -12,7 +12,13 @@ bool check_image_bounds(struct call *call, struct object *image, const uint64_t 
 
 /* frees.c. `waits` is for a call that itself waits for the commands. `may_stay` is for realloc. */
 void check_allocation_free(struct call *call, struct object *block, bool waits);
+void check_part_freed(struct call *call, struct object *block, struct run run);
 void check_host_free(struct call *call, struct run run, bool may_stay);
+
+/* Drivers may lay allocations back to back, so a pointer to the start of one may be meant as the end of another, and
+ * only be compared. That is no excuse for a block that is freed between setting and launch: Intel's driver crashes.
+ * `block` may be NULL. Hold no lock. */
+bool argument_may_be_an_end(struct signature *signature, uint32_t index, const struct object *block, uint64_t offset);
 
 /* sources.c. The first two are called under the domain's lock. */
 void check_source_unchanged(const struct access *access);

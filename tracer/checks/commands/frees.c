@@ -23,6 +23,13 @@ static unsigned rank_of(const struct access *access)
            8 * !storage->is_wrapped + 16 * !(access_may_be_over(access) || ends_read_mapping(access));
 }
 
+/* The run may lie between two rows. */
+static bool has_bytes_in(const struct access *access, struct run run)
+{
+    struct run next;
+    return region_next_run(&access->touch.region, run.begin, &next) && next.begin < run.end;
+}
+
 struct culprit {
     struct side side;
     bool is_wrapped, ends_read_mapping;
@@ -36,7 +43,7 @@ static bool take_culprit(struct access_map *map, struct run run, struct culprit 
     bool may_be_gone = false;
     accesses_lock(map);
     ACCESSES_EACH (access, map, run, EXPECTED_READERS) {
-        unsigned rank = rank_of(access);
+        unsigned rank = has_bytes_in(access, run) ? rank_of(access) : 0;
         may_be_gone |= access->touch.mode == ACCESS_FREES; /* and this is a new block at the same address */
         if (rank > best_rank || (rank && rank == best_rank && !access->storage->is_plain &&
                                  access->command->node.serial > best->command->node.serial)) {
@@ -64,6 +71,19 @@ static bool is_a_number(const struct culprit *culprit)
            side->origin.signature->parameters[side->touch.argument].use == PARAMETER_VALUE;
 }
 
+bool argument_may_be_an_end(struct signature *signature, uint32_t index, const struct object *block, uint64_t offset)
+{
+    if (!signature || signature->is_scanned || index >= signature->count || offset || !block ||
+        !object_is_allocation(block))
+        return false;
+    const struct object *before = allocation_find(current_thread, (const char *)block->handle - 1, false);
+    if (!before || !LOAD(before->references))
+        return false;
+    if (before->context)
+        signature_resolve(signature, before->context->handle);
+    return !signature_is_known(signature) || !signature_plainly_needs(signature, index);
+}
+
 static void report(struct call *call, const char *what, const struct culprit *culprit)
 {
     const struct origin *user = &culprit->side.origin;
@@ -72,7 +92,10 @@ static void report(struct call *call, const char *what, const struct culprit *cu
                                        : argument_name(user->signature, touch->argument);
     if (!touch->parameter && user->signature->is_scanned)
         signature_resolve(user->signature, culprit->side.context);
-    enum certainty need = touch_need(user->signature, touch);
+    bool may_be_an_end =
+        !touch->parameter && argument_may_be_an_end(user->signature, touch->argument, object_recall(touch->object),
+                                                    touch->region.begin - touch->object_begin);
+    enum certainty need = may_be_an_end ? CERTAINTY_UNKNOWN : touch_need(user->signature, touch);
     bool is_sure = need == CERTAINTY_KNOWN && !culprit->side.may_be_over && !culprit->ends_read_mapping;
     enum severity severity = is_sure ? SEVERITY_ERROR : SEVERITY_WARNING;
     call->api = user->api;
@@ -110,6 +133,19 @@ void check_allocation_free(struct call *call, struct object *block, bool waits)
     else if (is_in_use)
         signature_drop(culprit.side.origin.signature);
     call->api = own;
+}
+
+void check_part_freed(struct call *call, struct object *block, struct run run)
+{
+    struct storage *storage = LOAD(block->as_memory.storage);
+    struct culprit culprit;
+    if (!storage)
+        return;
+    domain_lock(storage->domain);
+    bool is_in_use = take_culprit(storage->accesses, run, &culprit);
+    domain_unlock(storage->domain);
+    if (is_in_use)
+        report(call, name_printf("a part of %s", object_name(block).text).text, &culprit);
 }
 
 void check_host_free(struct call *call, struct run run, bool may_stay)

@@ -4,6 +4,31 @@
 #include "tracer/checks/kernels/watch.h"
 #include "tracer/limits.h"
 
+/* As a barrier between devices does. One that is given host memory waits for the host, whose knowledge we follow. */
+static bool waits_for_device(const struct command *command)
+{
+    struct signature *signature = command->origin.signature;
+    return signature && signature->is_scanned && !command->touches_host &&
+           signature_resolve(signature, command->domain->context) && signature->waits;
+}
+
+/* Resolving a scanned signature calls no driver, so the lock may be held. */
+static bool may_be_behind_waiting_kernel(const struct deferred *pair)
+{
+    const struct chain *chains[] = {pair->earlier.chain, pair->later.chain};
+    bool is_found = false;
+    if (pair->earlier.context != pair->later.context)
+        return false;
+    domain_lock_beside_backlog(pair->domain);
+    for (unsigned i = 0; i < COUNT_OF(chains); i++) {
+        const struct link *link = chains[i] ? chains[i]->pending.last : NULL;
+        for (unsigned left = SEARCHED_FOR_WAITING_KERNELS; link && left && !is_found; left--, link = link->previous)
+            is_found = waits_for_device(command_of(CONTAINER_OF(link, struct node, in_chain)));
+    }
+    lock_drop(&pair->domain->lock);
+    return is_found;
+}
+
 static void report(const struct deferred *pair)
 {
     const struct side *earlier = &pair->earlier, *later = &pair->later;
@@ -12,8 +37,9 @@ static void report(const struct deferred *pair)
     enum severity severity;
     if (!kind_is_enabled(kind) || !conflict_weigh(pair, &severity))
         return;
-    struct finding *finding =
-        finding_begin(kind, severity, later->origin.api->name, later->origin.place, earlier->origin.place);
+    bool may_wait = severity == SEVERITY_ERROR && may_be_behind_waiting_kernel(pair);
+    struct finding *finding = finding_begin(kind, may_wait ? SEVERITY_WARNING : severity, later->origin.api->name,
+                                            later->origin.place, earlier->origin.place);
     if (!finding)
         return;
     struct object *memory = object_recall(later->touch.object), *alias = object_recall(earlier->touch.object);
@@ -24,7 +50,7 @@ static void report(const struct deferred *pair)
         FACT("earlier_queue", queue_name(&earlier->origin).text),
         OBJECT_FACT("event", object_recall(earlier->origin.event)),
         FACT("signals_in_vain", (bool)earlier->origin.signals_in_vain), FACT("may_be_over", conflict_may_be_over(pair)),
-        FACT("contexts_differ", earlier->context != later->context),
+        FACT("may_wait", may_wait), FACT("contexts_differ", earlier->context != later->context),
         OBJECT_FACT("alias", alias != memory ? alias : NULL));
     finding_add_bytes(finding, &later->touch, pair->overlap);
     finding_add_command(finding, "enqueued", &later->origin);

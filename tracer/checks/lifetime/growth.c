@@ -54,8 +54,8 @@ void pile_add(struct pile *pile, const struct object *object)
     bool by_use = knows_uses(object->site);
     if (!pile->site)
         *pile = (struct pile){object->site, .thread = object->created_by};
-    *ARRAY_NEXT(pile->handles) =
-        (struct piled){by_use ? 0 : likeness_of(object), object->created_in_round, LOAD(object->used_in_round)};
+    *ARRAY_NEXT(pile->handles) = (struct piled){by_use ? object->bytes : likeness_of(object), object->created_in_round,
+                                                LOAD(object->used_in_round)};
     pile->bytes += object->bytes;
     pile->last_round = larger(pile->last_round, object->created_in_round);
     has_unfinalized_objects |=
@@ -66,7 +66,7 @@ void pile_add(struct pile *pile, const struct object *object)
 
 /* The handles that are alike and came in the most rounds. One that was never seen in use may be one that only pointers in
  * memory lead to. */
-static struct alike largest_alike(struct pile *pile)
+static struct alike largest_alike(struct pile *pile, bool are_all_alike)
 {
     const struct site *site = pile->site;
     bool each_is_a_round =
@@ -76,9 +76,10 @@ static struct alike largest_alike(struct pile *pile)
     ARRAY_EACH (handle, pile->handles) {
         if (knows_uses(site) && (!handle->used_in || handle->used_in > pile->last_round))
             continue;
-        if (!(alike = map_find(&by_likeness, handle->likeness)))
-            map_add(&by_likeness, handle->likeness, alike = arena_alloc(sizeof *alike));
-        uint64_t round = hash_word(handle->likeness) + handle->created_in;
+        uint64_t likeness = are_all_alike ? 0 : handle->likeness;
+        if (!(alike = map_find(&by_likeness, likeness)))
+            map_add(&by_likeness, likeness, alike = arena_alloc(sizeof *alike));
+        uint64_t round = hash_word(likeness) + handle->created_in;
         bool is_new_round = !map_find(&rounds, round);
         if (is_new_round)
             map_add(&rounds, round, alike);
@@ -98,13 +99,15 @@ static struct alike largest_alike(struct pile *pile)
 /* One loop often deals the work out to a fixed number of queues, each with its own events and memory. */
 static bool is_beyond_doubt(const struct site *site, struct alike alike, uint64_t created)
 {
+    bool goes_on_late = alike.last_round >= LOAD(launches_so_far) / 2;
     if (knows_uses(site))
-        return alike.rounds >= (site->type->died == queue_died ? SURELY_LEAKED_QUEUES : SURELY_LEAKING_ROUNDS);
+        return goes_on_late &&
+               alike.rounds >= (site->type->died == queue_died ? SURELY_LEAKED_QUEUES : SURELY_LEAKING_ROUNDS);
     if (alike.count <= created / 2 && alike.rounds < LONGEST_RING)
         return false;
     if (site->type->sort == SORT_COMMAND_EVENT)
         return alike.count >= PILED_EVENTS + queues_and_blocks;
-    return alike.rounds >= SURELY_LEAKING_ROUNDS && alike.last_round >= LOAD(launches_so_far) / 2;
+    return alike.rounds >= SURELY_LEAKING_ROUNDS && goes_on_late;
 }
 
 enum growth pile_growth(struct pile *pile, uint64_t created)
@@ -112,7 +115,7 @@ enum growth pile_growth(struct pile *pile, uint64_t created)
     const struct site *site = pile->site;
     if (knows_uses(site) && stack_passes_through(site->stack, LIBRARY_CACHES_HANDLES))
         return GROWTH_NONE;
-    struct alike alike = largest_alike(pile);
+    struct alike alike = largest_alike(pile, knows_uses(site));
     bool is_collected = stack_passes_through(site->stack, LIBRARY_PLUMBING);
     if (alike.count >= PILE_BEYOND_ANY_CACHE && !knows_uses(site))
         return GROWTH_CERTAIN;
@@ -122,6 +125,8 @@ enum growth pile_growth(struct pile *pile, uint64_t created)
     bool may_be_held =
         is_collected && (LOAD(interpreter_has_started_threads) ||
                          (has_unfinalized_objects && stack_passes_through(site->stack, LIBRARY_OBJECTS_OWN_HANDLES)));
+    if (knows_uses(site))
+        alike = largest_alike(pile, false);
     return is_beyond_doubt(site, alike, created) && !may_be_held ? GROWTH_CERTAIN : GROWTH_LIKELY;
 }
 

@@ -64,7 +64,7 @@ static struct finding *describe_abandoned(const struct thread *waiter)
     const struct endless_wait *wait = wait_of(waiter);
     struct holder holder = lock_holder(&wait->wanted);
     bool has_ended = holder.number != RECORD_NO_THREAD;
-    if (holder.thread || (!has_ended && process.generation == 1))
+    if (holder.thread || (!has_ended && (process.generation == 1 || forked_with_unlisted_locks)))
         return NULL;
     struct finding *finding =
         finding_begin(KIND_DEADLOCK, SEVERITY_ERROR, wait->wanted.type->api, wait->place, NOWHERE);

@@ -86,7 +86,8 @@ void check_unlisted_unlock(struct lock_call *call)
     const struct lock_type *type = lock->type;
     int owner = lock_owner(lock);
     if (owner == call->thread->system_id ||
-        (owner == LOCK_OWNER_UNKNOWN && (locks_of(call->thread)->overflows || unlisted_readers(lock) > 0)))
+        (owner == LOCK_OWNER_UNKNOWN &&
+         (locks_of(call->thread)->overflows || call->thread->was_seen_late || unlisted_readers(lock) > 0)))
         return;
     bool is_refused = type->relock == RELOCK_COUNTS || type->relock == RELOCK_CHECKED || type->outlives_owner;
     struct holder holder = find_holder(lock, !is_refused);
@@ -94,8 +95,10 @@ void check_unlisted_unlock(struct lock_call *call)
     if (owner != LOCK_IS_FREE && ((!is_held && type->owner) || may_be_inherited(holder)))
         return;
     bool is_checked = type->relock == RELOCK_CHECKED;
-    struct finding *finding = finding_at_lock(call, is_checked ? KIND_API_ERROR : KIND_BAD_UNLOCK,
-                                              is_checked ? SEVERITY_WARNING : SEVERITY_ERROR, "unlocked");
+    bool may_be_a_test = type->relock == RELOCK_COUNTS && type->owner && !is_held; /* POSIX has it fail */
+    struct finding *finding =
+        finding_at_lock(call, is_checked ? KIND_API_ERROR : KIND_BAD_UNLOCK,
+                        is_checked || may_be_a_test ? SEVERITY_WARNING : SEVERITY_ERROR, "unlocked");
     if (!finding)
         return;
     finding_rule(finding, is_held ? "others-lock" : "not-locked");

@@ -46,8 +46,9 @@ struct touch {
     struct object_ref object; /* none for plain host memory */
     const char *parameter;    /* the API's parameter, or NULL for a kernel's argument */
     uint32_t argument;
-    uint8_t mode;   /* enum access_mode; for a kernel's argument, as far as the memory's own flags tell */
-    uint8_t extent; /* enum certainty: it touches all of its region, some of it, or perhaps none */
+    uint8_t mode;        /* enum access_mode; for a kernel's argument, as far as the memory's own flags tell */
+    uint8_t extent;      /* enum certainty: it touches all of its region, some of it, or perhaps none */
+    bool is_beside_zero; /* another argument of a scanned kernel is 0, and may be the length */
 };
 
 /* Field by field and in place: copying a struct that was just built stalls the processor, at each step on its way. */
@@ -65,6 +66,7 @@ ALWAYS_INLINE void touch_set_run(struct touch *touch, struct object *memory, uin
     touch->argument = argument;
     touch->mode = mode;
     touch->extent = parameter ? CERTAINTY_KNOWN : CERTAINTY_DECLARED;
+    touch->is_beside_zero = false;
 }
 
 /* A kernel's argument reaches from its offset to the end of the memory. */
@@ -118,7 +120,7 @@ static inline enum reach touch_reach(const struct signature *signature, const st
 }
 
 /* How sure it is that the kernel needs this memory at all. A structure may hold an old pointer beside a size of 0, and a
- * plain one may be the end of the block before. */
+ * plain one may be the end of the block before. With an offset that the kernel adds, a pointer may lie in any block. */
 static inline enum certainty touch_need(const struct signature *signature, const struct touch *touch)
 {
     if (!touch->parameter && (touch->argument >= signature->count || !touch->object.object))
@@ -126,15 +128,18 @@ static inline enum certainty touch_need(const struct signature *signature, const
     enum reach reach = !touch->parameter && signature->is_scanned ? touch_reach(signature, touch) : REACH_FIRST;
     if (reach == REACH_UNTOLD)
         return CERTAINTY_UNKNOWN;
-    return reach == REACH_FIRST || !signature->parameters[touch->argument].is_member ? CERTAINTY_KNOWN
-                                                                                     : CERTAINTY_DECLARED;
+    return reach == REACH_FIRST || (reach > REACH_ELSEWHERE && !touch->is_beside_zero &&
+                                    !signature->parameters[touch->argument].is_member)
+               ? CERTAINTY_KNOWN
+               : CERTAINTY_DECLARED;
 }
 
 struct side {
     struct origin origin;
     struct touch touch;
-    const void *context; /* the handle */
-    bool may_be_over;    /* the program may have learned so from a flag in memory */
+    const void *context;       /* the handle */
+    const struct chain *chain; /* that its command is on, or NULL */
+    bool may_be_over;          /* the program may have learned so from a flag in memory */
 };
 
 #endif

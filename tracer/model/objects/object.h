@@ -98,6 +98,7 @@ struct object {
             bool was_polled, was_put_off;
             bool is_doubtful; /* `state` may be wrong */
             bool resets_after_signal;
+            const struct recording *recorded_in; /* if a recorded command was the last to be given it. Atomic */
             void *adapter_data;
         } as_event;
         struct {

@@ -220,6 +220,8 @@ static void unblocked(struct node *node)
     take_effect(command);
     if (unlikely(command->flag_count || command->tells_unseen))
         command_tell(command);
+    if (unlikely(command->origin.signals_in_vain))
+        event_doubt_vain_signal(command);
     if (unlikely(node->cancelled))
         command_drop_accesses(command);
     LIST_EACH (struct access, access, command->accesses, in_command) {
@@ -399,4 +401,14 @@ struct command *command_enter_probe_like(const struct command *command)
     wait_as(probe, command);
     order_submit(&probe->domain->order, &probe->node, false);
     return probe;
+}
+
+void command_tell_early(const struct command *command, bool tells_unseen)
+{
+    struct command *probe = command_enter_probe_like(command);
+    probe->flag_count = command->flag_count;
+    probe->tells_unseen = tells_unseen;
+    if (probe->node.state == NODE_PENDING)
+        command_tell(probe);
+    command_drop(probe);
 }

@@ -93,6 +93,9 @@ void command_finish_probe(struct command *command);
 /* For one that is pending: the program may learn unseen what its flags and `tells_unseen` allow. */
 void command_tell(struct command *command);
 
+/* The same for one that has yet to be entered: it may run, and tell another thread so, before its call returns. */
+void command_tell_early(const struct command *command, bool tells_unseen);
+
 /* submission.c. The first enters a command that a queue executes, with what its start holds back and the objects that
  * it needs. The last is for one whose call has failed since. */
 void command_submit(struct command *command);
@@ -144,7 +147,7 @@ static inline bool access_may_be_over(const struct access *access)
 static inline struct side access_side(const struct access *access)
 {
     return (struct side){access->command->origin, access->touch, access->command->domain->context,
-                         access_may_be_over(access)};
+                         LOAD(access->command->node.own.chain), access_may_be_over(access)};
 }
 
 #endif

@@ -38,6 +38,7 @@ void context_died(struct object *object)
     domain_forget_pending(domain);
     bool is_empty = domain->order.blocked_count == 0;
     domain->is_lost_for_good &= !is_empty;
+    domain->has_failed_event &= !is_empty;
     domain_unlock(domain);
     if (!is_empty)
         return;
@@ -62,6 +63,14 @@ void domains_lose_sight(const struct api *api)
         domain_lose_sight(domain, false);
         domain_unlock(domain);
     }
+}
+
+bool domains_have_blocked_commands(void)
+{
+    const struct domain *domain = LOAD(domains.newest);
+    while (domain && !LOAD(domain->order.blocked_count))
+        domain = domain->older;
+    return domain;
 }
 
 uint64_t domains_count_host_functions(bool when_idle)
@@ -96,6 +105,7 @@ struct deferred *domain_defer(struct domain *domain, void (*run)(const struct de
     if (earlier)
         deferred->earlier = *earlier;
     deferred->later = access_side(later);
+    deferred->domain = domain;
     deferred->overlap = overlap;
     signature_hold(deferred->earlier.origin.signature);
     signature_hold(deferred->later.origin.signature);

@@ -8,7 +8,8 @@
 /* Work that was found under the lock but may call the driver or end an object. */
 struct deferred {
     void (*run)(const struct deferred *deferred);
-    const void *context; /* the handle, with `data` */
+    const void *context;   /* the handle, with `data` */
+    struct domain *domain; /* of `later` */
     struct side earlier, later;
     struct run overlap;
     void *data;
@@ -42,7 +43,8 @@ struct domain {
     bool is_forgetting; /* commands complete although the program has not seen them do so */
     bool is_lost;       /* its order is not known, until no command is blocked any more */
     bool is_lost_for_good;
-    uint64_t lost_at; /* the count of sight_losses when it was last not known */
+    bool has_failed_event; /* what depends on that ends with it, whatever else it waits for */
+    uint64_t lost_at;      /* the count of sight_losses when it was last not known */
     struct order order;
     struct backlog backlog;
     const struct api *api;
@@ -97,7 +99,8 @@ void domain_forget_pending(struct domain *domain);
 void domain_lose_sight(struct domain *domain, bool for_good);
 void domains_lose_sight(const struct api *api); /* takes the locks */
 
-/* These two need no lock. */
+/* These three need no lock. */
+bool domains_have_blocked_commands(void);
 uint64_t domains_count_host_functions(bool when_idle);
 static inline bool domain_is_followed(const struct domain *domain)
 {

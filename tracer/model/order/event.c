@@ -50,9 +50,15 @@ static void end_signal(struct object *event)
     event->as_event.resets_after_signal = false;
 }
 
-/* Whether the signal is the first. `gate` is then what waits so far go through, if anything does. */
-static bool take_signal(struct object *event, struct command **gate)
+/* Whether the signal is the first. `gate` is then what waits so far go through, if anything does. `by` is NULL for the
+ * host. */
+static bool take_signal(struct object *event, const struct command *by, struct command **gate)
 {
+    const struct command *earlier = event->as_event.command;
+    if (unlikely(event->as_event.state == EVENT_SIGNALLED && earlier) && event->as_event.kind == EVENT_MANUAL &&
+        !event->as_event.is_doubtful && earlier->node.state == NODE_BLOCKED &&
+        !(by && share_a_queue(&earlier->origin, &by->origin)))
+        event_give_up(event, &earlier->origin, "has an event that is signalled twice, in an order that is not known");
     if (unlikely(event->as_event.kind != EVENT_MANUAL || event->as_event.is_doubtful))
         unsignal(event);
     bool first = event->as_event.state == EVENT_UNSIGNALLED;
@@ -61,12 +67,21 @@ static bool take_signal(struct object *event, struct command **gate)
     return first;
 }
 
+void event_doubt_vain_signal(const struct command *command)
+{
+    struct object *event = object_if_alive(command->origin.event);
+    if (event && (LOAD(command->domain->is_lost) || order_is_adrift(&command->node)))
+        event_give_up(event, &command->origin, "signals an event again, which may have been reset by then");
+}
+
 void event_signal_by_command(struct object *event, struct command *command)
 {
     struct command *gate;
-    command->origin.signals_in_vain = !take_signal(event, &gate);
-    if (unlikely(command->origin.signals_in_vain))
+    command->origin.signals_in_vain = !take_signal(event, command, &gate);
+    if (unlikely(command->origin.signals_in_vain)) {
+        event_doubt_vain_signal(command);
         return;
+    }
     if (unlikely(gate))
         order_bind_gate(&gate->domain->order, &gate->node, &command->node);
     else
@@ -77,7 +92,7 @@ void event_signal_by_command(struct object *event, struct command *command)
 void event_signal_by_host(struct object *event, bool failed)
 {
     struct command *gate;
-    if (take_signal(event, &gate) && gate)
+    if (take_signal(event, NULL, &gate) && gate)
         order_open_gate(&gate->domain->order, &gate->node, failed);
     end_signal(event);
 }
@@ -89,11 +104,24 @@ void event_give_up(struct object *event, const struct origin *by, const char *wh
     STORE(event->as_event.kind, EVENT_FOREIGN);
 }
 
+/* Whether a blocked command may use the event only after this reset. A reset that is held back itself comes after its own
+ * queue's commands, and is meant to come after the signal. */
+static bool may_overtake_a_use(const struct object *event, const struct origin *reset, bool is_held_back)
+{
+    const struct command *user;
+    for (uint32_t index = 0; (user = dependents_next(event, NODE_BLOCKED, &index));) {
+        bool is_the_signal = user->origin.event.object == event && !user->resets_event && !user->origin.signals_in_vain;
+        if (!is_held_back || (!is_the_signal && !share_a_queue(&user->origin, reset)))
+            return true;
+    }
+    return false;
+}
+
 static void reset_now(struct object *event, const struct origin *by, bool is_held_back)
 {
     if (event->as_event.kind != EVENT_MANUAL)
         return;
-    if (!is_held_back && event->as_event.state == EVENT_SIGNALLED && dependents_find(event, NODE_BLOCKED))
+    if (event->as_event.state == EVENT_SIGNALLED && may_overtake_a_use(event, by, is_held_back))
         event_give_up(event, by, "resets an event ahead of an earlier command that signals or waits for it");
     unsignal(event);
     event->as_event.is_doubtful = false;

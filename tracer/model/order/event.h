@@ -26,6 +26,9 @@ static inline void event_given_to(const struct object *event, struct command *co
 void event_signal_by_command(struct object *event, struct command *command);
 void event_signal_by_host(struct object *event, bool failed);
 
+/* For a command that `signals_in_vain`, also when it is unblocked: behind an unknown wait, it may run after a reset. */
+void event_doubt_vain_signal(const struct command *command);
+
 /* From now on it counts as foreign. `why` follows the name of the function of `by`. */
 void event_give_up(struct object *event, const struct origin *by, const char *why);
 

@@ -26,6 +26,7 @@ void recording_clear(struct recording *recording)
             signature_drop(recording->items.at[i].signature);
     recording->items.count = recording->touches.count = recording->waits.count = recording->edges.count = 0;
     recording->was_edited = false;
+    recording->told_of = 0;
     domain_unlock(recording->domain);
     while (recording->kept.count)
         object_unpin(recording->kept.at[--recording->kept.count]);
@@ -72,6 +73,8 @@ struct recorded *recording_add(struct recording *recording, struct command *draf
     item->tells_unseen = draft->tells_unseen;
     item->resets_event = draft->resets_event;
     item->may_outlive_event = false;
+    if (item->tells_unseen)
+        recording->told_of = recording->items.count;
     for (uint32_t i = 0; i < draft->touches.count; i++)
         *ARRAY_NEXT(recording->touches) = draft->touches.at[i].touch;
     for (uint32_t i = 0; i < draft->wait_count; i++)
@@ -114,6 +117,7 @@ void recording_copy(struct recording *copy, const struct recording *original)
     COPY_ALL(copy->waits, original->waits);
     COPY_ALL(copy->edges, original->edges);
     copy->was_edited = original->was_edited;
+    copy->told_of = original->told_of;
     for (uint32_t i = 0; i < copy->items.count; i++)
         signature_hold(copy->items.at[i].signature);
 }

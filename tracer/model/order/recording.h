@@ -27,6 +27,7 @@ struct recording {
     bool in_order;
     bool was_edited;       /* in ways that we do not follow, so that its kernels and their memory are unknown */
     uint32_t run_by_call;  /* so many of its first items are complete when the call that executes it returns */
+    uint32_t told_of;      /* so many of its first items end with the last that `tells_unseen` */
     const char *stored_as; /* what reports call its memory, if not by command and parameter */
     ARRAY(struct recorded) items;
     ARRAY(struct touch) touches;

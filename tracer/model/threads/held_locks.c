@@ -11,6 +11,8 @@ static FORK_RESET struct {
     unsigned count;
 } abandoned;
 
+bool forked_with_unlisted_locks;
+
 void held_remove(struct thread *thread, struct hold *hold)
 {
     for (const struct hold *last = locks_of(thread)->held + locks_of(thread)->count - 1; hold < last; hold++)
@@ -54,8 +56,9 @@ bool held_takes_new_lock(struct thread *thread, const void *lock)
 bool hold_is_confirmed(const struct thread *thread, const struct hold *hold)
 {
     int owner = lock_owner(hold);
-    return owner == LOCK_OWNER_UNKNOWN ||
-           (owner != LOCK_IS_FREE && (owner == thread->system_id || owner == hold->former_id));
+    if (owner == LOCK_OWNER_UNKNOWN) /* a forked child may have put a new lock in its place */
+        return !hold->former_id || hold->is_shared || !hold->type->owner;
+    return owner != LOCK_IS_FREE && (owner == thread->system_id || owner == hold->former_id);
 }
 
 bool hold_is_still_true(const struct thread *thread, const struct hold *hold)
@@ -141,6 +144,7 @@ void held_locks_in_child(void)
 {
     struct thread *thread = current_thread;
     held_locks_in_parent();
+    forked_with_unlisted_locks |= thread && locks_of(thread)->overflows;
     for (unsigned i = thread ? locks_of(thread)->count : 0; i-- > 0;) {
         struct hold *hold = &locks_of(thread)->held[i];
         if (hold->type->between_processes)

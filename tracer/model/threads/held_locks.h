@@ -96,6 +96,9 @@ struct holder lock_holder(const struct hold *wanted);
 
 void held_locks_thread_ending(struct thread *thread);
 
+/* The thread that came along into this process may hold more locks than its list has room for. */
+extern bool forked_with_unlisted_locks;
+
 /* Fork handlers. */
 void held_locks_before_fork(void);
 void held_locks_in_parent(void);

@@ -60,7 +60,7 @@ enum obstacle wait_graph_obstacle(const struct thread *thread, struct origin *ev
         return obstacle;
     domain_lock(command->domain);
     if (command->node.state == NODE_BLOCKED && domain_is_followed(command->domain) &&
-        !LOAD(command->origin.api->has_unknown_calls)) {
+        !command->domain->has_failed_event && !LOAD(command->origin.api->has_unknown_calls)) {
         const struct command *unset = command_of(order_blocking_gate(&command->domain->order, &command->node));
         if (!unset) {
             obstacle = COMMAND_CYCLE;
@@ -135,11 +135,11 @@ static uint64_t sleeps_of(const struct thread *thread, char *status)
     return field ? strtoull(field + strlen(name), NULL, 10) : 0;
 }
 
-/* A callback that waits for a lock wakes now and then, but only to look. */
+/* A callback that waits for a lock wakes now and then, but only to look. A driver's wait may also cover commands that
+ * came later, so any that is held back may be what it waits for. */
 uint64_t wait_graph_driver_standstill(struct thread *holder)
 {
-    struct origin event;
-    if (!LOAD(holder->forwarded) || !LOAD(holder->in_driver) || wait_graph_obstacle(holder, &event) != NO_OBSTACLE)
+    if (!LOAD(holder->forwarded) || !LOAD(holder->in_driver) || domains_have_blocked_commands())
         return 0;
     uint64_t state = 1;
     char *status = arena_alloc(STATUS_BYTES);
