@@ -122,6 +122,12 @@ def test_deep_finds_a_memory_that_leaves_its_heap_block_and_allows_a_view_that_e
     sanitize([primitives, "view"], "--deep", env=ONE_THREAD).assert_clean()
 
 
+def test_deep_allows_views_that_repeat_their_elements_or_have_four_bits_for_each(primitives):
+    result = sanitize([primitives, "halves"], "--deep", env=ONE_THREAD)
+    result.assert_clean()
+    assert "otherwise hidden" not in result.stderr
+
+
 def test_threads_may_share_a_primitive_only_with_scratchpads_of_their_own(primitives):
     result = sanitize([primitives, "library_scratchpad"], env=ONE_THREAD)
     (finding,) = [finding for finding in result.findings if "whose scratchpad belongs" not in finding["message"]]

@@ -7,6 +7,7 @@
 #include "tracer/os/array.h"
 #include "tracer/os/module.h"
 
+enum { STATUS_LAST_IMPLEMENTATION = 4 }; /* the usual end of a list of them */
 enum { OLDEST_MAJOR = 2, NEWEST_MAJOR = 3, NEWEST_MINOR = 13 };
 enum { ARGUMENT_SCRATCHPAD = 80, QUERY_FIRST_MD = 128, QUERY_LAST_MD = 255 };
 enum { ENGINE_QUERIES = 1 << 1 | 1 << 7 | 1 << 9 | 1 << 10 };
@@ -271,6 +272,6 @@ word onednn_call(struct onednn_row *row, const void *caller, const word *named, 
         after(&in, in.roles[i], (const void *const *)in.words[i], i ? in.words[i - 1] : 0);
     if (row->result != RETURNS_STATUS)
         after(&in, row->result, &(const void *){(const void *)result}, 1);
-    call_end(&in.call, !status, in.is_internal ? 0 : status);
+    call_end(&in.call, !status, in.is_internal || status == STATUS_LAST_IMPLEMENTATION ? 0 : status);
     return result;
 }

@@ -2,8 +2,8 @@
 #include "interpose/onednn/onednn.h"
 #include "tracer/events/deep.h"
 
-enum { MOST_DIMENSIONS = 12, FORMAT_BLOCKED = 2 };
-enum { QUERY_DIMENSION_COUNT = 256, QUERY_DATA_TYPE = 258, QUERY_PADDED = 260, QUERY_FORMAT = 262 };
+enum { MOST_DIMENSIONS = 12, FORMAT_BLOCKED = 2, FIRST_TYPE_OF_FOUR_BITS = 11 };
+enum { QUERY_STRIDES = 14, QUERY_DIMENSION_COUNT = 256, QUERY_DATA_TYPE = 258, QUERY_PADDED = 260, QUERY_FORMAT = 262 };
 
 /* The start of oneDNN 2's descriptor, which later versions answer queries about. */
 struct layout {
@@ -12,6 +12,7 @@ struct layout {
     int data_type;
     int64_t padded[MOST_DIMENSIONS], padded_offsets[MOST_DIMENSIONS], offset;
     int format;
+    int64_t strides[MOST_DIMENSIONS];
 };
 
 static bool read_layout(const struct onednn_target *target, const void *desc, struct layout *layout)
@@ -20,14 +21,16 @@ static bool read_layout(const struct onednn_target *target, const void *desc, st
         *layout = *(const struct layout *)desc;
         return true;
     }
-    const int64_t *padded = NULL;
+    const int64_t *padded = NULL, *strides = NULL;
     int (*query)(const void *, int, void *) = target->extents.query;
     if (!query || query(desc, QUERY_DIMENSION_COUNT, &layout->count) ||
         query(desc, QUERY_DATA_TYPE, &layout->data_type) || query(desc, QUERY_FORMAT, &layout->format) ||
-        query(desc, QUERY_PADDED, &padded))
+        query(desc, QUERY_PADDED, &padded) || query(desc, QUERY_STRIDES, &strides) || !strides)
         return false;
-    for (int i = 0; i < layout->count && i < MOST_DIMENSIONS; i++)
+    for (int i = 0; i < layout->count && i < MOST_DIMENSIONS; i++) {
         layout->padded[i] = padded[i];
+        layout->strides[i] = strides[i];
+    }
     return true;
 }
 
@@ -39,8 +42,9 @@ static uint64_t least_bytes(const struct onednn_target *target, const void *desc
         return 0;
     uint64_t bytes = target->extents.type_bytes(layout.data_type);
     for (int i = 0; i < layout.count; i++)
-        bytes = capped_product(bytes, layout.padded[i] > 0 ? layout.padded[i] : 0);
-    return smaller(bytes, target->extents.bytes(desc));
+        if (layout.strides[i] || layout.padded[i] <= 0) /* a stride of 0 repeats the same elements */
+            bytes = capped_product(bytes, layout.padded[i] > 0 ? layout.padded[i] : 0);
+    return smaller(layout.data_type >= FIRST_TYPE_OF_FOUR_BITS ? bytes / 2 : bytes, target->extents.bytes(desc));
 }
 
 void onednn_check_extent(struct call *call, const struct onednn_target *target, struct object *memory)

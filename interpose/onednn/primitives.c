@@ -14,6 +14,8 @@ DNNL(dnnl_primitive_create_from_cache_blob, MAKES(PRIMITIVE), PD, _, _)
 DNNL(dnnl_primitive_execute, EXECUTES(PRIMITIVE), STREAM, _, ARGUMENTS)
 DNNL(dnnl_primitive_get_primitive_desc, PRIMITIVE, GIVES(PD))
 DNNL(dnnl_primitive_get_cache_blob, PRIMITIVE, _, _)
+DNNL(dnnl_get_primitive_cache_capacity, _) /* these two read the variable that hidden_copies.c looks for */
+DNNL(dnnl_set_primitive_cache_capacity, _)
 DNNL(dnnl_primitive_destroy, DESTROYS(PRIMITIVE))
 DNNL(dnnl_primitive_attr_create, MAKES(ATTR))
 DNNL(dnnl_primitive_attr_clone, MAKES(ATTR), ATTR)

@@ -183,6 +183,64 @@ static void copy_view(size_t missing_bytes)
     _Exit(0);
 }
 
+static dnnl_memory_t new_memory(const description *described, void *data)
+{
+    dnnl_memory_t memory;
+    MUST(dnnl_memory_create(&memory, DESCRIBED(*described), engine, data));
+    return memory;
+}
+
+static void execute_once(dnnl_primitive_desc_t desc, int count, const dnnl_exec_arg_t *arguments)
+{
+    dnnl_primitive_t primitive;
+    dnnl_stream_t stream;
+    MUST(dnnl_primitive_create(&primitive, desc));
+    MUST(dnnl_stream_create(&stream, engine, dnnl_stream_default_flags));
+    MUST(dnnl_primitive_execute(primitive, stream, count, arguments));
+}
+
+#if DNNL_VERSION_MAJOR > 2
+static void multiply_by_half_of_four_bits(void)
+{
+    description row, half;
+    dnnl_primitive_attr_t attributes;
+    dnnl_primitive_desc_t desc;
+    char *matrix = calloc(SIDE, SIDE);
+    DESCRIBE(row, 2, ((dnnl_dims_t){1, SIDE}), dnnl_f32, dnnl_ab);
+    MUST(dnnl_memory_desc_create_with_strides(&half, 2, (dnnl_dims_t){SIDE, SIDE}, dnnl_u4,
+                                              (dnnl_dims_t){2L * SIDE, 1}));
+    MUST(dnnl_primitive_attr_create(&attributes));
+    MUST(dnnl_primitive_attr_set_fpmath_mode_v2(attributes, dnnl_fpmath_mode_strict, 1));
+    MUST(dnnl_matmul_primitive_desc_create(&desc, engine, row, half, NULL, row, attributes));
+    execute_once(desc, 3,
+                 (dnnl_exec_arg_t[]){{DNNL_ARG_SRC, new_memory(&row, calloc(SIDE, sizeof(float)))},
+                                     {DNNL_ARG_WEIGHTS, new_memory(&half, matrix + SIDE / 2)},
+                                     {DNNL_ARG_DST, new_memory(&row, DNNL_MEMORY_ALLOCATE)}});
+}
+#endif
+
+/* Each view is the right half of a matrix. The first is read several times over. */
+static void use_halves(void)
+{
+    const dnnl_dims_t size = {4, SIDE, SIDE}, strides = {0, 2L * SIDE, 1};
+    description half, dense;
+    dnnl_primitive_desc_t desc;
+    float *matrix = calloc(2L * SIDE * SIDE, sizeof *matrix);
+    MUST(dnnl_set_primitive_cache_capacity(4));
+#if DNNL_VERSION_MAJOR == 2
+    MUST(dnnl_memory_desc_init_by_strides(&half.plain, 3, size, dnnl_f32, strides));
+#else
+    MUST(dnnl_memory_desc_create_with_strides(&half, 3, size, dnnl_f32, strides));
+    multiply_by_half_of_four_bits();
+#endif
+    DESCRIBE(dense, 3, size, dnnl_f32, dnnl_abc);
+    MUST(dnnl_reorder_primitive_desc_create(&desc, DESCRIBED(half), engine, DESCRIBED(dense), engine, NULL));
+    execute_once(desc, 2,
+                 (dnnl_exec_arg_t[]){{DNNL_ARG_FROM, new_memory(&half, matrix + SIDE)},
+                                     {DNNL_ARG_TO, new_memory(&dense, DNNL_MEMORY_ALLOCATE)}});
+    _Exit(0);
+}
+
 static void misuse(void)
 {
     const_dnnl_primitive_desc_t desc;
@@ -203,6 +261,8 @@ int main(int argc, char **argv)
         misuse();
     else if (!strcmp(scenario, "view") || !strcmp(scenario, "short_block"))
         copy_view(!strcmp(scenario, "view") ? 0 : 16);
+    else if (!strcmp(scenario, "halves"))
+        use_halves();
     else if (!strcmp(scenario, "library_scratchpad"))
         share(dnnl_scratchpad_mode_library);
     else if (!strcmp(scenario, "user_scratchpad"))
