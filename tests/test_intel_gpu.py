@@ -58,7 +58,8 @@ def test_a_level_zero_fault_is_found_and_its_fix_is_silent(on_intel, level_zero_
 
 def test_the_end_of_a_block_is_no_use_of_the_next_one(on_intel, level_zero_command):
     scenario = "kernel_is_given_the_end_of_its_block"
-    assert_no_finding(lambda *options: on_intel(level_zero_command(scenario), *options), (0,))
+    correct = on_intel(level_zero_command(scenario))
+    assert (correct.status, correct.kinds) == (0, [("free-in-flight", "warning")]), correct.stderr
     faulty = on_intel(level_zero_command(scenario, "bug"))
     assert sorted(faulty.kinds) == [("free-in-flight", "error"), ("use-after-release", "error")], faulty.stderr
 

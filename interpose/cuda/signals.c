@@ -42,13 +42,13 @@ static void tell_others(struct call *call)
 }
 
 /* Whether the write is pending, and no later command may change its word. */
-static bool is_last_write(const struct word *word, struct object *block)
+static bool is_last_write(const struct word *word, size_t bytes, struct object *block)
 {
     struct domain *domain = domain_of(block);
     domain_lock(domain);
     const struct command *write = word->mark->as_event.command;
     struct access_map *map = memory_storage(block)->accesses;
-    const struct run run = {(uintptr_t)word->address, (uintptr_t)word->address + sizeof word->value};
+    const struct run run = {(uintptr_t)word->address, (uintptr_t)word->address + bytes};
     bool is_last = write;
     accesses_lock(map);
     ACCESSES_EACH (other, map, run, EXPECTED_WRITERS)
@@ -72,8 +72,10 @@ static void wait_for_word(struct call *call, const struct cuda_memory_operation 
     }
     lock_drop(&written.lock);
     struct object *spent = word.mark;
+    size_t bytes = wait->operation == OPERATION_WAIT_32 ? sizeof(uint32_t) : sizeof(uint64_t);
     if (word.mark && block && object_if_alive(word.block) == block && word.value == wait->value &&
-        (wait->flags & ~WAIT_FLUSHES) <= WAIT_EQUAL && !call->command->wait_count && is_last_write(&word, block)) {
+        (wait->flags & ~WAIT_FLUSHES) <= WAIT_EQUAL && !call->command->wait_count &&
+        is_last_write(&word, bytes, block)) {
         spent = object_if_alive(taken_mark);
         command_add_wait(call->command, taken_mark = object_ref(word.mark));
     } else {

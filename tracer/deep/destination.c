@@ -83,6 +83,17 @@ static void give_up_all(struct run run)
         give_up(destination);
 }
 
+void destinations_give_up_exposed(void)
+{
+    if (likely(!LOAD(destinations.followed.root)))
+        return;
+    lock_take(&destinations.lock);
+    RANGE_EACH (struct destination, destination, destinations.followed, ALL_BYTES, range)
+        if (order_is_exposed(&destination->access->command->node))
+            give_up(destination);
+    lock_drop(&destinations.lock);
+}
+
 void destinations_give_up(struct run run)
 {
     if (likely(!LOAD(destinations.followed.root)))

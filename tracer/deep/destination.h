@@ -28,4 +28,7 @@ void destination_ended(struct destination *destination, bool was_seen_complete);
 /* Something other than the program may use these addresses from now on, or they are being freed. */
 void destinations_give_up(struct run run);
 
+/* The host may give a download to a system call as soon as it sees a flag that comes after it. */
+void destinations_give_up_exposed(void);
+
 #endif

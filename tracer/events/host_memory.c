@@ -106,8 +106,8 @@ static RARELY_CALLED void prepare_deep_checks(struct command *command)
                        command->origin.api->hides_stray_writes ? command->origin.api->name : command->origin.function);
     inspections_expect_writers(command);
     fences_open_for(command);
-    /* The driver must find the pages open that this command gives it, and so must whoever learns that it has run. */
-    if (command->touches_any_memory || command->flag_count)
+    /* The driver must find the pages open that this command gives it. */
+    if (command->touches_any_memory)
         destinations_give_up(ALL_BYTES);
     LIST_EACH (const struct access, access, command->accesses, in_command)
         if (access->storage->accesses == &address_space.accesses)
@@ -132,7 +132,4 @@ void command_expect_on_host(struct command *command)
         count_flag(access);
         access_expect_on_host(access);
     }
-    /* The host may give a download to a system call as soon as it sees the flag. */
-    if (unlikely(process.options.deep) && command->flag_count)
-        destinations_give_up(ALL_BYTES);
 }

@@ -455,3 +455,13 @@ CORRECT(a_user_objects_destructor_tells_of_the_end)
     staging[0] = 1;
     OK(set(second, data));
 }
+
+FAULTY(nodes_race_ahead_of_a_host_node, "queue-race")
+{
+    CUdeviceptr data = new_buffer();
+    CUgraph graph = new_graph();
+    CUgraphNode fills[2] = {add_fill(graph, NULL, data)}, host;
+    fills[1] = add_fill(graph, bug ? NULL : fills[0], data); /* nodes_race_ahead_of_a_host_node */
+    OK(cuGraphAddHostNode(&host, graph, fills, 2, &(CUDA_HOST_NODE_PARAMS){say_so, NULL}));
+    OK(cuGraphLaunch(in_place_of(graph), first));
+}

@@ -202,6 +202,7 @@ FAULTY(wait_for_a_value, "queue-race")
     OK(cuStreamWriteValue32(first, flag, 1, 0));
     if (bug)
         OK(set(first, data));
+    OK(cuMemsetD32Async(flag + sizeof(int), 0, 1, first));
     OK(cuStreamWaitValue32(second, flag, 1, CU_STREAM_WAIT_VALUE_GEQ));
     OK(set(second, data)); /* wait_for_a_value */
 }
@@ -292,6 +293,18 @@ CORRECT(a_download_is_saved_once_a_flag_follows_it)
     while (!*flag)
         continue;
     EXPECT(write(fileno(tmpfile()), result, SAVED_BYTES) == SAVED_BYTES);
+}
+
+DEEP FAULTY(another_streams_flag_tells_nothing, "host-race")
+{
+    enum { LARGE = 1 << 16 };
+    CUdeviceptr data = new_bytes(LARGE), flag = new_buffer();
+    volatile int *result = new_pinned(LARGE);
+    OK(cuMemcpyAsync((CUdeviceptr)result, data, LARGE, first)); /* another_streams_flag_tells_nothing */
+    OK(cuStreamWriteValue32(second, flag, 1, 0));
+    if (!bug)
+        OK(cuStreamSynchronize(first));
+    (void)result[LARGE / 8];
 }
 
 CORRECT(values_in_pinned_memory)

@@ -371,3 +371,13 @@ FAULTY(behind_a_kernel_that_waits, "queue-race warning")
     order_if_fixed();
     OK(twice(second, data, new_buffer())); /* behind_a_kernel_that_waits */
 }
+
+FAULTY(both_are_behind_a_kernel_that_waits, "queue-race error")
+{
+    CUdeviceptr data = new_buffer(), flag = new_buffer();
+    LAUNCH(first, "after_flag", &flag, &(CUdeviceptr){new_buffer()});
+    order(first, second);
+    OK(fill(first, data));
+    order_if_fixed();
+    OK(twice(second, data, new_buffer())); /* both_are_behind_a_kernel_that_waits */
+}

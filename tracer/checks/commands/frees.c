@@ -23,10 +23,12 @@ static unsigned rank_of(const struct access *access)
            8 * !storage->is_wrapped + 16 * !(access_may_be_over(access) || ends_read_mapping(access));
 }
 
-/* The run may lie between two rows. */
+/* The run may lie between two rows. Of a part of an allocation, a kernel surely needs only what it points to. */
 static bool has_bytes_in(const struct access *access, struct run run)
 {
     struct run next;
+    if (access->storage->allocation && !touch_is_exact(&access->touch))
+        return run.begin <= access->touch.region.begin;
     return region_next_run(&access->touch.region, run.begin, &next) && next.begin < run.end;
 }
 
@@ -77,11 +79,9 @@ bool argument_may_be_an_end(struct signature *signature, uint32_t index, const s
         !object_is_allocation(block))
         return false;
     const struct object *before = allocation_find(current_thread, (const char *)block->handle - 1, false);
-    if (!before || !LOAD(before->references))
+    if (!before || !LOAD(before->references) || !before->context || before->context != block->context)
         return false;
-    if (before->context)
-        signature_resolve(signature, before->context->handle);
-    return !signature_is_known(signature) || !signature_plainly_needs(signature, index);
+    return !signature_resolve(signature, before->context->handle) || !signature_plainly_needs(signature, index);
 }
 
 static void report(struct call *call, const char *what, const struct culprit *culprit)
@@ -95,7 +95,7 @@ static void report(struct call *call, const char *what, const struct culprit *cu
     bool may_be_an_end =
         !touch->parameter && argument_may_be_an_end(user->signature, touch->argument, object_recall(touch->object),
                                                     touch->region.begin - touch->object_begin);
-    enum certainty need = may_be_an_end ? CERTAINTY_UNKNOWN : touch_need(user->signature, touch);
+    enum certainty need = may_be_an_end ? CERTAINTY_DECLARED : touch_need(user->signature, touch);
     bool is_sure = need == CERTAINTY_KNOWN && !culprit->side.may_be_over && !culprit->ends_read_mapping;
     enum severity severity = is_sure ? SEVERITY_ERROR : SEVERITY_WARNING;
     call->api = user->api;

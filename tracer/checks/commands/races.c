@@ -4,28 +4,46 @@
 #include "tracer/checks/kernels/watch.h"
 #include "tracer/limits.h"
 
-/* As a barrier between devices does. One that is given host memory waits for the host, whose knowledge we follow. */
-static bool waits_for_device(const struct command *command)
+struct recent_commands {
+    const struct node *nodes[2 * SEARCHED_FOR_WAITING_KERNELS];
+    unsigned count;
+};
+
+/* Returns the side's own command, if that is among them. */
+static const struct node *gather_recent(const struct side *side, struct recent_commands *recent)
 {
-    struct signature *signature = command->origin.signature;
-    return signature && signature->is_scanned && !command->touches_host &&
-           signature_resolve(signature, command->domain->context) && signature->waits;
+    const struct node *own = NULL;
+    const struct link *link = side->tick.chain ? side->tick.chain->pending.last : NULL;
+    for (unsigned left = SEARCHED_FOR_WAITING_KERNELS; link && left; left--, link = link->previous) {
+        const struct node *node = recent->nodes[recent->count++] = CONTAINER_OF(link, struct node, in_chain);
+        own = node->own.position == side->tick.position ? node : own;
+    }
+    return own;
 }
 
-/* Resolving a scanned signature calls no driver, so the lock may be held. */
+/* As a barrier between devices does. One that is given host memory waits for the host, whose knowledge we follow, and
+ * one that is before both commands does not order them. */
 static bool may_be_behind_waiting_kernel(const struct deferred *pair)
 {
-    const struct chain *chains[] = {pair->earlier.chain, pair->later.chain};
+    struct recent_commands recent = {.count = 0};
+    struct signature *kernels[COUNT_OF(recent.nodes)];
+    unsigned count = 0;
     bool is_found = false;
     if (pair->earlier.context != pair->later.context)
         return false;
     domain_lock_beside_backlog(pair->domain);
-    for (unsigned i = 0; i < COUNT_OF(chains); i++) {
-        const struct link *link = chains[i] ? chains[i]->pending.last : NULL;
-        for (unsigned left = SEARCHED_FOR_WAITING_KERNELS; link && left && !is_found; left--, link = link->previous)
-            is_found = waits_for_device(command_of(CONTAINER_OF(link, struct node, in_chain)));
+    const struct node *a = gather_recent(&pair->earlier, &recent), *b = gather_recent(&pair->later, &recent);
+    for (unsigned i = 0; i < recent.count; i++) {
+        const struct command *command = command_of(recent.nodes[i]);
+        if (command->origin.signature && command->origin.signature->is_scanned && !command->touches_host &&
+            !(a && b && order_precedes(&command->node, a) && order_precedes(&command->node, b)))
+            kernels[count++] = signature_hold(command->origin.signature);
     }
     lock_drop(&pair->domain->lock);
+    while (count--) {
+        is_found = is_found || (signature_resolve(kernels[count], pair->later.context) && kernels[count]->waits);
+        signature_drop(kernels[count]);
+    }
     return is_found;
 }
 
@@ -71,7 +89,8 @@ static bool came_during(const struct access *other, const struct access *own)
 {
     const struct command *command = own->command;
     if (unlikely(command->ran_from))
-        return other->command->domain != command->domain || other->command->node.serial >= command->ran_from;
+        return other->command->domain != command->domain ||
+               (other->command->node.serial >= command->ran_from && other->command->queue != command->queue);
     if (command->node.is_probe && other->command->domain == command->domain)
         return other->command->node.serial > command->node.serial;
     return (command->node.is_probe || own->touch.mode == ACCESS_FREES) && other->arrival > own->arrival;

@@ -4,6 +4,7 @@
 #include "tracer/model/memory/region.h"
 #include "tracer/model/objects/object.h"
 #include "tracer/model/objects/signature.h"
+#include "tracer/model/order/clock.h"
 
 enum access_mode {
     ACCESS_KEEPS, /* needs the memory to exist, and no more is known */
@@ -137,9 +138,9 @@ static inline enum certainty touch_need(const struct signature *signature, const
 struct side {
     struct origin origin;
     struct touch touch;
-    const void *context;       /* the handle */
-    const struct chain *chain; /* that its command is on, or NULL */
-    bool may_be_over;          /* the program may have learned so from a flag in memory */
+    const void *context; /* the handle */
+    struct tick tick;    /* of its command, if that is pending */
+    bool may_be_over;    /* the program may have learned so from a flag in memory */
 };
 
 #endif

@@ -210,6 +210,8 @@ void command_tell(struct command *command)
 {
     if (command->flag_count)
         order_expose(&command->node);
+    if (command->flag_count && command->domain->observer->exposed)
+        command->domain->observer->exposed();
     if (command->tells_unseen)
         defer_forgetting(command);
 }

@@ -146,8 +146,11 @@ static inline bool access_may_be_over(const struct access *access)
 
 static inline struct side access_side(const struct access *access)
 {
-    return (struct side){access->command->origin, access->touch, access->command->domain->context,
-                         LOAD(access->command->node.own.chain), access_may_be_over(access)};
+    return (struct side){access->command->origin,
+                         access->touch,
+                         access->command->domain->context,
+                         {LOAD(access->command->node.own.chain), LOAD(access->command->node.own.position)},
+                         access_may_be_over(access)};
 }
 
 #endif

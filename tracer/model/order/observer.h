@@ -18,6 +18,7 @@ struct observer {
     void (*freed)(struct command *command);
 
     void (*gate_abandoned)(void); /* an event is gone that something waits for, and that has no signal */
+    void (*exposed)(void);        /* more commands are, as order_is_exposed tells. May be NULL */
 };
 
 #endif
