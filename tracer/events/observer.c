@@ -117,9 +117,9 @@ static void gate_abandoned(void)
 const struct observer *checking_observer(void)
 {
     static const struct observer usual = {blocked, pending, access_ends, .gate_abandoned = gate_abandoned};
-    static const struct observer thorough = {blocked,    pending,        access_ends,
-                                             trace_edge, entering,       completed,
-                                             freed,      gate_abandoned, destinations_give_up_exposed};
+    static const struct observer thorough = {blocked,       pending,   access_ends, trace_edge,
+                                             entering,      completed, freed,       destinations_give_up_exposed,
+                                             gate_abandoned};
     bool follows_each_command = trace_is_on() || process.options.deep || process.options.kernels ||
                                 other_tools.valgrind || kind_is_enabled(KIND_MISSING_FLUSH) ||
                                 kind_is_enabled(KIND_UNINITIALIZED_READ);

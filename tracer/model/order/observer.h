@@ -12,13 +12,13 @@ struct observer {
     void (*ordered)(const struct command *earlier,
                     const struct command *traced); /* it waits for an event or a command */
 
-    /* These three are NULL unless an option needs them. */
+    /* These four are NULL unless an option needs them. */
     void (*entering)(struct command *command); /* before it is told what to wait for */
     void (*completed)(struct command *command);
     void (*freed)(struct command *command);
+    void (*exposed)(void); /* order_is_exposed may hold for more commands now */
 
     void (*gate_abandoned)(void); /* an event is gone that something waits for, and that has no signal */
-    void (*exposed)(void);        /* more commands are, as order_is_exposed tells. May be NULL */
 };
 
 #endif
