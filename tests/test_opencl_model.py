@@ -87,6 +87,6 @@ def test_a_kernel_from_a_binary_tells_a_number_from_a_handle(command, scenario):
     sanitize(command(scenario, "bug"), env={"FROM_BINARY": 1}).only(FAULTS[scenario])
 
 
-@pytest.mark.parametrize(("variant", "severity"), [("bug", "error"), ("fixed", "warning")])
-def test_a_flag_vouches_for_a_destination_that_deep_has_shut(command, variant, severity):
-    sanitize(command("deep_read_after_flag", variant), "--deep").only("host-race", severity)
+def test_a_flag_opens_a_destination_that_deep_has_shut(command):
+    sanitize(command("deep_read_after_flag", "bug"), "--deep").only("host-race")
+    sanitize(command("deep_read_after_flag", "fixed"), "--deep").assert_clean()

@@ -26,9 +26,10 @@ def signatures(module):
 
 
 def test_it_reads_names_const_address_spaces_and_image_access(tmp_path):
-    every_kind, twice = signatures(compile_spirv(KERNELS, tmp_path))
+    clear_range, every_kind, twice = signatures(compile_spirv(KERNELS, tmp_path))
     assert every_kind.startswith(EVERY_KIND)
     assert twice == "twice in:read out:may-write"
+    assert clear_range.startswith("clear_range begin:may-write")
 
 
 def test_it_reads_either_byte_order(tmp_path):
