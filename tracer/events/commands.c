@@ -1,4 +1,5 @@
 #include "tracer/checks/locks/waiting.h"
+#include "tracer/deep/destination.h"
 #include "tracer/events/observer.h"
 #include "tracer/events/recordings.h"
 #include "tracer/log/finding.h"
@@ -166,6 +167,7 @@ void on_seen_unsignalled(struct object *event)
         return;
     if (event->as_event.reset && event->as_event.reset->node.state == NODE_PENDING)
         order_expose(&event->as_event.reset->node);
+    destinations_give_up_exposed();
     domain_unlock(domain);
 }
 
